@@ -1,0 +1,1 @@
+"""Settings and paths. Imports no other part of reflectd."""

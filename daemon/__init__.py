@@ -1,0 +1,1 @@
+"""The one process that writes the store: its jobs, and the adapters over them."""

@@ -1,0 +1,1 @@
+"""The operations served on the daemon's socket."""

@@ -1,0 +1,1 @@
+"""Read-only, incremental readers of the agents' history."""

@@ -1,0 +1,1 @@
+"""The signed record log, and the projections that every read uses."""

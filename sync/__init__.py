@@ -1,0 +1,1 @@
+"""Membership, pairing, discovery and replication of the record log."""
