@@ -1,0 +1,171 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reflectd.store.redaction import REDACTED, redact
+
+# Joined at run time, so that secret scanners find nothing in this file.
+JUMBLE = "a1B2c3D4e5" * 4
+TOKENS = [
+    *(
+        prefix + JUMBLE
+        for prefix in (
+            *("ghp_", "ghs_", "github_pat_", "glpat-", "sk-", "sk-ant-api03-", "sk-proj-", "sk_live_"),
+            *("whsec_", "xoxb-1-", "AIza", "ya29.", "npm_", "hf_", "gsk_", "pypi-Ag", "dop_v1_", "hvs."),
+        )
+    ),
+    "AKIA" + "ABCDEFGH12345678",
+    "123456789:AA" + JUMBLE,
+    "eyJ" + "hbGciOiJIUzI1NiJ9.eyJ" + "zdWIiOiIxIn0." + JUMBLE,
+]
+BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
+
+PLACES = [
+    "DB_PASSWORD={}",
+    "export PGPASSWORD='{}' && psql",
+    "SECRET_KEY_BASE={}",
+    "STRIPE_KEY={}",
+    "DB_PASS={}",
+    "AWS_SECRET_ACCESS_KEY = {}",
+    'password = "{}"',
+    'const apiKey: string = "{}";',
+    '{{"client_secret": "{}", "id": 1}}',
+    '{{\\"password\\":\\"{}\\"}}',
+    "db:\n  password: {}\n  port: 5432",
+    "- name: DB_PASSWORD\n  value: {}",
+    "'token' => '{}',",
+    "**Password:** {}",
+    "<password>{}</password>",
+    "Server=db;Pwd={};Database=shop",
+    "//registry.example.com/:_authToken={}",
+    "deploy --token {} --verbose",
+    "deploy --db-password={}",
+    "mysql -u root -p{} shop",
+    "sshpass -p {} ssh box",
+    "docker login -u me -p {}",
+    "curl -u admin:{} https://example.com",
+    "postgres://app:{}@db.example.com:5432/shop",
+    "redis://:{}@cache",
+    "https://example.com/?a=1&access_token={}&page=2",
+    "Authorization: Bearer {}",
+    "curl -H 'authorization: Basic {}' example.com",
+    "X-Api-Key: {}",
+    "Cookie: session={}",
+    "CREATE USER app WITH PASSWORD '{}';",
+    "machine example.com login me password {}",
+    "the password is {}, try again",
+    "The password for the staging db is `{}`.",
+    "my api key is {}",
+    "log in with password {} please",
+    "das Passwort ist {}",
+]
+
+ORDINARY = [
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "id 550e8400-e29b-41d4-a716-446655440000",
+    "max_tokens=500",
+    "TOKEN=$TOKEN",
+    'API_KEY="${API_KEY}"',
+    "GH_TOKEN=$(gh auth token) make release",
+    "token: ${{ secrets.GITHUB_TOKEN }}",
+    "id-token: write",
+    "def login(user: str, password: str) -> None:",
+    "password: Optional[str] = None",
+    "connect(password=password, token=self.token)",
+    'password = os.environ["DB_PASSWORD"]',
+    "const token = await getToken();",
+    "PYTHONPATH=src LEDGER_ENV=dev pytest",
+    "PWD=/home/dev/shop",
+    "--- PASS: TestLogin2 (0.01s)",
+    "primary_key=True, cache_key='user:1234'",
+    "Unexpected token: '}'",
+    "the password is wrong",
+    "The password is stored in the keychain.",
+    "the token is expired and the key is missing",
+    "The key is `user_id`.",
+    "Pass the --token flag, or --password-stdin",
+    "Authorization: Bearer $TOKEN",
+    "Authorization: Bearer <token>",
+    "API_KEY=your-key-here",
+    "git@github.com:acme/shop.git and ssh://git@example.com:22/shop",
+    "http://localhost:5173/@vite/client",
+    "postgres://app:${DB_PASSWORD}@db/shop",
+    "mysql -u root -p shop",
+    "pip install scikit-learn task-runner-with-a-very-long-name sk-learn-compatible-estimators",
+    "private: true, List<PrivateKey>",
+    "日本語のパスワード 🙏",
+]
+
+
+@pytest.mark.parametrize("token", TOKENS)
+@pytest.mark.parametrize("place", ["{}", "use {} here", '"line\\n{}"', "鍵は{}です"])
+def test_a_provider_token_is_removed_wherever_it_stands(token, place):
+    assert JUMBLE[:10] not in redact(place.format(token))
+    assert token not in redact(place.format(token))
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("secret", ["hunter2hunter2", "Xy-9f_Qz7-Lm"])
+def test_only_the_value_of_a_secret_is_removed(place, secret):
+    assert redact(place.format(secret)) == place.format(REDACTED)
+
+
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("the password is {}.", "swordfish"),
+        ("password: {}", "swordfish"),
+        ("PASSWORD={}", "123456"),
+        ("PASSWORD={}", "p@ss(w0rd&x"),
+        ('password="{}"', 'correct horse \\" battery'),
+        ("amqp://guest:{}@mq/vhost", "p@ss/w:rd"),
+        ("https://{}@example.com/shop.git", JUMBLE),
+    ],
+)
+def test_plain_and_awkward_passwords_are_removed_whole(place, secret):
+    assert redact(place.format(secret)) == place.format(REDACTED)
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_text_is_untouched(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        f"{BEGIN}\n{JUMBLE}\n{JUMBLE}\n{END}",
+        f"{BEGIN}\\n{JUMBLE}\\n{END}",
+        f"{BEGIN}\n{JUMBLE}\n{JUMBLE}",
+        f"{JUMBLE}\n{JUMBLE}\n{END}",
+    ],
+)
+def test_a_private_key_is_removed_even_when_cut(key):
+    assert redact(f"$ cat id:\n{key}") == f"$ cat id:\n{REDACTED}"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a <private>b\nc</private> d", "a [redacted] d"),
+        ("a <PRIVATE>b</Private> d <private>e", "a [redacted] d [redacted]"),
+        ("a <private>b <private>c</private> d</private> e", "a [redacted] e"),
+    ],
+)
+def test_private_spans_are_removed(text, expected):
+    assert redact(text) == expected
+
+
+@given(st.lists(st.sampled_from([*PLACES, *ORDINARY, *TOKENS, BEGIN, END, *" \n\"'=:@"]), max_size=8))
+def test_redacting_twice_changes_nothing(pieces):
+    once = redact("".join(pieces))
+    assert redact(once) == once
+
+
+@pytest.mark.parametrize(
+    "piece", ["password=", "token:", 'key="', "://a:", "eyJ", "sk-", BEGIN, "<private ", "--a-", "curl ", "a"]
+)
+def test_hostile_repetition_does_not_hide_a_later_secret(piece):
+    # A quadratic pattern would run into the suite's timeout at this size.
+    text = piece * (200_000 // len(piece)) + "\n.\nDB_PASSWORD=hunter2"
+    assert "hunter2" not in redact(text)
