@@ -1,0 +1,33 @@
+"""Where the daemon's socket is.
+
+Hooks run on every prompt and import this module, so it imports nothing but `os`.
+"""
+
+import os
+
+# sockaddr_un holds 104 bytes on macOS and 108 on Linux.
+MAX_SOCKET_PATH = 100
+
+
+def own_home() -> str | None:
+    """The directory that REFLECTD_HOME puts all of reflectd's files in, if it is set."""
+    home = os.environ.get("REFLECTD_HOME")
+    return os.path.abspath(os.path.expanduser(home)) if home else None
+
+
+def state_directory() -> str:
+    # Not XDG_RUNTIME_DIR: Codex hides it from MCP servers, and it vanishes at logout.
+    base = os.environ.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(base):
+        base = os.path.expanduser("~/.local/state")
+    return own_home() or os.path.join(base, "reflectd")
+
+
+def socket_path() -> str:
+    path = os.path.join(state_directory(), "run", "daemon.sock")
+    if len(os.fsencode(path)) <= MAX_SOCKET_PATH:
+        return path
+    import hashlib
+
+    name = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+    return f"/tmp/reflectd-{os.getuid()}-{name}/daemon.sock"

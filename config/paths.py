@@ -1,0 +1,70 @@
+"""Where reflectd keeps its files: XDG directories, or all in REFLECTD_HOME."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs.unix import Unix
+
+from reflectd.config import address
+from reflectd.config.errors import ReflectdError
+
+
+@dataclass(frozen=True)
+class Paths:
+    home: Path  # the person's home directory, under which the agents keep their files
+    config: Path
+    data: Path
+    state: Path
+    cache: Path
+    socket: Path
+
+    @classmethod
+    def from_environment(cls) -> "Paths":
+        state, socket = Path(address.state_directory()), Path(address.socket_path())
+        if address.own_home():
+            return cls(Path.home(), state, state, state, state / "cache", socket)
+        xdg = Unix("reflectd")
+        return cls(Path.home(), xdg.user_config_path, xdg.user_data_path, state, xdg.user_cache_path, socket)
+
+    @property
+    def settings(self) -> Path:
+        return self.config / "reflectd.toml"
+
+    @property
+    def database(self) -> Path:
+        return self.data / "reflectd.db"
+
+    @property
+    def key(self) -> Path:
+        return self.data / "device.key"
+
+    @property
+    def backups(self) -> Path:
+        return self.data / "backups"
+
+    @property
+    def lock(self) -> Path:
+        return self.data / "daemon.lock"
+
+    @property
+    def log(self) -> Path:
+        return self.state / "logs" / "daemon.log"
+
+    @property
+    def startup_log(self) -> Path:
+        """What a daemon started in the background printed before its log was open."""
+        return self.state / "logs" / "startup.log"
+
+
+def make_private(directory: Path) -> None:
+    """Create a directory that only this user can enter."""
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if directory.lstat().st_uid != os.getuid():
+            raise ReflectdError(f"{directory} belongs to another user. Remove it, or set REFLECTD_HOME.")
+        directory.chmod(0o700)
+    except OSError as error:
+        raise ReflectdError(
+            f"Cannot create {directory}: {error.strerror}. Make it writable, or set REFLECTD_HOME."
+        ) from error

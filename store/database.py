@@ -1,0 +1,137 @@
+"""The SQLite connection and its transactions. One thread uses it; other threads open a reader."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import apsw
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store import migrations
+
+BUSY_TIMEOUT_MS = 2000
+MAX_WAL_BYTES = 8 << 20
+
+logger = logging.getLogger(__name__)
+
+
+class DamagedDatabase(ReflectdError):
+    """The file is reflectd's, or was, but SQLite cannot read it."""
+
+
+def as_array(values: Iterable[object]) -> str:
+    """One parameter for `IN (SELECT value FROM json_each(?))`."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+class Database:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self.connection = connection
+        self._committed: list[Callable[[], None]] = []
+
+    @classmethod
+    def open(cls, path: Path | None) -> "Database":
+        """Open and migrate the file; with no path, a database in memory."""
+        if path is not None and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)
+        with cls._opening(path, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE) as connection:
+            version = migrations.check_ownership(connection)
+            connection.pragma("journal_mode", "wal")
+            # A commit survives a kill. A power cut may lose the last ones, but corrupts nothing.
+            connection.pragma("synchronous", "normal")
+            connection.pragma("secure_delete", True)
+            connection.pragma("journal_size_limit", MAX_WAL_BYTES)
+            migrations.migrate(connection, version)
+        return cls(connection)
+
+    @classmethod
+    def open_reader(cls, path: Path) -> "Database":
+        with cls._opening(path, apsw.SQLITE_OPEN_READONLY) as connection:
+            migrations.check_ownership(connection)
+        return cls(connection)
+
+    @staticmethod
+    @contextmanager
+    def _opening(path: Path | None, flags: int) -> Iterator[apsw.Connection]:
+        try:
+            connection = apsw.Connection(str(path or ":memory:"), flags=flags)
+            try:
+                connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+                yield connection
+            except BaseException:
+                connection.close()
+                raise
+        except apsw.Error as error:
+            raise explain(error, path) from error
+
+    @property
+    def path(self) -> Path:
+        return Path(self.connection.filename)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. May be nested; never await inside one."""
+        mark = len(self._committed)
+        try:
+            with self.connection:
+                yield
+        except BaseException:
+            del self._committed[mark:]
+            raise
+        if not self.connection.in_transaction:
+            callbacks, self._committed = self._committed, []
+            for callback in callbacks:
+                try:
+                    callback()
+                except Exception:
+                    # The write is durable, so its caller must not be told that it failed.
+                    logger.exception("a listener failed after a commit")
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        if self.connection.in_transaction:
+            self._committed.append(callback)
+        else:
+            callback()
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        """Execute a statement, and give the number of rows that it changed."""
+        self.connection.execute(sql, parameters)
+        return self.connection.changes()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def row(self, sql: str, *parameters: Any) -> Any:
+        found = self.rows(sql, *parameters)
+        return found[0] if found else None
+
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.connection.execute(sql, parameters)]
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        row = self.row(sql, *parameters)
+        return row[0] if row else None
+
+
+def explain(error: apsw.Error, path: Path | None) -> ReflectdError:
+    """SQLite's failure, with what to do about it."""
+    if isinstance(error, apsw.CorruptError | apsw.NotADBError):
+        return DamagedDatabase(f"The database {path} is damaged ({error}). Run `reflectd doctor`.")
+    remedies = {
+        apsw.FullError: "Free some disk space and try again.",
+        apsw.ReadOnlyError: "Make it and its directory writable, then restart reflectd.",
+        apsw.CantOpenError: "Check that it is a file, and that it and its directory are writable.",
+        apsw.BusyError: "Close the other program that is writing to it.",
+    }
+    remedy = remedies.get(type(error), "Check the disk and its free space, then run `reflectd doctor`.")
+    return ReflectdError(f"Cannot use the database {path}: {error}. {remedy}")

@@ -1,0 +1,133 @@
+-- The record log.
+
+CREATE TABLE records (
+    id BLOB NOT NULL UNIQUE,
+    kind INTEGER NOT NULL,
+    document BLOB NOT NULL,
+    author BLOB NOT NULL,
+    data BLOB NOT NULL
+) STRICT;
+CREATE INDEX records_by_document ON records (document, kind);
+
+-- Usage records that a sealed one stands for, with the first bytes of its author's id.
+CREATE TABLE replaced (id BLOB NOT NULL, author BLOB NOT NULL, PRIMARY KEY (id, author)) STRICT, WITHOUT ROWID;
+
+-- Projections, which `doctor --rebuild` recreates from the log.
+
+CREATE TABLE lessons (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    -- From the lesson's own document.
+    project TEXT,
+    title_key TEXT NOT NULL,
+    text_key TEXT NOT NULL,
+    points_to TEXT,  -- the family that it was merged into or superseded by
+    mark TEXT NOT NULL,
+    clashing INTEGER NOT NULL,
+    created REAL NOT NULL,
+    -- From its neighbours.
+    survivor TEXT NOT NULL,
+    superseded_by TEXT,
+    -- From the events and the policy, as of one UTC day; NULL when they must be worked out again.
+    as_of INTEGER,
+    strength REAL NOT NULL,
+    status TEXT NOT NULL,
+    content TEXT NOT NULL
+) STRICT;
+CREATE INDEX lessons_by_title ON lessons (title_key);
+CREATE INDEX lessons_by_text ON lessons (text_key);
+CREATE INDEX lessons_by_target ON lessons (points_to) WHERE points_to IS NOT NULL;
+CREATE INDEX lessons_by_survivor ON lessons (survivor);
+CREATE INDEX lessons_by_day ON lessons (as_of);
+CREATE INDEX lessons_by_status ON lessons (status, project, strength);
+
+CREATE VIRTUAL TABLE lesson_text USING fts5 (
+    title, body, keywords, tokenize = 'porter unicode61 remove_diacritics 2'
+);
+-- Without this, deleted words stay in the index's pages.
+INSERT INTO lesson_text (lesson_text, rank) VALUES ('secure-delete', 1);
+
+-- Purged generations whose events count for a later one.
+CREATE TABLE carried (old TEXT NOT NULL, lesson TEXT NOT NULL, PRIMARY KEY (old, lesson)) STRICT, WITHOUT ROWID;
+
+CREATE TABLE events (
+    lesson BLOB NOT NULL,
+    action INTEGER NOT NULL,
+    conversation BLOB NOT NULL,
+    day INTEGER NOT NULL,
+    device BLOB NOT NULL,  -- the first bytes of its id
+    project BLOB NOT NULL,  -- empty outside a project
+    PRIMARY KEY (lesson, action, conversation)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE active_days (
+    project TEXT NOT NULL,
+    day INTEGER NOT NULL,
+    device BLOB NOT NULL,
+    PRIMARY KEY (project, day, device)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE policy (key TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
+
+-- The ledger's keys. Each holds the latest of the values written to it.
+CREATE TABLE ledger (
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    at REAL NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (kind, subject)
+) STRICT, WITHOUT ROWID;
+
+-- Only projects that were merged into another.
+CREATE TABLE aliases (project TEXT PRIMARY KEY, canonical TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- Local: never replicated, never rebuilt.
+
+CREATE TABLE memo (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    job TEXT NOT NULL,
+    started_at REAL NOT NULL,
+    finished_at REAL,
+    outcome TEXT NOT NULL,
+    summary TEXT NOT NULL
+) STRICT;
+CREATE INDEX runs_by_job ON runs (job, id);
+
+CREATE TABLE errors (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    at REAL NOT NULL,
+    severity TEXT NOT NULL,
+    source TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    message TEXT NOT NULL,
+    context TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    acked INTEGER NOT NULL
+) STRICT;
+
+-- On how many separate days this device has seen a lesson archived, and when it had seen enough.
+CREATE TABLE archived_sightings (
+    lesson TEXT PRIMARY KEY,
+    days INTEGER NOT NULL,
+    last_day INTEGER NOT NULL,
+    due_at REAL
+) STRICT, WITHOUT ROWID;
+
+-- Conversations in which this device saw a lesson that was then forgotten, and up to when.
+CREATE TABLE erased_sources (conversation BLOB PRIMARY KEY, until REAL NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE episodes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    conversation TEXT NOT NULL,  -- the one that its evidence is credited to
+    conversation_key BLOB NOT NULL,
+    host TEXT NOT NULL,
+    project TEXT,
+    started_at REAL NOT NULL,
+    ended_at REAL NOT NULL,
+    stored_at REAL NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX episodes_by_conversation ON episodes (conversation_key);
