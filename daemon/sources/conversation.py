@@ -1,7 +1,11 @@
 """One shape for the conversations of every host."""
 
+import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
 
 
 class Role(StrEnum):
@@ -18,3 +22,68 @@ class Turn:
     at: float  # Unix seconds
     output: str = ""
     exit_code: int | None = None  # None when the host did not record it
+
+
+class Layout(StrEnum):
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    OPENCODE_1 = "opencode/1"
+    OPENCODE_2 = "opencode/2"
+    OPENCODE_FOLDERS = "opencode/folders"
+    OPENCODE_EXPORT = "opencode/export"
+
+    @property
+    def host(self) -> str:
+        return self.partition("/")[0]
+
+
+class Conversation(Struct, frozen=True, kw_only=True):
+    """What is known of a conversation without reading its turns."""
+
+    layout: Layout
+    id: str
+    path: str
+    stamp: str  # changes whenever the conversation does
+    started_at: float
+    updated_at: float
+    directory: str = ""
+    parent: str | None = None
+    delegated: bool = False  # its prompts were written by a model
+    background: bool = False  # a tool's own worker, which nobody asked for
+    copied_from: str | None = None  # a fork whose copied rows cannot be told from its own
+    agents: tuple[str, ...] = ()
+    remote: str | None = None  # normalised
+    project_id: str | None = None  # OpenCode's: a remote's hash or a root commit
+    checkout: str | None = None  # the first checkout of that project that OpenCode saw
+
+
+class Entry(NamedTuple):
+    turn: Turn
+    key: int  # equal for every copy of this turn: in a fork, an export or a moved file
+    position: int  # a reading that starts here meets this turn again
+
+
+def turn_key(*identity: object) -> int:
+    """A 64-bit hash, signed so that SQLite can hold it."""
+    text = "\0".join(map(str, identity))
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+class Bookmark(Struct):
+    """Where a reading starts. The reader moves `end` and `check`, and counts what it skips.
+
+    It only saves time: reading from the start again is always right, because turns have keys.
+    """
+
+    start: int = 0
+    end: int = 0
+    check: str = ""  # tells whether the source is still the one that was read up to `end`
+    skipped: int = 0
+
+    def rewind(self) -> None:
+        self.start = self.end = 0
+
+    def skip(self, position: int) -> None:
+        """Count a damaged row, unless an earlier reading did."""
+        if position >= self.end:
+            self.skipped += 1
