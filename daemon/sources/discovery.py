@@ -101,7 +101,7 @@ def stamp_of(path: str) -> str:
     return f"{stamp}:{status.st_size}:{status.st_mtime_ns}"
 
 
-def unreadable(path: str, error: Exception) -> str:
+def unreadable(path: str, error: Exception | str) -> str:
     cause = error.strerror if isinstance(error, OSError) and error.strerror else error
     shown = os.fsencode(path).decode(errors="replace")
     return f"Could not read {shown}: {cause}. It will be tried again in the next run."

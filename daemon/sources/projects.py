@@ -32,6 +32,7 @@ class ProjectIdentity:
     root: Path  # the checkout's top directory; outside a repository, the directory itself
     root_commit: str | None = None
     is_repository: bool = False
+    remote: str | None = None  # normalised
 
 
 def normalise_remote(url: str) -> str | None:
@@ -54,9 +55,8 @@ def normalise_remote(url: str) -> str | None:
 
 def from_remote(remote: str, root: Path, root_commit: str | None = None) -> ProjectIdentity:
     """The project of a remote that `normalise_remote` returned."""
-    return ProjectIdentity(
-        _hashed(f"git-remote:{remote}"), remote.rpartition("/")[2], root, root_commit, True
-    )
+    name = remote.rpartition("/")[2]
+    return ProjectIdentity(_hashed(f"git-remote:{remote}"), name, root, root_commit, True, remote)
 
 
 def from_directory(directory: Path, home: Path) -> ProjectIdentity:

@@ -131,3 +131,26 @@ CREATE TABLE episodes (
     text TEXT NOT NULL
 ) STRICT;
 CREATE INDEX episodes_by_conversation ON episodes (conversation_key);
+
+-- History files in which nothing was left to read, as they were then.
+CREATE TABLE sources (path TEXT PRIMARY KEY, stamp TEXT NOT NULL, is_history INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+CREATE TABLE conversations (
+    path TEXT NOT NULL,
+    id TEXT NOT NULL,
+    header BLOB NOT NULL,
+    -- NULL until it has been read.
+    stamp TEXT,
+    bookmark BLOB,
+    read_at REAL,
+    PRIMARY KEY (path, id)
+) STRICT;
+CREATE INDEX conversations_by_id ON conversations (id);
+
+-- Hashes of the turns that have been learned from, so that no copy of one counts again.
+CREATE TABLE seen_turns (key INTEGER PRIMARY KEY) STRICT;
+
+CREATE TABLE directories (directory TEXT PRIMARY KEY, project BLOB NOT NULL) STRICT, WITHOUT ROWID;
+
+-- A lesson keeps one source for each conversation, which may have said it again later.
+CREATE TABLE statements (lesson TEXT PRIMARY KEY, at REAL NOT NULL) STRICT, WITHOUT ROWID;
