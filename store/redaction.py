@@ -20,8 +20,10 @@ MIN_KEY_CHARS = 8
 # How far around a value its name and the rest of its line are looked for.
 CONTEXT_CHARS = 60
 
+# Not inside a word, though an escape such as `\n` or `%3D` may come first.
+_TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _PROVIDER_TOKENS = r"""
-    (?=[AGNPSdfghlnprstvwxy1])(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?P<value>(?:
+    (?P<value>(?:
       gh[pousr]_[A-Za-z0-9]{20} | github_pat_\w{20} | gl(?:pat|dt|rt|ptt|cbt|oas|soat)-[\w.-]{20}
     | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16} | AIza[\w-]{30} | GOCSPX-[\w-]{20} | ya29\.[\w.-]{20,}+
     | sk-(?:ant|proj|svcacct|admin|or|live|test)-[\w-]{12} | sk-(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w-]{20}
@@ -200,14 +202,14 @@ _RULES = (
             -----END[A-Z0-9\ ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----)""",
         cased=True,
     ),
-    _rule("_ - . akia asia abia acca aiza dapi atatt 1//", _PROVIDER_TOKENS, cased=True),
-    _rule("eyj", r"(?P<value>eyJ(?<![\w-]eyJ)[\w-]{8,}+(?:\.[\w-]*+){2,4})", cased=True),
+    _rule("_ - . akia asia abia acca aiza dapi atatt 1//", _TOKEN_START + _PROVIDER_TOKENS, cased=True),
+    _rule("eyj", rf"(?=e){_TOKEN_START}(?P<value>eyJ[\w-]{{8,2000}}+(?:\.[\w-]*+){{2,4}})", cased=True),
     _rule(":aa", r"(?P<value>\d{8,10}:AA[\w-]{30,}+)", cased=True),
     _rule(
         "hooks",
         r"(?:hooks\.slack\.com/\w{1,12}|discord(?:app)?\.com/api/webhooks)/(?P<value>[\w/-]{20,}+)",
     ),
-    _rule("://", r"""://[^\s:/@"']{0,200}+:(?!\d+[/?])(?P<value>[^\s"'`]{1,200}?)@(?![^\s/@"'`]{0,200}+@)"""),
+    _rule("://", r"""://[^\s:/@"']{0,200}+:(?!\d{1,5}[/?,])(?P<value>[^\s"'`]{1,200})@(?=[\w\[$])"""),
     _rule("://", r"://(?P<value>[A-Za-z0-9_-]{20,200}+)@"),
     _rule("sig key= code=", r"[?&](?:sig|(?:x-\w{1,8}-)?signature|key|code)=(?P<value>[\w%+/=.-]{16,}+)"),
     _rule(
