@@ -1,0 +1,86 @@
+"""The phrases around an order that tell how long and where it holds."""
+
+import re
+from dataclasses import dataclass
+
+from reflectd.daemon.learning.rules.vocabulary import pattern
+from reflectd.daemon.learning.rules.wording import masked
+
+_PLACE = r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?|monorepo|workspace)"
+_EVERYWHERE = pattern(
+    rf"""\b(?:(?:this (?:goes|applies|holds)|that goes|and that's) )?(?:in|for|across|on|to)
+     (?:(?:all|every|any|each)(?: of)?(?: my| our| the)? {_PLACE}|(?:my )?(?:projects|repos))
+    (?: (?:I|we|you) (?:work on|have|touch))?\b
+    |\b(?:no matter|regardless of|whatever) (?:the |which |what )?{_PLACE}\b|^(?:globally|everywhere)\b
+    |\bas a global (?:rule|preference)\b|^global (?:rule|preference)\b"""
+)
+_STANDING = pattern(
+    r"""\b(?:from (?:now|here) on(?:wards?| out)?|(?:going|moving) forwards?|henceforth
+    |in (?:the )?future(?: sessions| conversations)?(?! \w+s\b)|for (?:the )?future(?: reference)?(?! \w+s\b)
+    |(?:for )?next time(?! (?:you|the|it|I|we)\b)|as a (?:general )?rule(?: of thumb)?)\b
+    |^(?:in general|(?:new |general |house |team |ground |one |standing )?(?:rule|convention|policy)(?=:)
+    |(?:our|the|my) (?:rule|convention|policy|standard)(?: here)? is(?: to| that)?
+    |remember(?: this| that)?(?! (?:to|when|how|what|the time)\b)|(?:keep|bear) in mind(?: that)?
+    |(?:I|I've|I have) (?:already |just )?(?:told|keep telling) you
+    (?: (?:before|already|twice|\w+ times))?(?: that)?
+    |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)"""
+)
+_HERE = pattern(
+    rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|team|company|org)\b
+    |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|we|[—–-]))|^here(?=,? we )"""
+)
+_CORRECTION = pattern(
+    r"""^(?:(?:no+|nope|nah|wrong|stop|wait|again|ugh|argh)(?:[,.!:]+| [—–-]|$)
+    |no(?= (?:we|use|don't|never|always|you|I)\b)|actually\b|as I said\b|like I said\b
+    |(?:that's|that is|this is|thats) (?:wrong|incorrect|not (?:right|correct|how we \w+ \w+)))"""
+)
+_FILLER = pattern(
+    r"""^(?:[\s,.:;!—–]|- |(?:ok|okay|oh|ah|hey|hi|hm+|yes|yeah|yep|also|and|but|so|well|just|btw|by the way
+    |fyi|ps|thanks|thank you|great|good|nice|cool|perfect|looks good|lgtm|sorry|dude|seriously|look
+    (?=,)|one more thing|heads up|note(?: that|(?=:))|important(?=:)|reminder(?=:)|generally)\b(?![-/]))+"""
+)
+_FOR_NOW = pattern(
+    r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+
+    |this (?:time|once|one|week|sprint|session|conversation|chat|task|PR|change|commit|branch|ticket|run|fix
+    |refactor|feature|step|case|review)|for the time being|in the meantime|until (?:I|we|the)|never ?mind
+    |for the rest of|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)"""
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    standing: bool = False  # "from now on"
+    everywhere: bool = False  # "in all my projects"
+    here: bool = False  # "in this repo"
+    correction: bool = False  # "no, ..."
+
+    def __or__(self, other: "Marks") -> "Marks":
+        return Marks(
+            self.standing or other.standing,
+            self.everywhere or other.everywhere,
+            self.here or other.here,
+            self.correction or other.correction,
+        )
+
+
+def peel(text: str) -> tuple[str, Marks]:
+    """Remove fillers and markers, and report the markers."""
+    seen: set[re.Pattern[str]] = set()
+    before = None
+    while text != before:
+        before = text
+        for marker in (_CORRECTION, _EVERYWHERE, _STANDING, _HERE, _FILLER):
+            if match := marker.search(masked(text)):
+                seen.add(marker)
+                text = _without(text, match)
+    everywhere = _EVERYWHERE in seen
+    return text, Marks(_STANDING in seen or everywhere, everywhere, _HERE in seen, _CORRECTION in seen)
+
+
+def is_for_now(text: str) -> bool:
+    return bool(_FOR_NOW.search(masked(text)))
+
+
+def _without(text: str, match: re.Match[str]) -> str:
+    head, tail = text[: match.start()].rstrip(" ,"), text[match.end() :].lstrip()
+    return f"{head}{'' if tail[:1] in ',.;:!?' else ' '}{tail}".strip()

@@ -1,0 +1,201 @@
+"""The ways in which English gives an order, each rewritten as an imperative."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+from reflectd.daemon.learning.rules.vocabulary import (
+    VERBS,
+    base_verb,
+    first_word,
+    is_about_practice,
+    pattern,
+    tools_in,
+)
+from reflectd.daemon.learning.rules.wording import masked
+
+
+class Force(IntEnum):
+    """How lasting an order sounds by its grammar alone."""
+
+    STATEMENT = 0  # "staging is on port 6432": a lesson only after "remember"
+    TASK = 1  # "add a test": a lesson only after "from now on"
+    OBJECTION = 2  # "don't touch the lock file": worth proposing as a correction
+    HINT = 3  # "use X for empty states": worth proposing
+    CUSTOM = 4  # "we use pnpm": active with "here", or as a correction
+    RULE = 5  # "never push to main"
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    text: str
+    force: Force
+
+
+# Openings that add nothing to the order, and what takes their place.
+_OPENINGS = (
+    (pattern(r"^(?:can|could|would|will) you (?:not|stop to) "), "don't "),
+    (pattern(r"^(?:can|could|would|will) you "), ""),
+    (pattern(r"^I(?:'d| would)? (?:always )(?:want|need|like|expect) you to "), "always "),
+    (pattern(r"^I(?:'d| would)? (?:want|need|like|expect) you to "), ""),
+    (pattern(r"^I (don't|never) want you to "), r"\1 "),
+    (pattern(r"^I never want (?:to see )?"), "never use "),
+    (pattern(r"^I always want (?!to )"), "always use "),
+    (
+        pattern(r"^(?:you're|you are) not (?:allowed|supposed) to |^under no circumstances? (?:\w+ you )?"),
+        "never ",
+    ),
+    (pattern(r"^(?:you|we) (always |never )?(?:should|must|need to|have to|gotta|are to) "), r"\1"),
+    (pattern(r"^(?:never|don't) forget to (?=always )|^let's (?=always |never |not )"), ""),
+    (pattern(r"^never forget to "), "always "),
+    (pattern(r"^(always )?(?:(?:make|be) sure (?:to|you|that you)|remember to|don't forget to) "), r"\1"),
+    (pattern(r"^(?:not to|not(?= use )) "), "don't "),
+    (pattern(r"^to (?=always |never |use )"), ""),
+)
+_HABITS = r"""(?:use|commit|push|force[- ]push|merge|squash|rebase|deploy|release|write|edit|pin|prefix|name
+    |keep|put|store|mock|vendor|gitignore|check in|tag|sign|indent|follow|prefer|run|hard-?code|allow|branch)"""
+_THE_PROJECT = r"(?:this|our|the) (?:project|repo|repository|code ?base|monorepo|team)"
+_DECLARATIONS = (
+    (pattern(rf"^(?:we|I) (always|never) (?={_HABITS}\b)"), r"\1 ", Force.RULE),
+    (pattern(r"^we only (?=use )"), "", Force.RULE),
+    (
+        pattern(rf"^we don't (?={_HABITS}\b)|^{_THE_PROJECT} (?:doesn'?t|does not) (?=use )"),
+        "never ",
+        Force.CUSTOM,
+    ),
+    (pattern(rf"^we (?={_HABITS}\b)"), "", Force.CUSTOM),
+    (pattern(rf"^(?:{_THE_PROJECT} (?:only )?uses|(?:we're|we are) (?:using|on)) "), "use ", Force.CUSTOM),
+    (
+        pattern(r"^we(?:'ve| have)? (?:switched|moved|migrated) from (\S+) to (\S+)"),
+        r"use \2, not \1",
+        Force.CUSTOM,
+    ),
+    (
+        pattern(r"^I (?:always |generally |usually |really |much |strongly )?prefer (?:that you |you |to )"),
+        "",
+        Force.CUSTOM,
+    ),
+    (pattern(r"^(?:I (?:\w+ly |always |much )?)?prefer "), "prefer ", Force.CUSTOM),
+    (pattern(r"^I(?:'d| would) (?:prefer|rather) (?:that |if )?you "), "", Force.HINT),
+    (
+        pattern(r"^I (?:really )?(?:hate|dislike|don't (?:like|want)|can't stand) (?!how|when|to |what)"),
+        "avoid ",
+        Force.OBJECTION,
+    ),
+    (
+        pattern(r"^no (?:more )?(?!need|idea|problem|worries|longer|one|way)(?=.* in (?:the )?\w+)"),
+        "never use ",
+        Force.OBJECTION,
+    ),
+    (pattern(r"^no (?:more )?(?!need|idea|problem|worries|longer|one|way)"), "never use ", Force.TASK),
+)
+_CONDITION = pattern(
+    r"""^(?P<when>(?:whenever|every time|each time|any ?time|when|before|after|if|for|in) [^,]{3,80}?)
+    (?:, (?:then )?| (?=always |never |don't |make sure ))(?P<order>.+)"""
+)
+_RECURS = pattern(
+    r"""\b(?:whenever|(?:every|each|any) ?time|(?:before|after|on|with|for) (?:every|each|any)
+     (?:\w+ )?(?:commit|push|PR|pull request|change|edit|release|deploy|merge))\b"""
+)
+_ROUTINE = pattern(r"\b(?:before|after|when) (?:\w+ing|you \w+)\b")
+_OBLIGATION = pattern(
+    r"""^(?P<subject>(?:\S+ ){1,7}?)(?:(?:should|must|needs? to|ha(?:s|ve) to) (?P<always>always |never )?\w+
+    |(?:always )?(?:go|goes|live|belong|belongs) (?:in|under|next to|through|into)) ?\S"""
+)
+_CHOICE = pattern(r"^(?:use|run|stick) .*(?:\b(?:not|never|instead of|rather than)|don't use) \S")
+_CONVENTION = pattern(r"^use .+ for (?:all |any |new )?(?!the |a |an |my |our )(?:[\w-]+ )?[\w-]+(?:s|ing)\b")
+_PARTICULAR = pattern(r"\b(?:the|a|an|my|your|any(?:thing| \w+ yet| files| code| changes)|else|other)\b")
+_DEFAULT_WORDS = pattern(r"^(?:be|do|go|try|wait|look|start|stop|let|say|take|return|show)$")
+
+
+def order_in(text: str) -> Order | None:
+    """The order with which `text` begins. `text` has no fillers or markers."""
+    if (condition := _CONDITION.match(text)) and (order := _unconditional(condition["order"])):
+        return _conditional(condition["when"], order)
+    return _unconditional(text)
+
+
+def _conditional(when: str, order: Order) -> Order | None:
+    if order.force is Force.STATEMENT:
+        return None
+    force = order.force
+    if _RECURS.match(when) and re.search(r"(?i)\byou\b|commit|push", when):
+        force = Force.RULE
+    elif _ROUTINE.match(when) and not re.search(r"(?i)done|finish|start|that|'re\b", when):
+        force = max(force, Force.HINT)
+    return Order(f"{order.text.rstrip('.!')} {when[0].lower()}{when[1:]}", force)
+
+
+def _unconditional(text: str) -> Order | None:
+    spoken = text
+    for opening, replacement in _OPENINGS:
+        text = opening.sub(replacement, text)
+    for declaration, replacement, force in _DECLARATIONS:
+        if declaration.match(text):
+            text = declaration.sub(replacement, text)
+            return Order(text, Force.RULE if force is Force.CUSTOM and _is_lasting_choice(text) else force)
+    if (stop := re.match(r"(?i)(?:stop|quit|avoid) (\w+ing) (.+)", text)) and (verb := base_verb(stop[1])):
+        return Order(f"never {verb} {stop[2]}", Force.RULE if _is_general(stop[2]) else Force.OBJECTION)
+    if (imperative := _imperative_force(text)) is not None:
+        is_advice = text != spoken and first_word(spoken) == "you" and "`" in text
+        return Order(text, max(imperative, Force.HINT) if is_advice else imperative)
+    return _statement(text)
+
+
+def _imperative_force(text: str) -> Force | None:
+    first, _, rest = text.lower().partition(" ")
+    if first in ("always", "never"):
+        verb = first_word(rest.removeprefix("only "))
+        return None if verb not in VERBS else Force.HINT if _DEFAULT_WORDS.match(verb) else Force.RULE
+    if first == "don't":
+        return _prohibition_force(rest)
+    if text.lower().startswith("only use "):
+        return Force.CUSTOM
+    if first not in VERBS or re.match(
+        r"(?:\S+ )?(?:is|are|was|should|must|fails?|failed|always|never)\b", rest
+    ):
+        return None
+    return _command_force(text)
+
+
+def _prohibition_force(rest: str) -> Force | None:
+    verb, _, what = rest.partition(" ")
+    if verb not in VERBS:
+        return None
+    if re.search(r"\b(?:ever|by hand|manually|directly|unless I|without (?:asking|my))\b", what):
+        return Force.RULE if is_about_practice(rest) else Force.CUSTOM
+    return Force.CUSTOM if _is_general(what) or (verb == "use" and " " not in what) else Force.OBJECTION
+
+
+def _command_force(text: str) -> Force:
+    hidden = masked(text)
+    if _RECURS.search(hidden) or re.search(r"(?i)(?:, always|, never \w.*)\W*$", hidden):
+        return Force.RULE if is_about_practice(text) or "you" in hidden.split() else Force.HINT
+    if _CHOICE.match(hidden):
+        return Force.RULE if len(tools_in(text)) >= 2 else Force.HINT
+    if _CONVENTION.match(hidden) or (_ROUTINE.search(hidden) and is_about_practice(text)):
+        return Force.HINT
+    return Force.OBJECTION if first_word(text) in ("use", "avoid", "keep", "stick") else Force.TASK
+
+
+def _statement(text: str) -> Order | None:
+    if len(text.split()) < 3 or re.match(r"(?i)(?:I|you|it|they|that|there|what|why|how|maybe)\b", text):
+        return None
+    if not (obligation := _OBLIGATION.match(masked(text))):
+        return Order(text, Force.STATEMENT)
+    subject = text[: obligation.end("subject")]
+    is_kind = re.search(r"(?i)^(?:all|every|new) |s $", subject) and not subject.lower().startswith("the ")
+    if is_kind and is_about_practice(subject):
+        is_firm = obligation["always"] or re.search(r"(?i)\b(?:must|always|all|every)\b", text)
+        return Order(text, Force.RULE if is_firm else Force.CUSTOM)
+    return Order(text, Force.OBJECTION if is_about_practice(text) else Force.STATEMENT)
+
+
+def _is_general(what: str) -> bool:
+    """Whether an object such as "emoji to commit messages" names a kind and not one case."""
+    return is_about_practice(what) and not _PARTICULAR.search(masked(what))
+
+
+def _is_lasting_choice(text: str) -> bool:
+    contrasts = re.search(r"(?i)\b(?:over|not|never|instead of|rather than)\b", masked(text)[len("never") :])
+    return bool(contrasts) and not _PARTICULAR.search(masked(text))

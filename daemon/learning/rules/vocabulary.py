@@ -1,0 +1,108 @@
+"""The words of software work: verbs, tools and topics."""
+
+import re
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    """Compile a case-blind pattern that may be wrapped: a line break and its indent are dropped."""
+    return re.compile(re.sub(r"\n\s*", "", source), re.IGNORECASE)
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+VERBS = words("""
+    abbreviate access activate add address alias allow alter amend annotate answer append apply ask assert
+    assign assume attach avoid await back base be begin branch break build bump bundle bypass cache call
+    capitalize cast catch change check checkout cherry-pick choose cite clean clear clone close co-author
+    comment commit compare compile concatenate configure confirm connect consult convert copy cover create
+    declare default define delete depend deploy describe disable do document downgrade drop duplicate echo
+    edit embed enable encode end ensure escape exclude execute explain export expose favor favour fetch
+    finish fix follow force force-push format generate gitignore give go group guard guess handle hard-code
+    hardcode ignore implement import include indent initialize inject inline insert install introduce invent
+    invoke keep kill label launch leave let limit link lint list load lock log look maintain make mark
+    mention merge migrate mock modify move mutate name nest omit open order overwrite parse pass patch pick
+    pin pipe place point post prefer prefix prepend preserve print propose provide publish pull push put
+    query quote raise read rebase rebuild record reformat refactor reference regenerate register release
+    rely remove rename reorder replace reply report require rerun reset resolve respond restart retry return
+    reuse revert review rewrite run sanitize save say search send separate serve set share ship show sign
+    skip sleep sort source specify spell split squash stage start stash stick stop store stub submit suffix
+    suggest summarize suppress swallow switch sync tag take talk target tell test throw touch track
+    translate treat trust try type typecheck unwrap update upgrade upload use validate vendor verify wait
+    wrap write
+""")
+
+# Tools in one row do the same job, so a project that uses one does not use another.
+RIVALS = tuple(
+    map(
+        words,
+        (
+            "npm pnpm yarn bun",
+            "npx bunx pnpx",
+            "pip pip3 uv poetry pipenv pdm conda mamba hatch",
+            "python python3",
+            "pytest unittest nose",
+            "jest vitest mocha ava jasmine",
+            "playwright cypress selenium puppeteer",
+            "black ruff flake8 pylint yapf",
+            "eslint biome oxlint",
+            "mypy pyright",
+            "maven mvn mvnw gradle gradlew sbt",
+            "cmake bazel meson",
+            "docker podman",
+            "terraform tofu opentofu pulumi",
+            "webpack vite rollup esbuild parcel",
+            "rspec minitest",
+            "phpunit pest",
+            "xunit nunit mstest",
+            "nvm fnm volta asdf mise",
+            "grep rg ripgrep",
+            "tabs spaces",
+            "camelcase snake_case kebab-case pascalcase",
+        ),
+    )
+)
+TOOLS = frozenset().union(*RIVALS) | words("""
+    git gh cargo clippy nextest rustfmt gofmt gofumpt golangci-lint prettier tsc typescript javascript deno
+    rubocop rails composer dotnet kubectl helm ansible nix brew tox nox pre-commit alembic prisma django
+    postgres mysql sqlite redis tailwind xcodebuild swiftlint flutter ktlint makefile
+""")
+
+_TOPICS = {
+    "git": pattern(
+        r"""\b(?:git\w*|commit\w*|branch\w*|rebas\w+|squash\w*|push(?:ing)?|merg(?:e|ing)|PRs?|MRs?
+        |pull requests?|changelog|worktrees?|co-author\S*)\b"""
+    ),
+    "testing": pattern(r"\b(?:\w*tests?|testing|specs|rspec|jest|mock\w*|fixtures?|coverage|e2e)\b"),
+    "security": pattern(r"\b(?:secrets?|credentials?|passwords?|api keys?|pii)\b|\.env\b"),
+    "dependencies": pattern(r"\b(?:dependenc\w+|deps|packages?|lock ?files?|p?npm|yarn|pip|poetry|uv)\b"),
+    "database": pattern(r"\b(?:migrat\w+|databases?|schemas?|sql|postgres|mysql|sqlite)\b"),
+    "deployment": pattern(r"\b(?:deploy\w*|releases?|prod|production|staging|CI|docker|terraform|kubectl)\b"),
+    "style": pattern(
+        r"""\b(?:comments|docstrings?|lint\w*|format\w*|indent\w*|tabs|spaces|naming|names|imports|exports
+        |emojis?|type (?:hints|annotations)|semicolons|quotes|\w+[_-]?case)\b"""
+    ),
+}
+
+
+def category_of(text: str) -> str:
+    return next((name for name, topic in _TOPICS.items() if topic.search(text)), "general")
+
+
+def tools_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(word for word in re.findall(r"\w[\w-]*", text.lower()) if word in TOOLS))
+
+
+def is_about_practice(text: str) -> bool:
+    """Whether `text` is about how work is done, and so not about what one feature should do."""
+    return category_of(text) != "general" or bool(tools_in(text))
+
+
+def first_word(text: str) -> str:
+    return text.partition(" ")[0].lower().rstrip(",.:!")
+
+
+def base_verb(gerund: str) -> str | None:
+    stem = gerund.lower().removesuffix("ing")
+    return next((verb for verb in (stem + "e", stem, stem[:-1]) if verb in VERBS), None)
