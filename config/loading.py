@@ -78,7 +78,7 @@ def _section(name: str, table: object, shape: type[Struct], warnings: list[str])
     if not isinstance(table, dict):
         raise ReflectdError(f"{name} cannot be {table!r}. Write it as a section, [{name}].")
     types = {field.name: field.type for field in fields(shape)}
-    values = {}
+    values: dict[str, object] = {}
     for key, value in table.items():
         if key not in types:
             warnings.append(_unknown(f"{name}.{key}"))

@@ -1,10 +1,11 @@
 """Automerge, behind one module. A document is a flat map of scalars: load it, change it, drop it."""
 
 import hashlib
+import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from automerge.core import ROOT, Document, ScalarType, random_actor_id
+from automerge.core import ROOT, Document, ScalarType
 
 Scalar = str | bytes | bool | int | float | None
 Values = dict[str, Scalar]
@@ -52,7 +53,7 @@ def read(changes: Iterable[bytes]) -> Values:
 
 def _put(document: Document, values: Mapping[str, Scalar]) -> Any:
     # A fresh actor for each change: a restored backup or a cloned disk then reuses no sequence number.
-    document.set_actor(random_actor_id())
+    document.set_actor(secrets.token_bytes(16))
     before = document.get_heads()
     with document.transaction() as transaction:
         for key, value in values.items():
@@ -78,9 +79,7 @@ def _load(changes: list[bytes]) -> tuple[Document, Values] | None:
         document = Document.load(b"".join(changes))
         found = zip(document.keys(ROOT), document.values(ROOT), strict=True)
         return document, {
-            key: value[1]
-            for key, (value, _) in found
-            if isinstance(value, tuple) and isinstance(value[1], Scalar)
+            key: value[1] for key, (value, _) in found if isinstance(value, tuple) and isinstance(value[1], Scalar)
         }
     except BaseException as error:
         # A Rust panic arrives as a BaseException whose class cannot be imported.

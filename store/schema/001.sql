@@ -25,14 +25,17 @@ CREATE TABLE lessons (
     mark TEXT NOT NULL,
     clashing INTEGER NOT NULL,
     created REAL NOT NULL,
+    born INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    by_person INTEGER NOT NULL,
+    touched INTEGER NOT NULL,
     -- From its neighbours.
     survivor TEXT NOT NULL,
     superseded_by TEXT,
     -- From the events and the policy, as of one UTC day; NULL when they must be worked out again.
     as_of INTEGER,
     strength REAL NOT NULL,
-    status TEXT NOT NULL,
-    content TEXT NOT NULL
+    status TEXT NOT NULL
 ) STRICT;
 CREATE INDEX lessons_by_title ON lessons (title_key);
 CREATE INDEX lessons_by_text ON lessons (text_key);
@@ -40,6 +43,9 @@ CREATE INDEX lessons_by_target ON lessons (points_to) WHERE points_to IS NOT NUL
 CREATE INDEX lessons_by_survivor ON lessons (survivor);
 CREATE INDEX lessons_by_day ON lessons (as_of);
 CREATE INDEX lessons_by_status ON lessons (status, project, strength);
+
+-- Apart from `lessons`, whose rows are rewritten every day.
+CREATE TABLE lesson_content (number INTEGER PRIMARY KEY, content TEXT NOT NULL) STRICT;
 
 CREATE VIRTUAL TABLE lesson_text USING fts5 (
     title, body, keywords, tokenize = 'porter unicode61 remove_diacritics 2'

@@ -1,0 +1,137 @@
+"""Forgetting: the tombstone, and removing a lesson's text from everything on this device."""
+
+from collections.abc import Callable, Iterable
+
+import apsw
+
+from reflectd.store import ids
+from reflectd.store.database import BUSY_TIMEOUT_MS, Database
+from reflectd.store.events import Action
+from reflectd.store.ledger import Entry, Ledger, Topic
+from reflectd.store.lesson_index import LessonIndex
+from reflectd.store.lessons import Lessons
+from reflectd.store.log import RecordLog
+from reflectd.store.memo import Memo
+from reflectd.store.projects import Projects
+from reflectd.store.records import Kind
+
+SCRUB_PENDING = "erasure.scrub_pending"
+# Shorter texts, such as a title of one word, occur in episodes that have nothing to do with the lesson.
+MIN_TRACEABLE_CHARS = 8
+
+
+class Erasure:
+    def __init__(
+        self,
+        database: Database,
+        log: RecordLog,
+        ledger: Ledger,
+        projects: Projects,
+        lessons: Lessons,
+        index: LessonIndex,
+        memo: Memo,
+    ) -> None:
+        self._db = database
+        self._log = log
+        self._ledger = ledger
+        self._projects = projects
+        self._lessons = lessons
+        self._index = index
+        self._memo = memo
+
+    def forget(self, lessons: Iterable[str]) -> list[str]:
+        """Erase these lessons, and those merged into them, on every device and for good. Gives their ids."""
+        doomed = self._with_merged(lessons)
+        entries = {entry for lesson in doomed for entry in self._tombstones(lesson)}
+        self._ledger.write(sorted(entries))
+        return doomed
+
+    def _with_merged(self, lessons: Iterable[str]) -> list[str]:
+        found = dict.fromkeys(lessons)
+        waiting = list(found)
+        while waiting:
+            sql = "SELECT id FROM lessons WHERE points_to = ? AND survivor != id"
+            merged = [lesson for lesson in self._db.column(sql, ids.family(waiting.pop())) if lesson not in found]
+            found.update(dict.fromkeys(merged))
+            waiting += merged
+        return list(found)
+
+    def _tombstones(self, lesson: str) -> list[Entry]:
+        held = self._lessons.find(lesson)
+        projects: list[str | None] = [*self._projects.spellings(held.project)] if held.project else [None]
+        # Its present text too, which an edit may have taken away from what the id was made of.
+        names = [lesson, *(ids.lesson_id(project, held.title, held.body) for project in projects)]
+        quoted = [source for source in held.content.sources if source.quote]
+        return [
+            *(Entry(Topic.FORGET, ids.family(name)) for name in names),
+            *(Entry(Topic.SOURCE, conversation.hex()) for conversation in self._conversations(lesson)),
+            *(Entry(Topic.QUOTE, ids.text_key(source.id, source.quote)) for source in quoted),
+        ]
+
+    def _conversations(self, lesson: str) -> list[bytes]:
+        lowest, highest = map(bytes.fromhex, ids.family_range(lesson))
+        sql = "SELECT DISTINCT conversation FROM events WHERE lesson BETWEEN ? AND ? AND action = ?"
+        return self._db.column(sql, lowest, highest, Action.LEARNED)
+
+    def blocks(self, conversation: str, at: float) -> bool:
+        """Whether what was said there at that time is evidence of a forgotten lesson."""
+        key = ids.conversation_key(conversation)
+        local = self._db.value("SELECT until FROM erased_sources WHERE conversation = ?", key)
+        times = (local, self._ledger.written_at(Topic.SOURCE, key.hex()))
+        return any(until is not None and at <= until for until in times)
+
+    def apply(self, entries: Iterable[Entry]) -> None:
+        """Carry out tombstones, whichever device wrote them."""
+        families = set()
+        for entry in entries:
+            if entry.topic == Topic.FORGET:
+                families.add(entry.subject)
+                self._erase_family(entry.subject)
+            elif entry.topic == Topic.SOURCE:
+                self._db.run("DELETE FROM episodes WHERE conversation_key = unhex(?)", entry.subject)
+                self._memo.set(SCRUB_PENDING, True)
+        self._index.relink(families)
+
+    def _erase_family(self, family: str) -> None:
+        # The forgetting device may not have known of the conversations in which this one saw the lesson.
+        for conversation in self._conversations(family):
+            sql = "INSERT OR IGNORE INTO erased_sources VALUES (?, ?)"
+            if self._db.run(sql, conversation, self._log.clock()):
+                self._db.run("DELETE FROM episodes WHERE conversation_key = ?", conversation)
+        lowest, highest = map(bytes.fromhex, ids.family_range(family))
+        sql = "SELECT DISTINCT document FROM records WHERE document BETWEEN ? AND ? AND kind = ?"
+        for document in self._db.column(sql, lowest, highest, Kind.LESSON):
+            self._erase_mentions(document.hex())
+            self._log.erase_document(Kind.LESSON, document)
+            self._index.drop(document.hex())
+        self._memo.set(SCRUB_PENDING, True)
+
+    def _erase_mentions(self, lesson: str) -> None:
+        inits, edits = self._lessons.history(lesson)
+        texts = {text for init in inits for text in (init.draft.title, init.draft.body)}
+        texts |= {str(edit.values.get(field, "")) for edit in edits for field in ("title", "body")}
+        if held := self._lessons.get(lesson):
+            texts |= {source.quote for source in held.content.sources}
+        for text in (text for text in texts if len(text) >= MIN_TRACEABLE_CHARS):
+            self._db.run("DELETE FROM episodes WHERE instr(text, ?)", text)
+            self._db.run("DELETE FROM errors WHERE instr(message || context, ?)", text)
+
+    @property
+    def is_scrub_pending(self) -> bool:
+        return bool(self._memo.get(SCRUB_PENDING, bool))
+
+    def scrub(self, erase_copies: Callable[[], None] = lambda: None) -> bool:
+        """Empty the write-ahead log, which still holds erased text. False if a reader is in the way."""
+        if not self.is_scrub_pending:
+            return True
+        erase_copies()
+        connection = self._db.connection
+        connection.set_busy_timeout(0)
+        try:
+            connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        except apsw.BusyError:
+            return False
+        finally:
+            connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+        self._memo.delete(SCRUB_PENDING)
+        return True

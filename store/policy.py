@@ -1,0 +1,48 @@
+"""The replicated policy document."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.policy import Policy, PolicyValue, parse_policy_value
+from reflectd.store import documents
+from reflectd.store.database import Database
+from reflectd.store.log import RecordLog
+from reflectd.store.memo import Memo
+from reflectd.store.records import SINGLETON, Kind
+
+_LAST_READ = "policy.file"
+
+
+class PolicyDocument:
+    def __init__(self, database: Database, log: RecordLog, memo: Memo) -> None:
+        self._db = database
+        self._log = log
+        self._memo = memo
+
+    def get(self) -> Policy:
+        return Policy(**dict(self._db.rows("SELECT key, value FROM policy")))
+
+    def set(self, values: Mapping[str, object]) -> None:
+        current = self.get()
+        parsed = {key: parse_policy_value(key, value) for key, value in values.items()}
+        if changed := {key: value for key, value in parsed.items() if value != getattr(current, key)}:
+            replace(current, **changed).check_order()
+            if change := documents.next_change(self._log.changes(Kind.POLICY, SINGLETON), changed):
+                self._log.append(Kind.POLICY, SINGLETON, change)
+
+    def publish_file(self, stated: Mapping[str, PolicyValue]) -> None:
+        """Publish only what changed in the settings file, so that two files that differ do not take turns."""
+        before = self._memo.get(_LAST_READ, dict[str, PolicyValue]) or {}
+        with self._db.transaction():
+            self.set({key: value for key, value in stated.items() if before.get(key) != value})
+            self._memo.set(_LAST_READ, stated)
+
+    def project(self) -> None:
+        self._db.run("DELETE FROM policy")
+        for key, value in documents.read(self._log.changes(Kind.POLICY, SINGLETON)).items():
+            try:
+                self._db.run("INSERT INTO policy VALUES (?, ?)", key, parse_policy_value(key, value))
+            except ReflectdError:
+                continue  # a later release's key or value

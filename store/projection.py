@@ -1,0 +1,84 @@
+"""Sending each new record to the projection of its kind, and rebuilding them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflectd.store.database import Database
+from reflectd.store.erasure import Erasure
+from reflectd.store.ledger import Ledger, Topic, read_entries
+from reflectd.store.lesson_index import LessonIndex
+from reflectd.store.log import RecordLog
+from reflectd.store.policy import PolicyDocument
+from reflectd.store.projects import Projects
+from reflectd.store.purging import Purging
+from reflectd.store.records import Kind, Record
+from reflectd.store.standings import Standings
+from reflectd.store.usage import Usage
+
+TABLES = (
+    "lessons",
+    "lesson_content",
+    "lesson_text",
+    "carried",
+    "events",
+    "active_days",
+    "policy",
+    "ledger",
+    "aliases",
+)
+
+
+@dataclass(frozen=True)
+class Projection:
+    database: Database
+    log: RecordLog
+    ledger: Ledger
+    projects: Projects
+    policy: PolicyDocument
+    standings: Standings
+    index: LessonIndex
+    usage: Usage
+    erasure: Erasure
+    purging: Purging
+
+    def is_erased(self, record: Record) -> bool:
+        lesson = record.header.document.hex()
+        return record.header.kind == Kind.LESSON and (self.ledger.is_forgotten(lesson) or self.ledger.is_purged(lesson))
+
+    def project(self, records: Sequence[Record]) -> None:
+        """The records are all of one kind."""
+        match records[0].header.kind if records else None:
+            case Kind.POLICY:
+                self.policy.project()
+                self.standings.outdate_all()
+                self.purging.restart_counts()
+            case Kind.LEDGER:
+                for record in records:
+                    self._project_ledger(record)
+            case Kind.LESSON:
+                self.index.project({record.header.document.hex() for record in records})
+            case Kind.USAGE:
+                self.usage.project(records)
+
+    def _project_ledger(self, record: Record) -> None:
+        entries = read_entries(record)
+        self.ledger.project(entries, record.time)
+        if any(entry.topic == Topic.ALIAS for entry in entries):
+            self.projects.project_aliases()
+            self.standings.outdate_all()
+        self.erasure.apply(entries)
+        self.purging.apply(entries)
+
+    def rebuild(self) -> None:
+        """Recreate every projection from the records, in one transaction."""
+        with self.database.transaction():
+            for table in TABLES:
+                self.database.run(f"DELETE FROM {table}")
+            self.policy.project()
+            # Their tombstones were carried out when they arrived.
+            for record in self.log.of_kind(Kind.LEDGER):
+                self.ledger.project(read_entries(record), record.time)
+            self.projects.project_aliases()
+            # Before the lessons, so that each strength is worked out once.
+            self.usage.project(self.log.of_kind(Kind.USAGE))
+            self.index.project({record.header.document.hex() for record in self.log.of_kind(Kind.LESSON)})

@@ -1,0 +1,93 @@
+"""Strength as a pure function of a lesson's events, the policy and the day.
+
+Decay is computed and never written, so that five devices do not decay a lesson five times.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from reflectd.config.policy import Policy
+from reflectd.store.events import Action
+
+MAX_STRENGTH = 100.0
+
+Tier = Literal["core", "active", "archived"]
+
+_ACTIONS = len(Action)
+_QUIET_DAY = (0,) * _ACTIONS
+
+
+@dataclass(frozen=True)
+class Life:
+    born: int
+    by_person: bool
+    events: Sequence[tuple[int, int]]  # (day, action): one for each conversation and action
+    active_days: Sequence[int]  # in order; the days on which an agent worked in the lesson's project
+
+
+class Step(NamedTuple):
+    day: int
+    decayed: float  # since the previous step
+    counts: Sequence[int]  # that day's events by Action; LEARNED counts reoccurrences only
+    strength: float
+
+
+def steps(life: Life, policy: Policy, today: int, also: Iterable[int] = ()) -> Iterator[Step]:
+    """The birth, each day with events, each of the days `also`, and today."""
+    # Born in the future, by a wrong clock: it counts as born today, so it is neither hidden nor aged.
+    born = min(life.born, today)
+    counts = _counts_by_day(life.events, born, today)
+    strength, previous = policy.base_strength, born
+    for day in sorted({born, today, *counts, *(day for day in also if born < day < today)}):
+        seen = counts.get(day, _QUIET_DAY)
+        decayed = 0.0
+        if day > born and not life.by_person and strength < policy.core_threshold:
+            days = _days_that_count(life, policy, previous, day, injected=bool(seen[Action.INJECT]))
+            decayed = min(strength, days * policy.decay_per_day)
+        strength, previous = _after_events(strength - decayed, seen, policy), day
+        yield Step(day, decayed, seen, strength)
+
+
+def strength_on(life: Life, policy: Policy, day: int) -> float:
+    *_, last = steps(life, policy, day)
+    return last.strength
+
+
+def tier(strength: float, policy: Policy, pinned: bool = False) -> Tier:
+    if strength >= policy.core_threshold:
+        return "core"
+    return "archived" if strength < policy.archive_threshold and not pinned else "active"
+
+
+def _counts_by_day(events: Sequence[tuple[int, int]], born: int, today: int) -> dict[int, list[int]]:
+    counts: dict[int, list[int]] = {}
+    for day, action in events:
+        if day <= today and action < _ACTIONS:
+            counts.setdefault(max(day, born), [0] * _ACTIONS)[action] += 1
+    if learned := [day for day, seen in counts.items() if seen[Action.LEARNED]]:
+        counts[min(learned)][Action.LEARNED] -= 1
+    return counts
+
+
+def _days_that_count(life: Life, policy: Policy, after: int, day: int, injected: bool) -> int:
+    if policy.decay_clock == "calendar":
+        return day - after
+    last = day - 1 if injected else day
+    return bisect_right(life.active_days, last) - bisect_right(life.active_days, after)
+
+
+def _after_events(strength: float, seen: Sequence[int], policy: Policy) -> float:
+    reoccurred, _, retrieved, useful, not_useful, restored = seen
+    if restored:
+        strength = max(strength, policy.base_strength)
+    if useful or reoccurred:
+        strength = max(strength, policy.archive_threshold)
+    if retrieved:
+        ceiling = policy.base_strength + policy.useful_bonus
+        strength = max(strength, min(strength + retrieved * policy.retrieval_bump, ceiling))
+    strength += useful * policy.useful_bonus + reoccurred * policy.reoccurrence_bonus
+    strength -= not_useful * policy.not_useful_penalty
+    # Rounded, so that thirty steps of 0.1 land on a threshold and not beside it.
+    return round(min(max(strength, 0.0), MAX_STRENGTH), 6)
