@@ -1,0 +1,93 @@
+"""Drives one session over one WebSocket."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+from aiohttp import ClientError, ClientWebSocketResponse, WSMsgType, web
+
+from reflectd.sync.group import Group
+from reflectd.sync.messages import MAX_BATCH_RECORDS
+from reflectd.sync.session import COMPARE_EVERY_S, Session
+from reflectd.sync.tasks import pause
+
+# A silent connection is pinged after this long and dropped after half as long again: sooner than TCP's
+# retransmissions would grow too far apart for a healed partition to be noticed within ten seconds.
+HEARTBEAT_S = 6.0
+CLOSE_S = 0.5
+SLICE_S = 0.01  # Automerge holds the GIL, so this is how long an agent may be kept waiting
+FIRST_SLICE = 8
+
+Socket = ClientWebSocketResponse | web.WebSocketResponse
+
+
+async def close_quickly(socket: Socket) -> None:
+    with contextlib.suppress(TimeoutError, OSError, ClientError):
+        async with asyncio.timeout(CLOSE_S):
+            await socket.close()
+
+
+class Connection:
+    def __init__(self, socket: Socket, group: Group, peer: bytes, port: int, host: str, dialled: bool) -> None:
+        self.host = host  # the peer's, as seen from here
+        self.dialled = dialled
+        self.is_greeted = False
+        self._socket = socket
+        self._clock = group.log.clock
+        self._sendable = asyncio.Event()
+        self._stop = asyncio.Event()
+        self.session = Session(group, peer, port, self._sendable.set)
+
+    @property
+    def is_open(self) -> bool:
+        return not self._stop.is_set() and self.session.ended is None
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    async def run(self, on_progress: Callable[[], None]) -> None:
+        """Until either side ends it or the network fails. Raises only what went wrong on this machine."""
+        work = (self._read(on_progress), self._write(on_progress), self._stop.wait())
+        tasks = [asyncio.create_task(each) for each in work]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                with contextlib.suppress(OSError, ClientError):
+                    task.result()
+        finally:
+            self.stop()
+            self.session.close()
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await close_quickly(self._socket)
+
+    async def _read(self, on_progress: Callable[[], None]) -> None:
+        while (message := await self._socket.receive()).type is WSMsgType.BINARY:
+            self.session.receive(message.data, self._clock())
+            await self._admit_backlog()
+            on_progress()
+            self._sendable.set()
+
+    async def _admit_backlog(self) -> None:
+        size = FIRST_SLICE
+        while self.session.backlog:
+            started = time.perf_counter()
+            self.session.admit(size)
+            fitting = size * SLICE_S / max(time.perf_counter() - started, 1e-6)
+            size = max(1, min(int(fitting), 2 * size, MAX_BATCH_RECORDS))
+            # A request takes several turns of the loop; a bare yield would give it one for each slice.
+            await asyncio.sleep(0.001 if self.session.backlog else 0)
+
+    async def _write(self, on_progress: Callable[[], None]) -> None:
+        while True:
+            while (data := self.session.next_message(self._clock())) is not None:
+                await self._socket.send_bytes(data)
+            on_progress()
+            if self.session.ended is not None:
+                # The peer closes once it has read the reason; closing first could reset it away.
+                if not self.session.was_refused:
+                    await asyncio.sleep(CLOSE_S)
+                return
+            await pause(self._sendable, COMPARE_EVERY_S)

@@ -1,0 +1,66 @@
+"""What `doctor` says about sync."""
+
+from collections.abc import Iterator, Sequence
+
+from reflectd.config.settings import Sync
+from reflectd.sync.addresses import LOCAL_NETWORK_DENIED
+from reflectd.sync.presence import Presence
+from reflectd.sync.reports import Finding, PeerStatus
+
+MAX_SKEW_S = 120
+_STATIC = "List the other devices in `sync.addresses`."
+
+
+def diagnose(settings: Sync, presence: Presence, peers: Sequence[PeerStatus]) -> list[Finding]:
+    findings = [_port(presence)]
+    if problem := presence.problems.get("bad_address"):
+        findings.append(Finding("addresses", False, problem, "Correct it, and restart reflectd."))
+    if presence.is_needed:
+        findings.append(_discovery(settings, presence, peers))
+    for peer in peers:
+        findings += _peer(peer)
+    return findings
+
+
+def _port(presence: Presence) -> Finding:
+    if not presence.is_needed:
+        return Finding("port", True, "No port is open, since there is no device to sync with.")
+    if problem := presence.problems.get("cannot_listen"):
+        return Finding("port", False, problem, "Set `sync.host` to an address of this machine, or unset it.")
+    if problem := presence.problems.get("port_in_use"):
+        return Finding("port", False, problem, "Set `sync.port` to a free port if a firewall or a peer names it.")
+    return Finding("port", True, f"Listening on port {presence.port}.")
+
+
+def _discovery(settings: Sync, presence: Presence, peers: Sequence[PeerStatus]) -> Finding:
+    if not settings.mdns:
+        return Finding("discovery", True, "mDNS is off; static and remembered addresses are used.")
+    if not presence.hosts:
+        remedy = "Connect to a network, or correct `sync.interfaces` and `sync.host`."
+        return Finding("discovery", False, "This machine has no address that mDNS may use.", remedy)
+    if problem := presence.problems.get("no_discovery"):
+        return Finding("discovery", False, problem, f"Allow UDP port 5353. {_STATIC}")
+    seen = sum(presence.has_discovered(bytes.fromhex(peer.id)) for peer in peers)
+    what = f"mDNS runs on {', '.join(presence.hosts)} and sees {seen} of {len(peers)} other devices."
+    return Finding("discovery", True, what)
+
+
+def _peer(peer: PeerStatus) -> Iterator[Finding]:
+    if peer.last_error and LOCAL_NETWORK_DENIED in peer.last_error:
+        yield Finding("local network", False, f"There is no route to {peer.name}.", f"{LOCAL_NETWORK_DENIED}.")
+    elif peer.last_error:
+        remedy = "" if peer.connected else f"If it is on, run `reflectd doctor` there. {_STATIC}"
+        yield Finding("peer", False, f"{peer.name}: {peer.last_error}", remedy or "Run `reflectd doctor` on both.")
+    if peer.clock_skew is None:
+        return
+    if abs(peer.clock_skew) <= MAX_SKEW_S:
+        yield Finding("clock", True, f"The clock of {peer.name} agrees with this one.")
+    else:
+        direction = "ahead of" if peer.clock_skew > 0 else "behind"
+        what = f"The clock of {peer.name} is {_duration(abs(peer.clock_skew))} {direction} this one."
+        yield Finding("clock", False, what, "Turn on automatic time on both devices.")
+
+
+def _duration(seconds: float) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    return next(f"{seconds / size:.0f} {unit}" for unit, size in units if seconds >= 2 * size)

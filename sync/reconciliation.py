@@ -1,0 +1,85 @@
+"""Range-based set reconciliation: finding the ids that a peer holds and this device lacks.
+
+Each side pulls for itself. The asker sends spans with its own fingerprints; the peer, which keeps no state,
+drops those that match, lists the small ones and cuts the rest into parts.
+"""
+
+import hashlib
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+
+from reflectd.store.log import AFTER_ALL_IDS, RecordLog
+from reflectd.sync.messages import MAX_BATCH_RECORDS, MAX_LISTED_IDS, MAX_SPANS, SPLIT, Span
+
+SMALL_SPAN = 2 * SPLIT  # listing this many ids costs less than cutting them up
+
+
+def fingerprint(ids: Iterable[bytes]) -> bytes:
+    return hashlib.sha256(b"".join(ids)).digest()[:16]
+
+
+NOTHING = fingerprint([])
+UNSTATED = b""  # matches no fingerprint
+
+
+def own_span(log: RecordLog, lower: bytes = b"", upper: bytes = AFTER_ALL_IDS) -> Span:
+    if (lower, upper) == (b"", AFTER_ALL_IDS):
+        # The same hash, which the log caches: comparing equal stores reads no ids.
+        return Span(lower, upper, bytes.fromhex(log.digest()))
+    return Span(lower, upper, fingerprint(log.ids(lower, upper)))
+
+
+def summarise(log: RecordLog, asked: Sequence[Span]) -> tuple[list[bytes], list[Span]]:
+    """The ids and the narrower spans that stand for those of the asked spans that differ here."""
+    listed: list[bytes] = []
+    parts: list[Span] = []
+    for span in asked:
+        if span.fingerprint == NOTHING:
+            # The asker lacks all of it, so there is nothing to narrow down.
+            ids = log.ids(span.lower, span.upper, MAX_LISTED_IDS + 1)
+            listed += ids[:MAX_LISTED_IDS]
+            parts += [Span(first, span.upper, UNSTATED) for first in ids[MAX_LISTED_IDS:]]
+        elif span != own_span(log, span.lower, span.upper):
+            ids = log.ids(span.lower, span.upper)
+            if len(ids) <= SMALL_SPAN:
+                listed += ids
+            else:
+                parts += _cut(span, ids)
+    return listed, parts
+
+
+def _cut(span: Span, ids: Sequence[bytes]) -> list[Span]:
+    starts = [len(ids) * part // SPLIT for part in range(SPLIT + 1)]
+    bounds = [span.lower, *(_between(ids[at - 1], ids[at]) for at in starts[1:-1]), span.upper]
+    return [Span(bounds[n], bounds[n + 1], fingerprint(ids[starts[n] : starts[n + 1]])) for n in range(SPLIT)]
+
+
+def _between(before: bytes, after: bytes) -> bytes:
+    """The shortest prefix of `after` that sorts above `before`."""
+    return next(after[:length] for length in range(1, len(after) + 1) if after[:length] > before)
+
+
+class Search:
+    """One pass over a peer's ids. It hands out the missing ones in order, so links and tombstones lead."""
+
+    def __init__(self, log: RecordLog) -> None:
+        self._log = log
+        self._spans = [own_span(log)]
+        self._missing: list[bytes] = []
+
+    def take_ids(self) -> list[bytes]:
+        """The next ids to fetch: a full batch, or the last ones, with no unexplored span before them."""
+        ready = bisect_left(self._missing, self._spans[0].lower) if self._spans else len(self._missing)
+        if self._spans and ready < MAX_BATCH_RECORDS:
+            return []
+        taken, self._missing = self._missing[:MAX_BATCH_RECORDS], self._missing[MAX_BATCH_RECORDS:]
+        return taken
+
+    def take_spans(self) -> list[Span]:
+        taken, self._spans = self._spans[:MAX_SPANS], self._spans[MAX_SPANS:]
+        return taken
+
+    def learn(self, ids: Sequence[bytes], spans: Sequence[Span]) -> None:
+        self._missing = sorted(self._missing + [each for each in ids if not self._log.has(each)])
+        differing = [own for span in spans if (own := own_span(self._log, span.lower, span.upper)) != span]
+        self._spans = differing + self._spans
