@@ -35,20 +35,15 @@ class Reading:
         listed = as_array(paths)
         with self._database.transaction():
             self._database.run("DELETE FROM sources WHERE path IN (SELECT value FROM json_each(?))", listed)
-            self._database.run(
-                "DELETE FROM conversations WHERE path IN (SELECT value FROM json_each(?))", listed
-            )
+            self._database.run("DELETE FROM conversations WHERE path IN (SELECT value FROM json_each(?))", listed)
 
     def header(self, conversation: str) -> bytes | None:
-        header: bytes | None = self._database.value(
-            "SELECT header FROM conversations WHERE id = ?", conversation
-        )
+        header: bytes | None = self._database.value("SELECT header FROM conversations WHERE id = ?", conversation)
         return header
 
     def progress(self, path: str, conversation: str) -> Progress | None:
         row = self._database.row(
-            "SELECT stamp, bookmark, read_at FROM conversations"
-            " WHERE path = ? AND id = ? AND stamp IS NOT NULL",
+            "SELECT stamp, bookmark, read_at FROM conversations WHERE path = ? AND id = ? AND stamp IS NOT NULL",
             path,
             conversation,
         )
@@ -80,6 +75,10 @@ class Reading:
     def directories(self) -> dict[str, bytes]:
         """The project that each directory last showed."""
         return dict(self._database.rows("SELECT directory, project FROM directories"))
+
+    def directory(self, directory: str) -> bytes | None:
+        project: bytes | None = self._database.value("SELECT project FROM directories WHERE directory = ?", directory)
+        return project
 
     def remember_directory(self, directory: str, project: bytes) -> None:
         self._database.run("REPLACE INTO directories VALUES (?, ?)", directory, project)

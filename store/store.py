@@ -6,6 +6,7 @@ from pathlib import Path
 from reflectd.store.database import Database
 from reflectd.store.days import Clock
 from reflectd.store.editor import Editor
+from reflectd.store.episodes import Episodes
 from reflectd.store.erasure import Erasure
 from reflectd.store.error_sink import ErrorSink
 from reflectd.store.identity import Identity
@@ -18,6 +19,7 @@ from reflectd.store.policy import PolicyDocument
 from reflectd.store.projection import Projection
 from reflectd.store.projects import Projects
 from reflectd.store.purging import Purging
+from reflectd.store.reading import Reading
 from reflectd.store.runs import Runs
 from reflectd.store.search import TextSearch
 from reflectd.store.standings import Standings
@@ -30,6 +32,8 @@ class Store:
         self.clock = clock
         self.memo = memo = Memo(database)
         self.runs = Runs(database, clock)
+        self.episodes = Episodes(database, clock)
+        self.reading = Reading(database)
         self.errors = ErrorSink(database, clock)
 
         self.log = log = RecordLog(database, identity, clock)

@@ -31,6 +31,7 @@ class Project(Struct, frozen=True):
     name: str
     basis: Basis
     root_commit: str | None = None
+    root: str | None = None  # of a live checkout
 
     def continues(self, earlier: "Project") -> bool:
         """Whether a directory that showed `earlier` and now shows this is still one project."""
@@ -78,9 +79,7 @@ class Atlas:
         if conversation.project_id and not (shown and shown.basis > Basis.RECORDED_ID):
             return self._by_id[conversation.project_id[:ID_DIGITS]]
         if shown is None and self._here[directory].basis is Basis.DIRECTORY:
-            above = (
-                str(folder) for folder in Path(directory).parents if not self._home.is_relative_to(folder)
-            )
+            above = (str(folder) for folder in Path(directory).parents if not self._home.is_relative_to(folder))
             shown = next(filter(None, map(self._shown.get, above)), None)
         return shown or self._here[directory]
 
@@ -96,9 +95,7 @@ class Atlas:
             elif conversation.remote and conversation.directory:
                 self._shown[conversation.directory] = _recorded(conversation.remote)
 
-        for project in sorted(
-            (*self._shown.values(), *self._here.values()), key=lambda project: project.basis
-        ):
+        for project in sorted((*self._shown.values(), *self._here.values()), key=lambda project: project.basis):
             self._by_id[project.id] = project
             if project.root_commit:  # OpenCode before 1.2 used it even where there was a remote
                 self._by_id[project.root_commit[:ID_DIGITS]] = project
@@ -131,7 +128,8 @@ class Atlas:
 
 def _project(identity: ProjectIdentity) -> Project:
     basis = Basis.CHECKOUT if identity.root_commit or identity.remote else Basis.DIRECTORY
-    return Project(identity.id, identity.name, basis, identity.root_commit)
+    root = str(identity.root) if identity.is_repository else None
+    return Project(identity.id, identity.name, basis, identity.root_commit, root)
 
 
 def _recorded(remote: str) -> Project:

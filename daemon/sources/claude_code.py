@@ -22,9 +22,7 @@ WORKER_FOLDERS = ("/.claude-mem/",)
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
 _REJECTION = ("The user doesn't want to", "[Request interrupted", "Permission for this tool use was denied")
-_FEEDBACK = re.compile(
-    r"(?:the user said|following reason for the rejection):\s*(.*?)(?:\n\nNote: |\Z)", re.DOTALL
-)
+_FEEDBACK = re.compile(r"(?:the user said|following reason for the rejection):\s*(.*?)(?:\n\nNote: |\Z)", re.DOTALL)
 
 
 class _Block(Struct, gc=False):

@@ -197,9 +197,7 @@ class _Commands:
         if arguments is None:
             return
         if item.name != "write_stdin":
-            self._asked[item.call_id] = _Call(
-                item.call_id, _command_line(arguments.cmd or arguments.command), offset
-            )
+            self._asked[item.call_id] = _Call(item.call_id, _command_line(arguments.cmd or arguments.command), offset)
             self._reported.pop(item.call_id, None)
         elif arguments.session_id in self._running:  # a slow command is polled until it ends
             self._asked[item.call_id] = self._running.pop(arguments.session_id)

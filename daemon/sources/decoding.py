@@ -29,7 +29,8 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes | msgspec.Raw) -> T | N
         pass
     # Slower, but accepts a BOM, invalid UTF-8, and the half emoji that JavaScript leaves when it cuts text.
     try:
-        value = json.loads(bytes(data).decode("utf-8-sig", "replace").strip("\0"), strict=False)
+        text = bytes(data).decode("utf-8-sig", "replace").strip("\0")
+        value = json.loads(text, strict=False, parse_constant=lambda _: None)
         return decoder.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None

@@ -74,9 +74,7 @@ def list_files(place: Place) -> Listing:
             listing.stamps[path] = stamp_of(path)
     except (FileNotFoundError, NotADirectoryError):
         if place.given:
-            listing.failures.append(
-                f"{path} does not exist. Give a history file or a folder that holds some."
-            )
+            listing.failures.append(f"{path} does not exist. Give a history file or a folder that holds some.")
     except OSError as error:
         listing.failures.append(unreadable(path, error))
     return listing
@@ -91,9 +89,7 @@ def stamp_of(path: str) -> str:
     # A database grows in its log, and an old OpenCode session in its folder of messages.
     companion = f"{path}-wal"
     if path.endswith(".json"):
-        companion = os.path.join(
-            os.path.dirname(path), "../../message", os.path.basename(path)[: -len(".json")]
-        )
+        companion = os.path.join(os.path.dirname(path), "../../message", os.path.basename(path)[: -len(".json")])
     try:
         status = os.stat(companion)
     except OSError:

@@ -52,9 +52,7 @@ _PARTS = {
 def survey(path: str) -> list[Conversation] | None:
     """The database's conversations, or None if it is not OpenCode's."""
     with _opened(path) as database:
-        layouts = [
-            layout for layout, table in _SESSION_TABLES.items() if "directory" in _columns(database, table)
-        ]
+        layouts = [layout for layout, table in _SESSION_TABLES.items() if "directory" in _columns(database, table)]
         projects = {}
         if {"id", "worktree", "vcs"} <= _columns(database, "project"):
             projects = {row[0]: row[1:] for row in database.execute("SELECT id, worktree, vcs FROM project")}
@@ -83,11 +81,7 @@ def read(conversation: Conversation, bookmark: Bookmark) -> Iterator[Entry]:
                 bookmark.skip(position)
                 continue
             message.type = kind
-            parts = (
-                (part or b"" for (part,) in database.execute(_PARTS[layout], (message_id,)))
-                if has_parts
-                else ()
-            )
+            parts = (part or b"" for (part,) in database.execute(_PARTS[layout], (message_id,))) if has_parts else ()
             yield from entries(message, parts, seconds(created, conversation.started_at), position, bookmark)
         bookmark.end, bookmark.check = end, check
 

@@ -64,7 +64,7 @@ class _Metadata(Struct):
 MESSAGE = msgspec.json.Decoder(Message)
 _PART = msgspec.json.Decoder(_Part)
 _INPUT = msgspec.json.Decoder(_Input)
-_METADATA = msgspec.json.Decoder(_Metadata)
+_METADATA = msgspec.json.Decoder(_Metadata, strict=False)
 
 
 def git_project_id(project_id: object) -> str | None:

@@ -87,9 +87,7 @@ def identify(directory: str, home: Path, *, quick: bool = False) -> ProjectIdent
         return from_remote(remote, root, root_commit)
     main = _main_checkout(root)
     if root_commit:
-        return ProjectIdentity(
-            root_commit[:ID_DIGITS], main.name.removesuffix(".git"), root, root_commit, True
-        )
+        return ProjectIdentity(root_commit[:ID_DIGITS], main.name.removesuffix(".git"), root, root_commit, True)
     return replace(from_directory(main, home), root=root, is_repository=True)
 
 

@@ -21,9 +21,7 @@ def expected(host_set):
 def install(host_set, home):
     """Copy a recorded set to where its host keeps it under `home`, and give that folder."""
     folder = home / DATA_FOLDERS[host_set.partition("-")[0]]
-    shutil.copytree(
-        HOSTS / host_set, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("EXPECTED.json")
-    )
+    shutil.copytree(HOSTS / host_set, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("EXPECTED.json"))
     return folder
 
 

@@ -40,9 +40,7 @@ def test_clones_worktrees_and_subdirectories_agree(remote, tmp_path):
     (main / "src").mkdir()
     places = [main, main / "src", main / ".worktrees" / "deleted", tmp_path / "tree", tmp_path / "clone"]
     found = [identify(str(place), tmp_path) for place in places]
-    assert {project.id for project in found} == {
-        OPENCODE_ID if remote else git(main, "rev-parse", "HEAD")[:16]
-    }
+    assert {project.id for project in found} == {OPENCODE_ID if remote else git(main, "rev-parse", "HEAD")[:16]}
     assert {project.name for project in found[:4]} == {"ledger-api"}
     assert [project.root for project in found] == [main, main, main, tmp_path / "tree", tmp_path / "clone"]
 

@@ -30,9 +30,7 @@ def prompts(path, bookmark=None):
 
 
 def commands(path):
-    return [
-        (t.text, t.exit_code, t.output) for c in readers.survey(str(path)) for t in turns(c, Role.COMMAND)
-    ]
+    return [(t.text, t.exit_code, t.output) for c in readers.survey(str(path)) for t in turns(c, Role.COMMAND)]
 
 
 @pytest.mark.parametrize("given", [False, True], ids=["from-home", "from-a-path"])
@@ -41,12 +39,8 @@ def test_recorded_history_gives_the_expected_conversations(host_set, given, tmp_
     install(host_set, tmp_path)
     before = sorted(tmp_path.rglob("*"))
     places = discovery.given_places([tmp_path]) if given else discovery.usual_places({"HOME": str(tmp_path)})
-    found = [
-        (c.id, c.parent, c.directory, [t.text for t in turns(c, Role.PERSON)]) for c in conversations(places)
-    ]
-    assert sorted(found) == sorted(
-        (c["id"], c["parent"], c["directory"], c["user_texts"]) for c in expected(host_set)
-    )
+    found = [(c.id, c.parent, c.directory, [t.text for t in turns(c, Role.PERSON)]) for c in conversations(places)]
+    assert sorted(found) == sorted((c["id"], c["parent"], c["directory"], c["user_texts"]) for c in expected(host_set))
     assert sorted(tmp_path.rglob("*")) == before
 
 
@@ -193,9 +187,7 @@ def test_a_slow_codex_command_ends_with_the_poll_that_saw_it_exit(tmp_path):
         {"type": "session_meta", "payload": {"id": "c", "cwd": "/app"}},
         *call("1", "exec_command", {"cmd": "make"}, "Process running with session ID 7\nOutput:\nbuilding\n"),
         *call("2", "write_stdin", {"session_id": 7}, "Process exited with code 2\nOutput:\nfailed\n"),
-        *call(
-            "3", "shell", {"command": ["bash", "-lc", "ls"]}, '{"output": "a", "metadata": {"exit_code": 0}}'
-        ),
+        *call("3", "shell", {"command": ["bash", "-lc", "ls"]}, '{"output": "a", "metadata": {"exit_code": 0}}'),
     ]
     (tmp_path / "r").write_text("".join(json.dumps(row) + "\n" for row in rows))
     assert commands(tmp_path / "r") == [("make", 2, "building\nfailed\n"), ("ls", 0, "a")]
@@ -251,9 +243,7 @@ def test_a_locked_database_is_named(database, monkeypatch):
 def test_a_damaged_database_row_costs_only_itself(database):
     whole = prompts(database)
     writer = apsw.Connection(str(database))
-    writer.execute(
-        "UPDATE session_message SET data = CAST(x'7bff' AS TEXT) WHERE data LIKE '%\"text\":\"Add dayjs%'"
-    )
+    writer.execute("UPDATE session_message SET data = CAST(x'7bff' AS TEXT) WHERE data LIKE '%\"text\":\"Add dayjs%'")
     writer.close()
     assert prompts(database) == [text for text in whole if text != "Add dayjs as a dependency."] != whole
 

@@ -1,0 +1,77 @@
+"""What the daemon and its reading worker say to each other: MessagePack, each behind its length.
+
+Survey -> Surveyed
+Count  -> Counted
+Read   -> any number of (Offered -> Seen -> Piece or nothing), then Finished
+
+`Failed` may take the place of any reply, and ends that exchange.
+"""
+
+import struct
+
+import msgspec
+from msgspec import Struct
+
+from reflectd.daemon.learning.episodes import Digest
+from reflectd.daemon.learning.rules import Finding
+from reflectd.daemon.sources.conversation import Bookmark, Conversation
+
+LENGTH = struct.Struct("!I")
+
+
+class Survey(Struct, tag=True):
+    path: str
+
+
+class Count(Struct, tag=True):
+    conversation: Conversation
+
+
+class Read(Struct, tag=True):
+    conversation: Conversation
+    bookmark: Bookmark
+    max_chars: int
+
+
+class Seen(Struct, tag=True):
+    keys: set[int]
+
+
+class Surveyed(Struct, tag=True):
+    conversations: list[Conversation] | None
+
+
+class Counted(Struct, tag=True):
+    user_turns: int
+
+
+class Offered(Struct, tag=True):
+    """The keys of the next turns, of which the worker needs to know which are old."""
+
+    keys: list[int]
+
+
+class Piece(Struct, tag=True):
+    """What a bounded run of new turns gave. All of its text is redacted."""
+
+    keys: list[int]
+    days: set[int]
+    digests: list[Digest]
+    findings: list[Finding]
+
+
+class Finished(Struct, tag=True):
+    bookmark: Bookmark
+
+
+class Failed(Struct, tag=True):
+    message: str
+
+
+Request = Survey | Count | Read | Seen
+Reply = Surveyed | Counted | Offered | Piece | Finished | Failed
+
+
+def framed(message: Request | Reply) -> bytes:
+    data = msgspec.msgpack.encode(message)
+    return LENGTH.pack(len(data)) + data

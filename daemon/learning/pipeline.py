@@ -1,0 +1,108 @@
+"""The job that reads history into episodes and lessons."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.settings import Settings
+from reflectd.daemon.learning.backlog import Backlog, Surveyor, Unread
+from reflectd.daemon.learning.harvest import Harvest, RunReport
+from reflectd.daemon.learning.messages import Piece
+from reflectd.daemon.learning.worker_process import SourceFailure, WorkerProcess
+from reflectd.daemon.sources.discovery import Place, given_places, home_of, usual_places
+from reflectd.store.days import DAY
+from reflectd.store.store import Store
+
+__all__ = ["Learner", "RunReport", "Waiting"]
+
+IDLE_SECONDS = 30 * 60
+
+
+class Waiting(Struct, frozen=True):
+    host: str
+    id: str
+    project: str
+    directory: str
+    parent: str | None
+    user_turns: int
+
+
+class Learner:
+    """`paths` are history files or folders; without any, the hosts' usual places are read."""
+
+    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str]) -> None:
+        self._store = store
+        self._settings = settings
+        self._environment = environment
+        self._running = asyncio.Lock()
+
+    def places(self, paths: Sequence[str | Path] = ()) -> list[Place]:
+        return given_places(paths) or usual_places(self._environment, self._settings.core.opencode_db)
+
+    async def waiting(self, paths: Sequence[str | Path] = ()) -> list[Waiting]:
+        """The conversations that have something unread, newest first. Changes nothing."""
+        found: dict[str, Waiting] = {}
+        async with WorkerProcess() as worker:
+            backlog = await self._backlog(self.places(paths), worker)
+            for unread in backlog.unread:
+                conversation = unread.conversation
+                try:
+                    turns = await worker.count(conversation)
+                except SourceFailure as failure:
+                    backlog.failures.append(str(failure))
+                    continue
+                if conversation.id not in found or found[conversation.id].user_turns < turns:
+                    found[conversation.id] = Waiting(
+                        host=conversation.layout.host,
+                        id=conversation.id,
+                        project=unread.project.name,
+                        directory=conversation.directory,
+                        parent=conversation.parent,
+                        user_turns=turns,
+                    )
+        # A list has no room for failures, which must not pass for "nothing is waiting".
+        if backlog.failures and (not found or backlog.bad_paths):
+            raise ReflectdError((backlog.bad_paths or backlog.failures)[0])
+        return list(found.values())
+
+    async def run(
+        self,
+        paths: Sequence[str | Path] = (),
+        *,
+        idle_only: bool = False,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> RunReport:
+        """Read what is waiting. Safe to cancel or kill: a later run goes on where this one stopped."""
+        async with self._running, WorkerProcess() as worker:
+            places = self.places(paths)
+            backlog = await self._backlog(places, worker)
+            due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread)]
+            due = due[: self._settings.core.max_sessions_per_run or None]
+            harvest = Harvest(self._store, backlog)
+            for done, unread in enumerate(due):
+                progress(done, len(due))
+                try:
+                    await self._read(unread, worker, harvest)
+                except SourceFailure as failure:
+                    backlog.failures.append(str(failure))
+            progress(len(due), len(due))
+            return await harvest.close([str(place.path) for place in places])
+
+    async def _backlog(self, places: list[Place], worker: WorkerProcess) -> Backlog:
+        return await Surveyor(self._store, self._settings, home_of(self._environment), worker).backlog(places)
+
+    def _is_due(self, unread: Unread) -> bool:
+        # Absolute, because a time far in the future is a wrong clock, not a busy conversation.
+        now = self._store.clock()
+        return abs(now - unread.conversation.updated_at) >= IDLE_SECONDS or now - unread.waiting_since >= DAY
+
+    async def _read(self, unread: Unread, worker: WorkerProcess, harvest: Harvest) -> None:
+        max_chars = self._settings.core.transcript_max_chars
+        async for reply in worker.read(unread.conversation, unread.bookmark, max_chars, self._store.reading.seen):
+            if isinstance(reply, Piece):
+                harvest.keep(unread, reply)
+            else:
+                harvest.finish(unread, reply.bookmark)

@@ -1,0 +1,105 @@
+"""The daemon's end of the reading worker."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.learning import messages
+from reflectd.daemon.learning.messages import Finished, Piece
+from reflectd.daemon.sources.conversation import Bookmark, Conversation
+from reflectd.daemon.sources.discovery import unreadable
+
+REPLY_TIMEOUT_S = 300
+
+T = TypeVar("T")
+
+_REPLY: msgspec.msgpack.Decoder[messages.Reply] = msgspec.msgpack.Decoder(messages.Reply)
+
+
+class SourceFailure(ReflectdError):
+    """One file could not be read; the others still can."""
+
+
+class WorkerProcess:
+    """Started by the first request, and again after one that killed it."""
+
+    def __init__(self) -> None:
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def __aenter__(self) -> "WorkerProcess":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def survey(self, path: str) -> list[Conversation] | None:
+        reply = await self._exchange(messages.Survey(path), path)
+        return _expect(reply, messages.Surveyed).conversations
+
+    async def count(self, conversation: Conversation) -> int:
+        reply = await self._exchange(messages.Count(conversation), conversation.path)
+        return _expect(reply, messages.Counted).user_turns
+
+    async def read(
+        self,
+        conversation: Conversation,
+        bookmark: Bookmark,
+        max_chars: int,
+        seen: Callable[[list[int]], set[int]],
+    ) -> AsyncIterator[Piece | Finished]:
+        request: messages.Request | None = messages.Read(conversation, bookmark, max_chars)
+        while not isinstance(reply := await self._exchange(request, conversation.path), Finished):
+            if isinstance(reply, messages.Offered):
+                request = messages.Seen(seen(reply.keys))
+            else:
+                request = None
+                yield _expect(reply, Piece)
+        yield reply
+
+    async def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()  # it writes nothing, so it has nothing to finish
+            await process.communicate()
+
+    async def _exchange(self, request: messages.Request | None, path: str) -> messages.Reply:
+        process = self._process = self._process or await _spawn()
+        assert process.stdin and process.stdout
+        try:
+            async with asyncio.timeout(REPLY_TIMEOUT_S):
+                if request is not None:
+                    process.stdin.write(messages.framed(request))
+                    await process.stdin.drain()
+                (length,) = messages.LENGTH.unpack(await process.stdout.readexactly(messages.LENGTH.size))
+                reply = _REPLY.decode(await process.stdout.readexactly(length))
+        except (TimeoutError, ConnectionError, asyncio.IncompleteReadError) as error:
+            await self.close()
+            cause = "the reader took too long" if isinstance(error, TimeoutError) else "the reader stopped"
+            raise SourceFailure(unreadable(path, cause)) from error
+        if isinstance(reply, messages.Failed):
+            raise SourceFailure(reply.message)
+        return reply
+
+
+async def _spawn() -> asyncio.subprocess.Process:
+    # -P keeps the working directory, which may be anybody's repository, off the import path.
+    command = (sys.executable, "-P", "-m", "reflectd.daemon.learning.worker", str(os.getpid()))
+    try:
+        return await asyncio.create_subprocess_exec(
+            *command, stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE
+        )
+    except OSError as error:
+        raise ReflectdError(f"Could not start {sys.executable} to read history: {error}. Restart reflectd.") from error
+
+
+def _expect(reply: messages.Reply, kind: type[T]) -> T:
+    if not isinstance(reply, kind):
+        raise ReflectdError("The history reader is of another version than the daemon. Restart reflectd.")
+    return reply
