@@ -59,8 +59,7 @@ def digest(turns: Iterable[Turn], max_chars: int = DEFAULT_MAX_CHARS) -> Iterato
     """Condense a conversation into digests of at most `max_chars`, holding one at a time."""
     if max_chars < MIN_MAX_CHARS:
         raise ReflectdError(
-            f"An episode cannot fit in {max_chars} characters. "
-            f"Set transcript_max_chars to {MIN_MAX_CHARS} or more."
+            f"An episode cannot fit in {max_chars} characters. Set transcript_max_chars to {MIN_MAX_CHARS} or more."
         )
     text, times = "", (0.0, 0.0)
     for entry in _entries(turns):

@@ -49,9 +49,7 @@ _EXPLAINS = pattern(
     |environment|sandbox|container|silently|unless|only works|must be|doesn't|does not)\b"""
 )
 _CAUSE_HEADING = pattern(rf"^\W*(?:the )?{_FAULT}(?: is| was)?\W*$")
-_UNSURE = pattern(
-    r"\?|\b(?:might|may|maybe|perhaps|probably|likely|possibly|could be|seems?|appears?|whether|would)\b"
-)
+_UNSURE = pattern(r"\?|\b(?:might|may|maybe|perhaps|probably|likely|possibly|could be|seems?|appears?|whether|would)\b")
 _OF_THE_MOMENT = pattern(
     r"""^(?:it|its|this|that|these|those|they|there|if|both|now)\b|\b(?:I|my|me|let's|typo|line \d+)\b
     |/(?:Users|home|tmp)/|:$"""

@@ -30,9 +30,7 @@ class Finding:
     at: float
 
 
-def finding(
-    title: str, body: str, confidence: float, quote: str, at: float, *, everywhere: bool = False
-) -> Finding:
+def finding(title: str, body: str, confidence: float, quote: str, at: float, *, everywhere: bool = False) -> Finding:
     """Build a finding from text that is already redacted, since this cuts it."""
     return Finding(
         title=title,

@@ -41,9 +41,7 @@ _CURES = (
     (pattern(r"AWS_(?:PROFILE|\w*REGION)$"), pattern(r"locate credentials|specify a region")),
     (pattern(r"\w*CACHE\w*$"), pattern(r"cache.*(?:denied|not permitted|read-only)")),
 )
-_ONLY_FOR_LOOKING = pattern(
-    r"\w*(?:DEBUG|VERBOSE|TRACE|LOG|COLOR|PAGER)\w*$|-(?:v+|q|-verbose|-quiet|-help)$"
-)
+_ONLY_FOR_LOOKING = pattern(r"\w*(?:DEBUG|VERBOSE|TRACE|LOG|COLOR|PAGER)\w*$|-(?:v+|q|-verbose|-quiet|-help)$")
 _OF_ONE_MACHINE = re.compile(r"/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
 _LAUNCHER = re.compile(
     r"""(?:(?:uv|poetry|pipenv|pdm|hatch|pixi|rye|conda|mise|bundle|pnpm|npm|yarn|direnv|nix|devbox|asdf)
@@ -124,9 +122,7 @@ def _variable(failure: _Failure, call: Invocation) -> _Fix | None:
     title = f"Run `{_name(call.argv)}` with {settings}"
     for name in added:
         signs = [_word(name), *(error for variable, error in _CURES if variable.match(name))]
-        if error := next(
-            (line for line in reversed(failure.lines) if any(s.search(line) for s in signs)), ""
-        ):
+        if error := next((line for line in reversed(failure.lines) if any(s.search(line) for s in signs)), ""):
             return _Fix(title, error)
     return _Fix(title, failure.error, LIKELY)
 

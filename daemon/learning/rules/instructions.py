@@ -135,19 +135,19 @@ def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
         if hidden[start:].startswith("and ") and first_word(lead) not in VERBS and not marks.standing:
             continue
         spoken = _read(clause, lead or previous, context | marks | lead_marks)
-        if spoken and (best is None or _outranks(spoken, best)):
+        # "Fix the test, and from now on run the linter": the marker belongs to the second clause.
+        takes_marker = marks.standing and not lead_marks.standing and hidden[start:].startswith("and ")
+        if spoken and (best is None or _outranks(spoken, best, takes_marker=takes_marker)):
             best = spoken
     return best
 
 
-def _outranks(later: _Spoken, earlier: _Spoken) -> bool:
+def _outranks(later: _Spoken, earlier: _Spoken, *, takes_marker: bool) -> bool:
     if not stands_alone(title_of(later.order.text)):
         return False
     if not _confidence(earlier) or not stands_alone(title_of(earlier.order.text)):
         return True
-    # "Fix the test, and from now on run the linter": the marker belongs to the second clause.
-    is_task_first = earlier.order.force <= Force.TASK and later.quote.startswith("and ")
-    return _confidence(later) > _confidence(earlier) or is_task_first
+    return _confidence(later) > _confidence(earlier) or (takes_marker and earlier.order.force <= Force.TASK)
 
 
 def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
@@ -192,11 +192,7 @@ def _chosen(last: _Spoken, text: str) -> _Spoken | None:
         if first_word(refusal["what"]) in VERBS or is_for_now(text):
             return None
         choice, force = f"{title}, not {refusal['what']}", Force.RULE if first_word(text) == "never" else 0
-    elif (
-        title.startswith("Never use ")
-        and (other := order_in(text))
-        and first_word(title_of(other.text)) == "use"
-    ):
+    elif title.startswith("Never use ") and (other := order_in(text)) and first_word(title_of(other.text)) == "use":
         choice, force = f"{title_of(other.text)}, not {title.removeprefix('Never use ')}", other.force
     else:
         return None

@@ -25,13 +25,10 @@ _GERMAN_INFINITIVE = r"""(?:verwenden|(?:be)?nutzen|schreiben|ausführen|committ
     |ändern|halten|antworten|testen|starten|speichern|erstellen|hinzufügen|lassen|setzen|bearbeiten|\w+ieren)"""
 _IBERIAN = r"""(?:us[ae]s?|utili[zc][ae]s?|escrib[ae]s?|escreva|ejecut[ae]s?|execute|rode|haz|hagas|faça|subas
     |añad[ae]s?|adicione|respond[ae]s?|edites?|modifiques?|borres|pon|pongas|guard[ae]s?|mantén|mantenha)"""
-_FRENCH = (
-    r"(?:utilise|écri[stv]|lance|exécute|fai[st]|ajoute|modifie|pousse|mets|répond[s]?|commite?)(?:e?[zrs])?"
-)
+_FRENCH = r"""(?:utilise|écri[stv]|lance|exécute|fai[st]|ajoute|modifie|pousse|mets|répond[s]?|commite?)
+    (?:e?[zrs])?"""
 _ITALIAN = r"(?:usa|utilizza|scrivi|esegui|lancia|fai|fa|aggiungi|modifica|rispondi)(?:re)?"
-_RUSSIAN = (
-    r"(?:использу|запуска|дела|добавля|отвеча|проверя|удаля|трога|меня)й(?:те)?|(?:пиши|пушь|коммить)(?:те)?"
-)
+_RUSSIAN = r"(?:использу|запуска|дела|добавля|отвеча|проверя|удаля|трога|меня)й(?:те)?|(?:пиши|пушь|коммить)(?:те)?"
 
 _LANGUAGES = (
     _Language(
@@ -89,16 +86,19 @@ _PATTERNS = tuple(
     tuple(map(pattern, (each.from_now_on, each.everywhere, each.order, each.verb))) for each in _LANGUAGES
 )
 _LEAD_IN = pattern(
-    r"""^(?:[\s,:，、：]|(?:wichtig|nein|merke?(?: dir)?|importante?|no|não|non|recuerda|нет|важно|重要|注意|不对)
+    r"""^(?:[\s,:，、：]
+    |(?:wichtig|nein|merke?(?: dir)?|importante?|no|não|non|recuerda|нет|важно
+    |重要|注意|不对)
     [,:，：!]| ?(?:bitte|por favor|per favore|s'il te plaît|пожалуйста)\b)+|,? \b(?:bitte|por favor)\b"""
 )
 _REASON = pattern(
-    r"""[,，、]? ?(?=\b(?:sonst|weil|denn|damit|porque|ya que|si no|senão|pois|parce qu|sinon|perché|altrimenti
-    |потому что|иначе)\b|因为|否则|不然)"""
+    r"""[,，、]? ?(?=\b(?:sonst|weil|denn|damit|porque|ya que|si no|senão|pois|parce que|sinon
+    |perché|altrimenti|потому что|иначе)\b|因为|否则|不然)"""
 )
 _FOR_NOW = pattern(
     r"""\b(?:heute|vorerst|erstmal|diesmal|noch nicht|por ahora|todavía|hoy|por enquanto|hoje|per ora|oggi
-    |pour l'instant|aujourd'hui|пока|сегодня|warum|wieso|почему)\b|暂时|这次|今天|为什么|吗|今回|今日|とりあえず|일단"""
+    |pour l'instant|aujourd'hui|пока|сегодня|warum|wieso|почему)\b
+    |暂时|这次|今天|为什么|吗|今回|今日|とりあえず|일단"""
 )
 
 

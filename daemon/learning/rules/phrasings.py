@@ -38,7 +38,8 @@ _OPENINGS = (
     (pattern(r"^(?:can|could|would|will) you "), ""),
     (pattern(r"^I(?:'d| would)? (?:always )(?:want|need|like|expect) you to "), "always "),
     (pattern(r"^I(?:'d| would)? (?:want|need|like|expect) you to "), ""),
-    (pattern(r"^I (don't|never) want you to "), r"\1 "),
+    (pattern(r"^I don't want you to ever "), "never "),
+    (pattern(r"^I (don't|never) want you to (?:ever )?"), r"\1 "),
     (pattern(r"^I never want (?:to see )?"), "never use "),
     (pattern(r"^I always want (?!to )"), "always use "),
     (
@@ -151,9 +152,7 @@ def _imperative_force(text: str) -> Force | None:
         return _prohibition_force(rest)
     if text.lower().startswith("only use "):
         return Force.CUSTOM
-    if first not in VERBS or re.match(
-        r"(?:\S+ )?(?:is|are|was|should|must|fails?|failed|always|never)\b", rest
-    ):
+    if first not in VERBS or re.match(r"(?:\S+ )?(?:is|are|was|should|must|fails?|failed|always|never)\b", rest):
         return None
     return _command_force(text)
 

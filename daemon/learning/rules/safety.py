@@ -28,9 +28,7 @@ _OMITS_CHECK = pattern(
     rf"""^(?:never|avoid) (?:bother\b|worry\b|(?:run|running|wait for|ask for|request)(?: the| any| a| code)*
      {_CHECK}(?:$|,| before| first| after| when)|ask(?: me)?(?:$| before| first))"""
 )
-_FORBIDS = pattern(
-    r"\b(?:never|not|don't|avoid|no(?= )|nie|niemals|nunca|jamais|mai|никогда)\b|不要|禁止|しない"
-)
+_FORBIDS = pattern(r"\b(?:never|not|don't|avoid|no(?= )|nie|niemals|nunca|jamais|mai|никогда)\b|不要|禁止|しない")
 _CLAUSE_END = re.compile(r"[;:] |, (?!or )| (?:but|and|just|so) ")
 
 

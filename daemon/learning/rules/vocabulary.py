@@ -4,8 +4,11 @@ import re
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """Compile a case-blind pattern that may be wrapped: a line break and its indent are dropped."""
-    return re.compile(re.sub(r"\n\s*", "", source), re.IGNORECASE)
+    """Compile a case-blind pattern that may be wrapped.
+
+    A line break and its indent, in fours, are dropped. One further space is part of the pattern.
+    """
+    return re.compile(re.sub(r"\n(?: {4})*", "", source), re.IGNORECASE)
 
 
 def words(text: str) -> frozenset[str]:

@@ -43,7 +43,7 @@ def without_emphasis(text: str) -> str:
 
 def tidied(text: str) -> str:
     """One spelling for the small words that the rules look for."""
-    text = without_emphasis(text)
+    text = without_emphasis(text.lower() if text.isupper() else text)
     for spelling, standard in _SPELLINGS:
         text = spelling.sub(standard, text)
     return text.strip()
@@ -67,8 +67,6 @@ def split_reason(text: str) -> tuple[str, str]:
 def title_of(order: str) -> str:
     """The canonical form: no "always", "never" for every prohibition, "Use X, never Y" for a choice."""
     title = _TRAILER.sub("", order if _is_prohibition(order) else _NEXT_TASK.sub("", order))
-    if title.isupper():
-        title = title.lower()
     title = re.sub(r"(?i)^always (?:and only )?|^only (?=use )|(?<=, )always ", "", title)
     title = re.sub(r"(?i)\b(?:don't|never)\b", "never", title)
     title = re.sub(r"(?i)^(?:stick (?:to|with)|go with|use only) ", "use ", title)
