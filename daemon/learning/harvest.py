@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
+from reflectd.config.errors import ReflectdError
 from reflectd.daemon.learning import rules
 from reflectd.daemon.learning.backlog import Backlog, Unread, decoded
 from reflectd.daemon.learning.messages import Piece
@@ -122,7 +123,12 @@ class Harvest:
             sources=(Source(CONVERSATION, unread.credit, finding.quote, at=finding.at),),
         )
         held = store.lessons.titled(project, finding.title) or store.lessons.titled(None, finding.title)
-        learned = store.editor.learn(draft, same_as=held[0].id if held else None)
+        try:
+            learned = store.editor.learn(draft, same_as=held[0].id if held else None)
+        except ReflectdError as error:
+            # It would be refused again in every run, and must not hold up the rest.
+            self._backlog.failures.append(f"A lesson from {unread.conversation.path} was not kept. {error}")
+            return
         if learned.outcome is Outcome.FORGOTTEN:
             return
         if learned.outcome is Outcome.NEW:

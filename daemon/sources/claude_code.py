@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -10,11 +9,10 @@ from msgspec import Raw, Struct
 
 from reflectd.daemon.sources.conversation import Bookmark, Conversation, Entry, Layout, Role, Turn, turn_key
 from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
-from reflectd.daemon.sources.lines import rows
+from reflectd.daemon.sources.lines import opening_rows, rows
 from reflectd.daemon.sources.prompts import persons_words, without_notes
 
 KINDS = ("user", "assistant")
-MAX_LEADING_ROWS = 5000
 # A record of the host's own model calls, which is written as if by a subagent.
 HOST_LOG = "model-calls"
 # Memory tools that run their own workers through Claude Code start them in these folders.
@@ -73,7 +71,7 @@ _SUBAGENT = msgspec.json.Decoder(_Subagent)
 
 def survey(path: str, stamp: str, modified: float) -> Conversation | None:
     agents: tuple[str, ...] = ()
-    for _, row in islice(rows(path, _ROW, KINDS, Bookmark()), MAX_LEADING_ROWS):
+    for row in opening_rows(path, _ROW):
         if row.agent_id == HOST_LOG:
             return None
         if row.agent_setting:

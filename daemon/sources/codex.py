@@ -8,7 +8,6 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -16,12 +15,11 @@ from msgspec import Raw, Struct
 
 from reflectd.daemon.sources.conversation import Bookmark, Conversation, Entry, Layout, Role, Turn, turn_key
 from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
-from reflectd.daemon.sources.lines import rows
+from reflectd.daemon.sources.lines import opening_rows, rows
 from reflectd.daemon.sources.projects import normalise_remote
 from reflectd.daemon.sources.prompts import persons_words, without_notes
 
 KINDS = ("event_msg", "response_item")
-MAX_LEADING_ROWS = 100
 SHELL_TOOLS = ("exec_command", "shell_command", "shell", "container.exec", "write_stdin")
 SHELLS = ("sh", "bash", "zsh", "dash", "fish")
 SPEAKERS = {
@@ -218,7 +216,7 @@ class _Commands:
 
 def _opening(path: str) -> _MetaRow | None:
     """The `session_meta` row or, where that is damaged, a later row that names the directory."""
-    for _, row in islice(rows(path, _META_ROW, (), Bookmark()), MAX_LEADING_ROWS):
+    for row in opening_rows(path, _META_ROW):
         if row.type in ("session_meta", "turn_context"):
             return row
     return None

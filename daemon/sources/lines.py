@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterator
+from itertools import islice
 from typing import BinaryIO, TypeVar
 
 import msgspec
@@ -17,6 +18,7 @@ T = TypeVar("T")
 MAX_LINE_BYTES = 16 << 20
 BUFFER_BYTES = 256 << 10
 CHECK_BYTES = 1024
+MAX_OPENING_LINES = 2000
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
@@ -39,6 +41,13 @@ def rows(
             kind = decode(_KIND, line)
             if kind is None or kind.type in kinds:
                 bookmark.skip(offset)
+
+
+def opening_rows(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
+    """The rows among the first lines that fit `decoder`. The file may be anything, of any size."""
+    for _, line in islice(_lines(path, Bookmark()), MAX_OPENING_LINES):
+        if (row := decode(decoder, line)) is not None:
+            yield row
 
 
 def _lines(path: str, bookmark: Bookmark) -> Iterator[tuple[int, bytes]]:

@@ -13,7 +13,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.sources import claude_code, codex, opencode_database, opencode_documents
 from reflectd.daemon.sources.conversation import Bookmark, Conversation, Entry, Layout, Role
 from reflectd.daemon.sources.discovery import stamp_of, unreadable
-from reflectd.daemon.sources.lines import rows
+from reflectd.daemon.sources.lines import opening_rows
 
 HEAD_BYTES = 256
 SHAPE_ROWS = 20
@@ -47,7 +47,7 @@ def survey(path: str) -> list[Conversation] | None:
             head = file.read(HEAD_BYTES)
         if head.startswith(opencode_database.SQLITE_MAGIC):
             return opencode_database.survey(path)
-        for _, row in islice(rows(path, _SHAPE, (), Bookmark()), SHAPE_ROWS):
+        for row in islice(opening_rows(path, _SHAPE), SHAPE_ROWS):
             if row.payload and (found := codex.survey(path, stamp, modified)):
                 return [found]
             if row.session_id or row.type in BOOKKEEPING:

@@ -12,6 +12,7 @@ from reflectd.config.settings import Core, Settings, Sources
 from reflectd.daemon.learning import worker, worker_process
 from reflectd.daemon.learning.pipeline import IDLE_SECONDS, Learner
 from reflectd.daemon.sources.projects import identify
+from reflectd.store import intake
 from reflectd.store.days import DAY, day_of
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
@@ -239,6 +240,21 @@ async def test_bad_sources_are_named_and_the_others_are_read(machine, tmp_path):
         assert [str(path) in failure for path, failure in zip(bad, report.failures, strict=True)] == [True] * 3
     with pytest.raises(ReflectdError, match="missing does not exist"):
         await machine.learner.waiting(bad)
+
+
+async def test_a_lesson_that_the_store_refuses_does_not_hold_up_the_rest(machine, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_TITLE_CHARS", len("Use pnpm, never npm"))
+    transcript = machine.transcript().command(TESTS, IMPORT_ERROR, 1).command(f"PYTHONPATH=src {TESTS}").person(PNPM)
+    report = await machine.run()
+    assert len(report.learned) == 1
+    assert [str(transcript.path) in failure for failure in report.failures] == [True]
+
+
+@pytest.mark.parametrize("directory", ["", "/", "C:\\Users\\dev\\app", "/tmp/a\0b", "/" + "x" * 5000], ids=range(5))
+async def test_any_recorded_directory_gives_a_project(directory, machine):
+    transcript = machine.transcript().person(PNPM, cwd=directory)
+    report = await machine.run(transcript.path)
+    assert (len(report.learned), report.failures) == (1, [])
 
 
 async def test_with_no_history_the_report_says_where_it_looked(machine):
