@@ -99,7 +99,7 @@ def _title(claim: str) -> str | None:
             break
     if len(title.split()) < MIN_CLAIM_WORDS or _OF_THE_MOMENT.search(title) or first_word(title) in VERBS:
         return None
-    return capitalised(title) if _NAMES_SOMETHING.search(title) or tools_in(title) else None
+    return capitalised(title) if _NAMES_SOMETHING.search(claim) or tools_in(title) else None
 
 
 def _body(following: list[Sentence]) -> str:

@@ -1,7 +1,7 @@
 """Commands that failed and then worked with another variable, tool or flag.
 
 A similar command that works proves little: the agent may have edited a file in between. A fix is
-active only if the two commands differ in one respect and the error points at that respect. Titles
+active only if the two commands differ in one respect and nothing else explains the change. Titles
 are made from the command alone, never from its output.
 """
 
@@ -33,6 +33,7 @@ _UNKNOWN_FLAG = pattern(r"unknown|unrecogni[sz]ed|invalid|illegal|unexpected|no 
 _WRONG_DIRECTORY = pattern(
     r"package\.json|Cargo\.toml|go\.mod|pyproject|pom\.xml|Gemfile|no makefile|no configuration file"
 )
+_FAULT_IN_CODE = pattern(r"assert|expected|syntax|\d+ fail|^\W*FAIL|\.\w+:\d+:\d+|timed? ?out")
 # Variables that cure an error which does not name them.
 _CURES = (
     (pattern(r"\w*(?:PATH|LIB|_HOME|ROOT)$"), _NOT_LOADED),
@@ -102,7 +103,7 @@ class FixFinder:
     def _resolve(self, call: Invocation) -> _Fix | None:
         for failure in reversed(self._failures):
             if _operands(failure.call) == _operands(call):
-                fix = _variable(failure, call) or _set_up(failure, call)
+                fix = _variable(failure, call, self._step) or _set_up(failure, call)
             elif not (fix := _tool(failure, call) or _flag(failure, call)):
                 continue
             self._failures.remove(failure)
@@ -110,7 +111,7 @@ class FixFinder:
         return None
 
 
-def _variable(failure: _Failure, call: Invocation) -> _Fix | None:
+def _variable(failure: _Failure, call: Invocation, step: int) -> _Fix | None:
     added = {
         name: value
         for name, value in sorted(call.variables.items())
@@ -124,7 +125,9 @@ def _variable(failure: _Failure, call: Invocation) -> _Fix | None:
         signs = [_word(name), *(error for variable, error in _CURES if variable.match(name))]
         if error := next((line for line in reversed(failure.lines) if any(s.search(line) for s in signs)), ""):
             return _Fix(title, error)
-    return _Fix(title, failure.error, LIKELY)
+    # With no command between them and no fault in the code to repair, the variable was the cure.
+    is_direct = step == failure.step + 1 and not failure.line_with(_FAULT_IN_CODE)
+    return _Fix(title, failure.error, PLAIN if is_direct else LIKELY)
 
 
 def _setting(name: str, value: str) -> str:

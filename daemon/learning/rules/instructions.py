@@ -28,7 +28,7 @@ MAX_SENTENCES = 400
 MAX_CLAUSES = 6
 
 _QUESTION = pattern(
-    r"""\?\W*$|^(?:why|what|how(?! many times)|where|which|who|should|shall|is|are|does|did
+    r"""\?\W*$|^(?:why|what|how(?! many times)|where|who|should|shall|is|are|does|did
     |(?:do|can|could|would) (?:we|I)|do you)\b"""
 )
 _REQUEST = pattern(r"^(?:can|could|would|will) you (?:always|never|stop|not)\b")
@@ -147,7 +147,7 @@ def _outranks(later: _Spoken, earlier: _Spoken, *, takes_marker: bool) -> bool:
         return False
     if not _confidence(earlier) or not stands_alone(title_of(earlier.order.text)):
         return True
-    return _confidence(later) > _confidence(earlier) or (takes_marker and earlier.order.force <= Force.TASK)
+    return _confidence(later) > _confidence(earlier) or (takes_marker and earlier.order.force <= Force.HINT)
 
 
 def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:

@@ -171,7 +171,9 @@ def _command_force(text: str) -> Force:
     if _RECURS.search(hidden) or re.search(r"(?i)(?:, always|, never \w.*)\W*$", hidden):
         return Force.RULE if is_about_practice(text) or "you" in hidden.split() else Force.HINT
     if _CHOICE.match(hidden):
-        return Force.RULE if len(tools_in(text)) >= 2 else Force.HINT
+        if len(tools_in(text)) >= 2:
+            return Force.RULE
+        return Force.OBJECTION if " the " in hidden else Force.HINT
     if _CONVENTION.match(hidden) or (_ROUTINE.search(hidden) and is_about_practice(text)):
         return Force.HINT
     return Force.OBJECTION if first_word(text) in ("use", "avoid", "keep", "stick") else Force.TASK

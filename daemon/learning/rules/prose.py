@@ -57,20 +57,21 @@ def passages(text: str) -> Iterator[Passage]:
 
 def sentences(text: str, *, pastes: bool = True) -> Iterator[Sentence]:
     """The speaker's own sentences. `pastes` is off for an agent, which fences what it copies."""
-    heading = ""
+    heading, heading_line = "", 0
     for number, line in enumerate(_lines(text, pastes=pastes)):
         content = line.text.strip()
         if not line.own or not content:
             continue
         if bullet := _BULLET.match(content):
             content = content[bullet.end() :]
+        elif number > heading_line + 1:
+            heading = ""
         parts = [part.strip() for part in _SENTENCE.findall(content)]
         for part in parts:
             if 0 < len(part) <= MAX_SENTENCE_CHARS:
                 yield Sentence(part, number, heading)
-        if not bullet and parts:
-            is_heading = content.rstrip("*").endswith((":", "：")) or content.startswith("#")
-            heading = parts[-1][:MAX_SENTENCE_CHARS] if is_heading else ""
+        if not bullet and parts and (content.rstrip("*").endswith((":", "：")) or content.startswith("#")):
+            heading, heading_line = parts[-1][:MAX_SENTENCE_CHARS], number
 
 
 def _lines(text: str, *, pastes: bool = True) -> Iterator[Passage]:

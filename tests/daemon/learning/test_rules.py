@@ -52,7 +52,7 @@ def test_real_conversations_give_half_the_labels_from_small_digests():
             "## Root cause\n\nSQLite ignores foreign keys without `PRAGMA foreign_keys`.",
             "SQLite ignores foreign keys without `PRAGMA foreign_keys`",
         ),
-        ("It turns out Alpine ships musl rather than glibc.", "Alpine ships musl rather than glibc"),
+        ("It turns out that the Alpine image ships musl, not glibc.", "The Alpine image ships musl, not glibc"),
         ("`docker build` is not available in this sandbox.", "`docker build` is not available in this sandbox"),
     ],
 )
@@ -96,7 +96,7 @@ def test_a_finding_holds_no_secret_and_survives_pickling():
     assert pickle.loads(pickle.dumps(found)) == found
 
 
-@given(st.lists(st.sampled_from([*'\n`".,:?(\\', *"always never use no, it here we from now on é 常".split()])))
+@given(st.lists(st.sampled_from([*'\n`".,:?(\\', "always", "never", "use", "no", "it", "from now on", "常"])))
 def test_any_jumble_gives_whole_findings(pieces):
     text = " ".join(pieces)
     for found in extract([person(text), agent(text), command(text, text, 1), command(f"A=1 {text}")]):

@@ -93,6 +93,12 @@ def test_a_failure_is_seen_through_a_pipe_and_its_error_is_the_body():
     assert found.body == f"Otherwise it fails with: `{NO_MODULE}`"
 
 
+@pytest.mark.parametrize(("output", "state"), [("which region?", "active"), ("2 failed", "proposed")])
+def test_an_immediate_retry_proves_a_variable_unless_an_edit_could_be_the_cure(output, state):
+    [found] = extract([command("just check", output, 1), command("ZONE=eu just check")])
+    assert (found.title, found.state) == ("Run `just check` with ZONE=eu", state)
+
+
 def test_a_retry_that_fails_too_is_no_fix():
     assert not list(extract([command("pytest", NO_MODULE, 1), command("PYTHONPATH=. pytest", NO_MODULE, 1)]))
 
