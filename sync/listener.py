@@ -28,6 +28,7 @@ PAIR_PATH = "/pair"
 STRANGER_S = 10.0
 MAX_STRANGERS = 192
 MAX_STRANGERS_PER_HOST = 48
+OUT_OF_FILES_S = 1.0
 
 logger = logging.getLogger(__name__)
 # Anyone on the network can send a bad request, and aiohttp would log a traceback for each.
@@ -68,36 +69,48 @@ class Listener:
         return int(self._open[0].getsockname()[1]) if self._open else 0
 
     async def open(self, host: str, ports: list[int]) -> None:
-        self._contexts.server()
+        self._contexts.server()  # so that an unreadable key fails now, not at each connection
         listening = bind(host, ports)
         listening.setblocking(False)
         server = web.Server(self._handle, access_log=None, logger=_http_logger)
         runner = web.ServerRunner(server, shutdown_timeout=CLOSE_S)
         self._open = listening, runner
         await runner.setup()
-        self._tasks.spawn(self._accept(listening, server))
+        self._start_accepting(listening, server)
 
     async def close(self) -> None:
         if self._open:
             (listening, runner), self._open = self._open, None
+            asyncio.get_running_loop().remove_reader(listening)
             await self._tasks.cancel()
+            self._strangers.clear()
             listening.close()
             await runner.cleanup()
 
-    async def _accept(self, listening: socket.socket, server: web.Server) -> None:
-        while True:
-            try:
-                client, (host, *_) = await asyncio.get_running_loop().sock_accept(listening)
-            except OSError as error:
-                logger.warning("cannot accept a connection: %s", error)
-                await asyncio.sleep(1)
-                continue
-            if self._strangers.total() >= MAX_STRANGERS or self._strangers[host] >= MAX_STRANGERS_PER_HOST:
-                client.close()
-            else:
-                self._strangers[host] += 1
-                self._tasks.spawn(self._watch(client, host, server))
-            await asyncio.sleep(0)  # accepting does not yield while connections are waiting
+    def _start_accepting(self, listening: socket.socket, server: web.Server) -> None:
+        # Not asyncio's own server, which starts the TLS handshake before a connection can be turned away.
+        asyncio.get_running_loop().add_reader(listening, self._accept, listening, server)
+
+    def _accept(self, listening: socket.socket, server: web.Server) -> None:
+        try:
+            client, (host, *_) = listening.accept()
+        except (BlockingIOError, ConnectionError):
+            return
+        except OSError as error:
+            logger.warning("cannot accept a connection: %s", error)
+            asyncio.get_running_loop().remove_reader(listening)
+            self._tasks.spawn(self._resume_later(listening, server))
+            return
+        if self._strangers.total() >= MAX_STRANGERS or self._strangers[host] >= MAX_STRANGERS_PER_HOST:
+            client.close()
+        else:
+            client.setblocking(False)
+            self._strangers[host] += 1
+            self._tasks.spawn(self._watch(client, host, server))
+
+    async def _resume_later(self, listening: socket.socket, server: web.Server) -> None:
+        await asyncio.sleep(OUT_OF_FILES_S)
+        self._start_accepting(listening, server)
 
     async def _watch(self, client: socket.socket, host: str, server: web.Server) -> None:
         loop = asyncio.get_running_loop()

@@ -10,7 +10,7 @@ from typing import Protocol
 from reflectd.config.errors import ReflectdError
 from reflectd.store.memo import Memo
 from reflectd.sync.addresses import Address, is_loopback, is_portable, well_formed
-from reflectd.sync.connection import CLOSE_S, Connection, Socket
+from reflectd.sync.connection import CLOSE_S, Connection, Socket, close_quickly
 from reflectd.sync.dialer import Dialer, Unreachable, race
 from reflectd.sync.group import Group
 from reflectd.sync.messages import MAX_ADDRESSES, MAX_DEVICES, Gossip
@@ -68,6 +68,7 @@ class Peers:
         self._connections: set[Connection] = set()  # also those of devices that are being turned away
         self._tasks = Tasks()
         self._changed = Condition()
+        self._is_stopped = False
 
     def follow_membership(self) -> None:
         membership = self._group.membership
@@ -103,6 +104,7 @@ class Peers:
         await self._changed.until(lambda: not self._connections, 2 * CLOSE_S)
 
     async def stop(self) -> None:
+        self._is_stopped = True
         self._peers.clear()
         for connection in self._connections:
             connection.stop()
@@ -130,7 +132,9 @@ class Peers:
             if not addresses:
                 raise Unreachable("No address is known and mDNS has found none. List it in `sync.addresses`.")
             socket, address = await race(addresses, lambda each: self._dialer.to_member(device, each))
-        except ReflectdError as error:
+        except Exception as error:
+            if not isinstance(error, ReflectdError):
+                logger.exception("dialling %s failed", peer.id.hex())
             if not peer.connections:
                 peer.error = str(error)
             return
@@ -139,6 +143,9 @@ class Peers:
 
     async def serve(self, socket: Socket, device_id: bytes, host: str, dialled: bool = False) -> None:
         """Run a connection, made by either side, until it ends."""
+        if self._is_stopped:
+            await close_quickly(socket)
+            return
         peer = self._peer(device_id) if self._group.membership.is_peer(device_id) else _Peer(device_id)
         connection = Connection(socket, self._group, device_id, self.whereabouts.port, host, dialled)
         self._connections.add(connection)

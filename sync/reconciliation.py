@@ -65,21 +65,28 @@ class Search:
     def __init__(self, log: RecordLog) -> None:
         self._log = log
         self._spans = [own_span(log)]
-        self._missing: list[bytes] = []
+        self._listed: list[bytes] = []
 
     def take_ids(self) -> list[bytes]:
-        """The next ids to fetch: a full batch, or the last ones, with no unexplored span before them."""
-        ready = bisect_left(self._missing, self._spans[0].lower) if self._spans else len(self._missing)
+        """The next ids to fetch, once enough of them have no unexplored span before them."""
+        ready = bisect_left(self._listed, self._spans[0].lower) if self._spans else len(self._listed)
         if self._spans and ready < MAX_BATCH_RECORDS:
             return []
-        taken, self._missing = self._missing[:MAX_BATCH_RECORDS], self._missing[MAX_BATCH_RECORDS:]
-        return taken
+        # Looked up only now: another peer may have delivered them since they were listed.
+        missing: list[bytes] = []
+        seen = 0
+        while seen < ready and len(missing) < MAX_BATCH_RECORDS:
+            if not self._log.has(self._listed[seen]):
+                missing.append(self._listed[seen])
+            seen += 1
+        del self._listed[:seen]
+        return missing
 
     def take_spans(self) -> list[Span]:
         taken, self._spans = self._spans[:MAX_SPANS], self._spans[MAX_SPANS:]
         return taken
 
     def learn(self, ids: Sequence[bytes], spans: Sequence[Span]) -> None:
-        self._missing = sorted(self._missing + [each for each in ids if not self._log.has(each)])
+        self._listed = sorted([*self._listed, *ids])
         differing = [own for span in spans if (own := own_span(self._log, span.lower, span.upper)) != span]
         self._spans = differing + self._spans

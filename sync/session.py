@@ -90,7 +90,7 @@ class Session:
         self._wake = wake
         self._hello_sent = self._greeted = False
         self._control: deque[Message] = deque()
-        self._news: deque[tuple[bytes, bool]] = deque()  # ids to tell of, and whether each was written here
+        self._news: deque[tuple[bytes, bool]] = deque()  # ids to tell of, and whether each may be pushed
         self._announced: deque[bytes] = deque()  # ids to fetch before the search goes on
         self._backlog: deque[bytes] = deque()
         self._unplaced: list[bytes] = []  # membership records whose author a later slice may introduce
@@ -250,11 +250,11 @@ class Session:
         if not self._news:
             return None
         # A relayed record is only announced: in a full mesh the peer usually has it from its author.
-        if len(self._news) > MAX_PUSHED or not all(is_local for _, is_local in self._news):
+        if len(self._news) > MAX_PUSHED or not all(may_push for _, may_push in self._news):
             return Have([self._news.popleft()[0] for _ in range(min(len(self._news), MAX_LISTED_IDS))])
         covered, records = self._load([record_id for record_id, _ in self._news])
-        for _ in range(covered):
-            self._news.popleft()
+        # Nothing holds a push back, so whatever does not fit in one is announced instead.
+        self._news = deque((record_id, False) for record_id, _ in islice(self._news, covered, None))
         return Push(records)
 
     def _answer(self) -> Summary | Records | None:

@@ -8,8 +8,9 @@ import aiohttp
 import pytest
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.settings import Sync
 from reflectd.sync import connection, joining, listener, messages, peers, presence, tls
-from reflectd.sync.addresses import Address
+from reflectd.sync.addresses import Address, is_loopback, usable_hosts
 from reflectd.sync.invites import LIFETIME_S
 from tests.support.loopback import Peer, converge, eventually
 
@@ -71,6 +72,13 @@ async def test_devices_find_each_other_by_mdns_after_both_have_moved(start):
         await peer.start()
         peer.learn(f"Written on {peer.directory.name}")
     await converge(desk, laptop)
+
+
+async def test_default_settings_work_where_there_is_only_loopback(start):
+    if not all(map(is_loopback, usable_hosts(Sync()))):
+        pytest.skip("default settings would send mDNS beyond loopback on this machine")
+    desk, laptop = await start("desk", host="", mdns=True), await start("laptop", host="", mdns=True)
+    assert (await laptop.mesh.join((await desk.mesh.invite()).code)).synced
 
 
 async def test_an_unpaired_device_opens_its_port_only_while_an_invite_is_open(start):
