@@ -130,6 +130,8 @@ def _is_password(name: str, value: str, match: re.Match[str]) -> bool:
         return False
     if _looks_random(value) or match["sign"] == "=" or value.isdigit():
         return True
+    if "_" in value and "=" in match["sign"]:  # `password = stored_value`
+        return False
     alone = value == match["value"] and _ENDS_LINE.match(match.string, match.end())
     return bool(alone) and not _DESCRIBES_A_PASSWORD.match(value)
 
@@ -167,7 +169,7 @@ def _is_spoken_secret(match: re.Match[str]) -> bool:
 
 
 def _is_credential(match: re.Match[str]) -> bool:
-    is_word = re.fullmatch(r"[A-Za-z][a-z]{0,14}|[A-Z_]+", match["value"])
+    is_word = re.fullmatch(r"[A-Za-z]?[a-z]{0,14}|[A-Z_]+", match["value"].rstrip(_TRAILING_PUNCTUATION))
     return _is_literal(match) and not is_word and not _CODE.match(match["value"][:CONTEXT_CHARS] + " ")
 
 

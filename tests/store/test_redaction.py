@@ -86,6 +86,8 @@ ORDINARY = [
     "Pass the --token flag, or --password-stdin",
     "Authorization: Bearer $TOKEN",
     "Authorization: Bearer <token>",
+    "headers.pop(AUTHORIZATION, None)",
+    "password = stored_value",
     "API_KEY=your-key-here",
     "git@github.com:acme/shop.git and ssh://git@example.com:22/shop",
     "http://localhost:5173/@vite/client",

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from reflectd.daemon.learning.rules.finding import EXPLICIT, LIKELY, PLAIN, POSSIBLE, Finding, finding
 from reflectd.daemon.learning.rules.languages import foreign_order
 from reflectd.daemon.learning.rules.markers import Marks, is_for_now, peel
-from reflectd.daemon.learning.rules.phrasings import Force, Order, order_in
+from reflectd.daemon.learning.rules.phrasings import Force, Order, is_habit, order_in
 from reflectd.daemon.learning.rules.prose import Sentence, reports, sentences
 from reflectd.daemon.learning.rules.safety import is_bypass
-from reflectd.daemon.learning.rules.vocabulary import VERBS, first_word, is_about_practice, pattern
+from reflectd.daemon.learning.rules.vocabulary import VERBS, first_word, is_about_practice, pattern, tools_in
 from reflectd.daemon.learning.rules.wording import (
     as_sentence,
     masked,
@@ -35,12 +35,16 @@ _REQUEST = pattern(r"^(?:can|could|would|will) you (?:always|never|stop|not)\b")
 _HEDGE = pattern(r"\b(?:maybe|perhaps|might|probably|wonder\w*|not sure|I (?:think|guess)|used to|what if)\b")
 _BOUNDARY = pattern(r"[,;:] | [—–-]+ |—| (?=but |so |and )")
 _RULES_HEADING = pattern(r"\b(?:rules|conventions|preferences|house style|standards|to remember)\b")
-_ASKS_FOR_FEATURE = pattern(
-    r"(?:(?:can|could) you |let's |I (?:want|need) (?:to )?)?(?:add|build|create|implement|write|make) an? "
+_SETS_A_TASK = pattern(
+    r"""(?:(?:can|could) you |let's |I (?:want|need) (?:to )?)?
+    (?:add|build|create|implement|write|make|review|analy[sz]e|summari[sz]e|generate|refactor|audit|design)
+     (?:an?|the|this|these|me) """
 )
 _ASSIGNS_ROLE = pattern(r"(?:you are|you're|act as) (?:an?|the) |your (?:task|job) is")
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
 _NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*)(?: \w+)? (?:is|are|gets?) ")
+_OWN_PLANS = pattern(r"I(?:'m|'ll| am| will| want to| need to| just)\b")
+_GENERATED = pattern(r"generated|overwritten|vendored")
 _SHORT_REFUSAL = pattern(r"(?:never|not|no|don't)(?: use)? (?P<what>\S+(?: \S+){0,2}?)[.!]*$")
 
 
@@ -62,12 +66,12 @@ def instructions(turn: Turn) -> Iterator[Finding]:
     said = list(sentences(text))[:MAX_SENTENCES]
     own_chars = sum(len(sentence.text) for sentence in said)
     is_brief = own_chars > MAX_CHAT_CHARS or any(_ASSIGNS_ROLE.match(each.text) for each in said[:2])
-    is_feature = any(_ASKS_FOR_FEATURE.match(tidied(each.text)) for each in said[:2])
+    is_task = any(_SETS_A_TASK.match(tidied(each.text)) for each in said[:2])
     said = list(_unreported(said))
     for spoken in _spoken(said, text, Marks(correction=turn.role is Role.FEEDBACK)):
         title = title_of(spoken.order.text)
         confidence = _confidence(spoken)
-        if not spoken.marks.standing and (is_brief or (is_feature and not is_about_practice(title))):
+        if confidence < EXPLICIT and (is_brief or (is_task and not is_about_practice(title))):
             confidence = POSSIBLE if confidence >= PLAIN else 0
         if confidence and stands_alone(title):
             body = _body(title, spoken.reason)
@@ -118,7 +122,7 @@ def _is_question(text: str, marks: Marks) -> bool:
 
 def _heading_marks(heading: str) -> Marks:
     marks = peel(tidied(heading))[1]
-    return marks | Marks(standing=bool(_RULES_HEADING.search(heading)))
+    return marks | Marks(standing=marks.everywhere or bool(_RULES_HEADING.search(heading)))
 
 
 def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
@@ -128,7 +132,9 @@ def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
     best: _Spoken | None = None
     for start in starts:
         lead, lead_marks = peel(text[:start])
-        if reports(hidden[:start]) or is_for_now(lead) or re.match(r"(?i)if|when|unless", lead):
+        # What follows "add to the FAQ:" is content.
+        is_content = hidden[:start].endswith(": ") and lead and lead_marks == Marks()
+        if is_content or reports(hidden[:start]) or is_for_now(lead) or re.match(r"(?i)if|when|unless", lead):
             break
         clause, marks = peel(text[start:])
         # In "requests hang and never return" the second verb has the first one's subject.
@@ -154,13 +160,21 @@ def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
     text, reason = split_reason(clause)
     if is_for_now(text) or is_for_now(reason[:20]) or _HEDGE.search(f"{before[-30:]} {masked(text)}"):
         return None
-    if subject := _NAMED_SUBJECT.match(before):
-        named = re.sub(r"(?<=\w )(?:it|them)\b", lambda _: subject[1], text, count=1)
-        text, reason = named, reason or (before if named != text else "")
+    if (name := _antecedent(before)) and not stands_alone(title_of(text)):
+        text = re.sub(r"(?<=\w )(?:it|them)\b", lambda _: name, text, count=1)
+        reason = reason or (before if _NAMED_SUBJECT.match(before) else "")
     order = order_in(text)
-    if order is None:
+    if order is None or (order.force < Force.RULE and _OWN_PLANS.match(reason) and not marks.standing):
         return None
     return _continued_in_clause(_Spoken(order, marks, reason, "", 0))
+
+
+def _antecedent(before: str) -> str | None:
+    """What "it" stands for, if the words before name exactly one thing."""
+    if subject := _NAMED_SUBJECT.match(before):
+        return subject[1]
+    names = re.findall(r"`[^`]+`", before) or tools_in(before)
+    return names[0] if len(names) == 1 else None
 
 
 def _continued_in_clause(spoken: _Spoken) -> _Spoken:
@@ -203,9 +217,12 @@ def _chosen(last: _Spoken, text: str) -> _Spoken | None:
 
 def _confidence(spoken: _Spoken) -> float:
     force, marks = spoken.order.force, spoken.marks
-    if marks.standing:
+    if marks.standing or (marks.everywhere and is_habit(spoken.order)):
         return EXPLICIT if force > Force.STATEMENT else LIKELY
     if force is Force.RULE or (force is Force.CUSTOM and (marks.here or marks.correction)):
+        return PLAIN
+    forbids = first_word(spoken.order.text) in ("never", "don't")
+    if forbids and spoken.reason and (force is Force.CUSTOM or _GENERATED.search(spoken.reason)):
         return PLAIN
     if force >= Force.HINT:
         return LIKELY

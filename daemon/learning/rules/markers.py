@@ -16,8 +16,9 @@ _EVERYWHERE = pattern(
 )
 _STANDING = pattern(
     r"""\b(?:from (?:now|here) on(?:wards?| out)?|(?:going|moving) forwards?|henceforth
-    |in (?:the )?future(?: sessions| conversations)?(?! \w+s\b)|for (?:the )?future(?: reference)?(?! \w+s\b)
-    |(?:for )?next time(?! (?:you|the|it|I|we)\b)|as a (?:general )?rule(?: of thumb)?)\b
+    |in (?:the )?future(?: sessions| conversations)?(?! \w+s\b|.*\bwill\b)
+    |for (?:the )?future(?: reference)?(?! \w+s\b)
+    |(?:for )?next time(?! (?:the|it|I|we)\b)|as a (?:general )?rule(?: of thumb)?)\b
     |^(?:in general|(?:new |general |house |team |ground |one |standing )?(?:rule|convention|policy)(?=:)
     |(?:our|the|my) (?:rule|convention|policy|standard)(?: here)? is(?: to| that)?
     |remember(?: this| that)?(?! (?:to|when|how|what|the time)\b)|(?:keep|bear) in mind(?: that)?
@@ -37,13 +38,14 @@ _CORRECTION = pattern(
 _FILLER = pattern(
     r"""^(?:[\s,.:;!—–]|- |(?:ok|okay|oh|ah|hey|hi|hm+|yes|yeah|yep|also|and|but|so|well|just|btw|by the way
     |fyi|ps|thanks|thank you|great|good|nice|cool|perfect|looks good|lgtm|sorry|dude|seriously|look
-    (?=,)|one more thing|heads up|note(?: that|(?=:))|important(?=:)|reminder(?=:)|generally)\b(?![-/]))+"""
+    (?=,)|(?:one|another) (?:more |last )?thing(?: tho(?:ugh)?)?|for the record
+    |heads up|note that|(?:note|important|reminder|tip|nit|feedback)(?=:)|generally)\b(?![-/]))+"""
 )
 _FOR_NOW = pattern(
     r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+
     |this (?:time|once|one|week|sprint|session|conversation|chat|task|PR|change|commit|branch|ticket|run|fix
     |refactor|feature|step|case|review)|for the time being|in the meantime|until (?:I|we|the)|never ?mind
-    |for the rest of|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)"""
+    |for the rest of|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)|\bnow\W*$"""
 )
 
 
@@ -73,8 +75,7 @@ def peel(text: str) -> tuple[str, Marks]:
             if match := marker.search(masked(text)):
                 seen.add(marker)
                 text = _without(text, match)
-    everywhere = _EVERYWHERE in seen
-    return text, Marks(_STANDING in seen or everywhere, everywhere, _HERE in seen, _CORRECTION in seen)
+    return text, Marks(_STANDING in seen, _EVERYWHERE in seen, _HERE in seen, _CORRECTION in seen)
 
 
 def is_for_now(text: str) -> bool:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from reflectd.daemon.learning.rules.vocabulary import (
+    TOOLS,
     VERBS,
     base_verb,
+    category_of,
     first_word,
     is_about_practice,
     pattern,
@@ -56,6 +58,7 @@ _OPENINGS = (
 _HABITS = r"""(?:use|commit|push|force[- ]push|merge|squash|rebase|deploy|release|write|edit|pin|prefix|name
     |keep|put|store|mock|vendor|gitignore|check in|tag|sign|indent|follow|prefer|run|hard-?code|allow|branch)"""
 _THE_PROJECT = r"(?:this|our|the) (?:project|repo|repository|code ?base|monorepo|team)"
+_TOOL = rf"`?(?:{'|'.join(sorted(TOOLS))})\b"
 _DECLARATIONS = (
     (pattern(rf"^(?:we|I) (always|never) (?={_HABITS}\b)"), r"\1 ", Force.RULE),
     (pattern(r"^we only (?=use )"), "", Force.RULE),
@@ -65,7 +68,10 @@ _DECLARATIONS = (
         Force.CUSTOM,
     ),
     (pattern(rf"^we (?={_HABITS}\b)"), "", Force.CUSTOM),
-    (pattern(rf"^(?:{_THE_PROJECT} (?:only )?uses|(?:we're|we are) (?:using|on)) "), "use ", Force.CUSTOM),
+    (pattern(rf"^{_THE_PROJECT} (?:only )?uses "), "use ", Force.CUSTOM),
+    (pattern(rf"^{_THE_PROJECT} (always|never) uses "), r"\1 use ", Force.RULE),
+    (pattern(rf"^(?:we're|we are|{_THE_PROJECT} is) (?:using|on) (?={_TOOL})"), "use ", Force.CUSTOM),
+    (pattern(r"^I want ((?:\S+ ){1,4}?)(?:to be |(?=in ))"), r"keep \1", Force.TASK),
     (
         pattern(r"^we(?:'ve| have)? (?:switched|moved|migrated) from (\S+) to (\S+)"),
         r"use \2, not \1",
@@ -98,9 +104,10 @@ _RECURS = pattern(
     r"""\b(?:whenever|(?:every|each|any) ?time|(?:before|after|on|with|for) (?:every|each|any)
      (?:\w+ )?(?:commit|push|PR|pull request|change|edit|release|deploy|merge))\b"""
 )
+_ABOUT_THE_PRODUCT = pattern(r"(?:when\w*|if|after|before|\w+ time) (?:the|an?|it|they|users?|someone)\b")
 _ROUTINE = pattern(r"\b(?:before|after|when) (?:\w+ing|you \w+)\b")
 _OBLIGATION = pattern(
-    r"""^(?P<subject>(?:\S+ ){1,7}?)(?:(?:should|must|needs? to|ha(?:s|ve) to) (?P<always>always |never )?\w+
+    r"""^(?P<subject>(?:\S+ ){1,7}?)(?:(?:should|must|needs?|ha(?:s|ve) to) (?P<always>always |never )?\w+
     |(?:always )?(?:go|goes|live|belong|belongs) (?:in|under|next to|through|into)) ?\S"""
 )
 _CHOICE = pattern(r"^(?:use|run|stick) .*(?:\b(?:not|never|instead of|rather than)|don't use) \S")
@@ -120,7 +127,9 @@ def _conditional(when: str, order: Order) -> Order | None:
     if order.force is Force.STATEMENT:
         return None
     force = order.force
-    if _RECURS.match(when) and re.search(r"(?i)\byou\b|commit|push", when):
+    if _ABOUT_THE_PRODUCT.match(when) and not is_about_practice(when):
+        force = Force.TASK
+    elif _RECURS.match(when) and re.search(r"(?i)\byou\b|commit|push", when):
         force = Force.RULE
     elif _ROUTINE.match(when) and not re.search(r"(?i)done|finish|start|that|'re\b", when):
         force = max(force, Force.HINT)
@@ -136,7 +145,9 @@ def _unconditional(text: str) -> Order | None:
             text = declaration.sub(replacement, text)
             return Order(text, Force.RULE if force is Force.CUSTOM and _is_lasting_choice(text) else force)
     if (stop := re.match(r"(?i)(?:stop|quit|avoid) (\w+ing) (.+)", text)) and (verb := base_verb(stop[1])):
-        return Order(f"never {verb} {stop[2]}", Force.RULE if _is_general(stop[2]) else Force.OBJECTION)
+        what = stop[2].partition(",")[0]
+        is_kind = _is_general(what) or (verb == "use" and not _PARTICULAR.search(masked(what)))
+        return Order(f"never {verb} {stop[2]}", Force.RULE if is_kind else Force.OBJECTION)
     if (imperative := _imperative_force(text)) is not None:
         is_advice = text != spoken and first_word(spoken) == "you" and "`" in text
         return Order(text, max(imperative, Force.HINT) if is_advice else imperative)
@@ -163,6 +174,8 @@ def _prohibition_force(rest: str) -> Force | None:
         return None
     if re.search(r"\b(?:ever|by hand|manually|directly|unless I|without (?:asking|my))\b", what):
         return Force.RULE if is_about_practice(rest) else Force.CUSTOM
+    if _is_general(what) and category_of(what) in ("git", "style") and re.search(r" (?:in|to) .*s\W*$", what):
+        return Force.RULE
     return Force.CUSTOM if _is_general(what) or (verb == "use" and " " not in what) else Force.OBJECTION
 
 
@@ -180,7 +193,7 @@ def _command_force(text: str) -> Force:
 
 
 def _statement(text: str) -> Order | None:
-    if len(text.split()) < 3 or re.match(r"(?i)(?:I|you|it|they|that|there|what|why|how|maybe)\b", text):
+    if len(text.split()) < 3 or re.match(r"(?i)(?:I|to|you|it|they|that|there|what|why|how|maybe)\b", text):
         return None
     if not (obligation := _OBLIGATION.match(masked(text))):
         return Order(text, Force.STATEMENT)
@@ -199,4 +212,9 @@ def _is_general(what: str) -> bool:
 
 def _is_lasting_choice(text: str) -> bool:
     contrasts = re.search(r"(?i)\b(?:over|not|never|instead of|rather than)\b", masked(text)[len("never") :])
-    return bool(contrasts) and not _PARTICULAR.search(masked(text))
+    return ", never " in text or (bool(contrasts) and not _PARTICULAR.search(masked(text)))
+
+
+def is_habit(order: Order) -> bool:
+    """Whether `order` could be followed again and again, unlike "bump lodash"."""
+    return order.force > Force.TASK or bool(re.match(rf"(?i){_HABITS}\b", order.text))

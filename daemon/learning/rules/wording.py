@@ -21,16 +21,18 @@ _REASON = pattern(
     |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the)\b|or (?:it|they|the \w+|CI) \w+s\b)
     |, (?=(?:it|its|they|that's|this|that|there|we|I|you|our|my|the|those|these|which|or (?:it|the))\b)
     |, (?=\S+(?: \S+)? (?:is|are|was|has|will|can't|won't|doesn't|breaks|fails)\b)
+    |, (?=(?!and |or |not |never )\S+ (?:\S+ )?\w+[^s\W]s (?:the|an?|up|us|me) )
     |(?: [—–]| --?|;) |—| \((?=[^()]{12,}\)$)"""
 )
 _NEXT_TASK = pattern(r",? and (?:then |now )?(?:do away|get rid|remove|delete|fix|redo|revert|undo|try)\b.*")
 _TRAILER = pattern(
-    r"""(?:,? (?:thanks|thank you|thx|ok|okay|again|anymore|any more|ever|at all|too|as well|though|instead
+    r"""(?:,? (?:thanks|thank you|thx|ok|okay|again|anymore|any more|ever|at all|too|as well|though
     |always|btw|lol|at all times|no exceptions|period)|[\s.!?,:])+$"""
 )
 _CONTRAST = pattern(r",? (?:and |but )?(?:instead of(?: using)?|rather than|not|(?:never|don't) use|never) ")
 _DANGLING = pattern(
-    r"""^(?:never )?\S+ (?:\S+ )?(?:it|them|that|him|her|one|ones)\b(?![-.]\w)(?! \w+s\b)
+    r"""^(?:never )?\S+ (?:\S+ )?(?:that|him|her|one|ones)\b(?![-.]\w)(?! \w+s\b)
+    |^(?:never )?(?:(?!and |before |after |if |when |unless |until )[^\s,]+ )+(?:it|them)\b(?![-.]\w)
     |\b(?:this|these|those|above|below|the (?:same|other|former|latter|first one|second one))\b(?![.-]\w)
     |\b(?:like|do|to|of|for|with|in|on) that\b|(?<!is )\bthere$|\boption \w\b|\bso$"""
 )
@@ -67,6 +69,7 @@ def split_reason(text: str) -> tuple[str, str]:
 def title_of(order: str) -> str:
     """The canonical form: no "always", "never" for every prohibition, "Use X, never Y" for a choice."""
     title = _TRAILER.sub("", order if _is_prohibition(order) else _NEXT_TASK.sub("", order))
+    title = title if "," in title else title.removesuffix(" instead")
     title = re.sub(r"(?i)^always (?:and only )?|^only (?=use )|(?<=, )always ", "", title)
     title = re.sub(r"(?i)\b(?:don't|never)\b", "never", title)
     title = re.sub(r"(?i)^(?:stick (?:to|with)|go with|use only) ", "use ", title)
@@ -84,7 +87,7 @@ def _is_prohibition(order: str) -> bool:
 
 
 def stands_alone(title: str) -> bool:
-    has_object = len(title.removeprefix("Never ").split()) >= 2 or title.endswith(("push", "rebase", "amend"))
+    has_object = len(title.removeprefix("Never ").split()) >= 2 or title.endswith("force-push")
     return has_object and not _DANGLING.search(masked(title))
 
 
