@@ -17,6 +17,8 @@ REDACTED = "[redacted]"
 # was built to do so, and is dropped whole.
 MAX_PASSES = 6
 MIN_KEY_CHARS = 8
+MIN_TOKEN_CHARS = 6
+MIN_WORDLIKE_TOKEN_CHARS = 12
 # How far around a value its name and the rest of its line are looked for.
 CONTEXT_CHARS = 60
 
@@ -144,7 +146,10 @@ def _is_key(name: str, value: str, match: re.Match[str]) -> bool:
         return len(value) >= MIN_KEY_CHARS and _looks_random(value)
     if _is_variable(name, match) or (match["quoted"] and name.lower() != "token"):
         return True
-    return len(value) >= MIN_KEY_CHARS - 2 and _looks_random(value)
+    is_literal = bool(match["quoted"]) or match["sign"] == "="
+    if is_literal and len(value) >= MIN_WORDLIKE_TOKEN_CHARS and "_" not in value:
+        return True
+    return len(value) >= MIN_TOKEN_CHARS and _looks_random(value)
 
 
 def _is_flag_secret(match: re.Match[str]) -> bool:
@@ -233,6 +238,14 @@ _RULES = (
         rf"""name["']?:[ ]["']?\w{{0,40}}(?:password|secret|token|api_?key)["']?,?\s{{1,40}}
              ["']?value["']?:[ ]{_VALUE}""",
     ),
+    # A variable's name and value as two arguments: `ENV NAME value`, `setenv("NAME", "value")`.
+    _rule(
+        "env set",
+        rf"""(?:ENV[ ]|setenv[ ]|set[ ]-g?x[ ]|[sS]etenv\(["'])
+             [A-Z_]{{0,40}}(?:PASSWORD|SECRET|TOKEN|_KEY)(?:["'],[ ]?(?=["'])|[ ]){_VALUE}""",
+        cased=True,
+    ),
+    _rule("| >", r"(?:password|secret|token|key):[ ][|>]-?\r?\n[ ]{1,40}(?P<value>\S++)"),
     _rule("</", r"<(?P<tag>\w{0,30}(?:password|secret|token|api_?key))>(?P<value>[^<\n]{1,400}+)</(?P=tag)>"),
     _rule(
         "--",
@@ -259,7 +272,9 @@ _RULES = (
              (?:[ ](?:now|still|just))?:?[ ]{_VALUE}""",
         _is_spoken_secret,
     ),
-    _rule("password", r"password[ ](?P<value>(?=[a-z!@#_-]{3,40}\d)(?!sha|argon|base64)[\w!@#$%^&*-]{6,}+)"),
+    _rule(
+        "password pw", r"(?:password|\bpw)[ ](?P<value>(?=[a-z!@#_-]{3,40}\d)(?!sha|argon|base64)[\w!@#$%^&*-]{6,}+)"
+    ),
 )
 
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)

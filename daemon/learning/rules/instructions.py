@@ -224,7 +224,7 @@ def _confidence(spoken: _Spoken) -> float:
     forbids = first_word(spoken.order.text) in ("never", "don't")
     if forbids and spoken.reason and (force is Force.CUSTOM or _GENERATED.search(spoken.reason)):
         return PLAIN
-    if force >= Force.HINT:
+    if force >= Force.HINT or (forbids and marks.here and marks.correction):
         return LIKELY
     if force is Force.OBJECTION and (marks.correction or marks.here or spoken.reason):
         return LIKELY if is_about_practice(spoken.order.text) else POSSIBLE

@@ -27,8 +27,8 @@ _STANDING = pattern(
     |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)"""
 )
 _HERE = pattern(
-    rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|team|company|org)\b
-    |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|we|[—–-]))|^here(?=,? we )"""
+    rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|package|crate|app|team|company|org)\b
+    |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|so|we|[—–-]))|^here(?=,? we )"""
 )
 _CORRECTION = pattern(
     r"""^(?:(?:no+|nope|nah|wrong|stop|wait|again|ugh|argh)(?:[,.!:]+| [—–-]|$)
@@ -39,7 +39,8 @@ _FILLER = pattern(
     r"""^(?:[\s,.:;!—–]|- |(?:ok|okay|oh|ah|hey|hi|hm+|yes|yeah|yep|also|and|but|so|well|just|btw|by the way
     |fyi|ps|thanks|thank you|great|good|nice|cool|perfect|looks good|lgtm|sorry|dude|seriously|look
     (?=,)|(?:one|another) (?:more |last )?thing(?: tho(?:ugh)?)?|for the record
-    |heads up|note that|(?:note|important|reminder|tip|nit|feedback)(?=:)|generally)\b(?![-/]))+"""
+    |heads up|note that
+    |(?:quick |small |side )?(?:note|important|reminder|tip|nit|feedback)(?=:)|generally)\b(?![-/]))+"""
 )
 _FOR_NOW = pattern(
     r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+

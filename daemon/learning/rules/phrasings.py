@@ -34,6 +34,7 @@ class Order:
     force: Force
 
 
+_TOOL = rf"`?(?:{'|'.join(sorted(TOOLS))})\b"
 # Openings that add nothing to the order, and what takes their place.
 _OPENINGS = (
     (pattern(r"^(?:can|could|would|will) you (?:not|stop to) "), "don't "),
@@ -50,7 +51,8 @@ _OPENINGS = (
     ),
     (pattern(r"^(?:you|we) (always |never )?(?:should|must|need to|have to|gotta|are to) "), r"\1"),
     (pattern(r"^(?:never|don't) forget to (?=always )|^let's (?=always |never |not )"), ""),
-    (pattern(r"^never forget to "), "always "),
+    (pattern(r"^(?:never forget|make it a (?:habit|rule)|get in(?:to)? the habit) to "), "always "),
+    (pattern(rf"^(always|never|don't) (?=`|{_TOOL} \S)"), r"\1 run "),
     (pattern(r"^(always )?(?:(?:make|be) sure (?:to|you|that you)|remember to|don't forget to) "), r"\1"),
     (pattern(r"^(?:not to|not(?= use )) "), "don't "),
     (pattern(r"^to (?=always |never |use )"), ""),
@@ -58,7 +60,6 @@ _OPENINGS = (
 _HABITS = r"""(?:use|commit|push|force[- ]push|merge|squash|rebase|deploy|release|write|edit|pin|prefix|name
     |keep|put|store|mock|vendor|gitignore|check in|tag|sign|indent|follow|prefer|run|hard-?code|allow|branch)"""
 _THE_PROJECT = r"(?:this|our|the) (?:project|repo|repository|code ?base|monorepo|team)"
-_TOOL = rf"`?(?:{'|'.join(sorted(TOOLS))})\b"
 _DECLARATIONS = (
     (pattern(rf"^(?:we|I) (always|never) (?={_HABITS}\b)"), r"\1 ", Force.RULE),
     (pattern(r"^we only (?=use )"), "", Force.RULE),
@@ -67,7 +68,7 @@ _DECLARATIONS = (
         "never ",
         Force.CUSTOM,
     ),
-    (pattern(rf"^we (?={_HABITS}\b)"), "", Force.CUSTOM),
+    (pattern(rf"^we (?={_HABITS}\b)(?!run (?:into|out)|keep \w+ing|.*\b(?:wrong|too|twice)\b)"), "", Force.CUSTOM),
     (pattern(rf"^{_THE_PROJECT} (?:only )?uses "), "use ", Force.CUSTOM),
     (pattern(rf"^{_THE_PROJECT} (always|never) uses "), r"\1 use ", Force.RULE),
     (pattern(rf"^(?:we're|we are|{_THE_PROJECT} is) (?:using|on) (?={_TOOL})"), "use ", Force.CUSTOM),
@@ -108,12 +109,17 @@ _ABOUT_THE_PRODUCT = pattern(r"(?:when\w*|if|after|before|\w+ time) (?:the|an?|i
 _ROUTINE = pattern(r"\b(?:before|after|when) (?:\w+ing|you \w+)\b")
 _OBLIGATION = pattern(
     r"""^(?P<subject>(?:\S+ ){1,7}?)(?:(?:should|must|needs?|ha(?:s|ve) to) (?P<always>always |never )?\w+
+    |(?:are|is) (?:always )?(?:run|built|managed|generated|deployed) (?:with|via|through)
     |(?:always )?(?:go|goes|live|belong|belongs) (?:in|under|next to|through|into)) ?\S"""
 )
 _CHOICE = pattern(r"^(?:use|run|stick) .*(?:\b(?:not|never|instead of|rather than)|don't use) \S")
 _CONVENTION = pattern(r"^use .+ for (?:all |any |new )?(?!the |a |an |my |our )(?:[\w-]+ )?[\w-]+(?:s|ing)\b")
 _PARTICULAR = pattern(r"\b(?:the|a|an|my|your|any(?:thing| \w+ yet| files| code| changes)|else|other)\b")
-_DEFAULT_WORDS = pattern(r"^(?:be|do|go|try|wait|look|start|stop|let|say|take|return|show)$")
+# After "always" or "never", these more often say what some code should do.
+_OF_CODE = pattern(
+    r"""(?:be|do|go|try|wait|look|start|stop|let|say|take|return|show)\b
+    |(?:pass|set|send|load|fetch|close|open|clear|reset|sort|save|retry|throw|append) the """
+)
 
 
 def order_in(text: str) -> Order | None:
@@ -158,7 +164,9 @@ def _imperative_force(text: str) -> Force | None:
     first, _, rest = text.lower().partition(" ")
     if first in ("always", "never"):
         verb = first_word(rest.removeprefix("only "))
-        return None if verb not in VERBS else Force.HINT if _DEFAULT_WORDS.match(verb) else Force.RULE
+        if verb not in VERBS:
+            return None
+        return Force.HINT if _OF_CODE.match(rest) and not is_about_practice(rest) else Force.RULE
     if first == "don't":
         return _prohibition_force(rest)
     if text.lower().startswith("only use "):
@@ -172,7 +180,7 @@ def _prohibition_force(rest: str) -> Force | None:
     verb, _, what = rest.partition(" ")
     if verb not in VERBS:
         return None
-    if re.search(r"\b(?:ever|by hand|manually|directly|unless I|without (?:asking|my))\b", what):
+    if re.search(r"\b(?:ever|by hand|manually|directly|unless i|without (?:asking|my))\b", what):
         return Force.RULE if is_about_practice(rest) else Force.CUSTOM
     if _is_general(what) and category_of(what) in ("git", "style") and re.search(r" (?:in|to) .*s\W*$", what):
         return Force.RULE
@@ -186,7 +194,7 @@ def _command_force(text: str) -> Force:
     if _CHOICE.match(hidden):
         if len(tools_in(text)) >= 2:
             return Force.RULE
-        return Force.OBJECTION if " the " in hidden else Force.HINT
+        return Force.OBJECTION if " the " in hidden and not is_about_practice(text) else Force.HINT
     if _CONVENTION.match(hidden) or (_ROUTINE.search(hidden) and is_about_practice(text)):
         return Force.HINT
     return Force.OBJECTION if first_word(text) in ("use", "avoid", "keep", "stick") else Force.TASK
@@ -199,10 +207,10 @@ def _statement(text: str) -> Order | None:
         return Order(text, Force.STATEMENT)
     subject = text[: obligation.end("subject")]
     is_kind = re.search(r"(?i)^(?:all|every|new) |s $", subject) and not subject.lower().startswith("the ")
-    if is_kind and is_about_practice(subject):
+    if is_kind and is_about_practice(subject) and not re.search(r"(?i)(?:must|should|to) (?:still )?pass", text):
         is_firm = obligation["always"] or re.search(r"(?i)\b(?:must|always|all|every)\b", text)
         return Order(text, Force.RULE if is_firm else Force.CUSTOM)
-    return Order(text, Force.OBJECTION if is_about_practice(text) else Force.STATEMENT)
+    return Order(text, Force.OBJECTION if is_kind or is_about_practice(text) else Force.STATEMENT)
 
 
 def _is_general(what: str) -> bool:

@@ -18,7 +18,8 @@ _SPELLINGS = (
 )
 _REASON = pattern(
     r""",? (?:because|since|cause|cuz|bc|as(?= (?:it|they|we) ))\b,? (?!of )
-    |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the)\b|or (?:it|they|the \w+|CI) \w+s\b)
+    |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the|don't|never)\b
+    |or (?:it|they|the \w+|CI) \w+s\b)
     |, (?=(?:it|its|they|that's|this|that|there|we|I|you|our|my|the|those|these|which|or (?:it|the))\b)
     |, (?=\S+(?: \S+)? (?:is|are|was|has|will|can't|won't|doesn't|breaks|fails)\b)
     |, (?=(?!and |or |not |never )\S+ (?:\S+ )?\w+[^s\W]s (?:the|an?|up|us|me) )

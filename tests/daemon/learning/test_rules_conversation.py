@@ -39,6 +39,12 @@ DURABLE = {
     "as a rule, avoid inheritance in the domain layer": "inheritance",
     "Always ask before deleting files": "deleting files",
     "do not use mocks in integration tests, we got burned by that last quarter": "mocks",
+    "hey, quick note: we never use relative imports in this package": "relative imports",
+    "dont commit unless i ask you to": "unless",
+    "Make it a habit to run go vet after changes": "go vet",
+    "never git add -A, stage files by name": "git add -A",
+    "We use Tailwind for styling here so don't write custom CSS": "Tailwind",
+    "in this repo, tests are run with `tox -e py311`, not pytest directly": "tox",
     "Verwende niemals var, sondern const": "var",
     "A partir de ahora escribe los commits en inglés": "commits",
     "不要用 npm，以后都用 pnpm": "pnpm",
@@ -79,6 +85,10 @@ PASSING = [
     "next time it crashes, grab the stack trace",
     "search for TODO in all repos",
     "bump lodash in all our projects",
+    "we keep getting timeouts here",
+    "no, we write to the wrong bucket",
+    "always pass the id to the child component",
+    "all tests must pass before you finish",
     "keep in mind I'm new to rust",
 ]
 
