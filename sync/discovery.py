@@ -1,5 +1,6 @@
 """mDNS: hints about where devices are, with no authority. Only a daemon that needs it imports this module."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
@@ -61,6 +62,11 @@ class Discovery:
 
     async def refresh(self) -> None:
         """Announce and ask afresh; zeroconf would by now be waiting minutes between questions."""
+        # Zeroconf never starts if anything that waits for its start, such as a browser, is cancelled.
+        try:
+            await asyncio.shield(self._zeroconf.zeroconf.async_wait_for_start())
+        except ZeroconfError as error:
+            raise OSError("its sockets did not open") from error
         if self._browser:
             await self._browser.async_cancel()
         # Multicast answers, since only one of the programs that share port 5353 gets a unicast one.
@@ -71,7 +77,6 @@ class Discovery:
             self._tasks.spawn(self._broadcast(self._own))
 
     async def _broadcast(self, own: AsyncServiceInfo) -> None:
-        await self._zeroconf.zeroconf.async_wait_for_start()
         await (await self._zeroconf.async_update_service(own))
 
     def _notice(self, zeroconf: Zeroconf, service_type: str, name: str, state_change: ServiceStateChange) -> None:

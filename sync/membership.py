@@ -96,7 +96,7 @@ class Membership:
                     f"To pair it again, run `reflectd leave` on {name}, then join with a new code."
                 )
         if device_id == self.own_id:
-            return "A device does not sync with a copy of itself. Run `reflectd leave` on the copy."
+            return "A device does not sync with a copy of itself. Delete device.key on the copy, and pair it."
         pair = f"{self.name_of(device_id)} and {self.name_of(self.own_id)}"
         if device_id in self.linked:
             return f"{pair} were linked through a device that is now revoked. Pair them with `reflectd invite`."

@@ -75,7 +75,8 @@ class Mesh:
     async def start(self) -> None:
         self._roster.refill_log()
         self.adopt(self._memo)
-        self._memo.set(_OWN_DEVICE, self._group.device)
+        if self._memo.get(_OWN_DEVICE, Device) != self._group.device:
+            self._memo.set(_OWN_DEVICE, self._group.device)
         self._group.publish_name()
         self._roster.save()
         self._known, self._is_running = self._group.membership, True
@@ -212,8 +213,10 @@ class Mesh:
         peers = self.peers()
         if not self._group.membership.is_revoked:
             self._group.revoke(self._group.device.id)
+        try:
             await self._peers.let_farewells_finish()
-        self._replace_key()
+        finally:
+            self._replace_key()
         await self._presence.adjust()
         told = [DeviceName(peer.id, peer.name) for peer in peers if peer.connected]
         return Departure(self.device(), told, [DeviceName(p.id, p.name) for p in peers if not p.connected])

@@ -22,6 +22,7 @@ from reflectd.sync.tasks import Condition, Tasks, pause
 FIRST_RETRY_S = 0.25
 LAST_RETRY_S = 4.0  # with one attempt, well inside the ten seconds in which a healed partition must converge
 DISCOVERY_GRACE_S = 2.0  # how long `reconcile` gives mDNS before it calls a peer unreachable
+CLOCK_STEP_S = 60  # a correction this small does not discredit the times noted before it
 MAX_CONNECTIONS = 4  # for one device: its clones, and half-open leftovers
 
 logger = logging.getLogger(__name__)
@@ -230,7 +231,9 @@ class Peers:
         self._roster.save()
 
     def synced_at(self, device_id: bytes) -> float | None:
-        return self._memo.get(_synced_key(device_id), float)
+        began = self._memo.get(_synced_key(device_id), float)
+        # A time that a fast clock gave would vouch for syncs that have not happened.
+        return None if began is None or began > self._group.log.clock() + CLOCK_STEP_S else began
 
     def statuses(self) -> list[PeerStatus]:
         membership = self._group.membership

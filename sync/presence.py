@@ -56,7 +56,8 @@ class Presence:
         self._sought: list[Code] = []
         self._discovery: Discovery | None = None
         self._discovery_basis: object = None  # what it was made for
-        self._refreshed_at = self._settled_at = 0.0
+        self._refreshed_at: float | None = None  # None when a refresh is due
+        self._settled_at = 0.0  # when nobody was missing, or something last changed
         self._static: list[Address] = []
         self.hosts: list[str] = []
         self.problems: dict[str, str] = {}  # by kind
@@ -87,7 +88,7 @@ class Presence:
 
     def poke(self, afresh: bool = False) -> None:
         """Have `run` look again now; `afresh` when the sockets may be dead, as after sleep."""
-        self._refreshed_at = 0.0
+        self._refreshed_at = None
         if afresh:
             self._discovery_basis = None
         self._poke.set()
@@ -105,7 +106,7 @@ class Presence:
         """Browse for the device that made the code."""
         self._sought.append(code)
         try:
-            self._refreshed_at = 0.0
+            self._refreshed_at = None
             await self.adjust()
             yield
         finally:
@@ -153,29 +154,32 @@ class Presence:
         if not (self._settings.mdns and self.hosts and (self.port or self.is_needed or self._sought)):
             await self._close_discovery()
             return
-        now = time.monotonic()
-        if (basis := (self.hosts, self.port, self._group.device.id)) != self._discovery_basis:
+        try:
+            if (basis := (self.hosts, self.port, self._group.device.id)) != self._discovery_basis:
+                await self._close_discovery()
+                self._open_discovery()
+                self._discovery_basis = basis
+            if self._discovery and self._is_refresh_due():
+                await self._discovery.refresh()
+                self._refreshed_at = time.monotonic()
+            self.problems.pop("no_discovery", None)
+        except OSError as error:
+            self._report("no_discovery", f"mDNS cannot be used: {error.strerror or error}.")
             await self._close_discovery()
-            self._open_discovery()
-            self._discovery_basis = basis if self._discovery else None
-            self._refreshed_at, self._settled_at = 0.0, now
-        if not self._peers.any_missing:
+
+    def _is_refresh_due(self) -> bool:
+        now = time.monotonic()
+        if self._refreshed_at is None or not self._peers.any_missing:
             self._settled_at = now
+            return self._refreshed_at is None
         interval = EAGER_REFRESH_S if now - self._settled_at < EAGER_FOR_S else REFRESH_S
-        is_overdue = self._peers.any_missing and now - self._refreshed_at >= interval
-        if self._discovery and (is_overdue or not self._refreshed_at):
-            self._refreshed_at = now
-            await self._discovery.refresh()
+        return now - self._refreshed_at >= interval
 
     def _open_discovery(self) -> None:
         from reflectd.sync.discovery import Discovery
 
-        try:
-            self._discovery = Discovery(self.hosts, self._is_wanted, self._peers.retry)
-        except OSError as error:
-            self._report("no_discovery", f"mDNS cannot be used: {error.strerror or error}.")
-            return
-        self.problems.pop("no_discovery", None)
+        self._discovery = Discovery(self.hosts, self._is_wanted, self._peers.retry)
+        self._refreshed_at = None
         if self.port:
             hosts = [each.host for each in self.own_addresses() if each.host in self.hosts]
             self._discovery.announce(self._group.device.id, hosts or self.hosts, self.port)

@@ -112,6 +112,25 @@ async def test_the_time_of_the_last_sync_survives_a_restart(paired):
     assert known["laptop"] and desk.mesh.synced_at() == known
 
 
+async def test_a_sync_timed_by_a_fast_clock_does_not_count_once_it_is_corrected(paired):
+    desk, laptop = paired
+    desk.skew = 365 * 86400
+    await desk.mesh.sync_now(10)
+    await laptop.stop()
+    desk.skew = 0
+    assert desk.mesh.synced_at() == {"laptop": None}
+
+
+async def test_a_backup_is_admitted_on_a_machine_that_never_knew_its_authors(start, paired):
+    desk, laptop = paired
+    laptop.learn("Written on the laptop")
+    await converge(desk, laptop)
+    fresh, ids = await start("fresh"), desk.store.log.ids()
+    fresh.mesh.adopt(desk.store.memo)
+    assert len(fresh.mesh.admit([desk.store.log.encoded(each) for each in ids]).added) == len(ids)
+    assert fresh.mesh.peers() == []
+
+
 async def test_a_third_device_pairs_once_and_reaches_all_by_gossip(start, paired):
     desk, laptop = paired
     server = await start("server")
