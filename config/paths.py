@@ -31,9 +31,9 @@ class Paths:
     def settings(self) -> Path:
         return self.config / "reflectd.toml"
 
-    @property
-    def database(self) -> Path:
-        return self.data / "reflectd.db"
+    def database(self, lessons_db: str = "") -> Path:
+        """`lessons_db` is the setting; a relative one is in the data directory."""
+        return self.data / os.path.expanduser(lessons_db or "reflectd.db")
 
     @property
     def key(self) -> Path:

@@ -72,6 +72,14 @@ class Database:
     def path(self) -> Path:
         return Path(self.connection.filename)
 
+    def damage(self) -> str | None:
+        """The first fault that SQLite's own check finds. It reads the whole file."""
+        try:
+            verdict: str = self.value("PRAGMA quick_check(1)")
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            return str(error)
+        return None if verdict == "ok" else " ".join(verdict.split())
+
     def close(self) -> None:
         self.connection.close()
 

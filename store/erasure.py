@@ -1,6 +1,6 @@
 """Forgetting: the tombstone, and removing a lesson's text from everything on this device."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import apsw
 
@@ -15,7 +15,7 @@ from reflectd.store.memo import Memo
 from reflectd.store.projects import Projects
 from reflectd.store.records import Kind
 
-SCRUB_PENDING = "erasure.scrub_pending"
+_SCRUB = "erasure.scrub_pending"
 # Shorter texts, such as a title of one word, occur in episodes that have nothing to do with the lesson.
 MIN_TRACEABLE_CHARS = 8
 
@@ -89,7 +89,7 @@ class Erasure:
                 self._erase_family(entry.subject)
             elif entry.topic == Topic.SOURCE:
                 self._db.run("DELETE FROM episodes WHERE conversation_key = unhex(?)", entry.subject)
-                self._memo.set(SCRUB_PENDING, True)
+                self._want_scrub()
         self._index.relink(families)
 
     def _erase_family(self, family: str) -> None:
@@ -104,7 +104,7 @@ class Erasure:
             self._erase_mentions(document.hex())
             self._log.erase_document(Kind.LESSON, document)
             self._index.drop(document.hex())
-        self._memo.set(SCRUB_PENDING, True)
+        self._want_scrub()
 
     def _erase_mentions(self, lesson: str) -> None:
         inits, edits = self._lessons.history(lesson)
@@ -116,15 +116,15 @@ class Erasure:
             self._db.run("DELETE FROM episodes WHERE instr(text, ?)", text)
             self._db.run("DELETE FROM errors WHERE instr(message || context, ?)", text)
 
-    @property
-    def is_scrub_pending(self) -> bool:
-        return bool(self._memo.get(SCRUB_PENDING, bool))
+    def _want_scrub(self) -> None:
+        self._memo.set(_SCRUB, (self.pending_scrub() or 0) + 1)
 
-    def scrub(self, erase_copies: Callable[[], None] = lambda: None) -> bool:
-        """Empty the write-ahead log, which still holds erased text. False if a reader is in the way."""
-        if not self.is_scrub_pending:
-            return True
-        erase_copies()
+    def pending_scrub(self) -> int | None:
+        """A ticket for `finish_scrub`, while erased text may still be in the write-ahead log or in copies."""
+        return self._memo.get(_SCRUB, int)
+
+    def finish_scrub(self, ticket: int) -> bool:
+        """Empty the write-ahead log, once the copies are clean. False if a reader is in the way."""
         connection = self._db.connection
         connection.set_busy_timeout(0)
         try:
@@ -133,5 +133,6 @@ class Erasure:
             return False
         finally:
             connection.set_busy_timeout(BUSY_TIMEOUT_MS)
-        self._memo.delete(SCRUB_PENDING)
+        if self.pending_scrub() == ticket:
+            self._memo.delete(_SCRUB)
         return True

@@ -15,6 +15,10 @@ from reflectd.store.records import SINGLETON, Kind
 _LAST_READ = "policy.file"
 
 
+def read_policy(database: Database) -> Policy:
+    return Policy(**dict(database.rows("SELECT key, value FROM policy")))
+
+
 class PolicyDocument:
     def __init__(self, database: Database, log: RecordLog, memo: Memo) -> None:
         self._db = database
@@ -22,7 +26,7 @@ class PolicyDocument:
         self._memo = memo
 
     def get(self) -> Policy:
-        return Policy(**dict(self._db.rows("SELECT key, value FROM policy")))
+        return read_policy(self._db)
 
     def set(self, values: Mapping[str, object]) -> None:
         current = self.get()

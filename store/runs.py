@@ -53,17 +53,18 @@ class Runs:
     def close_interrupted(self) -> None:
         self._db.run("UPDATE runs SET outcome = ? WHERE outcome = ?", RunOutcome.INTERRUPTED, RunOutcome.RUNNING)
 
-    def recent(self, limit: int, job: str | None = None) -> list[Run]:
-        """Newest first."""
-        rows = self._db.rows(
-            """SELECT job, started_at, finished_at, outcome, summary FROM runs
-               WHERE ?2 ISNULL OR job = ?2 ORDER BY id DESC LIMIT ?1""",
-            *(limit, job),
-        )
-        return [
-            Run(name, started, finished, RunOutcome(outcome), msgspec.json.decode(summary))
-            for name, started, finished, outcome, summary in rows
-        ]
+    def recent(self, limit: int) -> list[Run]:
+        return self._select("ORDER BY id DESC LIMIT ?", limit)
 
     def last(self, job: str) -> Run | None:
-        return next(iter(self.recent(1, job)), None)
+        return next(iter(self._select("WHERE job = ? ORDER BY id DESC LIMIT 1", job)), None)
+
+    def last_of_each(self) -> list[Run]:
+        return self._select("WHERE id IN (SELECT max(id) FROM runs GROUP BY job) ORDER BY id DESC")
+
+    def _select(self, clause: str, *parameters: object) -> list[Run]:
+        rows = self._db.rows(f"SELECT job, started_at, finished_at, outcome, summary FROM runs {clause}", *parameters)
+        return [
+            Run(job, started, finished, RunOutcome(outcome), msgspec.json.decode(summary))
+            for job, started, finished, outcome, summary in rows
+        ]

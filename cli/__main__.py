@@ -1,0 +1,3 @@
+from reflectd.cli.entry import main
+
+main()

@@ -1,0 +1,105 @@
+"""The command group. A command's module is imported only when it is used, and every failure is printed here."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from reflectd import __version__
+from reflectd.config.errors import ReflectdError
+
+# For each heading of --help: the commands, and the module of reflectd.cli.commands that each is in.
+SECTIONS = {
+    "Start": {"up": "up", "status": "status", "demo": "demo", "doctor": "doctor", "down": "daemon", "serve": "daemon"},
+    "Lessons": {
+        **dict.fromkeys(["search", "list", "show", "add", "edit", "rate", "restore"], "lessons"),
+        "review": "review",
+        "projects": "projects",
+        "policy": "policy",
+    },
+    "Jobs": {"run": "jobs", "lifecycle": "jobs"},
+    "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
+}
+_MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
+
+
+def _use_settings(_context: click.Context, _option: click.Parameter, file: str | None) -> None:
+    if file:
+        os.environ["REFLECT_CONFIG"] = os.path.abspath(file)
+
+
+def _config_option(*, hidden: bool) -> click.Option:
+    return click.Option(
+        ["--config"], metavar="FILE", expose_value=False, callback=_use_settings, hidden=hidden, help="Settings file."
+    )
+
+
+def _accept_config(command: click.Command) -> None:
+    """--config may stand before or after any command."""
+    if not any(parameter.name == "config" for parameter in command.params):
+        command.params.append(_config_option(hidden=True))
+    for subcommand in getattr(command, "commands", {}).values():
+        _accept_config(subcommand)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"reflectd.cli.commands.{_MODULES[cmd_name]}")
+        command = next(
+            found for found in vars(module).values() if isinstance(found, click.Command) and found.name == cmd_name
+        )
+        _accept_config(command)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            nearest = difflib.get_close_matches(args[0], _MODULES, n=1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {nearest[0]}?" if nearest else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(heading):
+                formatter.write_dl([(f"{each.name:<11}", each.get_short_help_str(100)) for each in commands])
+
+
+@click.group(
+    "reflectd",
+    cls=_Commands,
+    params=[_config_option(hidden=False)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, message="reflectd %(version)s")
+def reflectd() -> None:
+    """A memory for coding agents, equal on all your machines. Start with `reflectd up`."""
+
+
+def run() -> None:
+    # A terminal that cannot show a character gets a question mark, not a failure.
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        reflectd(prog_name="reflectd")
+    except ReflectdError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"Cannot use {error.filename or 'a file'}: {error.strerror}. Check the path and its permissions.")
+
+
+def _fail(message: str) -> None:
+    from reflectd.cli.output import plain
+
+    click.echo(f"reflectd: {plain(message)}", err=True)
+    sys.exit(1)

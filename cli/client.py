@@ -1,0 +1,83 @@
+"""Asking the daemon to do something."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from reflectd.cli.connection import Connection, DaemonDown
+from reflectd.config.errors import ReflectdError
+
+__all__ = ["DaemonDown", "ask", "call", "current_directory"]
+
+QUICK_S = 30.0  # for `ask`, whose callers want to know whether the daemon is well
+RELOAD_PAUSE_S = 0.05
+
+OnProgress = Callable[[int, int], None]
+
+
+def call(operation: str, on_progress: OnProgress | None = None, /, **arguments: object) -> Any:
+    """Start the daemon if it is down, and wait for as long as the operation takes."""
+    try:
+        if os.environ.get("REFLECT_CONFIG"):
+            _check_same_settings()
+        return request(operation, arguments, None, on_progress)
+    except DaemonDown:
+        from reflectd.cli.launcher import start_daemon
+
+        start_daemon(hold_reading_s=60 if operation.startswith("jobs/") else 0)
+        return request(operation, arguments, None, on_progress)
+
+
+def ask(operation: str, /, **arguments: object) -> Any:
+    """Raises DaemonDown rather than start the daemon."""
+    return request(operation, arguments, QUICK_S)
+
+
+def request(
+    operation: str,
+    arguments: dict[str, object],
+    timeout: float | None,
+    on_progress: OnProgress | None = None,
+    socket: str = "",
+) -> Any:
+    # Bytes of a command line that are not UTF-8 would otherwise be refused as lone surrogates.
+    body = json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
+    while "result" not in (reply := _reply(operation, body, timeout, on_progress, socket)):
+        if "error" in reply:
+            raise ReflectdError(reply["error"])
+        time.sleep(RELOAD_PAUSE_S)
+    return reply["result"]
+
+
+def _reply(operation: str, body: bytes, timeout: float | None, on_progress: OnProgress | None, socket: str) -> Any:
+    try:
+        with Connection(f"/api/{operation}", body, timeout, path=socket) as connection:
+            connection.skip_head()
+            while "progress" in (message := json.loads(connection.line())):
+                if on_progress:
+                    on_progress(*message["progress"])
+            return message
+    except TimeoutError as error:
+        raise ReflectdError(f"The daemon gave no answer in {timeout:g} s. `reflectd down` stops it.") from error
+    except (ConnectionError, ValueError) as error:
+        raise ReflectdError(
+            "The daemon stopped before it answered. Check `reflectd status`, then try again."
+        ) from error
+
+
+def _check_same_settings() -> None:
+    wanted = os.path.realpath(os.path.expanduser(os.environ["REFLECT_CONFIG"]))
+    used = request("process/hello", {}, None)["settings"]
+    if os.path.realpath(used) != wanted:
+        raise ReflectdError(
+            f"The running daemon takes its settings from {used}, not {wanted}. Run `reflectd down` first."
+        )
+
+
+def current_directory() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,61 @@
+"""Finding out what is wrong, and what to do about it."""
+
+import sys
+
+import click
+
+from reflectd.cli.client import DaemonDown, ask, request
+from reflectd.cli.options import json_option
+from reflectd.cli.output import Json, counted, emit, plain, say, styled
+from reflectd.config.errors import ReflectdError
+from reflectd.config.loading import load_settings
+from reflectd.config.paths import Paths
+from reflectd.config.settings import LoadedSettings
+
+
+def finding(check: str, ok: bool, what: str, remedy: str = "") -> Json:
+    return {"check": check, "ok": ok, "what": what, "remedy": remedy}
+
+
+@click.command()
+@click.option("--rebuild", is_flag=True, help="First recreate the lessons and indexes from the signed records.")
+@json_option
+def doctor(rebuild: bool, as_json: bool) -> None:
+    """Check the settings, the database and the network, and say what to do."""
+    from reflectd.daemon import repair
+
+    paths = Paths.from_environment()
+    try:
+        loaded = load_settings(paths)
+        findings = [finding("settings", False, warning) for warning in loaded.warnings]
+        findings = findings or [finding("settings", True, loaded.file or "There is no file, so the defaults apply.")]
+    except ReflectdError as error:
+        if rebuild:
+            raise
+        loaded, findings = LoadedSettings(), [finding("settings", False, str(error))]
+    if rebuild:
+        try:
+            lessons = request("health/rebuild", {}, None)
+        except DaemonDown:
+            lessons = repair.rebuild(paths, loaded)
+        findings.append(finding("rebuild", True, f"Rebuilt {counted(lessons, 'lesson')} from the records."))
+    findings += [*repair.examine(paths, loaded), *_daemon_findings()]
+    is_well = all(each["ok"] for each in findings)
+    emit({"ok": is_well, "findings": findings}, as_json, _print_findings)
+    sys.exit(0 if is_well else 1)
+
+
+def _daemon_findings() -> list[Json]:
+    try:
+        return [finding("daemon", True, f"Running as pid {ask('process/hello')['pid']}."), *ask("health/check")]
+    except DaemonDown:
+        return [finding("daemon", True, "Not running, so the network was not checked. `reflectd up` starts it.")]
+    except ReflectdError as error:
+        return [finding("daemon", False, str(error))]
+
+
+def _print_findings(report: Json) -> None:
+    for each in report["findings"]:
+        say(styled("✓", "green") if each["ok"] else styled("✗", "red"), f" {each['check']:<13}", plain(each["what"]))
+        if each["remedy"]:
+            say(" " * 15, styled(each["remedy"], "yellow"))

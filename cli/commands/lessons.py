@@ -1,0 +1,123 @@
+"""Reading and writing single lessons."""
+
+import os
+from functools import partial
+
+import click
+
+from reflectd.cli.client import call, current_directory
+from reflectd.cli.lesson_views import print_lesson, print_lessons, print_summary
+from reflectd.cli.options import FREE_TEXT, json_option, project_option, refuse_both
+from reflectd.cli.output import Json, emit, is_interactive, say
+from reflectd.config.errors import ReflectdError
+
+MAX_LIMIT = 10_000
+
+
+@click.command()
+@click.argument("title")
+@click.option("--body", default="", help="The reason or the details.")
+@project_option
+@click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
+@click.option("--tag", "tags", multiple=True, help="May be repeated.")
+@json_option
+def add(title: str, body: str, project: str | None, everywhere: bool, tags: tuple[str, ...], as_json: bool) -> None:
+    """Write a lesson yourself. It does not decay."""
+    refuse_both(project, everywhere)
+    where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
+    emit(call("lessons/add", title=title, body=body, tags=tags, **where), as_json, print_summary)
+
+
+@click.command("list")
+@click.option("--all", "every_status", is_flag=True, help="Also proposed, archived and retired lessons.")
+@project_option
+@click.option("--global", "everywhere", is_flag=True, help="Only global lessons.")
+@json_option
+def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
+    """List lessons, strongest first."""
+    refuse_both(project, everywhere)
+    lessons = call(
+        "lessons/listing", project=project, every_status=every_status, only_global=everywhere, cwd=current_directory()
+    )
+    hint = "No lessons here yet. `reflectd run` learns from your agents' history, and `reflectd add` writes one."
+    emit(lessons, as_json, partial(print_lessons, when_empty=hint))
+
+
+@click.command(context_settings=FREE_TEXT)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, MAX_LIMIT), default=10, metavar="N", help="At most N (10).")
+@project_option
+@json_option
+def search(text: tuple[str, ...], limit: int, project: str | None, as_json: bool) -> None:
+    """Search the lessons of all projects, this one's first."""
+    lessons = call("lessons/search", text=" ".join(text), limit=limit, project=project, cwd=current_directory())
+    emit(lessons, as_json, partial(print_lessons, when_empty="No lesson matches."))
+
+
+@click.command()
+@click.argument("lesson", metavar="ID")
+@click.option("--history", is_flag=True, help="Also every edit and event.")
+@json_option
+def show(lesson: str, history: bool, as_json: bool) -> None:
+    """Show a lesson, why it has its strength, and its evidence."""
+    emit(call("lessons/show", lesson=lesson, history=history), as_json, print_lesson)
+
+
+@click.command()
+@click.argument("lesson", metavar="ID")
+@click.option("--title", help="The new title.")
+@click.option("--body", help="The new body.")
+@click.option("--tag", "tags", multiple=True, help="The new tags; may be repeated.")
+@click.option("--project", metavar="P", help="Move it to this project.")
+@click.option("--global", "everywhere", is_flag=True, help="Make it global.")
+@json_option
+def edit(
+    lesson: str,
+    title: str | None,
+    body: str | None,
+    tags: tuple[str, ...],
+    project: str | None,
+    everywhere: bool,
+    as_json: bool,
+) -> None:
+    """Change a lesson. With no option, opens $EDITOR."""
+    refuse_both(project, everywhere)
+    if title is None and body is None and not (tags or project or everywhere):
+        title, body = _in_editor(call("lessons/show", lesson=lesson))
+    where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
+    edited = call("lessons/edit", lesson=lesson, title=title, body=body, tags=tags or None, **where)
+    emit(edited, as_json, print_summary)
+
+
+def _in_editor(lesson: Json) -> tuple[str | None, str | None]:
+    """The first line is the title. Only what the person changed is written, so a peer's edit meanwhile survives."""
+    if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise ReflectdError("There is no terminal to open an editor in. Give --title or --body.")
+    text = click.edit(f"{lesson['title']}\n\n{lesson['body']}\n", extension=".md", require_save=False)
+    title, _, body = (part.strip() for part in (text or "").strip().partition("\n"))
+    return (None if title == lesson["title"] else title), (None if body == lesson["body"] else body)
+
+
+@click.command()
+@click.argument("lesson", metavar="ID")
+@click.argument("verdict", type=click.Choice(["useful", "not-useful"]))
+@click.option("--session", metavar="S", help="The conversation. Without one, a verdict counts once a day.")
+@project_option
+@json_option
+def rate(lesson: str, verdict: str, session: str | None, project: str | None, as_json: bool) -> None:
+    """Judge a lesson, as an agent would."""
+    useful = verdict == "useful"
+    rated = call(
+        "lessons/rate", lesson=lesson, useful=useful, session=session, project=project, cwd=current_directory()
+    )
+    emit(rated, as_json, print_summary)
+    if not (as_json or rated["recorded"]):
+        say(f"That verdict was already counted {'for this conversation' if session else 'today'}.")
+
+
+@click.command()
+@click.argument("lesson", metavar="ID")
+@json_option
+def restore(lesson: str, as_json: bool) -> None:
+    """Bring back an archived, rejected, merged or superseded lesson."""
+    emit(call("lessons/restore", lesson=lesson), as_json, print_summary)

@@ -1,0 +1,57 @@
+"""Deciding on proposals and clashing edits."""
+
+import click
+
+from reflectd.cli.client import call, current_directory
+from reflectd.cli.lesson_views import indented, print_clashes, print_summary, scope, short_id
+from reflectd.cli.options import json_option, project_option
+from reflectd.cli.output import Json, counted, emit, say, styled
+
+
+@click.group(invoke_without_command=True)
+@project_option
+@json_option
+@click.pass_context
+def review(context: click.Context, project: str | None, as_json: bool) -> None:
+    """Show what waits for your decision."""
+    if context.invoked_subcommand is None:
+        emit(call("review/queue", project=project, cwd=current_directory()), as_json, _print_queue)
+
+
+def _print_queue(queue: list[Json]) -> None:
+    for lesson in queue:
+        say(short_id(lesson), "  ", styled(lesson["title"], bold=True), styled(f"  {scope(lesson)}", dim=True))
+        if lesson["review"] == "clash":
+            print_clashes(lesson)
+        elif lesson["body"]:
+            say(indented(lesson["body"], 10))
+        say()
+    if queue:
+        say(f"{counted(len(queue), 'lesson')} to review: `reflectd review accept ID...` or `reject ID...`.")
+    else:
+        say("Nothing waits for review.")
+
+
+@review.command()
+@click.argument("lessons", metavar="ID...", nargs=-1, required=True)
+@click.option("--keep", type=int, metavar="N", help="For clashing edits, the version to keep.")
+@json_option
+def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
+    """Activate a proposal, or settle a clash."""
+    _report(call("review/decide", lessons=lessons, accept=True, keep=keep), as_json)
+
+
+@review.command()
+@click.argument("lessons", metavar="ID...", nargs=-1, required=True)
+@json_option
+def reject(lessons: tuple[str, ...], as_json: bool) -> None:
+    """Retire a lesson. Learning it again does not bring it back."""
+    _report(call("review/decide", lessons=lessons, accept=False), as_json)
+
+
+def _report(decided: list[Json], as_json: bool) -> None:
+    if as_json:
+        emit(decided[0] if len(decided) == 1 else decided, True, say)
+    else:
+        for lesson in decided:
+            print_summary(lesson)

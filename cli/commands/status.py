@@ -1,0 +1,103 @@
+"""The one screen that says how things stand."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from reflectd.cli.client import DaemonDown, ask
+from reflectd.cli.options import json_option
+from reflectd.cli.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled
+
+_LABEL_WIDTH = 10
+_TIERS = {"core": "magenta", "active": "green", "archived": None, "proposed": "yellow"}
+_OUTCOMES = {"ok": "green", "failed": "red", "interrupted": "yellow", "running": "cyan"}
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show this device, its lessons, its peers and its jobs."""
+    try:
+        emit(ask("status/show"), as_json, print_status)
+    except DaemonDown:
+        if as_json:
+            emit({"running": False}, True, say)
+        click.echo("reflectd is not running. `reflectd up` starts it.", err=True)
+        sys.exit(1)
+
+
+def print_status(state: Json) -> None:
+    device = state["device"]
+    about = f"  {device['id'][:SHORT_ID]} · reflectd {state['version']} · pid {state['pid']}"
+    _rows("Device", [styled(device["name"], bold=True) + styled(about, dim=True)])
+    _rows("Lessons", [_tiers(state["lessons"])])
+    _rows("Matching", [_matcher(state["matcher"])])
+    _rows("Peers", [*map(_peer, state["peers"]), *_purge(state["purge"])] or ["none"])
+    _rows("Jobs", _jobs(state) or ["none yet"])
+    _rows("Errors", _errors(state))
+    _rows("Settings", [styled(warning, "yellow") for warning in state["warnings"]])
+    say()
+    _rows("Next", [next_step(state)])
+
+
+def _rows(label: str, lines: Sequence[str]) -> None:
+    for number, line in enumerate(lines):
+        say(styled(f"{'' if number else label:<{_LABEL_WIDTH}}", dim=True), line)
+
+
+def _tiers(counts: Json) -> str:
+    return " · ".join(
+        styled(f"{counts[tier]:,} {tier}", color if counts[tier] else None) for tier, color in _TIERS.items()
+    )
+
+
+def _matcher(matcher: Json) -> str:
+    if matcher["mode"] == "keyword":
+        return "by keyword"
+    return "by meaning and keyword" + (f" ({matcher['pending']:,} still to embed)" if matcher["pending"] else "")
+
+
+def _peer(peer: Json) -> str:
+    state = styled("● connected", "green") if peer["connected"] else styled("○ offline", "yellow")
+    synced = f"synced {relative(peer['last_sync'])}" if peer["last_sync"] else "never synced"
+    why = "" if peer["connected"] or not peer["last_error"] else styled(f" · {peer['last_error']}", dim=True)
+    return f"{styled(peer['name'], bold=True)}  {state} · {synced}{why}"
+
+
+def _purge(purge: Json) -> list[str]:
+    if not purge["lessons"]:
+        return []
+    names = ", ".join(purge["waiting_for"])
+    return [plain(f"Purging {counted(purge['lessons'], 'archived lesson')} waits for a sync with {names}.")]
+
+
+def _jobs(state: Json) -> list[str]:
+    last = {run["job"]: run for run in reversed(state["runs"])}
+    lines = []
+    for job in sorted(last.keys() | state["next_runs"].keys()):
+        parts = ["not run yet"]
+        if run := last.get(job):
+            outcome = {"nothing": "nothing new"}.get(run["outcome"], run["outcome"])
+            parts = [f"{styled(outcome, _OUTCOMES.get(outcome))}, {relative(run['started_at'])}"]
+        if due := state["next_runs"].get(job):
+            parts.append(f"next {relative(due).replace('just now', 'within a minute')}")
+        lines.append(f"{job:<13}{' · '.join(parts)}")
+    return lines
+
+
+def _errors(state: Json) -> list[str]:
+    if not state["errors"]:
+        return ["none"]
+    more = state["errors"] - len(state["latest_errors"])
+    return [styled(message, "red") for message in state["latest_errors"]] + ([f"… and {more} more"] if more else [])
+
+
+def next_step(state: Json) -> str:
+    steps = [
+        (state["errors"], "`reflectd doctor` looks for the cause of the errors."),
+        (not any(state["lessons"].values()), "`reflectd run` learns from history; `reflectd demo` shows how it works."),
+        (state["review"], f"`reflectd review`: {counted(state['review'], 'lesson')} to accept or reject."),
+        (not state["peers"], "`reflectd invite` pairs another of your machines."),
+    ]
+    return next((step for is_due, step in steps if is_due), "Nothing needs you. `reflectd list` shows what is known.")

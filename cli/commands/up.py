@@ -1,0 +1,87 @@
+"""From nothing to lessons in one command."""
+
+from collections import Counter
+
+import click
+
+from reflectd import __version__
+from reflectd.cli.client import DaemonDown, ask, call
+from reflectd.cli.commands.jobs import learn, print_learned
+from reflectd.cli.commands.status import next_step
+from reflectd.cli.launcher import start_daemon, stop_daemon
+from reflectd.cli.options import json_option, yes_option
+from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, tilde, warn
+from reflectd.config.editing import update_settings
+from reflectd.config.loading import load_settings
+from reflectd.config.paths import Paths
+
+# Long enough to answer the first run's questions before the scheduler reads anything by itself.
+HOLD_READING_S = 1800
+
+
+@click.command()
+@click.option("--offline", is_flag=True, help="Do not fetch the embedding model.")
+@yes_option
+@json_option
+def up(offline: bool, yes: bool, as_json: bool) -> None:
+    """Start the daemon and learn from this machine's agent history."""
+    paths = Paths.from_environment()
+    for warning in load_settings(paths).warnings:
+        warn(warning)
+    _start_this_version()
+    is_first_run = not any(run["job"] == "run" for run in call("status/show")["runs"])
+    if is_first_run and is_interactive() and not (yes or as_json):
+        _choose_projects(paths)
+    result = learn([])
+    state = call("status/show")
+    emit(result | {"status": state}, as_json, _print_welcome)
+    # The daemon is up and the other sources were read, so one unreadable source is no failure of `up`.
+    for failure in result["failures"]:
+        warn(failure)
+
+
+def _start_this_version() -> None:
+    try:
+        if ask("process/hello")["version"] == __version__:
+            return
+        stop_daemon()
+    except DaemonDown:
+        pass
+    start_daemon(HOLD_READING_S)
+
+
+def _choose_projects(paths: Paths) -> None:
+    projects = Counter(conversation["project"] for conversation in call("jobs/waiting")).most_common()
+    if not projects:
+        return
+    say("Found conversations in these projects. They are read here and never leave this machine.\n")
+    for number, (name, count) in enumerate(projects, 1):
+        say(f"  {number:>3}  {plain(name)}  ", styled(counted(count, "conversation"), dim=True))
+    names = {key: name for number, (name, _) in enumerate(projects, 1) for key in (str(number), name)}
+
+    def chosen(answer: str) -> list[str]:
+        words = answer.replace(",", " ").split()
+        if unknown := [word for word in words if word not in names]:
+            raise click.BadParameter(f"{unknown[0]} is not in the list.")
+        return [names[word] for word in words]
+
+    question = "\nLeave any out? Give their numbers, or press Enter to read all"
+    if left_out := click.prompt(question, default="", show_default=False, value_proc=chosen):
+        already = load_settings(paths).settings.sources.exclude_projects
+        update_settings(paths, "sources", {"exclude_projects": [*already, *left_out]})
+    say()
+
+
+def _print_welcome(result: Json) -> None:
+    state = result["status"]
+    say(f"reflectd is running on {styled(state['device']['name'], bold=True)}.")
+    if result.get("conversations"):
+        print_learned(result)
+    elif total := state["lessons"]["active"] + state["lessons"]["core"]:
+        say(f"Nothing new to read. It knows {counted(total, 'lesson')}.")
+    else:
+        say("It found no agent history to learn from. It looked in:")
+        say("\n".join(f"  {plain(tilde(place))}" for place in result["places"]))
+        say("\nNext: `reflectd demo` shows how it works on a sample, and `reflectd run PATH` reads history elsewhere.")
+        return
+    say(f"\nNext: {next_step(state)}")

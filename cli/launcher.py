@@ -1,0 +1,104 @@
+"""Starting the daemon in the background, and stopping it."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from reflectd.cli.client import DaemonDown, request
+from reflectd.config import lock
+from reflectd.config.errors import ReflectdError
+from reflectd.config.paths import Paths, make_private
+
+START_S = 300.0  # a start may have a migration or a damaged database to get through
+STOP_S = 15.0
+POLL_S = 0.02
+
+# The daemon does not share this command's working directory.
+_PATH_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+
+
+def daemon_command() -> list[str]:
+    return [sys.executable, "-P", "-m", "reflectd.cli", "serve"]
+
+
+def spawn_daemon(hold_reading_s: float = 0) -> "subprocess.Popen[bytes]":
+    """Returns at once."""
+    paths = Paths.from_environment()
+    make_private(paths.startup_log.parent)
+    absolute = {
+        name: os.path.abspath(os.path.expanduser(value)) for name in _PATH_VARIABLES if (value := os.environ.get(name))
+    }
+    with paths.startup_log.open("wb") as log:
+        return subprocess.Popen(
+            [*daemon_command(), "--background", f"--hold-reading={hold_reading_s}"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=os.environ | absolute,
+            start_new_session=True,
+        )
+
+
+def start_daemon(hold_reading_s: float = 0) -> None:
+    """Returns once a daemon answers, whoever started it."""
+    paths = Paths.from_environment()
+    child: subprocess.Popen[bytes] | None = None
+
+    def is_ready() -> bool:
+        nonlocal child
+        if _answers():
+            return True
+        if not lock.is_held(paths.lock):
+            if child is None:
+                child = spawn_daemon(hold_reading_s)
+            elif child.poll() is not None:
+                raise ReflectdError(_last_words(paths))
+        return False
+
+    if not _wait_for(is_ready, START_S):
+        raise ReflectdError(f"The daemon did not start within {START_S:g} s. See {paths.log}.")
+
+
+def stop_daemon() -> bool:
+    """Returns once it is gone. False if there was none."""
+    paths = Paths.from_environment()
+    was_running = lock.is_held(paths.lock)
+    is_asked = False
+
+    def is_gone() -> bool:
+        nonlocal is_asked
+        # One that is still starting holds the lock before it listens.
+        is_asked = is_asked or _answers("process/stop", STOP_S)
+        return not lock.is_held(paths.lock)
+
+    if not _wait_for(is_gone, STOP_S):
+        pid = lock.holder(paths.lock)
+        raise ReflectdError(f"The daemon (pid {pid}) does not respond. `kill -9 {pid}` ends it and loses nothing.")
+    return was_running
+
+
+def _answers(operation: str = "process/hello", timeout: float = START_S) -> bool:
+    try:
+        request(operation, {}, timeout)
+    except (DaemonDown, ReflectdError):
+        return False
+    return True
+
+
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_S)
+    return True
+
+
+def _last_words(paths: Paths) -> str:
+    lines = paths.startup_log.read_text(errors="replace").strip().splitlines()
+    if lines and lines[-1].startswith("reflectd: "):
+        return lines[-1].removeprefix("reflectd: ")
+    return f"The daemon ended as it started. See {paths.startup_log}."

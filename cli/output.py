@@ -1,0 +1,113 @@
+"""Printing. Text from lessons, peers and files stays text: no markup or escape sequence takes effect."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+Json = dict[str, Any]
+
+SHORT_ID = 8
+
+_CONTROLS = dict.fromkeys(
+    [*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)], "\ufffd"
+)
+
+
+def plain(text: object) -> str:
+    return str(text).translate(_CONTROLS)
+
+
+def styled(text: object, color: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    if os.environ.get("NO_COLOR"):
+        return plain(text)
+    return click.style(plain(text), fg=color, bold=bold or None, dim=dim or None)
+
+
+def say(*parts: str) -> None:
+    """Parts that came from outside must have gone through `plain` or `styled`. Pipes get no colour."""
+    click.echo("".join(parts))
+
+
+def warn(message: str) -> None:
+    click.echo(f"{styled('warning:', 'yellow')} {plain(message)}", err=True)
+
+
+def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
+    if as_json:
+        click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+    else:
+        render(data)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The last column wraps at a terminal; in a pipe, each row is one line. Cells may be `styled`."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False, header_style="dim")
+    for heading in headings:
+        grid.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text.from_ansi(cell) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as captured:
+        console.print(grid)
+    say("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextmanager
+def progress_bar(label: str, *, in_bytes: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """Shown only at a terminal, and gone afterwards."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    count = DownloadColumn() if in_bytes else MofNCompleteColumn()
+    with Progress(
+        label, BarColumn(), count, TimeRemainingColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
+
+
+def is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Go on only with the person's word. Nothing prompts without a terminal."""
+    if yes:
+        return
+    if not is_interactive():
+        from reflectd.config.errors import ReflectdError
+
+        raise ReflectdError(f"{question} There is no terminal to ask at, so add --yes.")
+    click.confirm(plain(question), abort=True, err=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def relative(moment: str) -> str:
+    """An ISO time as "5 min ago" or "in 2 h"."""
+    seconds = (datetime.fromisoformat(moment) - datetime.now(UTC)).total_seconds()
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if abs(seconds) >= size:
+            amount = f"{round(abs(seconds) / size)} {unit}"
+            return f"in {amount}" if seconds > 0 else f"{amount} ago"
+    return "within a minute" if seconds > 0 else "just now"
+
+
+def tilde(path: object) -> str:
+    home, text = os.path.expanduser("~").rstrip("/"), str(path)
+    return "~" + text.removeprefix(home) if home and text.startswith(f"{home}/") else text

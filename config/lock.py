@@ -1,0 +1,52 @@
+"""The lock that makes one daemon the only writer. The kernel releases it when its holder dies."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from reflectd.config.errors import ReflectdError
+
+# `is_held` takes the lock for an instant, which must not turn a starting daemon away.
+PATIENCE_S = 0.5
+
+
+def _take(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_held(lock: Path) -> bool:
+    try:
+        with lock.open("rb") as file:
+            return not _take(file.fileno(), fcntl.LOCK_SH)
+    except OSError:
+        return False
+
+
+def holder(lock: Path) -> str:
+    """The process id that the last holder wrote down."""
+    return lock.read_text(errors="replace").strip() or "unknown"
+
+
+@contextmanager
+def holding(lock: Path) -> Iterator[None]:
+    try:
+        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise ReflectdError(f"Cannot write {lock}: {error.strerror}. Make its directory writable.") from error
+    try:
+        deadline = time.monotonic() + PATIENCE_S
+        while not _take(descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise ReflectdError(f"reflectd is already running (pid {holder(lock)}). `reflectd down` stops it.")
+            time.sleep(0.02)
+        os.pwrite(descriptor, f"{os.getpid():<10}\n".encode(), 0)
+        yield
+    finally:
+        os.close(descriptor)

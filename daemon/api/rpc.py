@@ -1,0 +1,116 @@
+"""Serving plain methods as `POST /api/<group>/<method>`, for reflectd's own clients only.
+
+The body holds the method's arguments, checked against its annotations. The reply is JSON lines: any number of
+`{"progress": [done, total]}`, then `{"result": ...}` or `{"error": "..."}`.
+"""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, get_type_hints
+
+import msgspec
+from aiohttp import web
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.failures import Failures
+
+MAX_REQUEST_BYTES = 4 << 20
+PROGRESS_INTERVAL_S = 0.05
+
+# Called with an operation's name before it runs; may raise to refuse it.
+Guard = Callable[[str], Awaitable[None]]
+
+
+class _Operation:
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+        parameters, hints = inspect.signature(method).parameters, get_type_hints(method, include_extras=True)
+        self._takes_progress = "progress" in parameters
+        fields = [
+            (name, hints[name], msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in parameters.items()
+            if name != "progress"
+        ]
+        self._arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+
+    async def __call__(self, body: bytes, progress: Callable[[int, int], None]) -> object:
+        try:
+            arguments = msgspec.structs.asdict(msgspec.json.decode(body or b"{}", type=self._arguments))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ReflectdError(
+                f"The daemon cannot use this request: {error}. After an upgrade, run `reflectd up`."
+            ) from error
+        if self._takes_progress:
+            arguments["progress"] = progress
+        result = self._method(**arguments)
+        return await result if inspect.isawaitable(result) else result
+
+
+def _line(**message: object) -> bytes:
+    return msgspec.json.encode(message) + b"\n"
+
+
+class Rpc:
+    """Every public method of each group becomes an operation."""
+
+    def __init__(self, groups: Mapping[str, object], failures: Failures, guard: Guard) -> None:
+        self._failures = failures
+        self._guard = guard
+        self._operations = {
+            f"{group}/{name}": _Operation(method)
+            for group, provider in groups.items()
+            for name, method in inspect.getmembers(provider, inspect.ismethod)
+            if not name.startswith("_")
+        }
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        name = request.match_info["operation"]
+        response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+        lines: asyncio.Queue[bytes | None] = asyncio.Queue()
+        answering = asyncio.create_task(self._answer(name, request, lines))
+        try:
+            await response.prepare(request)
+            while line := await lines.get():
+                await response.write(line)
+        except ConnectionError:
+            pass  # the client has gone
+        finally:
+            answering.cancel()
+        return response
+
+    async def _answer(self, name: str, request: web.Request, lines: asyncio.Queue[bytes | None]) -> None:
+        reported_at = 0.0
+
+        def progress(done: int, total: int) -> None:
+            nonlocal reported_at
+            if done == total or time.monotonic() - reported_at > PROGRESS_INTERVAL_S:
+                reported_at = time.monotonic()
+                lines.put_nowait(_line(progress=(done, total)))
+
+        try:
+            if name not in self._operations:
+                raise ReflectdError(f"The running daemon cannot do {name}. After an upgrade, run `reflectd up`.")
+            body = await _body(request)
+            await self._guard(name)
+            lines.put_nowait(_line(result=await self._operations[name](body, progress)))
+        except Reloading:
+            lines.put_nowait(_line(retry=True))
+        except ReflectdError as error:
+            lines.put_nowait(_line(error=str(error)))
+        except Exception as error:
+            lines.put_nowait(_line(error=self._failures.report_exception(name, error)))
+        finally:
+            lines.put_nowait(None)
+
+
+class Reloading(Exception):
+    """Nothing was done, and the client should ask again: the daemon is taking up new settings."""
+
+
+async def _body(request: web.Request) -> bytes:
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge as error:
+        raise ReflectdError(f"The request is over the limit of {MAX_REQUEST_BYTES >> 20} MiB. Send less.") from error

@@ -1,0 +1,76 @@
+"""What `status` shows, and stopping the daemon."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from reflectd import __version__
+from reflectd.daemon.presentation import Json, peer_json
+from reflectd.daemon.review import Review
+from reflectd.daemon.scheduler import Scheduler
+from reflectd.daemon.settings_watch import SettingsWatch
+from reflectd.store.days import iso_time
+from reflectd.store.standings import Status
+from reflectd.store.store import Store
+from reflectd.sync.mesh import Mesh
+
+RECENT_RUNS = 10
+LATEST_ERRORS = 3
+
+
+@dataclass(frozen=True)
+class ProcessOperations:
+    """These answer even while the settings file is broken."""
+
+    _watch: SettingsWatch
+    _stop: Callable[[], None]
+
+    def hello(self) -> Json:
+        return {"version": __version__, "pid": os.getpid(), "settings": str(self._watch.file)}
+
+    def stop(self) -> Json:
+        self._stop()
+        return self.hello()
+
+
+@dataclass(frozen=True)
+class StatusOperations:
+    _store: Store
+    _mesh: Mesh
+    _scheduler: Scheduler
+    _review: Review
+    _watch: SettingsWatch
+    _socket: Path
+
+    def show(self) -> Json:
+        store, counts = self._store, self._store.lessons.counts()
+        unseen = [error.message for error in store.errors.all() if not error.acked]
+        return {
+            "running": True,
+            "version": __version__,
+            "pid": os.getpid(),
+            "socket": str(self._socket),
+            "device": self._mesh.device(),
+            "lessons": {status: counts.get(status, 0) for status in get_args(Status)},
+            "review": self._review.count(),
+            "digest": store.log.digest(),
+            "peers": list(map(peer_json, self._mesh.peers())),
+            "purge": store.purging.backlog(self._mesh.synced_at()),
+            "matcher": {"mode": "keyword", "pending": 0},
+            "errors": len(unseen),
+            "latest_errors": unseen[:LATEST_ERRORS],
+            "warnings": [*filter(None, [self._watch.problem]), *self._watch.loaded.warnings],
+            "runs": self._runs(),
+            "next_runs": {job: iso_time(at) for job, at in self._scheduler.upcoming().items()},
+        }
+
+    def _runs(self) -> list[Json]:
+        """The most recent ones, and the last of each job however long ago."""
+        runs = self._store.runs.recent(RECENT_RUNS)
+        runs += [run for run in self._store.runs.last_of_each() if run not in runs]
+        return [
+            {"job": run.job, "started_at": iso_time(run.started_at), "outcome": run.outcome, "summary": run.summary}
+            for run in runs
+        ]

@@ -1,0 +1,39 @@
+"""Turning a failure into words, and getting it into the error sink whatever else is broken."""
+
+import logging
+
+import apsw
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store.database import explain
+from reflectd.store.error_sink import Severity
+from reflectd.store.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+class Failures:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def report(self, source: str, kind: str, message: str, severity: Severity = "error") -> None:
+        logger.warning("%s: %s", source, message)
+        try:
+            self._store.errors.append(source, kind, message, severity)
+        except apsw.Error as error:
+            logger.error("the error sink cannot be written: %s", error)
+
+    def describe(self, error: Exception) -> str:
+        if isinstance(error, ReflectdError):
+            return str(error)
+        if isinstance(error, apsw.Error) and not isinstance(error, apsw.SQLError | apsw.ConstraintError):
+            return str(explain(error, self._store.database.path))
+        if isinstance(error, OSError) and error.filename:
+            return f"Cannot use {error.filename}: {error.strerror}. Check its permissions and the free space."
+        logger.error("unexpected failure", exc_info=error)
+        return f"reflectd has a fault ({type(error).__name__}: {error}). The daemon's log has the details."
+
+    def report_exception(self, source: str, error: Exception) -> str:
+        message = self.describe(error)
+        self.report(source, type(error).__name__, message)
+        return message

@@ -1,0 +1,96 @@
+"""The checks of `doctor` that look at this device's own files. They work with or without a running daemon."""
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.paths import Paths
+from reflectd.config.policy import Policy
+from reflectd.config.settings import LoadedSettings
+from reflectd.store.database import Database
+from reflectd.sync.reports import Finding
+
+MIN_FREE_BYTES = 100 << 20
+NETWORK_FILE_SYSTEMS = re.compile(
+    r"nfs\d?|cifs|smb\w*|afs|afpfs|9p|ceph|lustre|webdav|(fuse\.)?(sshfs|glusterfs|rclone)"
+)
+
+# A line of mount(8): "SOURCE on PATH type KIND (options)" on Linux, "SOURCE on PATH (KIND, options)" on macOS.
+_MOUNT = re.compile(r".*? on (?P<path>/.*?) (?:type (?P<linux>\S+) \(|\((?P<macos>[^,)]+))")
+
+
+def check_files(paths: Paths, database: Path) -> list[Finding]:
+    """Reads the whole database, so call it from a thread."""
+    return [_integrity(database), _permissions(paths, database), _disk(database, _mounts())]
+
+
+def check_policy(loaded: LoadedSettings, policy: Policy) -> list[Finding]:
+    return [
+        Finding(
+            "policy",
+            False,
+            f"{key} is {value} in {loaded.file} but {getattr(policy, key)} on all devices.",
+            f"Run `reflectd policy set {key} {value}`, or change the file.",
+        )
+        for key, value in loaded.policy.items()
+        if value != getattr(policy, key)
+    ]
+
+
+def _integrity(path: Path) -> Finding:
+    if not path.exists():
+        return Finding("database", True, f"{path} will be created by `reflectd up`.")
+    try:
+        reader = Database.open_reader(path)
+    except ReflectdError as error:
+        return Finding("database", False, str(error))
+    try:
+        damage = reader.damage()
+    finally:
+        reader.close()
+    if damage:
+        remedy = "Run `reflectd doctor --rebuild`: it sets the file aside and refills a new one."
+        return Finding("database", False, f"{path} is damaged: {damage}.", remedy)
+    return Finding("database", True, f"{path} is sound ({path.stat().st_size / 1e6:.1f} MB).")
+
+
+def _permissions(paths: Paths, database: Path) -> Finding:
+    wanted = {paths.data: 0o700, paths.socket.parent: 0o700, paths.key: 0o600, database: 0o600}
+    for path, mode in wanted.items():
+        if not path.exists():
+            continue
+        status = path.stat()
+        if status.st_uid != os.getuid():
+            return Finding("permissions", False, f"{path} belongs to another user.", f"Run `sudo chown $USER {path}`.")
+        if (actual := stat.S_IMODE(status.st_mode)) != mode:
+            return Finding("permissions", False, f"{path} has mode {actual:o}.", f"Run `chmod {mode:o} {path}`.")
+    return Finding("permissions", True, "Only you can read the key, the database and the socket.")
+
+
+def _mounts() -> str:
+    try:
+        return subprocess.run(["mount"], capture_output=True, text=True, errors="replace", timeout=5).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
+def file_system(path: Path, mounts: str) -> str | None:
+    """The kind of file system that holds `path`, given what mount(8) prints."""
+    found = {Path(line["path"]): line["linux"] or line["macos"] for line in _MOUNT.finditer(mounts)}
+    return next((found[parent] for parent in (path, *path.parents) if parent in found), None)
+
+
+def _disk(database: Path, mounts: str) -> Finding:
+    folder = next(parent for parent in database.resolve().parents if parent.exists())
+    kind = file_system(folder, mounts)
+    if kind and NETWORK_FILE_SYSTEMS.fullmatch(kind):
+        what = f"The database is on a network file system ({kind}), where SQLite's locks cannot be trusted."
+        return Finding("disk", False, what, "Set REFLECTD_HOME to a local directory, and pair the machines instead.")
+    free = shutil.disk_usage(folder).free
+    if free < MIN_FREE_BYTES:
+        return Finding("disk", False, f"Only {free / 1e6:.0f} MB are free at {folder}.", "Free some space.")
+    return Finding("disk", True, f"{free / 1e9:.1f} GB are free on {kind or 'a file system of unknown kind'}.")

@@ -1,0 +1,28 @@
+"""The `run` job, as the scheduler and the commands start it."""
+
+from collections.abc import Sequence
+
+from reflectd.daemon.jobs import JobResult, Progress
+from reflectd.daemon.learning.pipeline import Learner
+
+EXAMPLES = 12
+
+
+class LearningJob:
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
+
+    async def run(
+        self, paths: Sequence[str] = (), *, idle_only: bool = False, progress: Progress = lambda done, total: None
+    ) -> JobResult:
+        report = await self._learner.run(paths, idle_only=idle_only, progress=progress)
+        summary = {
+            "conversations": report.conversations,
+            "learned": len(report.learned),
+            "proposed": len(report.proposed),
+            "reoccurrences": report.reoccurrences,
+            "skipped_lines": report.skipped_lines,
+            "waiting": report.waiting,
+            "examples": report.learned[:EXAMPLES],
+        }
+        return JobResult(bool(report.learned or report.proposed or report.reoccurrences), summary, report.failures)

@@ -1,0 +1,54 @@
+"""What waits for a person's decision, and carrying that decision out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store.lessons import Lesson
+from reflectd.store.store import Store
+
+
+@dataclass(frozen=True)
+class Question:
+    reason: Literal["proposal", "clash"]
+    lesson: Lesson
+
+
+class Review:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def questions(self, project: str | None = None) -> list[Question]:
+        lessons = self._store.lessons
+        clashes = [Question("clash", lesson) for lesson in lessons.clashing() if project in (None, lesson.project)]
+        proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.ids(["proposed"], project))]
+        return clashes + proposals
+
+    def count(self) -> int:
+        return len(self._store.lessons.clashing()) + self._store.lessons.counts().get("proposed", 0)
+
+    def accept(self, lesson: Lesson, keep: int | None = None) -> None:
+        """Activate a proposal, or settle a clash: for version number `keep`, else for the text now shown."""
+        if lesson.content.clashes:
+            self._settle_clash(lesson, keep)
+        elif keep is not None:
+            raise ReflectdError(f"Lesson {lesson.id[:8]} has no clashing edits to choose from. Leave out --keep.")
+        elif not lesson.is_live:
+            self._store.editor.restore(lesson.id)
+
+    def reject(self, lesson: Lesson) -> None:
+        self._store.editor.reject(lesson.id)
+
+    def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:
+        chosen: dict[str, str] = {}
+        for field, versions in lesson.content.clashes.items():
+            if keep is not None and not 1 <= keep <= len(versions):
+                raise ReflectdError(f"The {field} has {len(versions)} versions, so --keep cannot be {keep}.")
+            chosen[field] = getattr(lesson.content, field) or "" if keep is None else versions[keep - 1].text
+        self._store.editor.edit(
+            lesson.id,
+            title=chosen.get("title"),
+            body=chosen.get("body"),
+            category=chosen.get("category"),
+            project=chosen.get("project"),
+        )

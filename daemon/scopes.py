@@ -1,0 +1,67 @@
+"""Which project a request is about: the one that it names, else the repository that it came from."""
+
+import os
+from collections.abc import Sequence
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.sources.projects import Locator, ProjectIdentity
+from reflectd.store.projects import Projects
+
+
+class Scopes:
+    def __init__(self, projects: Projects, locator: Locator, disabled: Sequence[str]) -> None:
+        self._projects = projects
+        self._locator = locator
+        self._disabled = disabled
+
+    async def resolve(self, project: str | None, cwd: str = "", *, register: bool = False) -> str | None:
+        """A canonical project id, or None outside a repository. `register` is for callers that will write."""
+        if project:
+            return await self._named(project, cwd, register)
+        if not cwd:
+            return None
+        identity = await self._locator.locate(cwd)
+        return self._adopt(identity, register) if identity.is_repository else None
+
+    async def working_in(self, directory: str) -> str | None:
+        """The project of an agent's directory. Unlike a command's, it may be a plain folder that has lessons."""
+        if not directory:
+            return None
+        identity = await self._locator.locate(directory)
+        is_project = identity.is_repository or self._projects.matching(identity.id)
+        return self._adopt(identity, register=False) if is_project else None
+
+    async def _named(self, project: str, cwd: str, register: bool) -> str:
+        is_path = "/" in project or project in (".", "..", "~")
+        if not is_path and (known := self._projects.find(project)):
+            return known
+        directory = os.path.join(cwd, os.path.expanduser(project))  # noqa: ASYNC240 (no I/O)
+        if os.path.isabs(directory):
+            identity = await self._locator.locate(directory)
+            if _is_directory(directory) or self._projects.matching(identity.id):
+                return self._adopt(identity, register)
+        if cwd and (here := await self._locator.locate(cwd)).is_repository and project in (here.name, here.id):
+            return self._adopt(here, register)
+        raise ReflectdError(
+            f"{project!r} is neither a known project nor a directory. See `reflectd projects`, or give its path."
+        )
+
+    def _adopt(self, identity: ProjectIdentity, register: bool) -> str:
+        if register:
+            self._projects.register(identity.id, identity.name)
+        return self._projects.canonical(identity.id)
+
+    async def hidden(self) -> set[str]:
+        """The projects of `core.disabled_projects`."""
+        found: set[str] = set()
+        for name in self._disabled:
+            if "/" in name:
+                identity = await self._locator.locate(os.path.expanduser(name))  # noqa: ASYNC240 (no I/O)
+                found.add(self._projects.canonical(identity.id))
+            else:
+                found.update(self._projects.matching(name))
+        return found
+
+
+def _is_directory(path: str) -> bool:
+    return os.path.isdir(path)

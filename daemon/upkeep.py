@@ -1,0 +1,68 @@
+"""Finishing what a write leaves for later: stale strengths, and erased text that lingers in files."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Sequence
+
+from reflectd.daemon.failures import Failures
+from reflectd.store.store import Store
+
+SETTLED_PER_STEP = 40
+# A first sync outdates the same lessons again and again, so wait for a pause in it.
+QUIET_S = 0.25
+MAX_DELAY_S = 20.0
+SCRUB_RETRY_S = 2.0
+
+
+async def settle(store: Store) -> int:
+    """Bring every strength up to today without holding up other requests."""
+    total = 0
+    while settled := store.standings.settle(SETTLED_PER_STEP):
+        total += settled
+        await asyncio.sleep(0)
+    return total
+
+
+class Upkeep:
+    """`erasers` each remove forgotten text from one kind of copy outside the database."""
+
+    def __init__(self, store: Store, failures: Failures, erasers: Sequence[Callable[[], Awaitable[None]]]) -> None:
+        self._store = store
+        self._failures = failures
+        self._erasers = erasers
+        self._wanted = asyncio.Event()
+        self._scrubbing = asyncio.Lock()
+
+    def poke(self, *_: object) -> None:
+        self._wanted.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            await self._pause()
+            try:
+                is_clean = await self.scrub()
+                await settle(self._store)
+            except Exception as error:
+                self._failures.report_exception("upkeep", error)
+            else:
+                if not is_clean:
+                    await asyncio.sleep(SCRUB_RETRY_S)
+                    self.poke()
+
+    async def _pause(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(MAX_DELAY_S):
+                while self._wanted.is_set():
+                    self._wanted.clear()
+                    await asyncio.sleep(QUIET_S)
+
+    async def scrub(self) -> bool:
+        """Whether forgotten text is now in none of this device's files."""
+        async with self._scrubbing:
+            while (pending := self._store.erasure.pending_scrub()) is not None:
+                for erase in self._erasers:
+                    await erase()
+                if not self._store.erasure.finish_scrub(pending):
+                    return False
+        return True

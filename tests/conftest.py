@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.machines import Machine
+
+# Speed belongs in the benchmarks.
+settings.register_profile("reflectd", deadline=None)
+settings.load_profile("reflectd")
+
+_AGENT_VARIABLES = ("XDG_", "REFLECT", "CLAUDE", "CODEX", "OPENCODE", "ANTHROPIC", "OPENAI", "GIT_")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test can reach the real agents' folders, even by accident."""
+    for name in [name for name in os.environ if name.startswith(_AGENT_VARIABLES)]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def machines(tmp_path):
+    """Makes machines by name, and stops their daemons afterwards."""
+    made = []
+
+    def make(name="laptop", **settings):
+        made.append(Machine(tmp_path, name, **settings))
+        return made[-1]
+
+    yield make
+    for machine in made:
+        if machine.pid and machine.run("down", status=None).returncode:
+            machine.kill()
+
+
+@pytest.fixture
+def machine(machines):
+    return machines()

@@ -1,0 +1,91 @@
+"""Real daemons and the real command, each machine with a scratch HOME and a clean environment."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import tomlkit
+
+from reflectd.config import lock
+
+COMMAND = str(Path(sys.executable).with_name("reflectd"))
+
+
+def eventually(condition, seconds=30):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+class Machine:
+    def __init__(self, root, name, prefix=(), **settings):
+        """`settings` are sections of reflectd.toml. `prefix` runs each command through another, such as nsenter."""
+        self.name, self.prefix = name, list(prefix)
+        self.home = root / name
+        self.data = self.home / "reflectd"
+        self.data.mkdir(parents=True)
+        self.environment = {
+            "HOME": str(self.home),
+            "REFLECTD_HOME": str(self.data),
+            "PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}",
+            "LANG": "C.UTF-8",
+        }
+        self.settings = {
+            "schedule": {"enabled": False},
+            "sync": {"name": name, "host": "127.0.0.1", "port": 0, "interfaces": ["127.0.0.1"]},
+        }
+        self.configure(**settings)
+
+    def configure(self, **sections):
+        for name, values in sections.items():
+            self.settings.setdefault(name, {}).update(values)
+        (self.data / "reflectd.toml").write_text(tomlkit.dumps(self.settings))
+
+    def run(self, *arguments, status=0, cwd=None, stdin="", **environment):
+        done = subprocess.run(
+            [*self.prefix, COMMAND, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            cwd=cwd or self.home,
+            env=self.environment | environment,
+            timeout=120,
+        )
+        assert status is None or done.returncode == status, f"{arguments}: {done.stdout}{done.stderr}"
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def add(self, title, *arguments):
+        return self.json("add", title, *(arguments or ["--global"]))["id"]
+
+    def titles(self, *arguments):
+        return sorted(lesson["title"] for lesson in self.json("list", *arguments))
+
+    def pair_with(self, other):
+        invitation = other.json("invite")
+        self.run("join", invitation["code"], "--address", invitation["addresses"][0], "--yes")
+
+    @property
+    def pid(self):
+        """The daemon's, or None."""
+        path = self.data / "daemon.lock"
+        return int(lock.holder(path)) if lock.is_held(path) else None
+
+    def kill(self, number=signal.SIGKILL):
+        if pid := self.pid:
+            os.kill(pid, number)
+            eventually(lambda: not lock.is_held(self.data / "daemon.lock"))
+
+    def files_holding(self, text):
+        """Of reflectd's own files."""
+        return [path for path in self.data.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
