@@ -141,11 +141,15 @@ class Group:
         self.adopt(former)
 
     def find(self, wanted: str) -> Device:
-        """The member with that name, or whose id starts so."""
+        """The other member with that name, or whose id starts so."""
         members = [self.device, *self.membership.others]
         text = wanted.strip().casefold()
         found = [device for device in members if device.name.casefold() == text]
         found = found or [device for device in members if text and device.id.hex().startswith(text)]
+        if found == [self.device]:
+            raise ReflectdError(f"{self.device.name} is this device. Run `reflectd leave` to take it out.")
+        # After a reinstall, the old key has the same name as this one.
+        found = [device for device in found if device != self.device]
         if not found:
             raise ReflectdError(f"No paired device is called {wanted!r}. `reflectd peers` lists them.")
         if len(found) > 1:

@@ -169,7 +169,8 @@ class Mesh:
             self._invites.cancel_all()
             problem = self._presence.problems["cannot_listen"]
             raise ReflectdError(f"{problem} Correct the setting, or run `reflectd invite` on the other device.")
-        return Invitation(str(invite.code), invite.expires_at, list(map(str, self._presence.own_addresses())))
+        addresses = list(map(str, self._presence.own_addresses()))
+        return Invitation(str(invite.code), invite.expires_at, addresses, self._presence.is_discoverable)
 
     async def join(self, code: str, address: str | None = None, confirmed: bool = False) -> JoinResult:
         parsed, where = Code.parse(code), Address.parse(address) if address else None
@@ -187,12 +188,14 @@ class Mesh:
         theirs = _named(proposal.theirs)
         return JoinResult(joined, theirs[0], _named(proposal.ours), theirs, synced)
 
+    def find(self, device: str) -> DeviceName:
+        """Another member, by its name or the start of its id."""
+        found = self._group.find(device)
+        return DeviceName(found.id.hex(), found.name)
+
     def revoke(self, device: str) -> Revoked:
-        """`device` is a member's name, or the start of its id."""
         pairing.check_not_revoked(self._group, self._group.device.id)
         target, membership = self._group.find(device), self._group.membership
-        if target.id == membership.own_id:
-            raise ReflectdError(f"{target.name} is this device. Run `reflectd leave` to take it out.")
         told = any(peer.connected and peer.id == target.id.hex() for peer in self.peers())
         linked = set(membership.links_of(target.id).values())
         counts = self._group.log.count_by_author(target.id)
@@ -210,8 +213,9 @@ class Mesh:
         if not (self._group.membership.others or self._group.membership.is_revoked):
             raise ReflectdError("This device is not paired with any other, so there is nothing to leave.")
         await self.sync_now(COURTESY_SYNC_S)
-        peers = self.peers()
+        former, peers = self.device(), []
         if not self._group.membership.is_revoked:
+            peers = self.peers()
             self._group.revoke(self._group.device.id)
         try:
             await self._peers.let_farewells_finish()
@@ -219,7 +223,8 @@ class Mesh:
             self._replace_key()
         await self._presence.adjust()
         told = [DeviceName(peer.id, peer.name) for peer in peers if peer.connected]
-        return Departure(self.device(), told, [DeviceName(p.id, p.name) for p in peers if not p.connected])
+        not_told = [DeviceName(peer.id, peer.name) for peer in peers if not peer.connected]
+        return Departure(self.device(), former.id, told, not_told)
 
     def _replace_key(self) -> None:
         identity = Identity()

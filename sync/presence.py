@@ -77,6 +77,10 @@ class Presence:
         is_paired = len(membership.members) > 1 and not membership.is_revoked
         return is_paired or self._invites.any_open(self._group.log.clock())
 
+    @property
+    def is_discoverable(self) -> bool:
+        return self._discovery is not None
+
     def own_addresses(self) -> list[Address]:
         return [Address(host, self.port) for host in advertised_hosts(self._settings, self.hosts) if self.port]
 

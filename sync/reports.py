@@ -36,6 +36,7 @@ class Invitation:
     code: str
     expires_at: float
     addresses: list[str]
+    discoverable: bool  # mDNS is running here
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class Revoked:
 @dataclass(frozen=True)
 class Departure:
     device: DeviceName  # under its new key
+    former_id: str
     told: list[DeviceName]
-    not_told: list[DeviceName]
+    not_told: list[DeviceName]  # those that may still count it as a member
 
 
 @dataclass(frozen=True)

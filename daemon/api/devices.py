@@ -5,7 +5,7 @@ from dataclasses import asdict
 from reflectd.daemon.presentation import Json
 from reflectd.store.days import iso_time
 from reflectd.sync.mesh import SYNC_TIMEOUT_S, Mesh
-from reflectd.sync.reports import Departure, JoinResult, PeerStatus, Revoked, SyncResult
+from reflectd.sync.reports import Departure, DeviceName, JoinResult, PeerStatus, Revoked, SyncResult
 
 
 def peer_json(peer: PeerStatus) -> Json:
@@ -32,6 +32,9 @@ class DeviceOperations:
 
     async def sync(self, timeout_s: float = SYNC_TIMEOUT_S) -> list[SyncResult]:
         return await self._mesh.sync_now(timeout_s)
+
+    def find(self, device: str) -> DeviceName:
+        return self._mesh.find(device)
 
     def revoke(self, device: str) -> Revoked:
         return self._mesh.revoke(device)

@@ -6,15 +6,15 @@ from reflectd.sync.discovery import Discovery
 from tests.support.loopback import eventually
 
 
-async def test_a_service_is_found_however_soon_it_is_refreshed_and_is_gone_once_closed():
+async def test_a_service_is_found_however_soon_browsing_restarts_and_is_gone_once_closed():
     device_id = Identity().id
     announcing = Discovery(["127.0.0.1"], lambda _: False, lambda _: None)
     announcing.announce(device_id, ["127.0.0.1"], 4012)
-    for _ in range(3):
-        await announcing.refresh()
-        await asyncio.sleep(0)
+    await announcing.refresh()
     browsing = Discovery(["127.0.0.1"], device_id.__eq__, lambda _: None)
-    await browsing.refresh()
+    for _ in range(3):
+        await browsing.refresh()
+        await asyncio.sleep(0)
     try:
         assert await eventually(lambda: browsing.addresses(device_id)) == [Address("127.0.0.1", 4012)]
         await announcing.close()

@@ -142,6 +142,11 @@ def test_a_device_is_found_by_name_or_id_and_never_by_guess(net, nodes):
     net.pair(a, b)
     assert a.group.find("B").id == a.group.find(b.id.hex()[:10]).id == b.id
     net.pair(a, twin)
-    for wanted, complaint in [("b", "could mean"), ("nobody", "No paired device"), ("", "No paired device")]:
+    for wanted, complaint in [
+        ("b", "could mean"),
+        ("a", "is this device"),
+        ("nobody", "No paired device"),
+        ("", "No paired device"),
+    ]:
         with pytest.raises(ReflectdError, match=complaint):
             a.group.find(wanted)

@@ -1,0 +1,159 @@
+"""Pairing machines, and keeping them level."""
+
+import shlex
+from collections.abc import Sequence
+
+import click
+
+from reflectd.cli.client import call
+from reflectd.cli.options import json_option, yes_option
+from reflectd.cli.output import (
+    SHORT_ID,
+    Json,
+    confirm,
+    counted,
+    emit,
+    is_interactive,
+    plain,
+    relative,
+    say,
+    styled,
+    table,
+)
+from reflectd.config.errors import ReflectdError
+
+MAX_TIMEOUT_S = 86_400
+_UNPAIRED = "No other machine is paired. `reflectd invite` pairs one."
+
+
+@click.command()
+@json_option
+def invite(as_json: bool) -> None:
+    """Print the command that pairs another of your machines with this one."""
+    emit(call("devices/invite"), as_json, _print_invitation)
+
+
+@click.command()
+@click.argument("code", nargs=-1, required=True, metavar="CODE")
+@click.option("--address", metavar="HOST:PORT", help="Where the inviter is, if mDNS cannot find it.")
+@yes_option
+@json_option
+def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -> None:
+    """Pair with the machine on which `reflectd invite` printed the code."""
+    request = {"code": " ".join(code), "address": address}
+    result = call("devices/join", **request)
+    if not result["joined"]:
+        for side, devices in (("This group: ", result["ours"]), ("The other:  ", result["theirs"])):
+            click.echo(side + _listed(devices), err=True)
+        confirm("Merge the two groups, so that all these devices share all their lessons?", yes)
+        result = call("devices/join", **request, confirmed=True)
+    emit(result, as_json, _print_joined)
+
+
+@click.command()
+@json_option
+def peers(as_json: bool) -> None:
+    """List the paired machines, and say why one is unreachable."""
+    emit(call("devices/peers"), as_json, _print_peers)
+
+
+@click.command()
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, MAX_TIMEOUT_S, min_open=True),
+    default=30,
+    metavar="S",
+    help="Wait at most S seconds (30).",
+)
+@json_option
+def sync(timeout: float, as_json: bool) -> None:
+    """Compare with every paired machine now, and wait."""
+    results = call("devices/sync", timeout_s=timeout)
+    emit(results, as_json, _print_synced)
+    if results and not any(result["reached"] for result in results):
+        raise ReflectdError(f"No sync was completed. {results[0]['name']}: {results[0]['error']}")
+
+
+@click.command()
+@click.argument("device")
+@yes_option
+@json_option
+def revoke(device: str, yes: bool, as_json: bool) -> None:
+    """Shut a lost or retired machine out for good."""
+    target = call("devices/find", device=device)
+    if is_interactive():
+        confirm(f"Revoke {_listed([target])} for good?", yes)
+    emit(call("devices/revoke", device=target["id"]), as_json, _print_revoked)
+
+
+@click.command()
+@yes_option
+@json_option
+def leave(yes: bool, as_json: bool) -> None:
+    """Stop syncing with the other machines, and keep the lessons."""
+    if is_interactive():
+        confirm("Leave the group? Coming back takes a new invite.", yes)
+    emit(call("devices/leave"), as_json, _print_departure)
+
+
+def _listed(devices: Sequence[Json]) -> str:
+    return plain(", ".join(f"{device['name']} ({device['id'][:SHORT_ID]})" for device in devices))
+
+
+def _print_invitation(invitation: Json) -> None:
+    command = f"reflectd join {invitation['code']}"
+    addressed = [f"{command} --address {shlex.quote(address)}" for address in invitation["addresses"]]
+    first, *others = [command, *addressed] if invitation["discoverable"] or not addressed else addressed
+    say("On the other machine, run:\n\n  ", styled(first, bold=True), "\n")
+    if others:
+        say("If it cannot find this one, as over a VPN:\n")
+        say("".join(f"  {plain(each)}\n" for each in others))
+    say(f"The code works once and expires {relative(invitation['expires_at'])}. Whoever uses it gets every lesson.")
+
+
+def _print_joined(result: Json) -> None:
+    state = "Both now hold the same lessons." if result["synced"] else "Syncing goes on in the background."
+    say(f"Paired with {_listed([result['inviter']])}. {state}")
+    if others := result["theirs"][1:]:
+        say(f"Also in the group: {_listed(others)}.")
+
+
+def _print_peers(members: Sequence[Json]) -> None:
+    if not members:
+        say(_UNPAIRED)
+        return
+    rows = (
+        [
+            peer["id"][:SHORT_ID],
+            plain(peer["name"]),
+            styled("connected", "green") if peer["connected"] else styled("offline", "yellow"),
+            relative(peer["last_sync"]) if peer["last_sync"] else "never",
+            plain(peer["last_error"] or ""),
+        ]
+        for peer in members
+    )
+    table(["ID", "NAME", "STATE", "SYNCED", "PROBLEM"], rows)
+
+
+def _print_synced(results: Sequence[Json]) -> None:
+    if not results:
+        say(_UNPAIRED)
+    for result in results:
+        state = styled(result["error"], "yellow") if result["error"] else styled("in sync", "green")
+        say(plain(result["name"]), ": ", state)
+
+
+def _print_revoked(revoked: Json) -> None:
+    say(f"Revoked {_listed([revoked])}. The other members refuse it as soon as they have synced.")
+    if wrote := revoked["wrote"]:
+        records = ", ".join(counted(count, f"{kind} record") for kind, count in wrote.items())
+        say(f"What it wrote stays: {records}.")
+    if revoked["linked_with"]:
+        say(f"It paired with {_listed(revoked['linked_with'])}. They stay; revoke any that is not yours.")
+
+
+def _print_departure(departure: Json) -> None:
+    say(f"Left the group, and kept the lessons. This device is now {_listed([departure['device']])}.")
+    if departure["not_told"] and not departure["told"]:
+        old = departure["former_id"][:SHORT_ID]
+        say(f"Could not tell {_listed(departure['not_told'])}. Run `reflectd revoke {old}` there.")
