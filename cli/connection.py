@@ -33,7 +33,7 @@ class Connection:
         try:  # noqa: SIM105 (contextlib is slow to import)
             self._socket.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         except (BrokenPipeError, ConnectionResetError):
-            pass
+            pass  # the reply says why the daemon stopped reading
 
     def skip_head(self) -> None:
         while self.line().strip():

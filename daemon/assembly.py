@@ -10,6 +10,7 @@ from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
+from reflectd.daemon.api.devices import DeviceOperations
 from reflectd.daemon.api.guard import RequestGuard
 from reflectd.daemon.api.health import HealthOperations
 from reflectd.daemon.api.jobs import JobOperations
@@ -47,7 +48,7 @@ class Process:
     paths: Paths
     watch: SettingsWatch
     stop: Callable[[], None]
-    read_from: float  # the scheduler reads no history before this time
+    reading_held: tuple[float, float]  # from when to when the scheduler leaves reading history to a command
 
 
 @asynccontextmanager
@@ -83,7 +84,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         stack.push_async_callback(jobs.close)
         recurring = [
             Recurring("lifecycle", DAY, lifecycle.run),
-            Recurring("run", READ_EVERY_S, partial(learning.run, idle_only=True), process.read_from),
+            Recurring("run", READ_EVERY_S, partial(learning.run, idle_only=True), process.reading_held),
         ]
         scheduler = Scheduler(
             jobs,
@@ -100,6 +101,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             "process": ProcessOperations(watch, process.stop),
             "status": StatusOperations(store, mesh, scheduler, review, watch, paths.socket),
             "health": HealthOperations(store, mesh),
+            "devices": DeviceOperations(mesh),
             "lessons": LessonOperations(store, scopes, presenter),
             "review": ReviewOperations(store, review, scopes, presenter),
             "projects": ProjectOperations(store, scopes),

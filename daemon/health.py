@@ -55,11 +55,11 @@ def _integrity(path: Path) -> Finding:
     if damage:
         remedy = "Run `reflectd doctor --rebuild`: it sets the file aside and refills a new one."
         return Finding("database", False, f"{path} is damaged: {damage}.", remedy)
-    return Finding("database", True, f"{path} is sound ({path.stat().st_size / 1e6:.1f} MB).")
+    return Finding("database", True, f"{path} is sound.")
 
 
 def _permissions(paths: Paths, database: Path) -> Finding:
-    wanted = {paths.data: 0o700, paths.socket.parent: 0o700, paths.key: 0o600, database: 0o600}
+    wanted = {paths.socket.parent: 0o700, paths.key: 0o600, database: 0o600}
     for path, mode in wanted.items():
         if not path.exists():
             continue

@@ -32,14 +32,14 @@ def serve(paths: Paths, *, hold_reading_s: float = 0, log_to_stderr: bool = True
         make_private(directory)
     with holding(paths.lock):
         start_logging(paths.log, to_stderr=log_to_stderr)
-        asyncio.run(_serve(paths, time.time() + hold_reading_s))
+        asyncio.run(_serve(paths, hold_reading_s))
 
 
-async def _serve(paths: Paths, read_from: float) -> None:
+async def _serve(paths: Paths, hold_reading_s: float) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    process = Process(paths, SettingsWatch(paths), stopping.set, read_from)
+    process = Process(paths, SettingsWatch(paths), stopping.set, (time.time(), time.time() + hold_reading_s))
     with contextlib.ExitStack() as sockets:
         listener: socket.socket | None = None
         while not stopping.is_set():

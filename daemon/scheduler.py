@@ -25,17 +25,20 @@ class Recurring:
     name: str
     every_s: float  # whole days fall due at the start of a UTC day
     work: Work
-    not_before: float = 0.0
+    # From when to when it is left to a command that is about to run it. A run ends the hold.
+    held: tuple[float, float] = (0.0, 0.0)
 
 
 def due_at(job: Recurring, last: Run | None, now: float) -> float:
+    held_from, held_until = job.held
+    not_before = held_until if held_from <= now and (last is None or last.started_at < held_from) else 0.0
     if last is None or last.outcome == RunOutcome.INTERRUPTED or last.started_at > now + JUMP_S:
-        return max(now, job.not_before)
+        return max(now, not_before)
     start = day_of(last.started_at) * DAY if job.every_s % DAY == 0 else last.started_at
     due = start + job.every_s
     if last.outcome == RunOutcome.FAILED:
         due = min(due, last.started_at + RETRY_S)
-    return max(due, job.not_before)
+    return max(due, not_before)
 
 
 class Scheduler:

@@ -31,8 +31,7 @@ class Rig:
     async def tick(self, **passed):
         self.store.clock.advance(**passed)
         await self.scheduler.tick()
-        while self.jobs.is_running("daily"):
-            await asyncio.sleep(0)
+        await asyncio.gather(*(task for task in asyncio.all_tasks() if task.get_name() == "daily"))
         return self.runs
 
 

@@ -30,7 +30,7 @@ class Machine:
         self.name, self.prefix = name, list(prefix)
         self.home = root / name
         self.data = self.home / "reflectd"
-        self.data.mkdir(parents=True)
+        self.data.mkdir(0o700, parents=True)
         self.environment = {
             "HOME": str(self.home),
             "REFLECTD_HOME": str(self.data),
