@@ -184,7 +184,7 @@ class Mesh:
             self._roster.confirm(proposal.inviter.id, opened[1])
             self._roster.save()
             await self._presence.adjust()
-            synced = (await self._peers.reconcile(proposal.inviter.id, COURTESY_SYNC_S)).reached
+            synced = (await self._peers.reconcile(proposal.inviter.id, COURTESY_SYNC_S)).error is None
         theirs = _named(proposal.theirs)
         return JoinResult(joined, theirs[0], _named(proposal.ours), theirs, synced)
 

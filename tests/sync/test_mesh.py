@@ -81,6 +81,18 @@ async def test_default_settings_work_where_there_is_only_loopback(start):
     assert (await laptop.mesh.join((await desk.mesh.invite()).code)).synced
 
 
+async def test_an_unpaired_device_makes_no_socket_unasked(start, monkeypatch):
+    made, make = [], socket.socket.__init__
+    monkeypatch.setattr(socket.socket, "__init__", lambda *given, **named: made.append(make(*given, **named)))
+    desk = await start("desk", mdns=True)
+    desk.learn("Use pnpm, never npm")
+    desk.mesh.wake()
+    assert await desk.mesh.sync_now(1) == [] and await desk.mesh.diagnose()
+    assert not made
+    await desk.mesh.invite()
+    assert made
+
+
 async def test_an_unpaired_device_opens_its_port_only_while_an_invite_is_open(start):
     desk = await start("desk")
     assert "No port is open" in (await desk.mesh.diagnose())[0].what
