@@ -18,6 +18,7 @@ SECTIONS = {
         "projects": "projects",
         "policy": "policy",
     },
+    "Data": {"forget": "data", "backup": "data"},
     "Jobs": {"run": "jobs", "lifecycle": "jobs"},
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
 }

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
+from reflectd.daemon.api.data import DataOperations
 from reflectd.daemon.api.devices import DeviceOperations
 from reflectd.daemon.api.guard import RequestGuard
 from reflectd.daemon.api.health import HealthOperations
@@ -21,12 +22,14 @@ from reflectd.daemon.api.review import ReviewOperations
 from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES, Rpc
 from reflectd.daemon.api.status import ProcessOperations, StatusOperations
 from reflectd.daemon.background import running
+from reflectd.daemon.backups import Backups
 from reflectd.daemon.failures import Failures
 from reflectd.daemon.jobs import Jobs
 from reflectd.daemon.learning.job import LearningJob
 from reflectd.daemon.learning.pipeline import Learner
 from reflectd.daemon.lifecycle import Lifecycle
 from reflectd.daemon.presentation import Presenter
+from reflectd.daemon.recovery import Recovery
 from reflectd.daemon.review import Review
 from reflectd.daemon.scheduler import Recurring, Scheduler
 from reflectd.daemon.scopes import Scopes
@@ -57,7 +60,10 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
     settings = watch.loaded.settings
     async with AsyncExitStack() as stack:
         identity = Identity.load_or_create(paths.key)
-        store = stack.enter_context(closing(Store.open(paths.database(settings.core.lessons_db), identity)))
+        database = paths.database(settings.core.lessons_db)
+        recovery = Recovery(paths, database)
+        recovery.set_aside_if_damaged()
+        store = stack.enter_context(closing(Store.open(database, identity)))
         failures = Failures(store)
         store.runs.close_interrupted()
         try:
@@ -69,7 +75,9 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         stack.push_async_callback(mesh.stop)
         await mesh.start()
 
-        upkeep = Upkeep(store, failures, erasers=[])
+        backups = Backups(store, mesh, paths.backups)
+        await recovery.refill(backups, failures)
+        upkeep = Upkeep(store, failures, erasers=[backups.erase_forgotten])
         store.log.subscribe(upkeep.poke)
         await stack.enter_async_context(running(upkeep.run()))
 
@@ -84,6 +92,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         stack.push_async_callback(jobs.close)
         recurring = [
             Recurring("lifecycle", DAY, lifecycle.run),
+            Recurring("backup", DAY, backups.daily),
             Recurring("run", READ_EVERY_S, partial(learning.run, idle_only=True), process.reading_held),
         ]
         scheduler = Scheduler(
@@ -103,6 +112,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             "health": HealthOperations(store, mesh),
             "devices": DeviceOperations(mesh),
             "lessons": LessonOperations(store, scopes, presenter),
+            "data": DataOperations(store, scopes, presenter, upkeep, backups),
             "review": ReviewOperations(store, review, scopes, presenter),
             "projects": ProjectOperations(store, scopes),
             "policy": PolicyOperations(store.policy),

@@ -11,7 +11,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.config.policy import Policy
 from reflectd.config.settings import LoadedSettings
-from reflectd.store.database import Database
+from reflectd.store.database import DamagedDatabase, Database
 from reflectd.sync.reports import Finding
 
 MIN_FREE_BYTES = 100 << 20
@@ -53,8 +53,7 @@ def _integrity(path: Path) -> Finding:
     finally:
         reader.close()
     if damage:
-        remedy = "Run `reflectd doctor --rebuild`: it sets the file aside and refills a new one."
-        return Finding("database", False, f"{path} is damaged: {damage}.", remedy)
+        return Finding("database", False, str(DamagedDatabase.at(path, damage)))
     return Finding("database", True, f"{path} is sound.")
 
 

@@ -21,6 +21,13 @@ logger = logging.getLogger(__name__)
 class DamagedDatabase(ReflectdError):
     """The file is reflectd's, or was, but SQLite cannot read it."""
 
+    @classmethod
+    def at(cls, path: Path | None, damage: object) -> "DamagedDatabase":
+        return cls(
+            f"The database {path} is damaged ({damage}). "
+            "`reflectd down` and `reflectd up` set it aside and fill a new one from backups and peers."
+        )
+
 
 def as_array(values: Iterable[object]) -> str:
     """One parameter for `IN (SELECT value FROM json_each(?))`."""
@@ -76,7 +83,7 @@ class Database:
         """The first fault that SQLite's own check finds. It reads the whole file."""
         try:
             verdict: str = self.value("PRAGMA quick_check(1)")
-        except (apsw.CorruptError, apsw.NotADBError) as error:
+        except (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, UnicodeDecodeError) as error:
             return str(error)
         return None if verdict == "ok" else " ".join(verdict.split())
 
@@ -134,7 +141,7 @@ class Database:
 def explain(error: apsw.Error, path: Path | None) -> ReflectdError:
     """SQLite's failure, with what to do about it."""
     if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-        return DamagedDatabase(f"The database {path} is damaged ({error}). Run `reflectd doctor`.")
+        return DamagedDatabase.at(path, error)
     remedies = {
         apsw.FullError: "Free some disk space and try again.",
         apsw.ReadOnlyError: "Make it and its directory writable, then restart reflectd.",

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import apsw
 
 from reflectd.store import ids
-from reflectd.store.database import BUSY_TIMEOUT_MS, Database
+from reflectd.store.database import BUSY_TIMEOUT_MS, Database, as_array
 from reflectd.store.events import Action
 from reflectd.store.ledger import Entry, Ledger, Topic
 from reflectd.store.lesson_index import LessonIndex
@@ -41,12 +41,12 @@ class Erasure:
 
     def forget(self, lessons: Iterable[str]) -> list[str]:
         """Erase these lessons, and those merged into them, on every device and for good. Gives their ids."""
-        doomed = self._with_merged(lessons)
+        doomed = self.with_merged(lessons)
         entries = {entry for lesson in doomed for entry in self._tombstones(lesson)}
         self._ledger.write(sorted(entries))
         return doomed
 
-    def _with_merged(self, lessons: Iterable[str]) -> list[str]:
+    def with_merged(self, lessons: Iterable[str]) -> list[str]:
         found = dict.fromkeys(lessons)
         waiting = list(found)
         while waiting:
@@ -72,6 +72,12 @@ class Erasure:
         lowest, highest = map(bytes.fromhex, ids.family_range(lesson))
         sql = "SELECT DISTINCT conversation FROM events WHERE lesson BETWEEN ? AND ? AND action = ?"
         return self._db.column(sql, lowest, highest, Action.LEARNED)
+
+    def erase_episodes(self, project: str) -> None:
+        """Of a whole project, on this device."""
+        sql = "DELETE FROM episodes WHERE project IN (SELECT value FROM json_each(?))"
+        self._db.run(sql, as_array(self._projects.spellings(project)))
+        self._want_scrub()
 
     def blocks(self, conversation: str, at: float) -> bool:
         """Whether what was said there at that time is evidence of a forgotten lesson."""

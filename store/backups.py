@@ -1,0 +1,114 @@
+"""Backup files: reflectd databases that hold the records, and nothing that can be derived from them.
+
+Each function opens its own connections, so it may run in a thread.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store import migrations
+from reflectd.store.database import BUSY_TIMEOUT_MS, DamagedDatabase, Database, explain
+from reflectd.store.ids import FAMILY_DIGITS
+from reflectd.store.ledger import Topic
+from reflectd.store.records import Kind
+
+PARTIAL = ".partial"
+# What a backup needs of the memo: which key wrote it.
+_KEPT_MEMO = "sync.device"
+_MAX_GAP = 100_000  # unreadable row numbers in a row, after which a damaged file is given up
+
+
+@contextmanager
+def _beside(backup: Path, database: Path) -> Iterator[apsw.Connection]:
+    """A connection to the backup, with the live database attached as `live`."""
+    try:
+        flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
+        with closing(apsw.Connection(str(backup), flags=flags)) as connection:
+            connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+            connection.pragma("secure_delete", True)
+            migrations.migrate(connection, migrations.check_ownership(connection))
+            connection.execute("ATTACH ? AS live", (f"{database.absolute().as_uri()}?mode=ro",))
+            with connection:
+                yield connection
+    except apsw.Error as error:
+        raise explain(error, backup) from error
+
+
+def write_backup(database: Path, target: Path) -> int:
+    """Gives the number of records. The target appears only when it is whole."""
+    partial = target.with_name(target.name + PARTIAL)
+    try:
+        partial.unlink(missing_ok=True)
+        partial.touch(mode=0o600)
+        with _beside(partial, database) as connection:
+            connection.execute("INSERT INTO main.records SELECT * FROM live.records ORDER BY id")
+            records = connection.changes()
+            connection.execute("INSERT INTO main.memo SELECT * FROM live.memo WHERE key = ?", (_KEPT_MEMO,))
+        os.replace(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+    return records
+
+
+def erase_forgotten(database: Path, backup: Path) -> None:
+    """Take forgotten lessons out of a backup, and put their tombstones in."""
+    with _beside(backup, database) as connection:
+        connection.execute(
+            """DELETE FROM main.records WHERE kind = ?
+               AND substr(lower(hex(document)), 1, ?) IN (SELECT subject FROM live.ledger WHERE kind = ?)""",
+            (Kind.LESSON, FAMILY_DIGITS, Topic.FORGET),
+        )
+        # With the membership, without which a tombstone's author might be a stranger.
+        sql = "INSERT OR IGNORE INTO main.records SELECT * FROM live.records WHERE id < ?"
+        connection.execute(sql, (bytes([Kind.LEDGER + 1]),))
+
+
+def open_backup(path: Path) -> Database:
+    """A backup, or any database of reflectd's, for reading."""
+    if not path.is_file():
+        raise ReflectdError(f"{path} is not a file. Name one that `reflectd backup` wrote.")
+    try:
+        backup = Database.open_reader(path)
+    except DamagedDatabase as error:
+        raise ReflectdError(f"{path} is not a reflectd backup, or it is damaged. Try another one.") from error
+    if not backup.connection.pragma("application_id"):
+        backup.close()
+        raise ReflectdError(f"{path} is empty. Name a file that `reflectd backup` wrote.")
+    return backup
+
+
+class Salvage:
+    """The records of a database that may be damaged, in the order in which a store can take them."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self.unreadable = 0
+
+    def records(self) -> Iterator[bytes]:
+        for _, number in sorted(self._rows()):
+            try:
+                if isinstance(data := self._db.value("SELECT data FROM records WHERE rowid = ?", number), bytes):
+                    yield data
+            except apsw.Error:
+                self.unreadable += 1
+
+    def _rows(self) -> Iterator[tuple[bytes, int]]:
+        # By row number, not by the index: one bad page then costs only the rows on it.
+        number = gap = 0
+        while gap < _MAX_GAP:
+            try:
+                row = self._db.row("SELECT id, rowid FROM records WHERE rowid > ? ORDER BY rowid LIMIT 1", number)
+            except (apsw.Error, UnicodeDecodeError):
+                self.unreadable += not gap
+                number, gap = number + 1, gap + 1
+                continue
+            if row is None or row[1] <= number:
+                return
+            number, gap = row[1], 0
+            if isinstance(row[0], bytes):
+                yield row
