@@ -19,6 +19,16 @@ SECTIONS = {
         "policy": "policy",
     },
     "Data": {"forget": "data", "backup": "data"},
+    "Agents": {
+        "setup": "setup",
+        "service": "service",
+        "similar": "matching",
+        "embed": "matching",
+        "shared": "shared",
+        "stats": "stats",
+        "errors": "errors",
+        **dict.fromkeys(["mcp", "hook", "statusline"], "agents"),
+    },
     "Jobs": {"run": "jobs", "lifecycle": "jobs"},
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
 }

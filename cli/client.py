@@ -26,7 +26,7 @@ def call(operation: str, on_progress: OnProgress | None = None, /, **arguments: 
     except DaemonDown:
         from reflectd.cli.launcher import start_daemon
 
-        start_daemon(hold_reading_s=60 if operation.startswith("jobs/") else 0)
+        start_daemon(hold_reading_s=60 if operation.startswith("learning/") else 0)
         return request(operation, arguments, None, on_progress)
 
 

@@ -36,6 +36,23 @@ class Paths:
         return self.data / os.path.expanduser(lessons_db or "reflectd.db")
 
     @property
+    def opencode(self) -> Path:
+        """OpenCode's settings directory."""
+        return Path(os.environ.get("XDG_CONFIG_HOME") or self.home / ".config") / "opencode"
+
+    @property
+    def claude(self) -> Path:
+        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or self.home / ".claude")
+
+    @property
+    def codex(self) -> Path:
+        return Path(os.environ.get("CODEX_HOME") or self.home / ".codex")
+
+    def shared(self, shared_path: str = "") -> Path:
+        """The shared tier's file. `shared_path` is the setting; a relative one is in OpenCode's directory."""
+        return self.opencode / os.path.expanduser(shared_path or "SHARED.md")
+
+    @property
     def key(self) -> Path:
         return self.data / "device.key"
 

@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Callable
 
 from reflectd.daemon.jobs import JobResult
-from reflectd.daemon.upkeep import settle
+from reflectd.daemon.upkeep import Upkeep, settle
 from reflectd.store.purging import SyncTimes
 from reflectd.store.store import Store
 
 
 class Lifecycle:
-    def __init__(self, store: Store, synced_at: Callable[[], SyncTimes]) -> None:
+    def __init__(self, store: Store, synced_at: Callable[[], SyncTimes], upkeep: Upkeep) -> None:
+        self._upkeep = upkeep
         self._store = store
         self._synced_at = synced_at
 
@@ -23,5 +24,6 @@ class Lifecycle:
             await asyncio.sleep(0)
         purged = store.purging.run(self._synced_at())
         store.episodes.expire(store.clock())
+        await self._upkeep.refresh()
         summary = {"updated": updated, "sealed": sealed, "purged": len(purged), "lessons": store.lessons.counts()}
         return JobResult(True, summary)

@@ -16,9 +16,9 @@ from reflectd import __version__
 from reflectd.config.errors import ReflectdError
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
-from reflectd.daemon.assembly import Process, assemble
 from reflectd.daemon.logs import start_logging
 from reflectd.daemon.settings_watch import SettingsWatch
+from reflectd.daemon.wiring.assembly import Process, assemble
 
 SHUTDOWN_GRACE_S = 1.0
 BACKLOG = 512

@@ -2,15 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import msgspec
 
+from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.store.days import iso_time
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
-from reflectd.sync.reports import PeerStatus
 
 Json = dict[str, Any]
 
@@ -18,7 +17,8 @@ PRESENTED_PER_STEP = 200
 
 
 class Presenter:
-    def __init__(self, store: Store, device_names: Callable[[], Mapping[str, str]]) -> None:
+    def __init__(self, store: Store, device_names: Callable[[], Mapping[str, str]], shared: SharedTier) -> None:
+        self._shared = shared
         self._store = store
         self._device_names = device_names
 
@@ -29,7 +29,8 @@ class Presenter:
         lessons = list(lessons)
         projects = filter(None, {lesson.project for lesson in lessons})
         names = {project: self._store.projects.name(project) for project in projects}
-        return [_lesson(lesson, names.get(lesson.project or "")) for lesson in lessons]
+        shared = self._shared.current().ids
+        return [_lesson(lesson, names.get(lesson.project or ""), lesson.id in shared) for lesson in lessons]
 
     async def encoded(self, lessons: Sequence[str]) -> list[msgspec.Raw]:
         """Any number of lessons by id, a few at a time so that other requests get their turn."""
@@ -63,11 +64,7 @@ class Presenter:
         ]
 
 
-def peer_json(peer: PeerStatus) -> Json:
-    return asdict(peer) | {"last_sync": None if peer.last_sync is None else iso_time(peer.last_sync)}
-
-
-def _lesson(lesson: Lesson, project_name: str | None) -> Json:
+def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:
     content = lesson.content
     return {
         "id": lesson.id,
@@ -78,7 +75,7 @@ def _lesson(lesson: Lesson, project_name: str | None) -> Json:
         "category": content.category,
         "tags": content.tags,
         "strength": lesson.strength,
-        "shared": content.mark == "pin",
+        "shared": is_shared,
         "status": lesson.status,
         "created_at": iso_time(content.created),
         "importance": content.importance,

@@ -13,6 +13,8 @@ QUIET_S = 0.25
 MAX_DELAY_S = 20.0
 SCRUB_RETRY_S = 2.0
 
+_Step = Callable[[], Awaitable[None]]
+
 
 async def settle(store: Store) -> int:
     """Bring every strength up to today without holding up other requests."""
@@ -24,9 +26,10 @@ async def settle(store: Store) -> int:
 
 
 class Upkeep:
-    """`erasers` each remove forgotten text from one kind of copy outside the database."""
+    """`erasers` each remove forgotten text from one kind of copy; `refreshers` each bring one up to date."""
 
-    def __init__(self, store: Store, failures: Failures, erasers: Sequence[Callable[[], Awaitable[None]]]) -> None:
+    def __init__(self, store: Store, failures: Failures, erasers: Sequence[_Step], refreshers: Sequence[_Step]) -> None:
+        self._refreshers = refreshers
         self._store = store
         self._failures = failures
         self._erasers = erasers
@@ -42,13 +45,18 @@ class Upkeep:
             await self._pause()
             try:
                 is_clean = await self.scrub()
-                await settle(self._store)
+                await self.refresh()
             except Exception as error:
                 self._failures.report_exception("upkeep", error)
             else:
                 if not is_clean:
                     await asyncio.sleep(SCRUB_RETRY_S)
                     self.poke()
+
+    async def refresh(self) -> None:
+        await settle(self._store)
+        for refresh in self._refreshers:
+            await refresh()
 
     async def _pause(self) -> None:
         with contextlib.suppress(TimeoutError):

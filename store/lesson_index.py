@@ -70,6 +70,7 @@ class LessonIndex:
         """Remove the lesson's rows. The caller relinks afterwards."""
         number = self._db.value("DELETE FROM lessons WHERE id = ? RETURNING number", lesson)
         if number is not None:
+            self._standings.revision += 1
             self._db.run("DELETE FROM lesson_content WHERE number = ?", number)
             self._db.run("DELETE FROM lesson_text WHERE rowid = ?", number)
             self._db.run("DELETE FROM carried WHERE lesson = ?", lesson)

@@ -34,6 +34,7 @@ class Standings:
         self._policy = policy
         self._projects = projects
         self._clock = clock
+        self.revision = 0  # changes whenever a lesson may have; for caches
 
     def settle(self, limit: int = -1) -> int:
         """Bring up to `limit` stale lessons up to today, and say how many there were."""
@@ -49,6 +50,7 @@ class Standings:
     def recompute(self, survivors: Collection[str]) -> None:
         if not survivors:
             return
+        self.revision += 1
         policy, today = self._policy.get(), day_of(self._clock())
         active_days: _ActiveDays = {}
         with self._db.transaction():

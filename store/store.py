@@ -22,6 +22,7 @@ from reflectd.store.purging import Purging
 from reflectd.store.reading import Reading
 from reflectd.store.runs import Runs
 from reflectd.store.search import TextSearch
+from reflectd.store.sharing import Sharing
 from reflectd.store.standings import Standings
 from reflectd.store.usage import Usage
 
@@ -43,6 +44,7 @@ class Store:
         self.standings = standings = Standings(database, policy, projects, clock)
         self.usage = usage = Usage(database, log, standings)
         self.lessons = lessons = Lessons(database, log, projects, standings)
+        self.sharing = Sharing(database)
         self.text = TextSearch(database)
         self.editor = Editor(database, log, ledger, projects, lessons, usage)
         index = LessonIndex(database, log, ledger, standings)

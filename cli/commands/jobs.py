@@ -20,7 +20,7 @@ def run(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
     """Learn from your agents' history, or from the history files given."""
     absolute = [os.path.abspath(path) for path in paths]
     if dry_run:
-        emit(call("jobs/waiting", paths=absolute), as_json, _print_waiting)
+        emit(call("learning/waiting", paths=absolute), as_json, _print_waiting)
     else:
         finish(learn(absolute), as_json, print_learned)
 
@@ -29,12 +29,12 @@ def run(paths: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
 @json_option
 def lifecycle(as_json: bool) -> None:
     """Bring strengths up to today, seal finished days and purge."""
-    finish(call("jobs/lifecycle"), as_json, _print_lifecycle)
+    finish(call("lifecycle/run"), as_json, _print_lifecycle)
 
 
 def learn(paths: list[str]) -> Json:
     with progress_bar("Reading conversations") as advance:
-        result: Json = call("jobs/run", advance, paths=paths)
+        result: Json = call("learning/run", advance, paths=paths)
     return result
 
 

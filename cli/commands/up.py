@@ -51,7 +51,7 @@ def _start_this_version() -> None:
 
 
 def _choose_projects(paths: Paths) -> None:
-    projects = Counter(conversation["project"] for conversation in call("jobs/waiting")).most_common()
+    projects = Counter(conversation["project"] for conversation in call("learning/waiting")).most_common()
     if not projects:
         return
     say("Found conversations in these projects. They are read here and never leave this machine.\n")

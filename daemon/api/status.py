@@ -1,14 +1,14 @@
 """What `status` shows, and stopping the daemon."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from reflectd import __version__
-from reflectd.daemon.presentation import Json, peer_json
-from reflectd.daemon.review import Review
+from reflectd.daemon.api.devices import peer_json
+from reflectd.daemon.presentation import Json
 from reflectd.daemon.scheduler import Scheduler
 from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.store.days import iso_time
@@ -40,9 +40,9 @@ class StatusOperations:
     _store: Store
     _mesh: Mesh
     _scheduler: Scheduler
-    _review: Review
     _watch: SettingsWatch
     _socket: Path
+    _further: Mapping[str, Callable[[], object]]
 
     def show(self) -> Json:
         store, counts = self._store, self._store.lessons.counts()
@@ -54,16 +54,15 @@ class StatusOperations:
             "socket": str(self._socket),
             "device": self._mesh.device(),
             "lessons": {status: counts.get(status, 0) for status in get_args(Status)},
-            "review": self._review.count(),
             "digest": store.log.digest(),
             "peers": list(map(peer_json, self._mesh.peers())),
-            "purge": store.purging.backlog(self._mesh.synced_at()),
             "matcher": {"mode": "keyword", "pending": 0},
             "errors": len(unseen),
             "latest_errors": unseen[:LATEST_ERRORS],
             "warnings": [*filter(None, [self._watch.problem]), *self._watch.loaded.warnings],
             "runs": self._runs(),
             "next_runs": {job: iso_time(at) for job, at in self._scheduler.upcoming().items()},
+            **{key: value() for key, value in self._further.items()},
         }
 
     def _runs(self) -> list[Json]:

@@ -115,5 +115,5 @@ def test_the_demo_leaves_the_persons_home_alone(machine):
 
 
 def test_bad_usage_exits_2_with_the_nearest_command(machine):
-    assert "Did you mean status?" in machine.run("stauts", status=2).stderr
+    assert "Did you mean search?" in machine.run("serach", status=2).stderr
     assert json.loads(machine.run("down", "--json").stdout)["running"] is False

@@ -1,4 +1,4 @@
-"""Running a job on command and waiting for it."""
+"""Learning on command."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,18 +6,16 @@ from functools import partial
 from reflectd.daemon.jobs import Jobs, Progress
 from reflectd.daemon.learning.job import LearningJob
 from reflectd.daemon.learning.pipeline import Learner, Waiting
-from reflectd.daemon.lifecycle import Lifecycle
 from reflectd.daemon.presentation import Json, Presenter
 from reflectd.store.store import Store
 
 
 @dataclass(frozen=True)
-class JobOperations:
+class LearningOperations:
     _store: Store
     _jobs: Jobs
     _learner: Learner
     _learning: LearningJob
-    _lifecycle: Lifecycle
     _presenter: Presenter
 
     async def waiting(self, paths: tuple[str, ...] = ()) -> list[Waiting]:
@@ -30,6 +28,3 @@ class JobOperations:
             "examples": self._presenter.lessons(examples),
             "places": [str(place.path) for place in self._learner.places(paths)],
         }
-
-    async def lifecycle(self) -> Json:
-        return (await self._jobs.run("lifecycle", self._lifecycle.run)).as_json()

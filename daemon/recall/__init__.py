@@ -1,0 +1,1 @@
+"""Getting the right lessons to an agent, and its verdicts back."""

@@ -1,0 +1,102 @@
+"""The few lessons that every conversation gets: pinned ones, and those that proved useful in several projects.
+
+Membership follows from the records and the day alone, so it is the same on every device.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from reflectd.config.policy import Policy
+from reflectd.store.days import day_of
+from reflectd.store.sharing import Contender
+from reflectd.store.store import Store
+from reflectd.store.strength import strength_on
+
+NEXT_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Seat:
+    lesson: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tier:
+    members: tuple[Seat, ...] = ()
+    next: tuple[Seat, ...] = ()  # qualified, but without a place
+    dropped: tuple[str, ...] = ()
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(seat.lesson for seat in self.members)
+
+
+class SharedTier:
+    def __init__(self, store: Store, enabled: bool = True) -> None:
+        self._store = store
+        self.enabled = enabled
+        self._chosen_at: tuple[int, int] | None = None
+        self._tier = Tier()
+
+    @property
+    def ids(self) -> frozenset[str]:
+        """As last chosen, for callers that must not wait. It trails a write by a moment."""
+        return self._tier.ids
+
+    def current(self) -> Tier:
+        today = day_of(self._store.clock())
+        if self.enabled and self._chosen_at != (state := (self._store.standings.revision, today)):
+            self._tier, self._chosen_at = self._choose(today), state
+        return self._tier
+
+    def _choose(self, today: int) -> Tier:
+        policy = self._store.policy.get()
+        contenders = self._store.sharing.contenders(policy.shared_strength_floor)
+        pins = [each.id for each in contenders if each.mark == "pin"]
+        pinned = pins[: min(policy.shared_max_pinned, policy.shared_max_entries)]
+        places = policy.shared_max_entries - len(pinned)
+        open_to = [each for each in contenders if each.mark != "drop" and each.id not in pinned]
+        wanted = places + policy.shared_evict_slack + NEXT_SHOWN
+        ranked = dict(islice(self._qualified(open_to, policy, today), wanted))
+
+        near = list(ranked)[: places + policy.shared_evict_slack]
+        yesterday = self._strict_top(pinned, places, policy, today - 1) if len(near) > places else set()
+        seated = set(sorted(near, key=lambda lesson: lesson not in yesterday)[:places])
+        staying = dict.fromkeys(near[places:], "; stays from yesterday")
+        return Tier(
+            (
+                *(Seat(lesson, "pinned") for lesson in pinned),
+                *(Seat(lesson, why + staying.get(lesson, "")) for lesson, why in ranked.items() if lesson in seated),
+            ),
+            (
+                *(Seat(lesson, why) for lesson, why in ranked.items() if lesson not in seated),
+                *(Seat(pin, "pinned, but over shared_max_pinned") for pin in pins if pin not in {*pinned, *ranked}),
+            ),
+            tuple(each.id for each in contenders if each.mark == "drop"),
+        )
+
+    def _qualified(self, strongest_first: Iterable[Contender], policy: Policy, day: int) -> Iterator[tuple[str, str]]:
+        for each in strongest_first:
+            if each.strength >= policy.shared_strength_floor:
+                projects = len(self._store.sharing.useful_in(each.id, day))
+                if projects >= policy.shared_min_projects:
+                    yield each.id, f"useful in {projects} project{'s' * (projects != 1)}, strength {each.strength:g}"
+
+    def _strict_top(self, pinned: list[str], places: int, policy: Policy, day: int) -> set[str]:
+        """Who had a place on that earlier day by rank alone."""
+        store = self._store
+        # Overnight a lesson loses one day's decay, and more only by a verdict.
+        lowest = policy.shared_strength_floor - policy.decay_per_day
+        marks = {each.id: each.mark for each in store.sharing.contenders(lowest)}
+        marks = dict.fromkeys(store.sharing.marked_down_since(lowest, day + 1), "") | marks
+        then = [
+            Contender(lesson, strength_on(life, policy, day), mark)
+            for lesson, mark in marks.items()
+            if mark != "drop" and lesson not in pinned
+            if len(store.sharing.useful_in(lesson, day)) >= policy.shared_min_projects
+            if (life := store.standings.life(lesson)).born <= day
+        ]
+        then.sort(key=lambda each: (-each.strength, each.id))
+        return {lesson for lesson, _ in islice(self._qualified(then, policy, day), places)}

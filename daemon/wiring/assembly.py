@@ -1,0 +1,109 @@
+"""The order in which the daemon starts, and stops."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from functools import partial
+
+from aiohttp import web
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.paths import Paths
+from reflectd.daemon.api.devices import DeviceOperations
+from reflectd.daemon.api.guard import RequestGuard
+from reflectd.daemon.api.health import HealthOperations
+from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES, Rpc
+from reflectd.daemon.api.status import ProcessOperations, StatusOperations
+from reflectd.daemon.background import running
+from reflectd.daemon.failures import Failures
+from reflectd.daemon.jobs import Jobs
+from reflectd.daemon.presentation import Presenter
+from reflectd.daemon.recall.shared_tier import SharedTier
+from reflectd.daemon.recovery import Recovery
+from reflectd.daemon.scheduler import Scheduler
+from reflectd.daemon.scopes import Scopes
+from reflectd.daemon.settings_watch import SettingsWatch
+from reflectd.daemon.sources.projects import Locator
+from reflectd.daemon.upkeep import Upkeep
+from reflectd.daemon.wiring import data, learning, lessons
+from reflectd.daemon.wiring.parts import Plugs, Services
+from reflectd.store.identity import Identity
+from reflectd.store.store import Store
+from reflectd.sync.mesh import Mesh
+
+
+@dataclass(frozen=True)
+class Process:
+    """What outlasts a change of settings."""
+
+    paths: Paths
+    watch: SettingsWatch
+    stop: Callable[[], None]
+    reading_held: tuple[float, float]  # from when to when the scheduler leaves reading history to a command
+
+
+@asynccontextmanager
+async def assemble(process: Process) -> AsyncIterator[web.Application]:
+    paths, watch = process.paths, process.watch
+    settings = watch.loaded.settings
+    async with AsyncExitStack() as stack:
+        database = paths.database(settings.core.lessons_db)
+        recovery = Recovery(paths, database)
+        recovery.set_aside_if_damaged()
+        store = stack.enter_context(closing(Store.open(database, Identity.load_or_create(paths.key))))
+        failures = Failures(store)
+        mesh = Mesh(store.log, store.memo, settings.sync, paths.key, partial(failures.report, "sync"))
+        stack.push_async_callback(mesh.stop)
+        await mesh.start()
+
+        shared = SharedTier(store, settings.core.shared_enabled)
+        services = Services(
+            paths,
+            settings,
+            store,
+            failures,
+            Jobs(store.runs, failures),
+            Scopes(store.projects, Locator(paths.home), settings.core.disabled_projects),
+            shared,
+            Presenter(store, mesh.names, shared),
+        )
+        plugs = Plugs(stack)
+        upkeep = Upkeep(store, failures, plugs.erasers, plugs.refreshers)
+        await data.attach(services, plugs, mesh, upkeep, recovery)
+        _publish_policy(store, watch)
+        lessons.attach(services, plugs)
+        learning.attach(services, plugs, process.reading_held)
+
+        scheduler = await _start_background_work(services, plugs, upkeep, watch, mesh)
+        plugs.operations.update(
+            process=ProcessOperations(watch, process.stop),
+            status=StatusOperations(store, mesh, scheduler, watch, paths.socket, plugs.status),
+            health=HealthOperations(store, [mesh.diagnose, *plugs.checks]),
+            devices=DeviceOperations(mesh),
+        )
+        rpc = Rpc(plugs.operations, failures, RequestGuard(store, watch).check)
+        application = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        application.add_routes([web.post("/api/{operation:.+}", rpc.handle), *plugs.routes])
+        yield application
+
+
+def _publish_policy(store: Store, watch: SettingsWatch) -> None:
+    try:
+        store.policy.publish_file(watch.loaded.policy)
+    except ReflectdError as error:
+        watch.problem = f"{watch.file}: {error}"
+
+
+async def _start_background_work(
+    services: Services, plugs: Plugs, upkeep: Upkeep, watch: SettingsWatch, mesh: Mesh
+) -> Scheduler:
+    store = services.store
+    store.runs.close_interrupted()
+    store.log.subscribe(upkeep.poke)
+    await plugs.stack.enter_async_context(running(upkeep.run()))
+    plugs.stack.push_async_callback(services.jobs.close)
+    recurring = plugs.recurring if services.settings.schedule.enabled else []
+    scheduler = Scheduler(services.jobs, store.runs, recurring, store.clock, [watch.check, upkeep.poke], mesh.wake)
+    scheduler.start()
+    plugs.stack.callback(scheduler.stop)
+    return scheduler

@@ -1,0 +1,44 @@
+"""What each feature is given, and the places where it plugs in."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Settings
+from reflectd.daemon.failures import Failures
+from reflectd.daemon.jobs import Jobs
+from reflectd.daemon.presentation import Presenter
+from reflectd.daemon.recall.shared_tier import SharedTier
+from reflectd.daemon.scheduler import Recurring
+from reflectd.daemon.scopes import Scopes
+from reflectd.store.store import Store
+from reflectd.sync.reports import Finding
+
+Step = Callable[[], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Services:
+    paths: Paths
+    settings: Settings
+    store: Store
+    failures: Failures
+    jobs: Jobs
+    scopes: Scopes
+    shared: SharedTier
+    presenter: Presenter
+
+
+@dataclass(frozen=True)
+class Plugs:
+    stack: AsyncExitStack  # unwound at shutdown, and when the settings change
+    operations: dict[str, object] = field(default_factory=dict)  # groups of /api methods
+    routes: list[web.RouteDef] = field(default_factory=list)  # further routes on the socket
+    recurring: list[Recurring] = field(default_factory=list)
+    refreshers: list[Step] = field(default_factory=list)  # after writes have paused, and at each tick
+    erasers: list[Step] = field(default_factory=list)  # each removes forgotten text from one kind of copy
+    status: dict[str, Callable[[], object]] = field(default_factory=dict)  # further keys of `status`
+    checks: list[Callable[[], Awaitable[list[Finding]]]] = field(default_factory=list)  # for `doctor`
