@@ -1,0 +1,84 @@
+"""Trying the matcher, and getting its model."""
+
+from contextlib import suppress
+from functools import partial
+
+import click
+
+from reflectd.cli.client import DaemonDown, ask, call, current_directory
+from reflectd.cli.commands.lessons import MAX_LIMIT
+from reflectd.cli.lesson_views import scope, short_id
+from reflectd.cli.options import FREE_TEXT, json_option, project_option
+from reflectd.cli.output import Json, emit, plain, progress_bar, say, table, tilde
+from reflectd.config import embedding
+from reflectd.config.errors import ReflectdError
+from reflectd.config.loading import load_settings
+from reflectd.config.paths import Paths
+
+
+@click.command(context_settings=FREE_TEXT)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, MAX_LIMIT), metavar="N", help="At most N (match_max_pointers).")
+@project_option
+@json_option
+def similar(text: tuple[str, ...], limit: int | None, project: str | None, as_json: bool) -> None:
+    """Show what an agent would be given for this prompt. Records nothing."""
+    found = call("matching/similar", text=" ".join(text), limit=limit, project=project, cwd=current_directory())
+    emit(found["lessons"], as_json, partial(_print_similar, degraded=found["degraded"]))
+
+
+def _print_similar(lessons: list[Json], degraded: bool) -> None:
+    if lessons:
+        table(
+            ["ID", "SCORE", "PROJECT", "TITLE"],
+            ([short_id(each), _score(each["score"]), scope(each), plain(each["title"])] for each in lessons),
+        )
+    else:
+        say("No lesson is close enough. `reflectd search` looks further.")
+    if degraded:
+        click.echo("Matched by keywords only. `reflectd doctor` says why.", err=True)
+
+
+def _score(score: float | None) -> str:
+    return "    -" if score is None else f"{score:5.2f}"
+
+
+@click.group()
+def embed() -> None:
+    """Get the model that matches by meaning."""
+
+
+@embed.command()
+@click.option("--force", is_flag=True, help="Download it again, to replace damaged files.")
+def fetch(force: bool) -> None:
+    """Download the embedding model. A running daemon takes it up."""
+    fetch_model(quiet=False, force=force)
+
+
+def should_fetch() -> bool:
+    """Whether a local model is wanted, missing and usable once it is here."""
+    paths = Paths.from_environment()
+    settings = load_settings(paths).settings.core
+    is_missing = not embedding.find_bundle(embedding.model_directory(paths, settings))
+    return is_missing and not settings.embed_url and embedding.has_extra()
+
+
+def fetch_model(quiet: bool, force: bool = False) -> None:
+    """`quiet` leaves out the closing line, but not a terminal's progress bar."""
+    paths = Paths.from_environment()
+    settings = load_settings(paths).settings.core
+    if settings.embed_url:
+        raise ReflectdError("core.embed_url is set, so no local model is used. Remove that setting to use one.")
+    if not embedding.has_extra():
+        raise ReflectdError(f"The packages that run the model are missing. {embedding.INSTALL_EXTRA}")
+    directory = embedding.model_directory(paths, settings)
+    is_wanted = force or not embedding.find_bundle(directory)
+    if is_wanted:
+        from reflectd.cli.model_download import download
+
+        with progress_bar("Fetching the embedding model", in_bytes=True) as progress:
+            download(settings.embed_model_repo, directory, progress)
+    with suppress(DaemonDown):
+        ask("matching/reload")
+    if not quiet:
+        say(f"The embedding model is {'now' if is_wanted else 'already'} in {plain(tilde(directory))}.")
