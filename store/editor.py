@@ -1,5 +1,6 @@
 """Every write to a lesson."""
 
+import math
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -226,16 +227,21 @@ class Editor:
 
     def restore(self, lesson: str) -> None:
         """Make a lesson live, at the base strength or more: accept it, or undo what retired it."""
-        content = self._lessons.find(lesson).content
+        held = self._lessons.find(lesson)
+        content, survivor = held.content, self._lessons.find(held.survivor)
         changes: _Changes = {key: "" for key in ("merged_into", "superseded_by") if getattr(content, key)}
         if content.state != "active":
             changes["state"] = "active"
         with self._db.transaction():
             self._change(lesson, changes, by_person=True)
             self._record_restore(lesson)
+            if survivor.id != held.id and self._lessons.find(survivor.id).survivor == held.id:
+                # They were merged both ways, and opening the cycle gave the other pointer its effect.
+                self._change(survivor.id, {"merged_into": ""}, by_person=True)
             if content.state == "proposed":
                 for old in self._lessons.many(content.supersedes):
-                    self.supersede(old.survivor, lesson, by_person=True)
+                    if old.survivor != held.id:
+                        self.supersede(old.survivor, lesson, by_person=True)
 
     def _record_restore(self, lesson: str) -> None:
         self._usage.record([(lesson, Action.RESTORE)], secrets.token_hex(8))
@@ -257,16 +263,24 @@ class Editor:
         """The lesson's events count for the other from now on. `restore` undoes it."""
         duplicate, survivor = self._distinct(lesson, into, "merged into")
         with self._db.transaction():
-            self._change(duplicate.id, {"merged_into": survivor.id, "merged_at": self._log.clock()}, by_person)
+            self._change(duplicate.id, {"merged_into": survivor.id, "merged_at": self._after(survivor)}, by_person)
             if duplicate.content.mark and not survivor.content.mark:
                 self._change(survivor.id, {"mark": duplicate.content.mark}, by_person)
 
     def supersede(self, lesson: str, by: str, *, at: float | None = None, by_person: bool = False) -> None:
         """`at` is the time of the evidence; only later evidence, or `restore`, brings the lesson back."""
         old, new = self._distinct(lesson, by, "superseded by")
-        at = self._log.clock() if at is None else at
+        at = self._after(new) if at is None else at
         if old.superseded_by != new.id or old.content.superseded_at < at:
-            self._change(old.id, {"superseded_by": new.id, "superseded_at": float(at)}, by_person)
+            # A survivor's own merge is void, yet it would hide this pointer.
+            void: _Changes = {"merged_into": ""} if old.content.merged_into else {}
+            self._change(old.id, {**void, "superseded_by": new.id, "superseded_at": float(at)}, by_person)
+
+    def _after(self, target: Lesson) -> float:
+        """Now, or just after the target's own pointer if a fast clock wrote that: a cycle loses its oldest."""
+        content = target.content
+        theirs = content.merged_at if content.merged_into else content.superseded_at if content.superseded_by else 0
+        return max(self._log.clock(), math.nextafter(theirs, math.inf))
 
     def _distinct(self, lesson: str, other: str, relation: str) -> tuple[Lesson, Lesson]:
         first, second = (self._lessons.find(self._lessons.find(name).survivor) for name in (lesson, other))

@@ -47,23 +47,28 @@ class Erasure:
         return doomed
 
     def with_merged(self, lessons: Iterable[str]) -> list[str]:
+        """All that forgetting these erases: they, their twins, and whatever is merged into any of them."""
         found = dict.fromkeys(lessons)
         waiting = list(found)
         while waiting:
-            sql = "SELECT id FROM lessons WHERE points_to = ? AND survivor != id"
-            merged = [lesson for lesson in self._db.column(sql, ids.family(waiting.pop())) if lesson not in found]
-            found.update(dict.fromkeys(merged))
-            waiting += merged
+            for name in self._names(waiting.pop()):
+                sql = "SELECT id FROM lessons WHERE id BETWEEN ? AND ? OR (points_to = ? AND survivor != id)"
+                related = self._db.column(sql, *ids.family_range(name), ids.family(name))
+                waiting += [lesson for lesson in related if lesson not in found]
+                found.update(dict.fromkeys(related))
         return list(found)
+
+    def _names(self, lesson: str) -> list[str]:
+        """Its id, and those of its present text, which an edit or an alias may have made different."""
+        held = self._lessons.find(lesson)
+        projects: list[str | None] = [*self._projects.spellings(held.project)] if held.project else [None]
+        return [held.id, *(ids.lesson_id(project, held.title, held.body) for project in projects)]
 
     def _tombstones(self, lesson: str) -> list[Entry]:
         held = self._lessons.find(lesson)
-        projects: list[str | None] = [*self._projects.spellings(held.project)] if held.project else [None]
-        # Its present text too, which an edit may have taken away from what the id was made of.
-        names = [lesson, *(ids.lesson_id(project, held.title, held.body) for project in projects)]
         quoted = [source for source in held.content.sources if source.quote]
         return [
-            *(Entry(Topic.FORGET, ids.family(name)) for name in names),
+            *(Entry(Topic.FORGET, ids.family(name)) for name in self._names(lesson)),
             *(Entry(Topic.SOURCE, conversation.hex()) for conversation in self._conversations(lesson)),
             *(Entry(Topic.QUOTE, ids.text_key(source.id, source.quote)) for source in quoted),
         ]
@@ -116,7 +121,8 @@ class Erasure:
         inits, edits = self._lessons.history(lesson)
         texts = {text for init in inits for text in (init.draft.title, init.draft.body)}
         texts |= {str(edit.values.get(field, "")) for edit in edits for field in ("title", "body")}
-        if held := self._lessons.get(lesson):
+        # Not `get`, which would work out a strength for a group that is half erased.
+        for held in self._lessons.many([lesson]):
             texts |= {source.quote for source in held.content.sources}
         for text in (text for text in texts if len(text) >= MIN_TRACEABLE_CHARS):
             self._db.run("DELETE FROM episodes WHERE instr(text, ?)", text)

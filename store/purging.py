@@ -76,7 +76,9 @@ class Purging:
             day_of(now),
         )
         needed = max(MIN_SIGHTINGS, self._policy.get().purge_ttl_days)
-        self._db.run("UPDATE archived_sightings SET due_at = ? WHERE days >= ? AND due_at ISNULL", now, needed)
+        # A time that a fast clock left in the future is one that no sync could follow.
+        sql = "UPDATE archived_sightings SET due_at = ?1 WHERE days >= ?2 AND (due_at ISNULL OR due_at > ?1)"
+        self._db.run(sql, now, needed)
 
     def _due(self) -> list[tuple[str, float]]:
         return self._db.rows("SELECT lesson, due_at FROM archived_sightings WHERE due_at NOTNULL")
