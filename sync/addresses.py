@@ -2,6 +2,7 @@
 
 import errno
 import ipaddress
+import re
 import socket
 import sys
 from collections.abc import Iterable
@@ -12,12 +13,15 @@ from yarl import URL
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Sync
+from reflectd.sync.messages import MAX_ADDRESSES
 
 ANY_HOST = ("", "0.0.0.0", "::")
 LOCAL_NETWORK_DENIED = (
     "macOS may be denying local network access (errno 65): "
     "allow Python under System Settings, Privacy & Security, Local Network"
 )
+# Adapters that lead only to this machine's own containers and virtual machines.
+_INWARD = re.compile(r"docker|br-|veth|virbr|cni|podman|lx[cd]br|incusbr|vmnet|vboxnet|bridge1\d\d")
 
 
 @dataclass(frozen=True)
@@ -86,18 +90,22 @@ def is_portable(host: str) -> bool:
 
 
 def usable_hosts(settings: Sync) -> list[str]:
-    """The machine's present addresses that the settings allow, IPv4 first."""
+    """The machine's present addresses that the settings allow, the most useful first.
+
+    A developer's machine may have dozens of container networks: more than a peer keeps addresses, and more
+    than Linux lets a socket use for multicast.
+    """
     wanted = set(settings.interfaces) or {settings.host} - set(ANY_HOST)
     wanted = {"127.0.0.1" if host == "localhost" else unmapped(host) for host in wanted}
-    found = set()
+    is_inward: dict[str, bool] = {}
     for adapter in ifaddr.get_adapters():
         for ip in adapter.ips:
             host = ip.ip if isinstance(ip.ip, str) else ip.ip[0]
             if is_portable(host) and (not wanted or wanted & {host, adapter.name}):
-                found.add(host)
+                is_inward[host] = bool(_INWARD.match(adapter.name))
     # All of 127/8 is this machine, though no interface lists it.
-    found |= {host for host in wanted if host.startswith("127.") and _as_ip(host)}
-    return sorted(found, key=lambda host: (":" in host, host))
+    is_inward |= {host: False for host in wanted if host.startswith("127.") and _as_ip(host)}
+    return sorted(is_inward, key=lambda host: (is_inward[host], ":" in host, host))[:MAX_ADDRESSES]
 
 
 def advertised_hosts(settings: Sync, usable: list[str]) -> list[str]:
@@ -116,7 +124,7 @@ def explain(address: Address, error: BaseException) -> str:
     if isinstance(cause, socket.gaierror):
         return f"The name {address.host} cannot be resolved."
     if number == errno.ECONNREFUSED:
-        return f"{address} refuses connections: reflectd is not running there, or has no port open."
+        return f"{address} refuses connections: reflectd is not running there, or is not paired with any device."
     if number == errno.EHOSTUNREACH and sys.platform == "darwin":
         return f"There is no route to {address}. If the device is on, {LOCAL_NETWORK_DENIED}."
     if number in (errno.EHOSTUNREACH, errno.ENETUNREACH, errno.EHOSTDOWN, errno.EADDRNOTAVAIL):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from aiohttp import ClientError, ClientWebSocketResponse, WSMsgType, web
 
+from reflectd.sync.addresses import unmapped
 from reflectd.sync.group import Group
 from reflectd.sync.messages import MAX_BATCH_RECORDS
 from reflectd.sync.session import COMPARE_EVERY_S, Session
@@ -31,6 +32,7 @@ async def close_quickly(socket: Socket) -> None:
 class Connection:
     def __init__(self, socket: Socket, group: Group, peer: bytes, port: int, host: str, dialled: bool) -> None:
         self.host = host  # the peer's, as seen from here
+        self.own_host = unmapped(socket.get_extra_info("sockname", ("",))[0])
         self.dialled = dialled
         self.is_greeted = False
         self._socket = socket

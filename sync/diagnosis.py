@@ -9,10 +9,14 @@ from reflectd.sync.reports import Finding, PeerStatus
 
 MAX_SKEW_S = 120
 _STATIC = "List the other devices in `sync.addresses`."
+_UNREACHABLE = (
+    "If it is on, run `reflectd peers` there. If that lists this device, check the firewall or set `sync.addresses`; "
+    "if not, run `reflectd leave` here and pair again."
+)
 
 
 def diagnose(settings: Sync, presence: Presence, peers: Sequence[PeerStatus]) -> list[Finding]:
-    findings = [_port(presence)]
+    findings = [_port(settings, presence)]
     if problem := presence.problems.get("bad_address"):
         findings.append(Finding("addresses", False, problem, "Correct it, and restart reflectd."))
     if presence.is_needed:
@@ -22,13 +26,14 @@ def diagnose(settings: Sync, presence: Presence, peers: Sequence[PeerStatus]) ->
     return findings
 
 
-def _port(presence: Presence) -> Finding:
+def _port(settings: Sync, presence: Presence) -> Finding:
     if not presence.is_needed:
         return Finding("port", True, "No port is open, since there is no device to sync with.")
     if problem := presence.problems.get("cannot_listen"):
         return Finding("port", False, problem, "Set `sync.host` to an address of this machine, or unset it.")
-    if problem := presence.problems.get("port_in_use"):
-        return Finding("port", False, problem, "Set `sync.port` to a free port if a firewall or a peer names it.")
+    if settings.port not in (0, presence.port):
+        what = f"Listening on port {presence.port}, since {settings.port} was not free."
+        return Finding("port", True, what, "Set `sync.port` to a free port if a firewall or a peer names it.")
     return Finding("port", True, f"Listening on port {presence.port}.")
 
 
@@ -49,8 +54,8 @@ def _peer(peer: PeerStatus) -> Iterator[Finding]:
     if peer.last_error and LOCAL_NETWORK_DENIED in peer.last_error:
         yield Finding("local network", False, f"There is no route to {peer.name}.", f"{LOCAL_NETWORK_DENIED}.")
     elif peer.last_error:
-        remedy = "" if peer.connected else f"If it is on, run `reflectd doctor` there. {_STATIC}"
-        yield Finding("peer", False, f"{peer.name}: {peer.last_error}", remedy or "Run `reflectd doctor` on both.")
+        remedy = "Run `reflectd doctor` on both." if peer.connected else _UNREACHABLE
+        yield Finding("peer", False, f"{peer.name}: {peer.last_error}", remedy)
     if peer.clock_skew is None:
         return
     if abs(peer.clock_skew) <= MAX_SKEW_S:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -99,6 +99,11 @@ class Peers:
         for peer in self._peers.values():
             self.retry(peer.id)
             for connection in peer.connections if drop_connections else ():
+                connection.stop()
+
+    def drop_connections_from(self, own_hosts: Container[str]) -> None:
+        for connection in self._connections:
+            if connection.own_host in own_hosts:
                 connection.stop()
 
     async def let_farewells_finish(self) -> None:

@@ -136,7 +136,8 @@ class Presence:
         before, self.hosts = self.hosts, usable_hosts(self._settings)
         if self.hosts != before:
             # A connection from an address that has gone would hang until its heartbeat failed.
-            self._peers.retry_all(drop_connections=not set(before) <= set(self.hosts))
+            self._peers.drop_connections_from(set(before) - set(self.hosts))
+            self._peers.retry_all()
 
     async def _listen(self) -> None:
         host, wanted = self._settings.host, self._settings.port
@@ -148,9 +149,8 @@ class Presence:
             self._report("cannot_listen", f"Cannot listen on {where}: {error.strerror or error}.")
             return
         self.problems.pop("cannot_listen", None)
-        self.problems.pop("port_in_use", None)
         if wanted and self.port != wanted:
-            self._report("port_in_use", f"Port {wanted} is not free, so sync listens on {self.port} instead.")
+            logger.warning("port %d is not free, so sync listens on %d instead", wanted, self.port)
         self._roster.port = self.port
         self._roster.save()
 

@@ -145,6 +145,8 @@ def _print_synced(results: Sequence[Json]) -> None:
 
 def _print_revoked(revoked: Json) -> None:
     say(f"Revoked {_listed([revoked])}. The other members refuse it as soon as they have synced.")
+    if not revoked["told"]:
+        say("It was not connected, so it may never hear of this. If you still have it, run `reflectd leave` there.")
     if wrote := revoked["wrote"]:
         records = ", ".join(counted(count, f"{kind} record") for kind, count in wrote.items())
         say(f"What it wrote stays: {records}.")

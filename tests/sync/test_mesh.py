@@ -280,12 +280,13 @@ async def test_a_new_name_reaches_the_others(paired):
     await eventually(lambda: desk.connected == {"travel"})
 
 
-async def test_a_port_in_use_is_reported_and_another_is_taken(start):
+async def test_a_port_in_use_is_no_error_and_doctor_names_the_one_taken_instead(start):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         desk, laptop = await start("desk", port=taken.getsockname()[1]), await start("laptop")
         assert (await laptop.join(desk)).synced
-    assert [kind for kind, _ in desk.errors] == ["port_in_use"]
-    assert not (await desk.mesh.diagnose())[0].ok
+    finding = (await desk.mesh.diagnose())[0]
+    assert not desk.errors and finding.ok and "sync.port" in finding.remedy
+    assert f"port {(await address_of(desk)).port}, since {desk.settings['port']} was not free" in finding.what
 
 
 async def test_ipv6(start):
@@ -319,6 +320,18 @@ async def test_waking_reconnects(paired):
     await eventually(lambda: ("peer_disconnected", "desk") in laptop.events)
     desk.learn("Written after the laptop woke")
     await converge(desk, laptop)
+
+
+async def test_losing_an_address_drops_only_the_connections_that_use_it(paired, monkeypatch):
+    _, laptop = paired
+    await laptop.mesh.sync_now(10)
+    laptop.events.clear()
+    for hosts in (["127.0.0.1", "127.0.0.2"], ["127.0.0.1"]):
+        monkeypatch.setattr(presence, "usable_hosts", lambda settings, hosts=hosts: hosts)
+        await laptop.mesh.diagnose()
+    assert (await laptop.mesh.sync_now(10))[0].reached and not laptop.events
+    monkeypatch.setattr(presence, "usable_hosts", lambda settings: ["127.0.0.2"])
+    await eventually(lambda: ("peer_disconnected", "desk") in laptop.events)
 
 
 async def test_a_half_open_connection_is_dropped_and_made_again(start, monkeypatch):
