@@ -1,1 +1,13 @@
-"""What runs inside a coding agent: the hook, the MCP relay, the status line and the OpenCode plugin."""
+"""What runs inside a coding agent: the hook, the MCP relay, the status line and the OpenCode plugin.
+
+The agent waits for these, and their time is nearly all imports: each imports only what its quickest path needs.
+"""
+
+import os
+
+HOSTS = ("claude-code", "codex", "opencode")
+
+
+def is_worker() -> bool:
+    """Whether the agent is one that reflectd runs as its model, which must neither get lessons nor judge them."""
+    return os.environ.get("REFLECTD_WORKER") == "1"

@@ -1,5 +1,234 @@
-// reflectd's plugin for OpenCode 1 and 2. `reflectd setup` writes this file and replaces it on an upgrade.
+// reflectd's plugin for OpenCode 1 and 2. `reflectd setup` writes this file, so edits to it do not last.
+//
+// It sends the daemon the same events as the hooks of other agents. It fails open: nothing here throws into
+// OpenCode, and no hook waits longer than the time limit.
+
+import { spawn } from "node:child_process";
+import { statSync } from "node:fs";
+import { connect } from "node:net";
+
 const SOCKET = "__REFLECTD_SOCKET__";
 const COMMAND = "__REFLECTD_COMMAND__";
 
-export default { id: "reflectd", server: async () => ({}), setup() {} };
+const ROUTE = "/hook/opencode";
+const WORKER_AGENT = "reflect-worker";
+const DEFAULT_TIME_LIMIT_MS = 450;
+const MAX_NOTES_CHARS = 8000; // in the system instructions of one conversation
+const MAX_TEXT_CHARS = 100_000; // of a prompt or a command's output, as sent to the daemon
+const MAX_REPLY_BYTES = 1 << 20;
+const MAX_CONVERSATIONS = 500;
+
+const { env } = process;
+const isOn = (value) => !["", "0", "false", "no", "off"].includes((value ?? "").trim().toLowerCase());
+const isDisabled = () => isOn(env.REFLECT_PLUGIN_DISABLED) || env.REFLECTD_WORKER === "1";
+
+function timeLimit() {
+  const wanted = Math.ceil(Number(env.REFLECT_MATCH_TIMEOUT_MS));
+  return AbortSignal.timeout(wanted > 0 && wanted < 2 ** 31 ? wanted : DEFAULT_TIME_LIMIT_MS);
+}
+
+// ---- Asking the daemon
+
+async function postToPort(url, body, signal) {
+  const token = env.REFLECT_MCP_WORKER_TOKEN || env.REFLECT_MCP_TOKEN;
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+  const response = await fetch(url.replace(/(\/mcp)?\/*$/, ROUTE), { method: "POST", headers, body, signal });
+  return response.text();
+}
+
+// Plain HTTP/1.0, because `fetch` has no portable way to a Unix socket and may obey proxy variables.
+function postToSocket(body, signal) {
+  return new Promise((resolve, reject) => {
+    // A socket under /tmp could have been put there by another user.
+    if (statSync(SOCKET).uid !== process.getuid()) throw new Error("another user's socket");
+    const socket = connect(SOCKET);
+    let reply = Buffer.alloc(0);
+    signal.addEventListener("abort", () => socket.destroy());
+    socket.on("error", reject);
+    socket.on("data", (data) => {
+      reply = Buffer.concat([reply, data]);
+      if (reply.length > MAX_REPLY_BYTES) socket.destroy();
+    });
+    socket.on("close", () => resolve(reply.subarray(reply.indexOf("\r\n\r\n") + 4).toString()));
+    socket.write(`POST ${ROUTE} HTTP/1.0\r\nHost: localhost\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+  });
+}
+
+// The hook command knows how to start a daemon, and when to stop trying.
+function startDaemon() {
+  const [program, ...rest] = [...COMMAND, "hook", "opencode"];
+  const child = spawn(program, rest, { detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  child.on("error", () => {});
+  child.stdin.on("error", () => {}).end("{}");
+  child.unref();
+}
+
+// The text to show the model, which may be empty, or null if the daemon did not answer.
+async function ask(event, signal) {
+  const url = env.REFLECT_HUB_WORKER_URL || env.REFLECT_HUB_URL;
+  const body = JSON.stringify({ ...event, project: env.REFLECT_PROJECT });
+  try {
+    signal.throwIfAborted();
+    const reply = await (url ? postToPort(url, body, signal) : postToSocket(body, signal));
+    if (!reply) return signal.aborted ? null : "";
+    const text = JSON.parse(reply).hookSpecificOutput.additionalContext;
+    return typeof text === "string" ? text : null;
+  } catch (error) {
+    if (!url && ["ENOENT", "ECONNREFUSED"].includes(error.code)) startDaemon();
+    return null;
+  }
+}
+
+// ---- What is the same in both generations
+
+// Text added to the system instructions lasts for one request, so a conversation keeps its notes and repeats them.
+class Conversation {
+  agent = "";
+  #prompt = "";
+  #opening = null; // the notes given at the start, once the daemon has answered
+  #notes = [];
+  #isStale = false;
+  #lookup = Promise.resolve();
+
+  constructor(id, directory) {
+    this.id = id;
+    this.directory = directory;
+  }
+
+  prompted(text) {
+    this.#prompt = text.slice(0, MAX_TEXT_CHARS);
+    this.#isStale = true;
+  }
+
+  // The lookup waits until now, because OpenCode 2 does not name the agent any earlier.
+  async instructions() {
+    if (this.#isStale) {
+      this.#isStale = false;
+      this.#lookup = this.#lookUp().catch(() => {});
+    }
+    await this.#lookup;
+    return [this.#opening, ...this.#notes].filter(Boolean).join("\n\n");
+  }
+
+  // The notes for a command that failed.
+  async ran(command, exit, output) {
+    if (!exit || typeof command !== "string") return null;
+    const failure = { tool_name: "Bash", tool_input: { command }, error: output.slice(-MAX_TEXT_CHARS) };
+    return this.send("PostToolUseFailure", failure);
+  }
+
+  async compacted() {
+    this.#opening = null;
+    this.#notes = [];
+    this.#isStale = true;
+    await this.send("PreCompact");
+  }
+
+  async send(name, fields = {}, signal = timeLimit()) {
+    if (this.agent === WORKER_AGENT) return null;
+    const event = { hook_event_name: name, session_id: this.id, cwd: this.directory, agent_type: this.agent };
+    return ask({ ...event, ...fields }, signal);
+  }
+
+  async #lookUp() {
+    const signal = timeLimit();
+    this.#opening ??= await this.send("SessionStart", {}, signal);
+    if (this.#opening === null) return;
+    const notes = await this.send("UserPromptSubmit", { prompt: this.#prompt }, signal);
+    if (notes) this.#notes.push(notes);
+    while (this.#notes.length > 1 && [this.#opening, ...this.#notes].join("").length > MAX_NOTES_CHARS) {
+      this.#notes.shift();
+    }
+  }
+}
+
+class Conversations {
+  #known = new Map(); // least recently used first
+
+  constructor(directory) {
+    this.directory = directory;
+  }
+
+  get(id, agent) {
+    const conversation = this.#known.get(id) ?? new Conversation(id, this.directory);
+    conversation.agent = agent ?? conversation.agent;
+    this.#known.delete(id);
+    this.#known.set(id, conversation);
+    if (this.#known.size > MAX_CONVERSATIONS) this.#known.delete(this.#known.keys().next().value);
+    return conversation;
+  }
+
+  async end() {
+    await Promise.all([...this.#known.values()].map((conversation) => conversation.send("SessionEnd")));
+  }
+}
+
+const failOpen =
+  (hook) =>
+  async (...values) => {
+    try {
+      await hook(...values);
+    } catch {}
+  };
+
+const textOf = (parts) =>
+  parts
+    .filter((part) => part.type === "text" && !part.synthetic)
+    .map((part) => part.text)
+    .join("\n");
+
+// ---- OpenCode 1
+
+async function server({ directory }) {
+  if (isDisabled()) return {};
+  const conversations = new Conversations(directory);
+  const hooks = {
+    "chat.message"({ sessionID }, { message, parts }) {
+      conversations.get(sessionID, message?.agent).prompted(textOf(parts));
+    },
+    async "experimental.chat.system.transform"({ sessionID }, { system }) {
+      // Only its wording tells the request for a title from the conversation's own.
+      if (!sessionID || system[0]?.startsWith("You are a title generator")) return;
+      const text = await conversations.get(sessionID).instructions();
+      if (text) system.push(text);
+    },
+    // This generation's MCP calls do not say which conversation they belong to.
+    async "tool.execute.before"({ tool, sessionID }) {
+      if (tool.startsWith("reflect_")) await conversations.get(sessionID).send("PreToolUse", { tool_name: tool });
+    },
+    async "tool.execute.after"({ tool, sessionID, args }, result) {
+      if (tool !== "bash") return;
+      const text = await conversations.get(sessionID).ran(args.command, result.metadata.exit, result.output);
+      if (text) result.output += `\n\n${text}`;
+    },
+    async event({ event }) {
+      if (event.type === "session.compacted") await conversations.get(event.properties.sessionID).compacted();
+    },
+    dispose: () => conversations.end(),
+  };
+  return Object.fromEntries(Object.entries(hooks).map(([name, hook]) => [name, failOpen(hook)]));
+}
+
+// ---- OpenCode 2
+
+function setup(context) {
+  // OpenCode 1 calls this too, without a session.
+  if (!context.session || isDisabled()) return;
+  const conversations = new Conversations(context.location.directory);
+  const on = (subject, name, hook) => subject?.hook(name, failOpen(hook));
+  on(context.session, "prompt", ({ sessionID, prompt }) => conversations.get(sessionID).prompted(prompt.text));
+  on(context.session, "context", async ({ sessionID, agent, system }) => {
+    const text = await conversations.get(sessionID, agent).instructions();
+    if (text) system.push({ type: "text", text });
+  });
+  on(context.session, "compaction", ({ sessionID }) => conversations.get(sessionID).compacted());
+  on(context.tool, "execute.after", async ({ tool, sessionID, agent, input, result }) => {
+    if (tool !== "shell") return;
+    const conversation = conversations.get(sessionID, agent);
+    const text = await conversation.ran(input.command, result.metadata.exit, textOf(result.content));
+    if (text) result.content.push({ type: "text", text });
+  });
+  return failOpen(() => conversations.end());
+}
+
+export default { id: "reflectd", server, setup };

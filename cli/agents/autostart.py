@@ -1,0 +1,44 @@
+"""Starting the daemon for a hook, which cannot wait for it.
+
+A mark is left before each attempt and removed when the daemon answers, so one that cannot start is tried seldom.
+"""
+
+import os
+import time
+
+from reflectd.config.address import state_directory
+
+RETRY_S = 300
+
+
+def start_daemon_aside() -> None:
+    mark = os.path.join(state_directory(), "autostart")
+    if _is_recent(mark) or os.fork():
+        return
+    try:
+        _leave_the_agent()
+        os.makedirs(state_directory(), 0o700, exist_ok=True)
+        with open(mark, "w"):
+            pass
+        from reflectd.cli.launcher import start_daemon
+
+        start_daemon()
+        os.unlink(mark)
+    finally:
+        os._exit(0)
+
+
+def _is_recent(mark: str) -> bool:
+    try:
+        return abs(time.time() - os.stat(mark).st_mtime) < RETRY_S
+    except OSError:
+        return False
+
+
+def _leave_the_agent() -> None:
+    """It waits until its pipes are closed, and may signal the hook's whole process group."""
+    os.setsid()
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in range(3):
+        os.dup2(null, descriptor)
+    os.closerange(3, 1024)

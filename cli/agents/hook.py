@@ -1,0 +1,68 @@
+"""`reflectd hook HOST`: pass the event on stdin to the daemon, and print its answer.
+
+It fails open: whatever happens, it exits 0 in time, having printed valid hook output or nothing.
+"""
+
+import os
+import select
+
+from reflectd.cli.agents import HOSTS, deadline, is_worker
+from reflectd.cli.connection import Connection, DaemonDown
+
+MAX_EVENT_BYTES = 4 << 20  # the daemon would refuse more
+STDIN_PAUSE_S = 0.05
+
+
+def run(arguments: list[str]) -> None:
+    output = ""
+    try:
+        deadline.start()
+        output = _answer(arguments)
+    finally:
+        deadline.finish(output)
+
+
+def _answer(arguments: list[str]) -> str:
+    host = next((argument for argument in arguments if argument in HOSTS), None)
+    if host is None or os.isatty(0):
+        if os.isatty(2):
+            os.write(2, f"Agents run `reflectd hook {'|'.join(HOSTS)}` with an event on stdin.\n".encode())
+        return ""
+    event = _read_event()
+    if not event or is_worker():
+        return ""
+    try:
+        with Connection(f"/hook/{host}", event, None) as connection:
+            connection.skip_head()
+            return _hook_output(connection.line())
+    except DaemonDown:
+        from reflectd.cli.agents.autostart import start_daemon_aside
+
+        if "--config" in arguments[:-1]:
+            os.environ["REFLECT_CONFIG"] = arguments[arguments.index("--config") + 1]
+        start_daemon_aside()
+        return ""
+
+
+def _read_event() -> bytes:
+    event = b""
+    while data := os.read(0, 1 << 20):
+        event += data
+        if len(event) > MAX_EVENT_BYTES:
+            return b""
+        # An agent that leaves the pipe open has finished if it pauses after a closing brace.
+        if data.rstrip().endswith(b"}") and not select.select([0], [], [], STDIN_PAUSE_S)[0]:
+            break
+    return event
+
+
+def _hook_output(reply: bytes) -> str:
+    """Built afresh, so that no reply can make the agent block a prompt or approve a tool."""
+    if not reply:
+        return ""
+    import json
+
+    match json.loads(reply):
+        case {"hookSpecificOutput": {"hookEventName": str(name), "additionalContext": str(text)}}:
+            return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}})
+    return ""

@@ -1,0 +1,25 @@
+"""`reflectd statusline`: one short line on the daemon's health. It never starts the daemon."""
+
+from reflectd.cli.agents import deadline
+
+UNWELL = "reflectd ⚠ run `reflectd doctor`"
+
+
+def run() -> None:
+    line = UNWELL
+    try:
+        deadline.start("reflectd ⚠ not answering")
+        line = _line()
+    finally:
+        deadline.finish(line)
+
+
+def _line() -> str:
+    from reflectd.cli.client import DaemonDown, ask
+
+    try:
+        badge = ask("errors/badge")
+    except DaemonDown:
+        return "reflectd ⚠ down"
+    lessons, errors = int(badge["lessons"]), int(badge["errors"])
+    return f"reflectd {lessons:,} lesson{'' if lessons == 1 else 's'}" + (f" ⚠{errors}" if errors else "")
