@@ -106,9 +106,9 @@ class Erasure:
     def _erase_family(self, family: str) -> None:
         # The forgetting device may not have known of the conversations in which this one saw the lesson.
         for conversation in self._conversations(family):
-            sql = "INSERT OR IGNORE INTO erased_sources VALUES (?, ?)"
-            if self._db.run(sql, conversation, self._log.clock()):
-                self._db.run("DELETE FROM episodes WHERE conversation_key = ?", conversation)
+            sql = "INSERT INTO erased_sources VALUES (?1, ?2) ON CONFLICT DO UPDATE SET until = max(until, ?2)"
+            self._db.run(sql, conversation, self._log.clock())
+            self._db.run("DELETE FROM episodes WHERE conversation_key = ?", conversation)
         lowest, highest = map(bytes.fromhex, ids.family_range(family))
         sql = "SELECT DISTINCT document FROM records WHERE document BETWEEN ? AND ? AND kind = ?"
         for document in self._db.column(sql, lowest, highest, Kind.LESSON):

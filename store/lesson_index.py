@@ -68,6 +68,9 @@ class LessonIndex:
 
     def drop(self, lesson: str) -> None:
         """Remove the lesson's rows. The caller relinks afterwards."""
+        # Its events stop counting for the survivor, to which no row leads once this one has gone.
+        sql = "UPDATE lessons SET as_of = NULL WHERE survivor = (SELECT survivor FROM lessons WHERE id = ?)"
+        self._db.run(sql, lesson)
         number = self._db.value("DELETE FROM lessons WHERE id = ? RETURNING number", lesson)
         if number is not None:
             self._standings.revision += 1
