@@ -153,15 +153,15 @@ class Cluster(Network):
         node.group.adopt(device)
 
     def link(self, inviter, joiner):
-        """Pair them, a revoked one under a new key."""
+        """Pair them, a revoked one under a new key. False if there is no need."""
         for node in (inviter, joiner):
             if node.id in {*inviter.group.membership.revoked, *joiner.group.membership.revoked}:
                 self.disconnect(node)
                 node.group.replace_key(identity_of(secrets.token_bytes(32)))
-        if inviter.id != joiner.id and not (joiner.is_peer(inviter) and inviter.is_peer(joiner)):
-            # The joiner is refused if it takes itself for paired already.
-            inviter, joiner = (joiner, inviter) if joiner.is_peer(inviter) else (inviter, joiner)
-            self.pair(inviter, joiner)
+        if inviter.id == joiner.id or (joiner.is_peer(inviter) and inviter.is_peer(joiner)):
+            return False
+        self.pair(inviter, joiner)
+        return True
 
     def heal(self):
         """Set the clocks right, pair again whoever is out, and let the connections run until quiet."""
@@ -171,8 +171,7 @@ class Cluster(Network):
         for _ in range(MAX_HEALING_ROUNDS):
             self.isolate_all()
             for one, other in combinations(self.nodes, 2):
-                if not (one.is_peer(other) and other.is_peer(one)):
-                    self.link(one, other)
+                self.link(one, other)
             self.connect_all()
             self.settle()
             if len({frozenset(node.group.membership.members) for node in self.nodes}) == 1 and all(

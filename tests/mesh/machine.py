@@ -369,15 +369,14 @@ class Mesh(RuleBasedStateMachine):
         node = self._begin(device, roll)
         other, has_room = self._other(node), len(self.net.nodes) < MAX_DEVICES
         match self.random.randrange(4):
-            case 0 if has_room:
+            case 0 | 1 if has_room:
                 self.net.add(node)
                 self.tally["clones"] += 1
-            case 1 if node.is_peer(other):
+            case 0 | 2 if node.is_peer(other):
                 node.group.revoke(other.id)
                 self.tally["revocations"] += 1
-            case 2 | 3:
-                self.net.link(node, self.net.add() if has_room else other)
-                self.tally["links"] += 1
+            case _:
+                self.tally["links"] += self.net.link(node, self.net.add() if has_room else other)
 
 
 def run(schedules, number, *, shrink=True):
