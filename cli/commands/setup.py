@@ -1,0 +1,110 @@
+"""Connecting the installed agents to reflectd."""
+
+import sys
+
+import click
+
+from reflectd.cli.client import DaemonDown, call
+from reflectd.cli.options import json_option, yes_option
+from reflectd.cli.output import Json, emit, is_interactive, plain, say, styled, tilde
+from reflectd.cli.setup import presence, trust
+from reflectd.cli.setup.wiring import Outcome, Wiring
+from reflectd.config.errors import ReflectdError
+from reflectd.config.loading import load_settings
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Core
+
+_COLORS = {"create": "green", "edit": "yellow", "delete": "red"}
+_NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name it, as in `reflectd setup codex`."
+
+
+@click.command()
+@click.argument("agent", required=False, type=click.Choice(list(presence.NAMES)))
+@click.option("--remove", is_flag=True, help="Take reflectd out of the agents' settings again.")
+@click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@yes_option
+@json_option
+def setup(agent: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Connect the installed agents, or the one named, to reflectd."""
+    paths = Paths.from_environment()
+    hosts = [agent] if agent else list(presence.NAMES) if remove else presence.installed(paths)
+    if not set_up(paths, hosts, remove=remove, dry_run=dry_run, ask=is_interactive() and not yes, as_json=as_json):
+        sys.exit(1)
+
+
+def set_up(
+    paths: Paths, hosts: list[str], *, ask: bool, remove: bool = False, dry_run: bool = False, as_json: bool = False
+) -> bool:
+    """False if a file could not be changed."""
+    wiring = Wiring(paths, _core(paths, remove))
+    outcomes = wiring.preview(hosts, remove=remove)
+    has_changes = any(outcome.changes for outcome in outcomes)
+    if not as_json:
+        _print_changes(outcomes, remove)
+    if ask and has_changes and not dry_run and not click.confirm("Make these changes?", default=True, err=as_json):
+        dry_run = True
+    if not dry_run:
+        outcomes = wiring.carry_out(hosts, remove=remove)
+    errors = [error for outcome in outcomes for error in outcome.errors]
+    wired = [] if remove or dry_run else [outcome.host for outcome in outcomes if not outcome.errors]
+    report = {
+        "applied": not dry_run,
+        "agents": list(map(_described, outcomes)),
+        "notes": _notes(wiring, wired) if hosts else [_NO_AGENT],
+    }
+    emit(report, as_json, _print_ending)
+    for error in errors:
+        click.echo(f"reflectd: {plain(error)}", err=True)
+    return not errors
+
+
+def _core(paths: Paths, remove: bool) -> Core:
+    try:
+        return load_settings(paths).settings.core
+    except ReflectdError:
+        if remove:  # broken settings must not keep anyone from leaving
+            return Core()
+        raise
+
+
+def _described(outcome: Outcome) -> Json:
+    changes = [{"path": str(each.path), "action": each.action, "parts": each.labels} for each in outcome.changes]
+    return {"agent": outcome.host, "changes": changes, "errors": outcome.errors}
+
+
+def _notes(wiring: Wiring, wired: list[str]) -> list[str]:
+    layout, notes = wiring.layout, []
+    if wired and layout.core.shared_enabled:
+        try:
+            call("shared/render")
+        except (ReflectdError, DaemonDown, OSError) as error:
+            notes.append(f"{tilde(layout.shared)} will be written once the daemon runs. {error}")
+    if wired and layout.invocation.is_temporary:
+        notes.append(
+            "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
+        )
+    if "codex" in wired and not trust.is_trusted(layout.paths):
+        notes.append(trust.ADVICE)
+    return notes
+
+
+def _print_changes(outcomes: list[Outcome], remove: bool) -> None:
+    width = max((len(tilde(change.path)) for outcome in outcomes for change in outcome.changes), default=0)
+    for outcome in outcomes:
+        state = "needs your attention" if outcome.errors else "nothing to remove" if remove else "already set up"
+        name = presence.NAMES.get(outcome.host, "Pointer file")
+        say(styled(name, bold=True), "" if outcome.changes else f": {state}")
+        for change in outcome.changes:
+            action = styled(f"{change.action:<6}", _COLORS[change.action])
+            say(f"  {action}  {plain(tilde(change.path)):<{width}}  ", styled(", ".join(change.labels), dim=True))
+
+
+def _print_ending(report: Json) -> None:
+    if any(agent["changes"] for agent in report["agents"]):
+        say(
+            "\nDone. Agents that are open notice it when they restart."
+            if report["applied"]
+            else "\nNothing was changed."
+        )
+    for note in report["notes"]:
+        say(styled(note, "yellow"))

@@ -1,0 +1,73 @@
+"""How another program runs this reflectd: by a lasting path, and with the variables that locate its files."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_PLACES = ("REFLECTD_HOME", "REFLECT_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_XDG = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
+# Whatever is run may have to start the daemon, which needs them all.
+VARIABLES = (*_PLACES, *_XDG, "OPENCODE_DB")
+
+_MODULE = "reflectd.cli"
+_TEMPORARY_PLACES = ("/uv/archive-v", "/.cache/pipx/", "/Caches/pipx/")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    program: tuple[str, ...]
+    environment: dict[str, str]
+
+    @classmethod
+    def current(cls) -> "Invocation":
+        return cls(_program(), _environment())
+
+    def arguments(self, *words: str) -> list[str]:
+        """For a caller that takes no environment of its own."""
+        variables = [f"{name}={value}" for name, value in self.environment.items()]
+        return [*(["/usr/bin/env", *variables] if variables else []), *self.program, *words]
+
+    def shell(self, *words: str) -> str:
+        return shlex.join(self.arguments(*words))
+
+    @property
+    def is_temporary(self) -> bool:
+        """Run by `uvx` or `pipx run`, from a cache that gets cleaned."""
+        return any(place in self.program[0] for place in _TEMPORARY_PLACES)
+
+
+def runs_reflectd(command: object, *words: str) -> bool:
+    """Whether a command, as a list or a shell line, is `reflectd WORDS`, wherever reflectd was installed then."""
+    try:
+        given = shlex.split(command) if isinstance(command, str) else command
+    except ValueError:
+        return False
+    if not isinstance(given, Sequence) or len(given) <= len(words) or tuple(given[-len(words) :]) != words:
+        return False
+    *before, program = map(str, given[: -len(words)])
+    # A pipeline or list that ends in reflectd is the person's own work.
+    is_compound = any(word in ("|", "&&", "||") or word.endswith(";") for word in before)
+    return not is_compound and os.path.basename(program) in ("reflectd", _MODULE)
+
+
+def _program() -> tuple[str, ...]:
+    script = Path(sys.argv[0]) if Path(sys.argv[0]).name == "reflectd" else Path(sys.executable).with_name("reflectd")
+    if not script.is_file():
+        return (sys.executable, "-P", "-m", _MODULE)
+    # A package manager's link outlives the versioned directory that it leads to.
+    links = (Path.home() / ".local/bin/reflectd", shutil.which("reflectd"))
+    same = (link for link in links if link and os.path.realpath(link) == os.path.realpath(script))
+    return (os.path.abspath(next(same, script)),)
+
+
+def _environment() -> dict[str, str]:
+    given = {name: value for name in VARIABLES if (value := os.environ.get(name))}
+    return {
+        name: os.path.abspath(os.path.expanduser(value)) if name in _PLACES else value
+        for name, value in given.items()
+        if name not in _XDG or os.path.isabs(value)
+    }
