@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint clean
+.PHONY: run test test-mesh lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -11,6 +11,9 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
+
+test-mesh: $(VENV)/.dev
+	$(BIN)/python -m tests.mesh.long_run
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
