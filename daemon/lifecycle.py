@@ -24,6 +24,7 @@ class Lifecycle:
             await asyncio.sleep(0)
         purged = store.purging.run(self._synced_at())
         store.episodes.expire(store.clock())
+        store.deliveries.expire()
         await self._upkeep.refresh()
         summary = {"updated": updated, "sealed": sealed, "purged": len(purged), "lessons": store.lessons.counts()}
         return JobResult(True, summary)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.sources.projects import Locator, ProjectIdentity
+from reflectd.daemon.sources.projects import ID_DIGITS, Locator, ProjectIdentity
 from reflectd.store.projects import Projects
 
 
@@ -23,13 +23,25 @@ class Scopes:
         identity = await self._locator.locate(cwd)
         return self._adopt(identity, register) if identity.is_repository else None
 
-    async def working_in(self, directory: str) -> str | None:
+    async def working_in(self, directory: str, *, register: bool = False) -> str | None:
         """The project of an agent's directory. Unlike a command's, it may be a plain folder that has lessons."""
         if not directory:
             return None
         identity = await self._locator.locate(directory)
-        is_project = identity.is_repository or self._projects.matching(identity.id)
-        return self._adopt(identity, register=False) if is_project else None
+        is_project = register or identity.is_repository or self._projects.is_named(identity.id)
+        return self._adopt(identity, register) if is_project else None
+
+    async def reported(self, project: str, *, register: bool = False) -> str | None:
+        """The project that a plugin or a file names. A name that nobody knows is no error there."""
+        if not project or project.startswith(("/", "~")):
+            return await self.working_in(os.path.expanduser(project), register=register)  # noqa: ASYNC240 (no I/O)
+        # OpenCode's project ids are reflectd's, at greater length.
+        found = self._projects.matching(project) or self._projects.matching(
+            project[:ID_DIGITS] if len(project) == 40 else ""
+        )
+        if found:
+            return found[0]
+        return self._projects.by_name_alone(project) if register else None
 
     async def _named(self, project: str, cwd: str, register: bool) -> str:
         is_path = "/" in project or project in (".", "..", "~")
@@ -38,7 +50,7 @@ class Scopes:
         directory = os.path.join(cwd, os.path.expanduser(project))  # noqa: ASYNC240 (no I/O)
         if os.path.isabs(directory):
             identity = await self._locator.locate(directory)
-            if _is_directory(directory) or self._projects.matching(identity.id):
+            if _is_directory(directory) or self._projects.is_named(identity.id):
                 return self._adopt(identity, register)
         if cwd and (here := await self._locator.locate(cwd)).is_repository and project in (here.name, here.id):
             return self._adopt(here, register)

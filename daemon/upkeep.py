@@ -11,7 +11,6 @@ SETTLED_PER_STEP = 40
 # A first sync outdates the same lessons again and again, so wait for a pause in it.
 QUIET_S = 0.25
 MAX_DELAY_S = 20.0
-SCRUB_RETRY_S = 2.0
 
 _Step = Callable[[], Awaitable[None]]
 
@@ -37,6 +36,7 @@ class Upkeep:
         self._scrubbing = asyncio.Lock()
 
     def poke(self, *_: object) -> None:
+        """After each write, and at each tick, which also retries what could not be finished."""
         self._wanted.set()
 
     async def run(self) -> None:
@@ -44,19 +44,25 @@ class Upkeep:
             await self._wanted.wait()
             await self._pause()
             try:
-                is_clean = await self.scrub()
+                await self.scrub()
                 await self.refresh()
             except Exception as error:
                 self._failures.report_exception("upkeep", error)
-            else:
-                if not is_clean:
-                    await asyncio.sleep(SCRUB_RETRY_S)
-                    self.poke()
 
     async def refresh(self) -> None:
         await settle(self._store)
-        for refresh in self._refreshers:
-            await refresh()
+        await self._attempt(self._refreshers)
+
+    async def _attempt(self, steps: Sequence[_Step]) -> bool:
+        """Whether all succeeded. One that fails does not keep the others from running."""
+        succeeded = True
+        for step in steps:
+            try:
+                await step()
+            except Exception as error:
+                self._failures.report_exception("upkeep", error)
+                succeeded = False
+        return succeeded
 
     async def _pause(self) -> None:
         with contextlib.suppress(TimeoutError):
@@ -69,8 +75,9 @@ class Upkeep:
         """Whether forgotten text is now in none of this device's files."""
         async with self._scrubbing:
             while (pending := self._store.erasure.pending_scrub()) is not None:
-                for erase in self._erasers:
-                    await erase()
+                if not await self._attempt(self._erasers):
+                    self._store.database.empty_log()
+                    return False
                 if not self._store.erasure.finish_scrub(pending):
                     return False
         return True

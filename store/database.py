@@ -79,6 +79,17 @@ class Database:
     def path(self) -> Path:
         return Path(self.connection.filename)
 
+    def empty_log(self) -> bool:
+        """Truncate the write-ahead log. False, at once, if a reader is in the way."""
+        self.connection.set_busy_timeout(0)
+        try:
+            self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        except apsw.BusyError:
+            return False
+        finally:
+            self.connection.set_busy_timeout(BUSY_TIMEOUT_MS)
+        return True
+
     def damage(self) -> str | None:
         """The first fault that SQLite's own check finds. It reads the whole file."""
         try:

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-import apsw
-
 from reflectd.store import ids
-from reflectd.store.database import BUSY_TIMEOUT_MS, Database, as_array
+from reflectd.store.database import Database, as_array
 from reflectd.store.events import Action
 from reflectd.store.ledger import Entry, Ledger, Topic
 from reflectd.store.lesson_index import LessonIndex
@@ -137,14 +135,8 @@ class Erasure:
 
     def finish_scrub(self, ticket: int) -> bool:
         """Empty the write-ahead log, once the copies are clean. False if a reader is in the way."""
-        connection = self._db.connection
-        connection.set_busy_timeout(0)
-        try:
-            connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-        except apsw.BusyError:
+        if not self._db.empty_log():
             return False
-        finally:
-            connection.set_busy_timeout(BUSY_TIMEOUT_MS)
         if self.pending_scrub() == ticket:
             self._memo.delete(_SCRUB)
         return True

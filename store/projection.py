@@ -63,8 +63,7 @@ class Projection:
     def _project_ledger(self, record: Record) -> None:
         entries = read_entries(record)
         self.ledger.project(entries, record.time)
-        if any(entry.topic == Topic.ALIAS for entry in entries):
-            self.projects.project_aliases()
+        if any(entry.topic in (Topic.ALIAS, Topic.PROJECT) for entry in entries) and self.projects.project_aliases():
             self.standings.outdate_all()
         self.erasure.apply(entries)
         self.purging.apply(entries)

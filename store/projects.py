@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store.database import Database
+from reflectd.store.ids import text_key
 from reflectd.store.intake import MAX_NAME_CHARS, clean_name
 from reflectd.store.ledger import Entry, Ledger, Topic
 from reflectd.store.pointers import Pointer, chain_end, without_cycles
@@ -25,8 +26,17 @@ class Projects:
 
     def register(self, project: str, name: str) -> None:
         """Name a project, unless some device already has."""
-        if self._ledger.written_at(Topic.PROJECT, project) is None:
+        if not self.is_named(project):
             self._ledger.write([Entry(Topic.PROJECT, project, clean_name(name[:MAX_NAME_CHARS], "name"))])
+
+    def is_named(self, project: str) -> bool:
+        return self._ledger.written_at(Topic.PROJECT, project) is not None
+
+    def by_name_alone(self, name: str) -> str:
+        """A project of which only the name is known. It becomes the first real one to have that name."""
+        name = clean_name(name[:MAX_NAME_CHARS], "name")
+        self.register(_stand_in(name), name)
+        return self.canonical(_stand_in(name))
 
     def alias(self, old: str, new: str) -> None:
         """From now on, and for all history, `old` is the project `new`."""
@@ -76,8 +86,25 @@ class Projects:
     def _names(self) -> list[tuple[str, str]]:
         return self._db.rows("SELECT subject, value FROM ledger WHERE kind = ?", Topic.PROJECT)
 
-    def project_aliases(self) -> None:
-        written = self._db.rows("SELECT subject, at, value FROM ledger WHERE kind = ?", Topic.ALIAS)
-        targets = without_cycles({project: Pointer(at, target) for project, at, target in written})
+    def project_aliases(self) -> bool:
+        """Whether any changed."""
+        sql = "SELECT subject, at, value FROM ledger WHERE kind = ? ORDER BY at DESC, subject"
+        named = self._db.rows(sql, Topic.PROJECT)
+        stand_ins = {project for project, _, name in named if project == _stand_in(name)}
+        pointers = {
+            _stand_in(name): Pointer(0, project)
+            for project, _, name in named
+            if project not in stand_ins and _stand_in(name) in stand_ins
+        }
+        pointers |= {project: Pointer(at, target) for project, at, target in self._db.rows(sql, Topic.ALIAS)}
+        targets = without_cycles(pointers)
+        aliases = {old: chain_end(targets, old) for old in targets}
+        if aliases == dict(self._db.rows("SELECT project, canonical FROM aliases")):
+            return False
         self._db.run("DELETE FROM aliases")
-        self._db.run_many("INSERT INTO aliases VALUES (?, ?)", [(old, chain_end(targets, old)) for old in targets])
+        self._db.run_many("INSERT INTO aliases VALUES (?, ?)", aliases.items())
+        return True
+
+
+def _stand_in(name: str) -> str:
+    return text_key("project", name)

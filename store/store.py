@@ -5,6 +5,7 @@ from pathlib import Path
 
 from reflectd.store.database import Database
 from reflectd.store.days import Clock
+from reflectd.store.deliveries import Deliveries
 from reflectd.store.editor import Editor
 from reflectd.store.episodes import Episodes
 from reflectd.store.erasure import Erasure
@@ -35,6 +36,7 @@ class Store:
         self.runs = Runs(database, clock)
         self.episodes = Episodes(database, clock)
         self.reading = Reading(database)
+        self.deliveries = Deliveries(database, clock)
         self.errors = ErrorSink(database, clock)
 
         self.log = log = RecordLog(database, identity, clock)

@@ -29,7 +29,7 @@ def forget(lessons: tuple[str, ...], project: str | None, yes: bool, as_json: bo
     result = call("data/forget", lessons=[each["id"] for each in doomed], project=project, cwd=current_directory())
     emit(result, as_json, _print_forgotten)
     if not result["scrubbed"]:
-        warn("Another program has the database open. The text leaves its log file as soon as that one closes it.")
+        warn("The text is still in a file that is in use or cannot be written. The daemon keeps trying to erase it.")
     for copy in result["damaged_copies"]:
         warn(f"The damaged database that was set aside as {copy} may still hold the text. Delete it.")
 

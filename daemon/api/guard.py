@@ -7,7 +7,7 @@ from reflectd.daemon.upkeep import settle
 from reflectd.store.store import Store
 
 # These are how a person finds out what is wrong, so a broken settings file must not refuse them.
-_DIAGNOSTIC = ("status/", "health/")
+_DIAGNOSTIC = ("status/", "health/", "errors/")
 
 
 class RequestGuard:
@@ -16,7 +16,7 @@ class RequestGuard:
         self._watch = watch
 
     async def check(self, operation: str) -> None:
-        if operation.startswith("process/"):
+        if operation.startswith(("process/", "errors/badge")):
             return
         self._watch.check()
         if self._watch.changed.is_set():

@@ -5,6 +5,7 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.explanation import explain
 from reflectd.daemon.presentation import Json, Presenter
+from reflectd.daemon.recall.matching.matcher import Matcher
 from reflectd.daemon.scopes import Scopes
 from reflectd.store.days import iso_day
 from reflectd.store.drafts import Draft
@@ -17,7 +18,8 @@ FINDABLE: tuple[Status, ...] = (*LIVE, "archived", "proposed")
 
 
 class LessonOperations:
-    def __init__(self, store: Store, scopes: Scopes, presenter: Presenter) -> None:
+    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, presenter: Presenter) -> None:
+        self._matcher = matcher
         self._store = store
         self._scopes = scopes
         self._presenter = presenter
@@ -48,8 +50,7 @@ class LessonOperations:
 
     async def search(self, text: str, limit: int = 10, project: str | None = None, cwd: str = "") -> list[Json]:
         own = await self._scopes.resolve(project, cwd)
-        hits = self._store.text.search(text, FINDABLE, limit, own, await self._scopes.hidden())
-        return self._presenter.lessons(self._store.lessons.many(hit.lesson for hit in hits))
+        return self._presenter.lessons(self._store.lessons.many(await self._matcher.search(text, FINDABLE, limit, own)))
 
     def show(self, lesson: str, history: bool = False) -> Json:
         found, presenter = self._store.lessons.find(lesson), self._presenter

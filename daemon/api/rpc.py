@@ -8,12 +8,13 @@ import asyncio
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, get_type_hints
+from typing import Any
 
 import msgspec
 from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.api.arguments import arguments_of
 from reflectd.daemon.failures import Failures
 
 MAX_REQUEST_BYTES = 4 << 20
@@ -26,14 +27,8 @@ Guard = Callable[[str], Awaitable[None]]
 class _Operation:
     def __init__(self, method: Callable[..., Any]) -> None:
         self._method = method
-        parameters, hints = inspect.signature(method).parameters, get_type_hints(method, include_extras=True)
-        self._takes_progress = "progress" in parameters
-        fields = [
-            (name, hints[name], msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default)
-            for name, parameter in parameters.items()
-            if name != "progress"
-        ]
-        self._arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+        self._takes_progress = "progress" in inspect.signature(method).parameters
+        self._arguments = arguments_of(method, without="progress")
 
     async def __call__(self, body: bytes, progress: Callable[[int, int], None]) -> object:
         try:

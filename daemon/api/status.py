@@ -56,7 +56,6 @@ class StatusOperations:
             "lessons": {status: counts.get(status, 0) for status in get_args(Status)},
             "digest": store.log.digest(),
             "peers": list(map(peer_json, self._mesh.peers())),
-            "matcher": {"mode": "keyword", "pending": 0},
             "errors": len(unseen),
             "latest_errors": unseen[:LATEST_ERRORS],
             "warnings": [*filter(None, [self._watch.problem]), *self._watch.loaded.warnings],

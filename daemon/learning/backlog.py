@@ -34,6 +34,11 @@ class Unread:
     bookmark: Bookmark
     waiting_since: float
 
+    @property
+    def names(self) -> tuple[str, str]:
+        """The ids that a host may have used for it in a live call."""
+        return self.credit, self.conversation.id
+
 
 @dataclass(slots=True)
 class Backlog:

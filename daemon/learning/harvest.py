@@ -9,7 +9,9 @@ from msgspec import Struct
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.learning import rules
 from reflectd.daemon.learning.backlog import Backlog, Unread, decoded
+from reflectd.daemon.learning.echoes import echoed_lesson
 from reflectd.daemon.learning.messages import Piece
+from reflectd.daemon.recall import verdicts
 from reflectd.daemon.sources.atlas import Project
 from reflectd.daemon.sources.conversation import Bookmark, Conversation
 from reflectd.store.drafts import Draft, Source
@@ -58,7 +60,10 @@ class Harvest:
                     store.episodes.add(unread.credit, host, project.id, digest.started_at, digest.ended_at, digest.text)
             for finding in piece.findings:
                 if not store.erasure.blocks(unread.credit, finding.at):
-                    self._learn(finding, unread)
+                    self._learn(finding, unread, by_person=finding.at in piece.person_spoke_at)
+            for at, given in piece.verdicts:
+                found, _ = verdicts.judged(store, given.useful or (), given.not_useful or ())
+                verdicts.record_from_transcript(store, found, unread.names, store.projects.canonical(project.id), at)
             store.reading.mark_seen(piece.keys)
         self._read.add(unread.conversation.id)
 
@@ -108,7 +113,7 @@ class Harvest:
             self._rule_titles.clear()
         self._store.reading.remember_directory(directory, msgspec.msgpack.encode(project))
 
-    def _learn(self, finding: rules.Finding, unread: Unread) -> None:
+    def _learn(self, finding: rules.Finding, unread: Unread, by_person: bool) -> None:
         store = self._store
         project = None if finding.everywhere else store.projects.canonical(unread.project.id)
         draft = Draft(
@@ -123,6 +128,8 @@ class Harvest:
             sources=(Source(CONVERSATION, unread.credit, finding.quote, at=finding.at),),
         )
         held = store.lessons.titled(project, finding.title) or store.lessons.titled(None, finding.title)
+        if not by_person and echoed_lesson(store, unread.names, finding.title, held):
+            return
         try:
             learned = store.editor.learn(draft, same_as=held[0].id if held else None)
         except ReflectdError as error:

@@ -1,6 +1,6 @@
 """The `run` job, as the scheduler and the commands start it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from reflectd.daemon.jobs import JobResult, Progress
 from reflectd.daemon.learning.pipeline import Learner
@@ -13,9 +13,14 @@ class LearningJob:
         self._learner = learner
 
     async def run(
-        self, paths: Sequence[str] = (), *, idle_only: bool = False, progress: Progress = lambda done, total: None
+        self,
+        paths: Sequence[str] = (),
+        *,
+        idle_only: bool = False,
+        also: Collection[str] = (),
+        progress: Progress = lambda done, total: None,
     ) -> JobResult:
-        report = await self._learner.run(paths, idle_only=idle_only, progress=progress)
+        report = await self._learner.run(paths, idle_only=idle_only, also=also, progress=progress)
         summary = {
             "conversations": report.conversations,
             "learned": len(report.learned),

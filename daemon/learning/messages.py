@@ -15,6 +15,7 @@ from msgspec import Struct
 from reflectd.daemon.learning.episodes import Digest
 from reflectd.daemon.learning.rules import Finding
 from reflectd.daemon.sources.conversation import Bookmark, Conversation
+from reflectd.daemon.sources.verdicts import Verdicts
 
 LENGTH = struct.Struct("!I")
 
@@ -58,6 +59,8 @@ class Piece(Struct, tag=True):
     days: set[int]
     digests: list[Digest]
     findings: list[Finding]
+    person_spoke_at: set[float]  # tells their findings from the agent's
+    verdicts: list[tuple[float, Verdicts]]
 
 
 class Finished(Struct, tag=True):

@@ -1,7 +1,7 @@
 """The job that reads history into episodes and lessons."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -73,13 +73,17 @@ class Learner:
         paths: Sequence[str | Path] = (),
         *,
         idle_only: bool = False,
+        also: Collection[str] = (),
         progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> RunReport:
-        """Read what is waiting. Safe to cancel or kill: a later run goes on where this one stopped."""
+        """Read what is waiting. Safe to cancel or kill: a later run goes on where this one stopped.
+
+        `also` names conversations that are read even though they are not idle.
+        """
         async with self._running, WorkerProcess() as worker:
             places = self.places(paths)
             backlog = await self._backlog(places, worker)
-            due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread)]
+            due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
             harvest = Harvest(self._store, backlog)
             for done, unread in enumerate(due):
@@ -94,7 +98,9 @@ class Learner:
     async def _backlog(self, places: list[Place], worker: WorkerProcess) -> Backlog:
         return await Surveyor(self._store, self._settings, home_of(self._environment), worker).backlog(places)
 
-    def _is_due(self, unread: Unread) -> bool:
+    def _is_due(self, unread: Unread, also: Collection[str]) -> bool:
+        if any(name in also for name in unread.names):
+            return True
         # Absolute, because a time far in the future is a wrong clock, not a busy conversation.
         now = self._store.clock()
         return abs(now - unread.conversation.updated_at) >= IDLE_SECONDS or now - unread.waiting_since >= DAY

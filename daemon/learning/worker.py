@@ -17,8 +17,9 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.learning import messages, rules
 from reflectd.daemon.learning.episodes import digest
 from reflectd.daemon.sources import readers
-from reflectd.daemon.sources.conversation import Bookmark, Entry, Role
+from reflectd.daemon.sources.conversation import Bookmark, Entry, Role, Turn
 from reflectd.daemon.sources.discovery import unreadable
+from reflectd.daemon.sources.verdicts import VERDICTS
 from reflectd.store.days import day_of
 
 PIECE_TURNS = 1000
@@ -28,6 +29,7 @@ CONTEXT_TURNS = 60
 NICENESS = 5
 WATCH_INTERVAL_S = 0.5
 
+_PERSONS = (Role.PERSON, Role.FEEDBACK)
 _REQUEST: msgspec.msgpack.Decoder[messages.Request] = msgspec.msgpack.Decoder(messages.Request)
 
 
@@ -100,8 +102,10 @@ def _read(request: messages.Read) -> messages.Finished:
             piece = messages.Piece(
                 keys=[entry.key for entry in new],
                 days={day_of(entry.turn.at) for entry in new},
-                digests=list(digest((entry.turn for entry in new), request.max_chars)),
+                digests=list(digest(_spoken(new), request.max_chars)),
                 findings=_new_findings(old, context + batch),
+                person_spoke_at={turn.at for turn in _spoken(context + batch) if turn.role in _PERSONS},
+                verdicts=[(turn.at, VERDICTS.decode(turn.text)) for turn, *_ in new if turn.role is Role.VERDICT],
             )
             _send(piece)
         context = (context + batch)[-CONTEXT_TURNS:]
@@ -122,10 +126,14 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
         yield batch
 
 
+def _spoken(entries: Iterable[Entry]) -> Iterator[Turn]:
+    return (entry.turn for entry in entries if entry.turn.role is not Role.VERDICT)
+
+
 def _new_findings(old: list[Entry], whole: list[Entry]) -> list[rules.Finding]:
     """What the rules find in the whole, and do not find in its old turns alone."""
-    known = {(finding.title, finding.at) for finding in rules.extract(entry.turn for entry in old)}
-    findings = rules.extract(entry.turn for entry in whole)
+    known = {(finding.title, finding.at) for finding in rules.extract(_spoken(old))}
+    findings = rules.extract(_spoken(whole))
     return [finding for finding in findings if (finding.title, finding.at) not in known]
 
 

@@ -11,6 +11,7 @@ from reflectd.daemon.sources.conversation import Bookmark, Conversation, Entry, 
 from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.sources.lines import opening_rows, rows
 from reflectd.daemon.sources.prompts import persons_words, without_notes
+from reflectd.daemon.sources.verdicts import verdict_turn
 
 KINDS = ("user", "assistant")
 # A record of the host's own model calls, which is written as if by a subagent.
@@ -108,6 +109,8 @@ def read(conversation: Conversation, bookmark: Bookmark) -> Iterator[Entry]:
             if block.type == "tool_use" and block.name == "Bash":
                 if command := decode(_COMMAND, block.input):
                     started[block.id] = (command, offset)
+            elif block.type == "tool_use" and (turn := verdict_turn(block.name, block.input, at)):
+                yield Entry(turn, turn_key(row.uuid, at, turn.text), offset)
             elif block.type == "tool_result":
                 command, position = started.pop(block.tool_use_id, (None, offset))
                 if turn := _result(block, command, at):

@@ -7,7 +7,7 @@ context. A command may be reported by both; the first report with an exit code c
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -18,6 +18,7 @@ from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.sources.lines import opening_rows, rows
 from reflectd.daemon.sources.projects import normalise_remote
 from reflectd.daemon.sources.prompts import persons_words, without_notes
+from reflectd.daemon.sources.verdicts import verdict_turn
 
 KINDS = ("event_msg", "response_item")
 SHELL_TOOLS = ("exec_command", "shell_command", "shell", "container.exec", "write_stdin")
@@ -63,6 +64,7 @@ class _Payload(Struct, gc=False):
     id: str | None = None
     call_id: str | None = None
     name: str | None = None
+    tool: str | None = None
     message: str | None = None
     content: Raw = ABSENT
     arguments: Raw = ABSENT
@@ -146,6 +148,9 @@ def read(conversation: Conversation, bookmark: Bookmark) -> Iterator[Entry]:
             text = item.message or text_of(item.content)
             if text := persons_words(text) if role is Role.PERSON else without_notes(text).strip():
                 yield Entry(Turn(role, text, at), turn_key(scope, role, at, text), offset)
+        elif verdict := verdict_turn(item.tool or item.name, item.arguments, at):
+            at = seconds(row.timestamp, at)
+            yield Entry(replace(verdict, at=at), turn_key(scope, item.call_id or item.id, verdict.text), offset)
         elif call := commands.observe(item, offset):
             at = seconds(row.timestamp, at)
             turn = Turn(Role.COMMAND, call.command, at, without_notes(call.output), call.exit_code)

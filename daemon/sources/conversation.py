@@ -13,6 +13,7 @@ class Role(StrEnum):
     FEEDBACK = "feedback"  # the person's words inside a tool rejection; not a turn of their own
     AGENT = "agent"  # the model's prose, without its reasoning
     COMMAND = "command"  # a shell command that the model ran
+    VERDICT = "verdict"  # the model's call of rate_lessons; the text is its arguments
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 from reflectd.daemon.sources.conversation import Bookmark, Entry, Role, Turn, turn_key
 from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.sources.prompts import persons_words, without_notes
+from reflectd.daemon.sources.verdicts import verdict_turn
 
 SHELL_TOOLS = ("bash", "shell")
 
@@ -61,6 +62,16 @@ class _Metadata(Struct):
     exit: int | None = None
 
 
+class _Call(Struct):
+    tool: str | None = None
+    input: Raw = ABSENT
+
+
+class _Script(Struct, rename={"calls": "toolCalls"}):
+    calls: list[_Call]
+
+
+_SCRIPT = msgspec.json.Decoder(_Script)
 MESSAGE = msgspec.json.Decoder(Message)
 _PART = msgspec.json.Decoder(_Part)
 _INPUT = msgspec.json.Decoder(_Input)
@@ -100,6 +111,15 @@ def _turns(message: Message, parts: list[_Part], at: float) -> Iterator[Turn]:
                 yield Turn(Role.AGENT, text, at)
             elif part.state and (turn := _tool_turn(part.tool or part.name, part.state, at)):
                 yield turn
+            elif part.state:
+                yield from _verdicts(part.tool or part.name, part.state, at)
+
+
+def _verdicts(tool: str | None, state: _State, at: float) -> Iterator[Turn]:
+    # Version 2 calls MCP tools from a script, and lists those calls in its metadata.
+    script = decode(_SCRIPT, state.metadata) if tool == "execute" else None
+    calls = script.calls if script else [_Call(tool, state.input)]
+    return filter(None, (verdict_turn(call.tool, call.input, at) for call in calls))
 
 
 def _prose(part: _Part) -> str:

@@ -25,7 +25,7 @@ from reflectd.daemon.scopes import Scopes
 from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.daemon.sources.projects import Locator
 from reflectd.daemon.upkeep import Upkeep
-from reflectd.daemon.wiring import data, learning, lessons
+from reflectd.daemon.wiring import agents, data, learning, lessons, matching
 from reflectd.daemon.wiring.parts import Plugs, Services
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
@@ -71,8 +71,10 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         upkeep = Upkeep(store, failures, plugs.erasers, plugs.refreshers)
         await data.attach(services, plugs, mesh, upkeep, recovery)
         _publish_policy(store, watch)
-        lessons.attach(services, plugs)
-        learning.attach(services, plugs, process.reading_held)
+        matcher = await matching.attach(services, plugs)
+        lessons.attach(services, plugs, matcher)
+        queue = await learning.attach(services, plugs, process.reading_held)
+        await agents.attach(services, plugs, matcher, queue)
 
         scheduler = await _start_background_work(services, plugs, upkeep, watch, mesh)
         plugs.operations.update(

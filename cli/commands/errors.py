@@ -1,0 +1,77 @@
+"""The error sink."""
+
+import json
+
+import click
+
+from reflectd.cli.client import call
+from reflectd.cli.lesson_views import indented
+from reflectd.cli.options import json_option
+from reflectd.cli.output import Json, counted, emit, relative, say, styled
+
+
+@click.group(invoke_without_command=True)
+@click.option("--all", "with_acknowledged", is_flag=True, help="Also those that were acknowledged.")
+@json_option
+@click.pass_context
+def errors(context: click.Context, with_acknowledged: bool, as_json: bool) -> None:
+    """Show, count or acknowledge what has failed."""
+    if context.invoked_subcommand is None:
+        # As JSON each says whether it is acknowledged, so none is left out.
+        found = [error for error in call("errors/listing") if as_json or with_acknowledged or not error["acked"]]
+        emit(found, as_json, _print_errors)
+
+
+def _print_errors(found: list[Json]) -> None:
+    for error in found:
+        color = None if error["acked"] else "red" if error["severity"] == "error" else "yellow"
+        repeats = f" · {error['count']} times" if error["count"] > 1 else ""
+        say(styled(error["id"], color), styled(f"  {error['source']} · {relative(error['ts'])}{repeats}", dim=True))
+        say(indented(error["message"]))
+    if any(not error["acked"] for error in found):
+        say("\n`reflectd errors ack` marks these as seen.")
+    elif not found:
+        say("No errors.")
+
+
+@errors.command()
+@json_option
+def count(as_json: bool) -> None:
+    """Print how many errors are unacknowledged."""
+    emit(call("errors/badge")["errors"], as_json, click.echo)
+
+
+@errors.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@json_option
+def ack(ids: tuple[str, ...], as_json: bool) -> None:
+    """Mark these errors, or all, as seen."""
+    done = call("errors/acknowledge", errors=ids)
+    emit({"acknowledged": done}, as_json, lambda _: say(f"Acknowledged {counted(done, 'error')}."))
+
+
+def _json_object(_context: click.Context, _option: click.Parameter, text: str) -> Json:
+    try:
+        if isinstance(value := json.loads(text), dict):
+            return value
+    except ValueError:
+        pass
+    raise click.BadParameter('give a JSON object, such as {"file": "x"}.')
+
+
+@errors.command()
+@click.argument("text", metavar="[MESSAGE]", required=False)
+@click.option("--message", help="The same as MESSAGE.")
+@click.option("--source", default="manual", help="What failed.")
+@click.option("--kind", default="error", help="The kind of failure.")
+@click.option("--severity", type=click.Choice(["error", "warn", "info"]), default="error")
+@click.option("--context", default="{}", callback=_json_object, metavar="JSON", help="Further details.")
+@json_option
+def append(
+    text: str | None, message: str | None, source: str, kind: str, severity: str, context: Json, as_json: bool
+) -> None:
+    """Report a failure from a script of your own."""
+    if not (message := message or text):
+        raise click.UsageError("Give the message.")
+    added = call("errors/append", message=message, source=source, kind=kind, severity=severity, context=context)
+    emit(added, as_json, lambda error: say(error["id"]))

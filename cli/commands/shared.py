@@ -1,0 +1,64 @@
+"""The shared tier: what every conversation gets."""
+
+import click
+
+from reflectd.cli.client import call
+from reflectd.cli.lesson_views import heading, print_summary, short_id
+from reflectd.cli.options import json_option
+from reflectd.cli.output import Json, emit, plain, say, styled, tilde
+
+_CHANGES = {
+    "pin": "Give a lesson a place, whatever its strength.",
+    "unpin": "Let a pinned lesson compete again.",
+    "drop": "Keep a lesson out, however strong it is.",
+    "undrop": "Let a dropped lesson compete again.",
+}
+
+
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def shared(context: click.Context, as_json: bool) -> None:
+    """Show or steer the lessons that every conversation gets."""
+    if context.invoked_subcommand is None:
+        emit(call("shared/show"), as_json, _print_tier)
+
+
+@shared.command()
+@json_option
+def show(as_json: bool) -> None:
+    """Show the members, why each is in, and who is next."""
+    emit(call("shared/show"), as_json, _print_tier)
+
+
+def _add_change(change: str, summary: str) -> None:
+    @shared.command(change, help=summary)
+    @click.argument("lesson", metavar="ID")
+    @json_option
+    def command(lesson: str, as_json: bool) -> None:
+        emit(call("shared/mark", lesson=lesson, change=change), as_json, _print_marked)
+
+
+for _change, _summary in _CHANGES.items():
+    _add_change(_change, _summary)
+
+
+def _print_marked(lesson: Json) -> None:
+    print_summary(lesson)
+    say(f"It is {'in' if lesson['shared'] else 'not in'} the shared tier.")
+
+
+def _print_tier(tier: Json) -> None:
+    if not tier["enabled"]:
+        say("The shared tier is off here, because core.shared_enabled is false.")
+        return
+    if tier["members"]:
+        say(f"Every conversation gets these, from {plain(tilde(tier['path']))}:")
+    else:
+        say(f"No lesson is shared yet. One joins at strength {tier['strength_floor']:g}, once it was judged useful in")
+        say(f"{tier['min_projects']} projects, or with `reflectd shared pin ID`.")
+    for title, lessons in (("", tier["members"]), ("Next", tier["next"]), ("Dropped", tier["dropped"])):
+        if title and lessons:
+            heading(title)
+        for lesson in lessons:
+            say(short_id(lesson), "  ", plain(lesson["title"]), "  ", styled(lesson.get("reason", ""), dim=True))

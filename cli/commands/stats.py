@@ -1,0 +1,49 @@
+"""How much the lessons are used."""
+
+import click
+
+from reflectd.cli.client import call
+from reflectd.cli.options import json_option
+from reflectd.cli.output import Json, counted, emit, plain, say, table
+
+_COLUMNS = {
+    "INJECTED": "injections",
+    "READ": "retrievals",
+    "USEFUL": "useful",
+    "NOT USEFUL": "not_useful",
+    "SEEN AGAIN": "reoccurrences",
+}
+
+
+@click.command()
+@click.option("--days", type=click.IntRange(1, 36_500), default=30, metavar="N", help="The last N days (30).")
+@json_option
+def stats(days: int, as_json: bool) -> None:
+    """Show how lessons are used and judged, by project and device."""
+    emit(call("stats/show", days=days), as_json, _print_stats)
+
+
+def _share(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+def _print_stats(found: Json) -> None:
+    matches = found["matches"]
+    say(f"In the last {counted(found['days'], 'day')}, on all machines:")
+    say(f"  {found['injections']:,} injected, of which judged: {_share(found['injection_coverage'])}")
+    say(f"  {found['retrievals']:,} read, of which judged: {_share(found['coverage'])}")
+    say(f"  {counted(found['verdicts'], 'verdict')}: {found['useful']:,} useful, {found['not_useful']:,} not useful")
+    say(f"  {counted(found['reoccurrences'], 'reoccurrence')}")
+    say(f"  {counted(len(found['shared']), 'lesson')} in the shared tier")
+    say("On this machine:")
+    say(f"  {counted(matches['calls'], 'lookup')}, {matches['with_lessons']:,} with a lesson")
+    say(f"  about {counted(found['tokens_injected'], 'token')} injected")
+    for title, rows in (("PROJECT", found["projects"]), ("DEVICE", found["devices"])):
+        if rows:
+            say()
+            table([*_COLUMNS, "JUDGED", title], map(_row, rows))
+
+
+def _row(row: Json) -> list[str]:
+    counts = [f"{row[key]:{len(title)},}" for title, key in _COLUMNS.items()]
+    return [*counts, f"{_share(row['coverage']):>6}", plain(row["name"] or "(none)")]

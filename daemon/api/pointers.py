@@ -1,0 +1,119 @@
+"""`POST /match` and `POST /attribution`, as Reflect's plugins expect them: a fault is never an HTTP error."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from reflectd.daemon.failures import Failures
+from reflectd.daemon.recall.callers import Callers
+from reflectd.daemon.recall.matching.matcher import Matcher
+from reflectd.daemon.recall.verdicts import lesson_named
+from reflectd.daemon.scopes import Scopes
+from reflectd.store.events import Action
+from reflectd.store.store import Store
+
+_ACTIONS = {
+    "inject": Action.INJECT,
+    "retrieve_observed": Action.RETRIEVE,
+    "judge_useful": Action.USEFUL,
+    "judge_not_useful": Action.NOT_USEFUL,
+}
+_KINDS = _ACTIONS | {"retrieve": Action.RETRIEVE}
+_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, web.HTTPRequestEntityTooLarge)
+
+
+class _Query(msgspec.Struct):
+    query: str | None = None
+
+
+class _Scope(msgspec.Struct):
+    project: str | None = None
+    session_id: str | None = None
+    exclude: list[str] | None = None
+
+
+class _Report(msgspec.Struct):
+    records: list[Any]
+
+
+class _Use(msgspec.Struct):
+    lesson_id: str
+    project: str | None = None
+    session_id: str | None = None
+    action: str | None = None
+    kind: Any = None
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
+
+
+@dataclass(frozen=True)
+class PointerRoutes:
+    _store: Store
+    _scopes: Scopes
+    _matcher: Matcher
+    _callers: Callers
+    _failures: Failures
+    _accepts_attribution: bool
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/match", self._match), web.post("/attribution", self._attribution)]
+
+    async def _match(self, request: web.Request) -> web.Response:
+        try:
+            body = await request.read()
+            query = msgspec.json.decode(body, type=_Query).query
+            if not (query and query.strip()):
+                return _json({"error": "query required"}, 400)
+            scope = msgspec.json.decode(body, type=_Scope)
+            project = await self._scopes.reported(scope.project or "")
+            match = await self._matcher.match(query, project, exclude=set(scope.exclude or ()))
+            self._store.deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
+            pointers = [{"id": each.id, "title": each.title, "score": each.score} for each in match.pointers]
+            return _json({"pointers": pointers, "degraded": match.degraded})
+        except _MALFORMED:
+            pass
+        except Exception as error:
+            self._failures.report_exception("match", error)
+        return _json({"pointers": [], "degraded": True})
+
+    async def _attribution(self, request: web.Request) -> web.Response:
+        try:
+            if self._accepts_attribution:
+                records = msgspec.json.decode(await request.read(), type=_Report).records
+                recorded = await self._record(records)
+                return _json({"recorded": recorded, "skipped": len(records) - recorded})
+        except _MALFORMED:
+            pass
+        except Exception as error:
+            self._failures.report_exception("attribution", error)
+        return _json({"recorded": 0, "skipped": 0})
+
+    async def _record(self, records: list[Any]) -> int:
+        uses: defaultdict[tuple[str | None, str], list[tuple[str, Action]]] = defaultdict(list)
+        for record in records:
+            try:
+                use = msgspec.convert(record, _Use)
+            except msgspec.ValidationError:
+                continue
+            action = _KINDS.get(str(use.kind)) if use.action is None else _ACTIONS.get(use.action)
+            lesson = lesson_named(self._store, use.lesson_id)
+            if action is not None and lesson and not self._callers.is_worker(use.session_id):
+                uses[use.session_id, use.project or ""].append((lesson, action))
+        projects = {name: await self._scopes.reported(name, register=True) for _, name in uses}
+        recorded = 0
+        with self._store.database.transaction():
+            for (conversation, name), batch in uses.items():
+                recorded += self._store.usage.record(batch, conversation, projects[name])
+                if conversation:
+                    self._note_deliveries(conversation, batch)
+        return recorded
+
+    def _note_deliveries(self, conversation: str, batch: list[tuple[str, Action]]) -> None:
+        for lesson, action in batch:
+            if action in (Action.INJECT, Action.RETRIEVE):
+                self._store.deliveries.add(conversation, [lesson], read=action == Action.RETRIEVE)

@@ -1,0 +1,44 @@
+"""Which conversation a tool call belongs to, where MCP gives no id or a stale one.
+
+A hook announces the call just before the agent makes it.
+"""
+
+import time
+from collections import deque
+from dataclasses import dataclass
+
+REMEMBERED = 256
+ANNOUNCEMENT_LASTS_S = 10.0
+
+
+@dataclass(frozen=True)
+class _Announcement:
+    conversation: str
+    directory: str
+    call_id: str
+    at: float
+
+
+class Callers:
+    def __init__(self) -> None:
+        self._announced: deque[_Announcement] = deque(maxlen=REMEMBERED)
+        self._workers: deque[str] = deque(maxlen=REMEMBERED)
+
+    def announce(self, conversation: str, directory: str, call_id: str) -> None:
+        self._announced.append(_Announcement(conversation, directory, call_id, time.monotonic()))
+
+    def conversation_of(self, directory: str, call_id: str) -> str | None:
+        now = time.monotonic()
+        for each in self._announced:
+            is_recent_here = each.directory == directory and now - each.at < ANNOUNCEMENT_LASTS_S
+            if each.call_id == call_id if call_id else is_recent_here:
+                self._announced.remove(each)
+                return each.conversation
+        return None
+
+    def note_worker(self, conversation: str) -> None:
+        if conversation not in self._workers:
+            self._workers.append(conversation)
+
+    def is_worker(self, conversation: str | None) -> bool:
+        return conversation in self._workers

@@ -1,0 +1,38 @@
+"""What agents and plugins send to a running daemon."""
+
+import json
+from urllib.parse import quote
+
+from reflectd.cli.connection import Connection
+
+
+def post(machine, route, body, **headers):
+    """Status and decoded reply, over the daemon's socket."""
+    if not getattr(machine, "socket", None) or not machine.pid:
+        machine.run("policy")
+        machine.socket = machine.json("status")["socket"]
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
+    with Connection(route, data, 60, lines, machine.socket) as connection:
+        status = int(connection.line().split()[1])
+        connection.skip_head()
+        return status, json.loads(b"".join(iter(connection.line, b"")))
+
+
+def call_tool(machine, name, conversation="relay", directory="", meta=None, **arguments):
+    """The text that the model gets, and whether it is an error."""
+    request = {"name": name, "arguments": arguments, "_meta": meta or {}}
+    _, reply = post(
+        machine,
+        "/mcp",
+        {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": request},
+        Accept="application/json, text/event-stream",
+        X_Reflectd_Conversation=conversation,
+        X_Reflectd_Directory=quote(str(directory)),
+    )
+    return reply["result"]["content"][0]["text"], reply["result"]["isError"]
+
+
+def attribute(machine, lesson, action, session, project=None):
+    record = {"lesson_id": lesson, "action": action, "session_id": session, "project": project}
+    return post(machine, "/attribution", {"records": [record]})[1]
