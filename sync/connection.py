@@ -16,6 +16,7 @@ from reflectd.sync.tasks import pause
 # A silent connection is pinged after this long and dropped after half as long again: sooner than TCP's
 # retransmissions would grow too far apart for a healed partition to be noticed within ten seconds.
 HEARTBEAT_S = 6.0
+KEEP_ALIVE_S = 5.0
 CLOSE_S = 0.5
 SLICE_S = 0.01  # Automerge holds the GIL, so this is how long an agent may be kept waiting
 FIRST_SLICE = 8
@@ -50,7 +51,7 @@ class Connection:
 
     async def run(self, on_progress: Callable[[], None]) -> None:
         """Until either side ends it or the network fails. Raises only what went wrong on this machine."""
-        work = (self._read(on_progress), self._write(on_progress), self._stop.wait())
+        work = (self._read(on_progress), self._write(on_progress), self._keep_alive(), self._stop.wait())
         tasks = [asyncio.create_task(each) for each in work]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -81,6 +82,12 @@ class Connection:
             size = max(1, min(int(fitting), 2 * size, MAX_BATCH_RECORDS))
             # A request takes several turns of the loop; a bare yield would give it one for each slice.
             await asyncio.sleep(0.001 if self.session.backlog else 0)
+
+    async def _keep_alive(self) -> None:
+        # On a slow link the peer's ping is stuck behind the batch that it is sending, so answer unasked.
+        while True:
+            await asyncio.sleep(KEEP_ALIVE_S)
+            await self._socket.pong()
 
     async def _write(self, on_progress: Callable[[], None]) -> None:
         while True:

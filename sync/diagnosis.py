@@ -15,7 +15,10 @@ _UNREACHABLE = (
 )
 
 
-def diagnose(settings: Sync, presence: Presence, peers: Sequence[PeerStatus]) -> list[Finding]:
+def diagnose(settings: Sync, presence: Presence, peers: Sequence[PeerStatus], revoked: str | None) -> list[Finding]:
+    """`revoked` says why this device is out, if it is."""
+    if revoked:
+        return [Finding("membership", False, revoked)]
     findings = [_port(settings, presence)]
     if problem := presence.problems.get("bad_address"):
         findings.append(Finding("addresses", False, problem, "Correct it, and restart reflectd."))

@@ -152,7 +152,9 @@ class Mesh:
 
     async def diagnose(self) -> list[Finding]:
         await self._presence.adjust()
-        return diagnosis.diagnose(self._settings, self._presence, self.peers())
+        membership = self._group.membership
+        revoked = membership.why_not_peer(membership.own_id) if membership.is_revoked else None
+        return diagnosis.diagnose(self._settings, self._presence, self.peers(), revoked)
 
     async def sync_now(self, timeout_s: float = SYNC_TIMEOUT_S) -> list[SyncResult]:
         if not all(peer.connected for peer in self.peers()):

@@ -1,5 +1,6 @@
 """Pairing machines, and keeping them level."""
 
+import math
 import shlex
 from collections.abc import Sequence
 
@@ -68,6 +69,8 @@ def peers(as_json: bool) -> None:
 @json_option
 def sync(timeout: float, as_json: bool) -> None:
     """Compare with every paired machine now, and wait."""
+    if math.isnan(timeout):
+        raise click.BadParameter("nan is not a number of seconds.", param_hint="'--timeout'")
     results = call("devices/sync", timeout_s=timeout)
     emit(results, as_json, _print_synced)
     if results and not any(result["reached"] for result in results):
@@ -105,6 +108,8 @@ def _print_invitation(invitation: Json) -> None:
     addressed = [f"{command} --address {shlex.quote(address)}" for address in invitation["addresses"]]
     first, *others = [command, *addressed] if invitation["discoverable"] or not addressed else addressed
     say("On the other machine, run:\n\n  ", styled(first, bold=True), "\n")
+    if not addressed:
+        say("This machine has no address to offer, so the other may not find it. `reflectd doctor` says why.")
     if others:
         say("If it cannot find this one, as over a VPN:\n")
         say("".join(f"  {plain(each)}\n" for each in others))
@@ -151,7 +156,7 @@ def _print_revoked(revoked: Json) -> None:
         records = ", ".join(counted(count, f"{kind} record") for kind, count in wrote.items())
         say(f"What it wrote stays: {records}.")
     if revoked["linked_with"]:
-        say(f"It paired with {_listed(revoked['linked_with'])}. They stay; revoke any that is not yours.")
+        say(f"It paired with {_listed(revoked['linked_with'])}. Revoke any of those that is not yours.")
 
 
 def _print_departure(departure: Json) -> None:

@@ -69,3 +69,21 @@ def test_a_revoked_machine_is_told_and_comes_back_under_a_new_key(machines):
     laptop.pair_with(desk)
     eventually(lambda: level(desk, laptop))
     assert view(desk) == view(laptop) and len(view(desk)) == 2
+
+
+def test_a_machine_revoked_offline_by_its_only_peer_gets_a_hint_and_then_the_reason(machines):
+    desk, laptop = machines("desk"), machines("laptop")
+    laptop.pair_with(desk)
+    laptop.run("down")
+    eventually(lambda: not desk.json("peers")[0]["connected"])
+    assert "run `reflectd leave` there" in desk.run("revoke", "laptop").stdout
+    # Unpaired again, the desk keeps no port open, not even to explain.
+    eventually(lambda: "is not paired with any device" in laptop.run("sync", status=1).stderr)
+    assert "reflectd leave" in laptop.run("doctor", status=1).stdout
+    invitation = desk.json("invite")
+    refused = laptop.run("join", invitation["code"], "--address", invitation["addresses"][0], status=1)
+    assert "revoked by desk" in refused.stderr
+
+
+def test_a_timeout_that_is_no_number_is_bad_usage(machine):
+    assert "--timeout" in machine.run("sync", "--timeout", "nan", status=2).stderr

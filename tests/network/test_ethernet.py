@@ -1,7 +1,11 @@
-"""Real daemons on a real, faulty network. None is told to sync: each must notice and recover by itself."""
+"""Real daemons on a real, faulty network. Each must notice and recover by itself."""
 
 import pytest
 
+from reflectd.store.drafts import Draft
+from reflectd.store.identity import Identity
+from reflectd.store.store import Store
+from reflectd.sync.messages import MAX_BATCH_BYTES
 from tests.support.machines import eventually
 
 
@@ -128,3 +132,22 @@ def test_a_machine_with_many_container_networks_is_found_on_its_real_one(etherne
     invitation = desk.json("invite")
     assert laptop.json("join", invitation["code"])["synced"]
     assert invitation["addresses"][0] == "192.168.7.1:4012"
+
+
+def test_a_batch_that_outlasts_the_heartbeat_does_not_cost_the_connection(ethernet):
+    desk, laptop = ethernet.host("desk"), ethernet.host("laptop")
+    store = Store.open(desk.data / "reflectd.db", Identity.load_or_create(desk.data / "device.key"))
+    for number in range(MAX_BATCH_BYTES // 1500):
+        store.editor.learn(Draft(f"Lesson number {number}", "Some words here. " * 60))
+    store.close()
+    desk.namespace.run("tc qdisc add dev eth0 root tbf rate 160kbit burst 4kb latency 2s")
+    join(laptop, desk)
+    first = laptop.connections()
+    converge(desk, laptop)
+    assert first & laptop.connections()
+
+
+def test_an_invite_says_so_when_the_settings_leave_no_address(ethernet):
+    desk = ethernet.host("desk", sync={"interfaces": ["wlan0"]})
+    assert "no address to offer" in desk.run("invite").stdout
+    assert "sync.interfaces" in desk.run("doctor", status=1).stdout

@@ -18,7 +18,7 @@ _FILTER = "inet faults input"
 @functools.cache
 def why_unavailable():
     """None if this process can make networks."""
-    if missing := [tool for tool in ("unshare", "nsenter", "ip", "nft") if not shutil.which(tool)]:
+    if missing := [tool for tool in ("unshare", "nsenter", "ip", "ss", "tc", "nft") if not shutil.which(tool)]:
         return f"needs {', '.join(missing)} (Linux with util-linux, iproute2 and nftables)"
     trial = "ip link add br0 type bridge && ip link add one type veth peer name two && nft add table inet faults"
     done = subprocess.run([*_UNSHARE, "sh", "-c", trial], capture_output=True, text=True)
@@ -57,6 +57,11 @@ class Host(Machine):
     @property
     def pid(self):
         raise NotImplementedError("the daemon's id would name another process outside its namespace")
+
+    def connections(self):
+        """The two ends of each established TCP connection."""
+        listed = subprocess.check_output([*self.prefix, "ss", "-Htn", "state", "established"], text=True)
+        return {tuple(line.split()[2:4]) for line in listed.splitlines()}
 
     def set_address(self, address):
         """In place of any other; None leaves it offline."""

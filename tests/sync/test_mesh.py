@@ -203,6 +203,8 @@ async def test_revoking_closes_the_connection_and_tells_the_target(paired):
     await eventually(lambda: laptop.errors)
     assert laptop.errors[0][0] == "revoked" and "revoked by desk" in laptop.view_of("desk").last_error
     assert not (await laptop.mesh.sync_now(5))[0].reached
+    [finding] = await laptop.mesh.diagnose()
+    assert not finding.ok and "revoked by desk" in finding.what
     with pytest.raises(ReflectdError, match="reflectd leave"):
         await laptop.join(desk)
 
