@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import apsw
 
@@ -44,7 +44,8 @@ class Keywords:
     def stems(self, folded: str) -> list[str]:
         """The tokens that the index makes of a text that has been through `terms`."""
         text = folded.encode(errors="replace")
-        return self._tokenizer(text, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False)
+        found = self._tokenizer(text, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False)
+        return cast(list[str], found)
 
     def members(self, scope: Scope) -> frozenset[int]:
         """The numbers of the lessons in a scope."""
@@ -78,7 +79,7 @@ class Keywords:
         return int(self._db.value("SELECT count(*) FROM lesson_text WHERE lesson_text MATCH ?", terms.any_of([word])))
 
     def _find_members(self, scope: Scope) -> frozenset[int]:
-        # One statement for each test, so that each has its index.
+        # One statement for each test, so that each has its index. `+status` leaves the choice to that of the ids.
         visible = """SELECT number FROM lessons WHERE status IN (SELECT value FROM json_each(?1))
                      AND coalesce(project, '') NOT IN (SELECT value FROM json_each(?2))"""
         given = as_array(scope.statuses), as_array(scope.hidden)

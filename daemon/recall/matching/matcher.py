@@ -1,13 +1,36 @@
-"""Which lessons an agent should see now. Nothing here records usage."""
+"""Which lessons an agent should see now. Nothing here records usage.
 
+Words and meaning each nominate a few lessons of the scope, and only those are scored. Lesson numbers are good only
+until the next write, so nothing is awaited between reading a scope's members and naming the lessons.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reflectd.config.settings import Core
+from reflectd.daemon.recall.matching.fixes import FailedCommand
+from reflectd.daemon.recall.matching.meaning import BRIEF_WAIT_S, PATIENT_WAIT_S, Meaning, Sense
+from reflectd.daemon.recall.matching.scoring import score
+from reflectd.daemon.recall.matching.vocabulary import content_words
+from reflectd.daemon.recall.matching.wording import Question, Wording
+from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.daemon.scopes import Scopes
-from reflectd.store import terms
-from reflectd.store.standings import LIVE, Status
+from reflectd.store.keywords import Entry, Keywords, Scope
+from reflectd.store.redaction import redact
+from reflectd.store.standings import Status
 from reflectd.store.store import Store
+
+# Nominees beyond the number asked for.
+BY_MEANING = 16
+BY_WORDS = 6
+BY_WORDS_ALONE = 40
+MAX_EXCLUDED = 200
+MAX_FIXES = 2
+# A secret that straddles the cut is recognised only whole.
+REDACTION_MARGIN_CHARS = 4_000
+FUSION_RANK = 10
 
 
 @dataclass(frozen=True)
@@ -24,28 +47,129 @@ class Match:
     over_floor: int
 
 
+class _Found(NamedTuple):
+    rank: float
+    id: str
+    score: float | None = None
+
+
 class Matcher:
-    def __init__(self, store: Store, settings: Core, scopes: Scopes) -> None:
+    def __init__(self, store: Store, settings: Core, scopes: Scopes, shared: SharedTier, meaning: Meaning) -> None:
         self._store = store
         self._settings = settings
         self._scopes = scopes
+        self._shared = shared
+        self._meaning = meaning
+        self._keywords = Keywords(store.database)
+        self._wording = Wording(self._keywords)
 
     async def match(
-        self, query: str, project: str | None, *, exclude: Collection[str] = (), limit: int | None = None
+        self,
+        query: str,
+        project: str | None,
+        *,
+        exclude: Collection[str] = (),
+        limit: int | None = None,
+        is_patient: bool = False,
     ) -> Match:
-        words = [
-            word for word in terms.words(query[: self._settings.match_query_max_chars]) if word not in terms.STOPWORDS
-        ]
-        hits = self._store.text.search(" ".join(words), LIVE, 200, project, await self._scopes.hidden())
-        found = self._store.lessons.many(hit.lesson for hit in hits if hit.project in (None, project))
-        pointers = [Pointer(lesson.id, lesson.title, None) for lesson in found if lesson.id not in exclude]
-        return Match(pointers[: limit or self._settings.match_max_pointers], True, len(found))
+        """`is_patient` is for a caller that would rather wait some seconds for the embedder than get keywords."""
+        limit = limit or self._settings.match_max_pointers
+        scope = await self._scope(project)
+        found, degraded = await self._find(query, scope, limit + min(len(exclude), MAX_EXCLUDED), is_patient)
+        return self._answer(found, exclude, limit, degraded)
 
     async def match_failure(
         self, command: str, output: str, project: str | None, exclude: Collection[str] = ()
     ) -> Match:
-        return await self.match(f"{command}\n{output}", project, exclude=exclude)
+        """By words alone whatever the mode, so there are no scores and it is never degraded."""
+        members = self._keywords.members(await self._scope(project))
+        failure = FailedCommand(command, output, self._keywords)
+        nominees = self._wording.nominate(self._wording.question(failure.text, len(members)), members, BY_WORDS_ALONE)
+        found = [_Found(fit, entry.id) for entry in self._keywords.entries(nominees) if (fit := failure.fit(entry))]
+        return self._answer(found, exclude, min(MAX_FIXES, self._settings.match_max_pointers), degraded=False)
 
     async def search(self, text: str, statuses: Collection[Status], limit: int, own_project: str | None) -> list[str]:
-        hits = self._store.text.search(text, statuses, limit, own_project, await self._scopes.hidden())
-        return [hit.lesson for hit in hits]
+        """The full-text hits and the lessons that are close in meaning, fused by rank."""
+        hidden = await self._scopes.hidden()
+        close: list[str] = []
+        if self._meaning.is_available:
+            scope = Scope(None, self._spellings(hidden), statuses=tuple(statuses))
+            found, _ = await self._find(text, scope, limit, is_patient=True)
+            lessons = self._store.lessons.many(each.id for each in _best_first(found) if each.score is not None)
+            close = [
+                each.id for each in sorted(lessons, key=lambda each: not own_project or each.project != own_project)
+            ]
+        worded = [hit.lesson for hit in self._store.text.search(text, statuses, limit, own_project, hidden)]
+        fused: dict[str, float] = defaultdict(float)
+        for ranking in (worded, close):
+            for place, lesson in enumerate(ranking):
+                fused[lesson] += 1 / (FUSION_RANK + place)
+        return sorted(fused, key=lambda lesson: -fused[lesson])[:limit]
+
+    async def _scope(self, project: str | None) -> Scope:
+        hidden = self._spellings(await self._scopes.hidden())
+        return Scope(self._spellings([project] if project else []), hidden, self._shared.ids)
+
+    def _spellings(self, projects: Collection[str]) -> frozenset[str]:
+        return frozenset(spelling for project in projects for spelling in self._store.projects.spellings(project))
+
+    def _cut(self, query: str) -> str:
+        length = self._settings.match_query_max_chars
+        # JSON can carry half of a surrogate pair, which no tokenizer takes.
+        text = query.lstrip()[: length + REDACTION_MARGIN_CHARS].encode(errors="replace").decode()
+        return (redact(text) if self._settings.embed_url else text)[:length]
+
+    async def _find(self, query: str, scope: Scope, wanted: int, is_patient: bool) -> tuple[list[_Found], bool]:
+        """The lessons over the floor, and whether keywords had to do."""
+        text = self._cut(query)
+        if not content_words(text):
+            return [], not self._meaning.is_available
+        await self._meaning.settle(PATIENT_WAIT_S if is_patient else BRIEF_WAIT_S)
+        members = self._keywords.members(scope)
+        started = self._meaning.start(text)
+        question = self._wording.question(text, len(members))
+        worded = self._wording.nominate(question, members, wanted + BY_WORDS_ALONE)
+        sense = await self._meaning.finish(started, is_patient=is_patient) if started else None
+        members = self._keywords.members(scope)
+        nominees, closeness = _nominees([each for each in worded if each in members], sense, members, wanted)
+        judged = (
+            self._judge(question, entry, closeness.get(entry.number), scope)
+            for entry in self._keywords.entries(nominees)
+        )
+        return list(filter(None, judged)), sense is None
+
+    def _judge(self, question: Question, entry: Entry, closeness: float | None, scope: Scope) -> _Found | None:
+        overlap = self._wording.overlap(question, entry)
+        lift = self._settings.match_shared_lift if entry.id in scope.shared else 1
+        floor = self._settings.match_min_similarity
+        if closeness is None:
+            # With no vector, it ranks as if its meaning had just reached the floor.
+            return _Found(score(floor, overlap, question) * lift, entry.id) if overlap.is_convincing else None
+        lifted = score(closeness, overlap, question) * lift
+        return _Found(lifted, entry.id, round(lifted, 4)) if lifted >= floor else None
+
+    def _answer(self, found: list[_Found], exclude: Collection[str], limit: int, degraded: bool) -> Match:
+        pointers: list[Pointer] = []
+        for each in _best_first(found):
+            # Reading a lesson settles its strength, which may archive it.
+            if (
+                len(pointers) < limit
+                and each.id not in exclude
+                and (lesson := self._store.lessons.find(each.id)).is_live
+            ):
+                pointers.append(Pointer(lesson.id, lesson.title, each.score))
+        return Match(pointers, degraded, len(found))
+
+
+def _nominees(
+    worded: list[int], sense: Sense | None, members: frozenset[int], wanted: int
+) -> tuple[set[int], dict[int, float]]:
+    """The lessons to judge, and the closeness of those that have vectors."""
+    if sense is None:
+        return set(worded), {}
+    nominees = {*worded[: wanted + BY_WORDS], *sense.nominate(members, wanted + BY_MEANING)}
+    return nominees, sense.closeness(nominees)
+
+
+def _best_first(found: list[_Found]) -> list[_Found]:
+    return sorted(found, key=lambda each: (-each.rank, each.id))

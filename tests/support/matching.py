@@ -1,0 +1,59 @@
+"""The product's matcher over a real store, in this process."""
+
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Core, Settings
+from reflectd.daemon.failures import Failures
+from reflectd.daemon.jobs import Jobs
+from reflectd.daemon.presentation import Presenter
+from reflectd.daemon.recall.matching.matcher import Matcher
+from reflectd.daemon.recall.shared_tier import SharedTier
+from reflectd.daemon.scopes import Scopes
+from reflectd.daemon.sources.projects import Locator
+from reflectd.daemon.wiring import matching
+from reflectd.daemon.wiring.parts import Plugs, Services
+
+
+@dataclass
+class Rig:
+    matcher: Matcher
+    services: Services
+    plugs: Plugs
+
+    def status(self):
+        return self.plugs.status["matcher"]()
+
+    async def titles(self, query, project=None, **options):
+        return [pointer.title for pointer in (await self.matcher.match(query, project, **options)).pointers]
+
+    async def embedded(self, seconds=30):
+        await self.plugs.checks[0]()
+        await until(lambda: self.status() == {"mode": "embedding", "pending": 0}, seconds)
+
+
+async def until(condition, seconds=30):
+    async with asyncio.timeout(seconds):
+        while not condition():  # noqa: ASYNC110 (there is no event for most conditions)
+            await asyncio.sleep(0.02)
+
+
+@asynccontextmanager
+async def rig(store, home, **core):
+    settings = Settings(Core(**core))
+    failures, shared = Failures(store), SharedTier(store)
+    services = Services(
+        paths=Paths(home, home, home, home, home, home / "socket"),
+        settings=settings,
+        store=store,
+        failures=failures,
+        jobs=Jobs(store.runs, failures),
+        scopes=Scopes(store.projects, Locator(home), settings.core.disabled_projects),
+        shared=shared,
+        presenter=Presenter(store, dict, shared),
+    )
+    async with AsyncExitStack() as stack:
+        plugs = Plugs(stack)
+        yield Rig(await matching.attach(services, plugs), services, plugs)
