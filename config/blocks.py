@@ -11,7 +11,7 @@ def _markers(name: str) -> tuple[str, str]:
 
 def _span(text: str, name: str) -> tuple[int, int] | None:
     start, end = _markers(name)
-    starts, ends = (list(re.finditer(rf"(?m)^\ufeff?({re.escape(mark)})[ \t]*\r?$", text)) for mark in (start, end))
+    starts, ends = (list(re.finditer(rf"(?m)^\ufeff?({re.escape(mark)}[ \t]*)\r?$", text)) for mark in (start, end))
     if not starts and not ends:
         return None
     if len(starts) != 1 or len(ends) != 1 or ends[0].start() < starts[0].start():
@@ -20,7 +20,7 @@ def _span(text: str, name: str) -> tuple[int, int] | None:
 
 
 def _newline(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
+    return "\r\n" if "\r\n" in text or text.endswith("\r") else "\n"
 
 
 def read_block(text: str, name: str) -> str | None:

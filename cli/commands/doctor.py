@@ -7,6 +7,7 @@ import click
 from reflectd.cli.client import DaemonDown, ask, request
 from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, counted, emit, plain, say, styled
+from reflectd.cli.setup import presence
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
@@ -21,7 +22,7 @@ def finding(check: str, ok: bool, what: str, remedy: str = "") -> Json:
 @click.option("--rebuild", is_flag=True, help="First recreate the lessons and indexes from the signed records.")
 @json_option
 def doctor(rebuild: bool, as_json: bool) -> None:
-    """Check the settings, the database and the network, and say what to do."""
+    """Check the settings, the database, the network and the agents, and say what to do."""
     from reflectd.daemon import repair
 
     paths = Paths.from_environment()
@@ -39,7 +40,7 @@ def doctor(rebuild: bool, as_json: bool) -> None:
         except DaemonDown:
             lessons = repair.rebuild(paths, loaded)
         findings.append(finding("rebuild", True, f"Rebuilt {counted(lessons, 'lesson')} from the records."))
-    findings += [*repair.examine(paths, loaded), *_daemon_findings()]
+    findings += [*repair.examine(paths, loaded), *_daemon_findings(), *_agent_findings(paths, loaded)]
     is_well = all(each["ok"] for each in findings)
     emit({"ok": is_well, "findings": findings}, as_json, _print_findings)
     sys.exit(0 if is_well else 1)
@@ -54,8 +55,21 @@ def _daemon_findings() -> list[Json]:
         return [finding("daemon", False, str(error))]
 
 
+def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[Json]:
+    from reflectd.cli.setup.wiring import Wiring
+
+    wiring = Wiring(paths, loaded.settings.core)
+    return [wiring.check(host) for host in presence.installed(paths)]
+
+
+def _mark(each: Json) -> str:
+    if not each["ok"]:
+        return styled("✗", "red")
+    return styled("!", "yellow") if each["remedy"] else styled("✓", "green")
+
+
 def _print_findings(report: Json) -> None:
     for each in report["findings"]:
-        say(styled("✓", "green") if each["ok"] else styled("✗", "red"), f" {each['check']:<13}", plain(each["what"]))
+        say(_mark(each), f" {each['check']:<13}", plain(each["what"]))
         if each["remedy"]:
             say(" " * 15, styled(each["remedy"], "yellow"))

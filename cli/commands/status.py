@@ -8,6 +8,8 @@ import click
 from reflectd.cli.client import DaemonDown, ask
 from reflectd.cli.options import json_option
 from reflectd.cli.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled
+from reflectd.cli.setup import presence
+from reflectd.config.paths import Paths
 
 _LABEL_WIDTH = 10
 _TIERS = {"core": "magenta", "active": "green", "archived": None, "proposed": "yellow"}
@@ -93,8 +95,16 @@ def _errors(state: Json) -> list[str]:
     return [styled(message, "red") for message in state["latest_errors"]] + ([f"… and {more} more"] if more else [])
 
 
+def setup_step() -> str:
+    """Empty unless an installed agent is not wired."""
+    hosts = presence.unwired(Paths.from_environment())
+    return f"`reflectd setup` gives the lessons to {presence.named(hosts)}." if hosts else ""
+
+
 def next_step(state: Json) -> str:
+    setup = setup_step()
     steps = [
+        (setup, setup),
         (state["errors"], "`reflectd doctor` looks for the cause of the errors."),
         (not any(state["lessons"].values()), "`reflectd run` learns from history; `reflectd demo` shows how it works."),
         (state["review"], f"`reflectd review`: {counted(state['review'], 'lesson')} to accept or reject."),

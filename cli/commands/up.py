@@ -7,11 +7,16 @@ import click
 from reflectd import __version__
 from reflectd.cli.client import DaemonDown, ask, call
 from reflectd.cli.commands.jobs import learn, print_learned
-from reflectd.cli.commands.status import next_step
+from reflectd.cli.commands.matching import fetch_model, should_fetch
+from reflectd.cli.commands.service import install_service, print_installed
+from reflectd.cli.commands.setup import set_up
+from reflectd.cli.commands.status import next_step, setup_step
 from reflectd.cli.launcher import start_daemon, stop_daemon
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, tilde, warn
+from reflectd.cli.setup import managers, presence
 from reflectd.config.editing import update_settings
+from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
 
@@ -30,14 +35,22 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
         warn(warning)
     _start_this_version()
     is_first_run = not any(run["job"] == "run" for run in call("status/show")["runs"])
-    if is_first_run and is_interactive() and not (yes or as_json):
+    may_ask = is_first_run and is_interactive() and not (yes or as_json)
+    if may_ask:
         _choose_projects(paths)
+    if not offline:
+        _fetch_model()
     result = learn([])
     state = call("status/show")
     emit(result | {"status": state}, as_json, _print_welcome)
     # The daemon is up and the other sources were read, so one unreadable source is no failure of `up`.
     for failure in result["failures"]:
         warn(failure)
+    if may_ask:
+        _offer_setup(paths)
+        _offer_service(paths)
+    if not as_json:
+        _print_next(state, has_history=bool(result.get("conversations")))
 
 
 def _start_this_version() -> None:
@@ -48,6 +61,32 @@ def _start_this_version() -> None:
     except DaemonDown:
         pass
     start_daemon(HOLD_READING_S)
+
+
+def _fetch_model() -> None:
+    try:
+        if should_fetch():
+            fetch_model(quiet=True)
+    except (ReflectdError, OSError) as error:
+        warn(f"{error} Until `reflectd embed fetch` succeeds, lessons are matched by keyword.")
+
+
+def _offer_setup(paths: Paths) -> None:
+    if hosts := presence.unwired(paths):
+        say(f"\nTo give the lessons to {presence.named(hosts)}, reflectd needs a place in these files.\n")
+        set_up(paths, hosts, ask=True)
+
+
+def _offer_service(paths: Paths) -> None:
+    try:
+        manager = managers.find_manager(paths)
+    except ReflectdError:
+        return
+    if not manager.file.exists() and click.confirm(f"\nStart reflectd at login, with {manager.name}?", default=True):
+        try:
+            print_installed(install_service(paths))
+        except (ReflectdError, OSError) as error:
+            warn(str(error))
 
 
 def _choose_projects(paths: Paths) -> None:
@@ -82,6 +121,11 @@ def _print_welcome(result: Json) -> None:
     else:
         say("It found no agent history to learn from. It looked in:")
         say("\n".join(f"  {plain(tilde(place))}" for place in result["places"]))
-        say("\nNext: `reflectd demo` shows how it works on a sample, and `reflectd run PATH` reads history elsewhere.")
+
+
+def _print_next(state: Json, has_history: bool) -> None:
+    if has_history or state["lessons"]["active"] + state["lessons"]["core"]:
+        say(f"\nNext: {next_step(state)}")
         return
-    say(f"\nNext: {next_step(state)}")
+    elsewhere = "`reflectd demo` shows how it works on a sample, and `reflectd run PATH` reads history elsewhere."
+    say("\nNext: ", "\n      ".join(filter(None, [setup_step(), elsewhere])))

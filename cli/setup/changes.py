@@ -46,9 +46,9 @@ def read(path: Path) -> str | None:
 
 
 def plain_text(text: str) -> str:
-    """Without a byte order mark, and with Unix line ends unless the file mixes both kinds."""
+    """Without a byte order mark, and with Unix line ends unless the file mixes kinds."""
     text = text.removeprefix(_BOM)
-    return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text
+    return text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") == text.count("\r") else text
 
 
 def _edited(text: str, edits: Sequence[tuple[str, Callable[[str], str]]]) -> tuple[str, list[str]]:

@@ -109,7 +109,10 @@ def _added(text: str, container: _Container, key: str | int, value: object) -> s
     label = f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(key, str) else ""
     last = container.members[-1] if container.members else None
     if last and _is_on_one_line(text, container):
-        return f"{text[: last.end]}, {label}{_written(value, text, None)}{text[last.end :]}"
+        member = f" {label}{_written(value, text, None)}"
+        if last.comma is None:
+            return f"{text[: last.end]},{member}{text[last.end :]}"
+        return f"{text[: last.comma + 1]}{member},{text[last.comma + 1 :]}"
     outer = _indentation(text, container.opening)
     indentation = _indentation(text, last.start) if last else outer + _step(text)
     member = f"\n{indentation}{label}{_written(value, text, indentation)}"
@@ -140,6 +143,14 @@ def put(text: str, keys: Keys, value: object) -> str:
     return text[: member.value] + _written(value, text, indentation) + text[member.end :]
 
 
+def _needs_line_break(before: str, after: str) -> bool:
+    """Whether what shared a line with a removed member must stay on that line."""
+    if "\n" not in before[len(before.rstrip()) :] or re.match(r"[ \t]*\r?\n", after):
+        return False
+    would_close = _blanked(_COMMENT, before.rstrip() + "}").endswith("}")
+    return not (would_close and after.lstrip().startswith(("}", "]")))
+
+
 def remove(text: str, keys: Keys) -> str:
     """Remove a value that is there, and every container that is left with nothing in it, not even a comment."""
     container = _container(text, keys[:-1])
@@ -149,9 +160,8 @@ def remove(text: str, keys: Keys) -> str:
         after = text[member.end : member.comma] + text[member.comma + 1 :]
     elif len(container.members) > 1 and (comma := container.members[-2].comma) is not None:
         before = before[:comma] + before[comma + 1 :]
-    starts_line = "\n" in before[len(before.rstrip()) :]
-    if starts_line and not re.match(r"[ \t]*\r?\n", after):
-        after = after.lstrip(" \t")  # the line break stays: it may end a comment
+    if _needs_line_break(before, after):
+        after = after.lstrip(" \t")
     else:
         before = before.rstrip()
     text = before + after

@@ -1,0 +1,264 @@
+import json
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from reflectd.cli.agents.events import HOOK_EVENTS
+from reflectd.cli.setup import jsonc, presence, trust
+from reflectd.cli.setup.invocation import Invocation
+from reflectd.cli.setup.wiring import Wiring
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Core
+from tests.support.machines import COMMAND
+
+HOSTS = list(presence.NAMES)
+OPENCODE, SETTINGS, CODEX = ".config/opencode/opencode.jsonc", ".claude/settings.json", ".codex/config.toml"
+OWN_HOOK = {"hooks": [{"type": "command", "command": "notify-send hi"}]}
+OWN_FILES = {
+    OPENCODE: '// mine\n{\n\t"instructions": [ ], // none yet\n\t"mcp": {},\n}',
+    ".claude.json": '{"projects":{"/src/reflectd":{}},"key":"sk-private","mcpServers":{}}',
+    SETTINGS: json.dumps(
+        {"permissions": {"allow": []}, "env": {"KEY": "sk-private"}, "hooks": {"SessionStart": [OWN_HOOK]}}, indent=4
+    ),
+    ".claude/CLAUDE.md": "# Café\nBe brief.",
+    CODEX: '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "other" # keep',
+    ".codex/hooks.json": "",
+}
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("REFLECTD_HOME", str(tmp_path / "it's mine"))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    return Path.home()
+
+
+def write(home, files):
+    for name, text in files.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(text.encode())
+
+
+def snapshot(home):
+    return {str(path.relative_to(home)): path.is_file() and path.read_bytes() for path in home.rglob("*")}
+
+
+def wiring(**core):
+    return Wiring(Paths.from_environment(), Core(**core))
+
+
+def run(hosts=HOSTS, remove=False, **core):
+    """The errors."""
+    return [error for outcome in wiring(**core).carry_out(hosts, remove=remove) for error in outcome.errors]
+
+
+def load(path):
+    return jsonc.load(path.read_text(encoding="utf-8-sig"))
+
+
+def move_to(monkeypatch, program):
+    monkeypatch.setattr(Invocation, "current", lambda: Invocation((program,), {}))
+
+
+def test_every_agent_gets_the_server_with_the_environment(home):
+    write(home, OWN_FILES)
+    assert run() == []
+    environment = {"REFLECTD_HOME": str(Paths.from_environment().state)}
+    opencode, claude = load(home / OPENCODE), load(home / ".claude.json")["mcpServers"]["reflect"]
+    codex = tomllib.loads((home / CODEX).read_text())["mcp_servers"]["reflect"]
+    assert opencode["mcp"]["reflect"]["command"] == [claude["command"], *claude["args"]] == [COMMAND, "mcp"]
+    assert opencode["mcp"]["reflect"]["environment"] == claude["env"] == codex["env"] == environment
+    assert opencode["instructions"] == [str(home / ".config/opencode/SHARED.md")]
+    assert f"\n@{opencode['instructions'][0]}\n" in (home / ".claude/CLAUDE.md").read_text()
+    assert "__REFLECTD_" not in (home / ".config/opencode/plugins/reflectd.js").read_text()
+    settings = load(home / SETTINGS)
+    assert settings["permissions"]["allow"] == ["mcp__reflect"]
+    assert {event: groups[-1].get("matcher") for event, groups in settings["hooks"].items()} == HOOK_EVENTS[
+        "claude-code"
+    ]
+    own, ours = settings["hooks"]["SessionStart"]
+    assert own == OWN_HOOK
+    words = [f"REFLECTD_HOME={environment['REFLECTD_HOME']}", COMMAND, "hook", "claude-code"]
+    assert shlex.split(ours["hooks"][0]["command"])[1:] == words
+    assert presence.unwired(Paths.from_environment()) == []
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("files", [{}, OWN_FILES], ids=["new", "own"])
+def test_setup_can_be_repeated_follows_a_move_and_is_undone_byte_for_byte(home, monkeypatch, files, newline, mark):
+    write(home, {name: mark + text.replace("\n", newline) for name, text in files.items()})
+    before = snapshot(home)
+    assert run() == []
+    wired = snapshot(home)
+    assert not any(outcome.changes for outcome in wiring().carry_out(HOSTS, remove=False))
+    assert "sk-private" not in (Paths.from_environment().state / "setup.json").read_text()
+    if files:
+        assert wired[CODEX].startswith(before[CODEX])
+        assert wired[OPENCODE].count(b"\n") == wired[OPENCODE].count(newline.encode())
+    move_to(monkeypatch, "/new place/reflectd")
+    assert not any(wiring().check(host)["ok"] for host in HOSTS)
+    assert run() == []
+    assert all(wiring().check(host)["ok"] for host in HOSTS)
+    assert not any(COMMAND.encode() in data for data in snapshot(home).values() if data)
+    assert run(remove=True) == []
+    assert snapshot(home) == before
+
+
+def test_notes_with_old_mac_line_ends_are_wired_once(home):
+    write(home, {".claude/CLAUDE.md": "# Notes\rBe brief.\r"})
+    run()
+    assert wiring().check("claude-code")["ok"]
+
+
+def test_removal_keeps_what_the_person_added_since(home):
+    run()
+    settings = load(home / SETTINGS)
+    settings["hooks"]["SessionStart"][0]["hooks"] += OWN_HOOK["hooks"]
+    write(home, {SETTINGS: json.dumps(settings | {"model": "opus"})})
+    run(remove=True)
+    assert load(home / SETTINGS) == {"hooks": {"SessionStart": [OWN_HOOK]}, "model": "opus"}
+
+
+def test_removal_works_without_receipts(home):
+    write(home, {CODEX: 'model = "x"\n'})
+    run()
+    (Paths.from_environment().state / "setup.json").write_text("damaged")
+    assert run(remove=True) == []
+    assert (home / CODEX).read_text() == 'model = "x"\n'
+    assert not any(b"reflect" in data for data in snapshot(home).values() if data)
+
+
+def test_what_the_person_had_listed_already_outlives_removal(home):
+    write(home, {SETTINGS: '{"permissions": {"allow": ["mcp__reflect"]}}'})
+    before = snapshot(home)
+    run(remove=True)
+    run()
+    run(remove=True)
+    assert snapshot(home) == before
+
+
+def test_links_and_modes_stay(home):
+    write(home, {"dotfiles/codex.toml": 'model = "x"\n', ".codex/hooks.json": "{}"})
+    (home / "dotfiles/codex.toml").chmod(0o640)
+    (home / CODEX).symlink_to("../dotfiles/codex.toml")
+    run(["codex"])
+    assert (home / CODEX).is_symlink()
+    assert (home / CODEX).stat().st_mode & 0o777 == 0o640
+    assert "mcp_servers.reflect" in (home / "dotfiles/codex.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    "command", ["starship prompt", "my-line; reflectd statusline", "reflectd statusline | cut -c1"]
+)
+def test_the_persons_status_line_stays(home, command):
+    line = {"type": "command", "command": command}
+    write(home, {SETTINGS: json.dumps({"statusLine": line})})
+    for remove in (False, True):
+        run(remove=remove)
+        assert load(home / SETTINGS)["statusLine"] == line
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        (SETTINGS, '{\n"a": }', "line 2"),
+        (SETTINGS, '{"hooks": []}', "hooks should be"),
+        (SETTINGS, '{"permissions": {"allow": "Bash"}}', "permissions.allow should be a list"),
+        (SETTINGS, "{\0}\0", "UTF-8"),
+        (".claude.json", '{"mcpServers": {"reflect": {"url": "http://hub"}}}', "another MCP server"),
+        (".claude/CLAUDE.md", "<!-- reflectd:shared:start -->\n", "Correct or remove"),
+    ],
+)
+def test_a_file_that_cannot_be_edited_is_named_and_the_other_agents_go_on(home, name, text, cause):
+    write(home, {name: text})
+    (error,) = run()
+    assert name in error and cause in error
+    assert (home / name).read_text() == text
+    assert presence.unwired(Paths.from_environment()) == ["claude-code"]
+
+
+def test_instructions_go_where_they_hide_none_of_the_persons(home):
+    write(home, {OPENCODE: "{}", OPENCODE[:-1]: '{"instructions": ["mine.md"]}'})
+    run(["opencode"])
+    assert load(home / OPENCODE) == {}
+    assert load(home / OPENCODE[:-1])["instructions"][0] == "mine.md"
+
+
+def test_the_shared_tier_follows_the_settings(home):
+    write(home, OWN_FILES | {"rules.md": "Mine.\n"})
+    run()
+    run(shared_path="~/all lessons.md", shared_pointer_path="~/rules.md")
+    assert load(home / OPENCODE)["instructions"] == [f"{home}/all lessons.md"]
+    assert "/all\\ lessons.md" in (home / ".claude/CLAUDE.md").read_text()
+    assert f"{home}/all lessons.md" in (home / "rules.md").read_text()
+    run(shared_enabled=False)
+    assert not load(home / OPENCODE).get("instructions")
+    assert (home / ".claude/CLAUDE.md").read_text() == OWN_FILES[".claude/CLAUDE.md"]
+    assert (home / "rules.md").read_text() == "Mine.\n"
+
+
+def test_agents_are_found_by_command_or_by_their_own_files(home, tmp_path):
+    paths = Paths.from_environment()
+    write(home, {".config/opencode/SHARED.md": ""})
+    assert presence.installed(paths) == []
+    write(tmp_path, {"bin/codex": ""})
+    (tmp_path / "bin/codex").chmod(0o755)
+    write(home, {".claude.json": "{}"})
+    assert presence.installed(paths) == ["claude-code", "codex"]
+
+
+def test_a_package_managers_link_is_preferred_to_its_target(home):
+    link = home / ".local/bin/reflectd"
+    link.parent.mkdir(parents=True)
+    link.symlink_to(COMMAND)
+    assert Invocation.current().program == (str(link),)
+
+
+def test_codex_trust_is_recognised_and_lost_when_the_hook_changes(home, monkeypatch):
+    monkeypatch.setitem(HOOK_EVENTS, "codex", {"PostToolUse": "Bash"})
+    move_to(monkeypatch, "/usr/bin/reflectd")
+    run(["codex"])
+    assert wiring().check("codex")["remedy"] == trust.ADVICE
+    with (home / CODEX).open("a") as file:
+        # As Codex 0.177.3 computes it.
+        digest = "sha256:04a302d3627ed752432f2dc2a1c3e654f6d4af82cf0711b5424c5b74c5b2e6e7"
+        file.write(f'[hooks.state."{home}/.codex/hooks.json:post_tool_use:0:0"]\ntrusted_hash = "{digest}"\n')
+    assert wiring().check("codex")["remedy"] == ""
+    move_to(monkeypatch, "/opt/reflectd")
+    run(["codex"])
+    assert wiring().check("codex")["remedy"] == trust.ADVICE
+
+
+def test_the_commands_lead_from_unwired_to_wired(machine):
+    def finding(status):
+        return next(each for each in machine.json("doctor", status=status)["findings"] if each["check"] == "codex")
+
+    machine.environment["PATH"] = str(Path(COMMAND).parent)
+    (machine.home / ".codex").mkdir()
+    assert "`reflectd setup`" in machine.run("up", "--offline", "--yes").stdout
+    assert "`reflectd setup`" in machine.run("status").stdout
+    assert "reflectd setup codex" in finding(0)["remedy"]
+    assert [len(agent["changes"]) for agent in machine.json("setup", "--dry-run")["agents"]] == [2]
+    assert snapshot(machine.home / ".codex") == {}
+    assert "trust" in machine.run("setup").stdout
+    assert "`reflectd setup`" not in machine.run("status").stdout
+    (machine.home / ".codex/hooks.json").unlink()
+    assert "hooks in ~/.codex/hooks.json" in finding(1)["what"]
+    write(machine.home, {CODEX: "= broken"})
+    assert "config.toml was left as it is" in machine.run("setup", status=1).stderr
+
+
+def test_setup_works_when_the_daemon_cannot_start(machine):
+    (machine.data / "daemon.lock").mkdir()
+    assert "once the daemon runs" in machine.run("setup", "claude-code").stdout
+    assert "reflect" in load(machine.home / ".claude.json")["mcpServers"]
+
+
+def test_up_goes_on_when_the_model_cannot_be_fetched(machine):
+    pytest.importorskip("onnxruntime")
+    done = machine.run("up", HF_HUB_OFFLINE="1", HF_ENDPOINT="http://127.0.0.1:1")
+    assert "matched by keyword" in done.stderr
+    assert "reflectd is running" in done.stdout
