@@ -10,6 +10,8 @@ from reflectd.store.editor import Editor
 from reflectd.store.episodes import Episodes
 from reflectd.store.erasure import Erasure
 from reflectd.store.error_sink import ErrorSink
+from reflectd.store.graph import Graph
+from reflectd.store.suggestions import Suggestions
 from reflectd.store.identity import Identity
 from reflectd.store.ledger import Ledger
 from reflectd.store.lesson_index import LessonIndex
@@ -24,6 +26,7 @@ from reflectd.store.reading import Reading
 from reflectd.store.runs import Runs
 from reflectd.store.search import TextSearch
 from reflectd.store.sharing import Sharing
+from reflectd.store.spending import Spending
 from reflectd.store.standings import Standings
 from reflectd.store.usage import Usage
 
@@ -38,6 +41,7 @@ class Store:
         self.reading = Reading(database)
         self.deliveries = Deliveries(database, clock)
         self.errors = ErrorSink(database, clock)
+        self.spending = Spending(database, memo, clock)
 
         self.log = log = RecordLog(database, identity, clock)
         self.ledger = ledger = Ledger(database, log)
@@ -46,6 +50,8 @@ class Store:
         self.standings = standings = Standings(database, policy, projects, clock)
         self.usage = usage = Usage(database, log, standings)
         self.lessons = lessons = Lessons(database, log, projects, standings)
+        self.graph = Graph(database)
+        self.suggestions = Suggestions(database, ledger)
         self.sharing = Sharing(database)
         self.text = TextSearch(database)
         self.editor = Editor(database, log, ledger, projects, lessons, usage)
