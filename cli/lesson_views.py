@@ -50,6 +50,11 @@ def print_lesson(lesson: Json) -> None:
     heading(f"Strength {lesson['strength']:g}")
     say(indented("\n".join(lesson["explanation"])))
     _print_evidence(lesson)
+    if lesson["related"]:
+        heading("Related")
+        for other in lesson["related"]:
+            through = styled(f"  through {', '.join(other['through'])}", dim=True)
+            say("  ", short_id(other), "  ", plain(other["title"]), through)
     if lesson["clashes"]:
         heading("Edited differently on two machines")
         print_clashes(lesson)

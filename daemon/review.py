@@ -10,8 +10,9 @@ from reflectd.store.store import Store
 
 @dataclass(frozen=True)
 class Question:
-    reason: Literal["proposal", "clash"]
+    reason: Literal["proposal", "clash", "duplicate", "contradiction"]
     lesson: Lesson
+    other: Lesson | None = None  # the lesson that would take its place
 
 
 class Review:
@@ -22,22 +23,38 @@ class Review:
         lessons = self._store.lessons
         clashes = [Question("clash", lesson) for lesson in lessons.clashing() if project in (None, lesson.project)]
         proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.ids(["proposed"], project))]
-        return clashes + proposals
+        pairs = [
+            Question(kind, lessons.find(lesson), lessons.find(other))
+            for lesson, other, kind in self._store.suggestions.pending()
+        ]
+        return [*clashes, *(pair for pair in pairs if project in (None, pair.lesson.project)), *proposals]
 
     def count(self) -> int:
-        return len(self._store.lessons.clashing()) + self._store.lessons.counts().get("proposed", 0)
+        store = self._store
+        return (
+            len(store.lessons.clashing()) + len(store.suggestions.pending()) + store.lessons.counts().get("proposed", 0)
+        )
 
     def accept(self, lesson: Lesson, keep: int | None = None) -> None:
-        """Activate a proposal, or settle a clash: for version number `keep`, else for the text now shown."""
+        """Activate a proposal, carry out a suggestion, or settle a clash (for version `keep`, else as shown)."""
         if lesson.content.clashes:
             self._settle_clash(lesson, keep)
         elif keep is not None:
             raise ReflectdError(f"Lesson {lesson.id[:8]} has no clashing edits to choose from. Leave out --keep.")
         elif not lesson.is_live:
             self._store.editor.restore(lesson.id)
+        else:
+            for _, other, kind in self._store.suggestions.pending(lesson.id):
+                retire = self._store.editor.merge if kind == "duplicate" else self._store.editor.supersede
+                retire(lesson.id, other, by_person=True)
+                self._store.suggestions.close(lesson.id)
 
     def reject(self, lesson: Lesson) -> None:
-        self._store.editor.reject(lesson.id)
+        """Turn down the suggestion about a lesson, which keeps both; with none, the lesson itself."""
+        if pending := self._store.suggestions.pending(lesson.id):
+            self._store.suggestions.declare_distinct(lesson.id, pending[0].other)
+        else:
+            self._store.editor.reject(lesson.id)
 
     def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:
         chosen: dict[str, str] = {}

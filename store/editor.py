@@ -168,8 +168,8 @@ class Editor:
             body=content.body,
             project=content.project,
             tags=tuple(dict.fromkeys((*content.tags, *draft.tags))),
-            entities=content.entities,
-            relations=content.relations,
+            entities=content.entities if content.is_described else draft.entities,
+            relations=content.relations if content.is_described else draft.relations,
             sources=(),
         )
 

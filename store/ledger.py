@@ -17,6 +17,7 @@ class Topic(StrEnum):
     PURGE = "purge"  # one generation
     SOURCE = "source"  # a conversation in which a forgotten lesson was seen
     QUOTE = "quote"  # a hash of a forgotten lesson's evidence
+    DISTINCT = "distinct"  # two families that a person said are not duplicates or rivals
     PROJECT = "project"  # its value is the project's name
     ALIAS = "alias"  # its value is the project that this one was merged into
 

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct
 from reflectd.store import ids
 from reflectd.store.documents import Scalar, Values
 from reflectd.store.drafts import BY_PERSON, Draft, Entity, Relation, ReviewState, Source
+from reflectd.store.mentions import mentioned
 
 T = TypeVar("T")
 Mark = Literal["", "pin", "drop"]
@@ -83,6 +84,7 @@ class Content(Struct, frozen=True, omit_defaults=True):
     sources: tuple[Source, ...] = ()
     entities: tuple[Entity, ...] = ()
     relations: tuple[Relation, ...] = ()
+    is_described: bool = False  # its entities were given, and are not merely read from its text
     mark: Mark = ""
     merged_into: str = ""
     merged_at: float = 0.0
@@ -158,6 +160,14 @@ def read_content(document: Values) -> Content | None:
     sources = {source_key(source): source for init in reversed(inits) for source in init.draft.sources}
     entities = {_entity_key(entity): entity for entity in draft.entities}
     relations = {_relation_key(relation): relation for relation in draft.relations}
+    entities |= _members(document, "entity/", Entity)
+    relations |= _members(document, "relation/", Relation)
+    is_described = bool(entities or relations)
+    graph = (
+        (tuple(entities.values()), tuple(relations.values()))
+        if is_described
+        else mentioned(plain["title"], plain["body"])
+    )
     return Content(
         **plain,
         method=draft.method,
@@ -167,8 +177,9 @@ def read_content(document: Values) -> Content | None:
         device=first.device,
         tags=tuple(tag for tag, present in tags.items() if present),
         sources=tuple(sorted((_members(document, "source/", Source) | sources).values(), key=_source_order)),
-        entities=tuple((entities | _members(document, "entity/", Entity)).values()),
-        relations=tuple((relations | _members(document, "relation/", Relation)).values()),
+        entities=graph[0],
+        relations=graph[1],
+        is_described=is_described,
         supersedes=first.supersedes,
         carried=tuple(filter(ids.is_lesson_id, _flags(document, "carried/"))),
         touched=draft.method == BY_PERSON

@@ -5,6 +5,7 @@ import msgspec
 from reflectd.store import documents, ids
 from reflectd.store.database import Database
 from reflectd.store.drafts import BY_PERSON
+from reflectd.store.graph import Graph
 from reflectd.store.ledger import Ledger
 from reflectd.store.lesson_document import Content, read_content
 from reflectd.store.log import RecordLog
@@ -19,6 +20,7 @@ CONTENT = msgspec.json.Decoder(Content)
 class LessonIndex:
     def __init__(self, database: Database, log: RecordLog, ledger: Ledger, standings: Standings) -> None:
         self._db = database
+        self._graph = Graph(database)
         self._log = log
         self._ledger = ledger
         self._standings = standings
@@ -53,13 +55,18 @@ class LessonIndex:
                 DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in own)} RETURNING number""",
             *(lesson, *own.values()),
         )
+        self._graph.project(lesson, self._content(number), content)
         encoded = msgspec.json.encode(content).decode()
         self._db.run("INSERT OR REPLACE INTO lesson_content VALUES (?, ?)", number, encoded)
         self._db.run_many("INSERT OR IGNORE INTO carried VALUES (?, ?)", [(old, lesson) for old in content.carried])
         self._index_text(number, content)
 
+    def _content(self, number: int) -> Content | None:
+        encoded = self._db.value("SELECT content FROM lesson_content WHERE number = ?", number)
+        return CONTENT.decode(encoded) if encoded else None
+
     def _index_text(self, number: int, content: Content) -> None:
-        keywords = " ".join([*content.tags, *(entity.name for entity in content.entities)])
+        keywords = " ".join([*content.tags, *(entity.name for entity in content.entities if content.is_described)])
         text = tuple(map(indexed_text, (content.title, content.body, keywords)))
         # A secure delete is slow, so a new verdict or source must not cause one.
         if text != self._db.row("SELECT title, body, keywords FROM lesson_text WHERE rowid = ?", number):
@@ -74,6 +81,7 @@ class LessonIndex:
         number = self._db.value("DELETE FROM lessons WHERE id = ? RETURNING number", lesson)
         if number is not None:
             self._standings.revision += 1
+            self._graph.project(lesson, self._content(number), None)
             self._db.run("DELETE FROM lesson_content WHERE number = ?", number)
             self._db.run("DELETE FROM lesson_text WHERE rowid = ?", number)
             self._db.run("DELETE FROM carried WHERE lesson = ?", lesson)

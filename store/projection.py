@@ -19,6 +19,7 @@ TABLES = (
     "lessons",
     "lesson_content",
     "lesson_text",
+    "graph",
     "carried",
     "events",
     "active_days",

@@ -11,7 +11,6 @@ from reflectd.store.episodes import Episodes
 from reflectd.store.erasure import Erasure
 from reflectd.store.error_sink import ErrorSink
 from reflectd.store.graph import Graph
-from reflectd.store.suggestions import Suggestions
 from reflectd.store.identity import Identity
 from reflectd.store.ledger import Ledger
 from reflectd.store.lesson_index import LessonIndex
@@ -28,6 +27,7 @@ from reflectd.store.search import TextSearch
 from reflectd.store.sharing import Sharing
 from reflectd.store.spending import Spending
 from reflectd.store.standings import Standings
+from reflectd.store.suggestions import Suggestions
 from reflectd.store.usage import Usage
 
 

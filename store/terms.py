@@ -39,8 +39,17 @@ def indexed_text(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """The distinct words of a text, in order."""
+    return list(dict.fromkeys(tokens(text)))
+
+
+def tokens(text: str) -> list[str]:
     spaced = _UNSPACED.sub(lambda run: f" {' '.join(_pairs(run[0]) or [run[0]])} ", _fold(text))
-    return list(dict.fromkeys(_WORD.findall(spaced)))
+    return _WORD.findall(spaced)
+
+
+def rough_stem(word: str) -> str:
+    """Enough to tell that two short texts share a word."""
+    return word.removesuffix("s")[:5]
 
 
 def query_terms(text: str) -> list[str]:

@@ -1,11 +1,16 @@
-"""Deciding on proposals and clashing edits."""
+"""Deciding on proposals, suggested merges and clashing edits."""
 
 import click
 
 from reflectd.cli.client import call, current_directory
 from reflectd.cli.lesson_views import indented, print_clashes, print_summary, scope, short_id
 from reflectd.cli.options import json_option, project_option
-from reflectd.cli.output import Json, counted, emit, say, styled
+from reflectd.cli.output import Json, counted, emit, plain, say, styled
+
+_SUGGESTIONS = {
+    "duplicate": ("may repeat", "merge it into that one"),
+    "contradiction": ("may be outdated by", "let that one supersede it"),
+}
 
 
 @click.group(invoke_without_command=True)
@@ -23,6 +28,10 @@ def _print_queue(queue: list[Json]) -> None:
         say(short_id(lesson), "  ", styled(lesson["title"], bold=True), styled(f"  {scope(lesson)}", dim=True))
         if lesson["review"] == "clash":
             print_clashes(lesson)
+        elif other := lesson["other"]:
+            relation, effect = _SUGGESTIONS[lesson["review"]]
+            say(" " * 10, styled(relation, "yellow"), " ", short_id(other), "  ", plain(other["title"]))
+            say(" " * 10, styled(f"Accept to {effect}; reject to keep both.", dim=True))
         elif lesson["body"]:
             say(indented(lesson["body"], 10))
         say()
@@ -37,7 +46,7 @@ def _print_queue(queue: list[Json]) -> None:
 @click.option("--keep", type=int, metavar="N", help="For clashing edits, the version to keep.")
 @json_option
 def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
-    """Activate a proposal, or settle a clash."""
+    """Activate a proposal, carry out a suggestion, or settle a clash."""
     _report(call("review/decide", lessons=lessons, accept=True, keep=keep), as_json)
 
 
@@ -45,7 +54,7 @@ def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
 @click.argument("lessons", metavar="ID...", nargs=-1, required=True)
 @json_option
 def reject(lessons: tuple[str, ...], as_json: bool) -> None:
-    """Retire a lesson. Learning it again does not bring it back."""
+    """Turn down a suggestion, or else retire the lesson: learning it again does not bring it back."""
     _report(call("review/decide", lessons=lessons, accept=False), as_json)
 
 

@@ -14,6 +14,7 @@ from reflectd.store.events import Action
 from reflectd.store.standings import LIVE, Status
 from reflectd.store.store import Store
 
+RELATED_SHOWN = 5
 FINDABLE: tuple[Status, ...] = (*LIVE, "archived", "proposed")
 
 
@@ -57,6 +58,10 @@ class LessonOperations:
         shown = presenter.lesson(found) | {
             "explanation": explain(self._store, found),
             "clashes": presenter.clashes(found),
+            "related": [
+                presenter.lesson(other) | {"through": through}
+                for other, through in self._store.graph.related(found.id, found.content, RELATED_SHOWN).items()
+            ],
             "devices": {source.device: presenter.device(source.device) for source in found.content.sources},
         }
         if history:

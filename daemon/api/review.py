@@ -17,7 +17,12 @@ class ReviewOperations:
         questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)
         shown = self._presenter.lessons(question.lesson for question in questions)
         return [
-            lesson | {"review": question.reason, "clashes": self._presenter.clashes(question.lesson)}
+            lesson
+            | {
+                "review": question.reason,
+                "clashes": self._presenter.clashes(question.lesson),
+                "other": question.other and self._presenter.lesson(question.other),
+            }
             for question, lesson in zip(questions, shown, strict=True)
         ]
 

@@ -6,10 +6,9 @@ from reflectd.daemon.learning.rules import contradicts
 from reflectd.store.events import Action
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
-from reflectd.store.terms import query_terms
+from reflectd.store.terms import query_terms, rough_stem
 
 SHARED_WORDS = 0.75
-_STEM_CHARS = 5
 
 
 def echoed_lesson(store: Store, conversations: Iterable[str], title: str, held: Iterable[Lesson] = ()) -> Lesson | None:
@@ -30,4 +29,4 @@ def _repeats(title: str, lesson: Lesson) -> bool:
 
 
 def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:_STEM_CHARS] for word in query_terms(text)}
+    return set(map(rough_stem, query_terms(text)))

@@ -25,7 +25,7 @@ from reflectd.daemon.scopes import Scopes
 from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.daemon.sources.projects import Locator
 from reflectd.daemon.upkeep import Upkeep
-from reflectd.daemon.wiring import agents, data, learning, lessons, matching, models
+from reflectd.daemon.wiring import agents, consolidation, data, learning, lessons, matching, models
 from reflectd.daemon.wiring.parts import Plugs, Services
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
@@ -75,6 +75,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         lessons.attach(services, plugs, matcher)
         model = await models.attach(services, plugs)
         queue = await learning.attach(services, plugs, process.reading_held)
+        consolidation.attach(services, plugs, matcher, model)
         await agents.attach(services, plugs, matcher, queue)
 
         scheduler = await _start_background_work(services, plugs, upkeep, watch, mesh)

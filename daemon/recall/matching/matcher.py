@@ -31,6 +31,9 @@ MAX_FIXES = 2
 # A secret that straddles the cut is recognised only whole.
 REDACTION_MARGIN_CHARS = 4_000
 FUSION_RANK = 10
+# What only the entity graph finds comes after the best direct hits, and before the weaker ones.
+BEFORE_LINKED = 3
+MAX_LINKED = 2
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Matcher:
         return self._answer(found, exclude, min(MAX_FIXES, self._settings.match_max_pointers), degraded=False)
 
     async def search(self, text: str, statuses: Collection[Status], limit: int, own_project: str | None) -> list[str]:
-        """The full-text hits and the lessons that are close in meaning, fused by rank."""
+        """The full-text hits and the lessons that are close in meaning, fused by rank; then a few through the graph."""
         hidden = await self._scopes.hidden()
         close: list[str] = []
         if self._meaning.is_available:
@@ -104,7 +107,10 @@ class Matcher:
         for ranking in (worded, close):
             for place, lesson in enumerate(ranking):
                 fused[lesson] += 1 / (FUSION_RANK + place)
-        return sorted(fused, key=lambda lesson: -fused[lesson])[:limit]
+        best = sorted(fused, key=lambda lesson: -fused[lesson])[:limit]
+        reached = self._store.lessons.many(self._store.graph.reach(text, statuses))
+        linked = [each.id for each in reached if each.id not in best and each.project not in hidden][:MAX_LINKED]
+        return [*best[:BEFORE_LINKED], *linked, *best[BEFORE_LINKED:]][:limit]
 
     async def _scope(self, project: str | None) -> Scope:
         hidden = self._spellings(await self._scopes.hidden())

@@ -1,0 +1,68 @@
+"""Carrying out a finding about two lessons, or handing it to a person where it is not safe to."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from reflectd.daemon.consolidation.likeness import may_correct
+from reflectd.store.drafts import BY_PERSON
+from reflectd.store.lessons import Lesson
+from reflectd.store.store import Store
+from reflectd.store.suggestions import Doubt, Suggestion
+
+
+def precedence(lesson: Lesson) -> tuple[bool, bool, float, str]:
+    """Who survives a merge. Every device ranks alike, so two that consolidate at once agree."""
+    return lesson.project is not None, lesson.content.method != BY_PERSON, lesson.content.created, lesson.id
+
+
+def last_stated(lesson: Lesson) -> float:
+    return max((source.at for source in lesson.content.sources), default=lesson.content.created)
+
+
+class Decisions:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.counts: Counter[str] = Counter(merged=0, superseded=0, suggested=0)
+
+    def merge(self, group: Sequence[Lesson]) -> None:
+        survivor, *duplicates = sorted(group, key=precedence)
+        for duplicate in duplicates:
+            if not self._is_open(duplicate, survivor):
+                continue
+            if may_correct(duplicate, survivor):
+                self.suggest(duplicate, survivor, "contradiction")
+            else:
+                self._store.editor.merge(duplicate.id, survivor.id)
+                self.counts["merged"] += 1
+
+    def supersede(self, old: Lesson, new: Lesson) -> None:
+        # A project may have its own way, which does not outdate a global lesson, nor the other way round.
+        if old.project != new.project or not self._is_open(old, new):
+            return
+        if old.content.method == BY_PERSON or last_stated(old) > last_stated(new):
+            self.suggest(old, new, "contradiction")
+        else:
+            self._store.editor.supersede(old.id, new.id, at=last_stated(new))
+            self.counts["superseded"] += 1
+
+    def suggest(self, one: Lesson, other: Lesson, kind: Doubt) -> None:
+        if kind == "duplicate":
+            kept, retired = sorted((one, other), key=precedence)
+        elif one.project == other.project:
+            retired, kept = sorted((one, other), key=lambda lesson: (last_stated(lesson), lesson.id))
+        else:
+            return
+        if self._is_open(retired, kept):
+            self.counts["suggested"] += self._store.suggestions.add(Suggestion(retired.id, kept.id, kind))
+
+    def _is_open(self, retired: Lesson, kept: Lesson) -> bool:
+        """Both are as they were when judged, and nobody has undone this very step or kept them apart."""
+        if retired.id == kept.id or kept.project not in (None, retired.project):
+            return False
+        for lesson in (retired, kept):
+            now = self._store.lessons.get(lesson.id)
+            if not (now and now.is_live and (now.title, now.body) == (lesson.title, lesson.body)):
+                return False
+        _, edits = self._store.lessons.history(retired.id)
+        undone = any(kept.id in (edit.values.get("merged_into"), edit.values.get("superseded_by")) for edit in edits)
+        return not (undone or self._store.suggestions.are_distinct(retired.id, kept.id))

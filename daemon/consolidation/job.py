@@ -1,0 +1,106 @@
+"""The `consolidate` job. It compares each lesson once, when it is new or edited, with its nearest neighbours."""
+
+import asyncio
+from collections.abc import Sequence
+
+from reflectd.daemon.consolidation.consulting import LESSONS_PER_CALL, Consulting, Neighbourhood
+from reflectd.daemon.consolidation.decisions import Decisions
+from reflectd.daemon.consolidation.likeness import (
+    NEAR_DUPLICATE,
+    NEIGHBOURS,
+    RELATED,
+    TitleIndex,
+    likeness,
+    may_correct,
+)
+from reflectd.daemon.jobs import JobResult, Progress
+from reflectd.daemon.learning.harvest import METHOD as BY_RULES
+from reflectd.daemon.learning.rules import contradicts
+from reflectd.daemon.models.model import Model
+from reflectd.daemon.recall.matching.matcher import Matcher
+from reflectd.store.ids import normalise
+from reflectd.store.lessons import Lesson
+from reflectd.store.standings import LIVE
+from reflectd.store.store import Store
+
+INDEXED_PER_STEP = 200
+SAME_MEANING = 0.8  # a match score
+
+
+class Consolidation:
+    def __init__(self, store: Store, matcher: Matcher, model: Model | None) -> None:
+        self._store = store
+        self._matcher = matcher
+        self._model = model
+
+    async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
+        store, decisions = self._store, Decisions(self._store)
+        due = sorted(store.suggestions.uncompared(by_model=self._model is not None))
+        index, projects = await self._index() if due else (TitleIndex(), [])
+        for_model: list[Neighbourhood] = []
+        for done, name in enumerate(due):
+            progress(done, len(due))
+            if (lesson := store.lessons.get(name)) and lesson.is_live:
+                neighbours = await self._neighbours(lesson, index, projects)
+                with store.database.transaction():
+                    self._judge_by_wording(lesson, neighbours, decisions)
+                    store.suggestions.mark_compared([lesson], by_model=False)
+                for_model.append((name, [other.id for other, _ in neighbours]))
+            await asyncio.sleep(0)
+        summary: dict[str, object] = {"compared": len(due), "tokens": 0, "waiting": 0}
+        failures: list[str] = []
+        if self._model:
+            consulting = Consulting(store, self._model, decisions, on_command)
+            await consulting.run(self._with_small_scopes(for_model))
+            summary |= {"tokens": consulting.tokens, "waiting": len(store.suggestions.uncompared(by_model=True))}
+            failures = consulting.failures
+        return JobResult(any(decisions.counts.values()), summary | dict(decisions.counts), failures)
+
+    async def _index(self) -> tuple[TitleIndex, list[str | None]]:
+        index, live = TitleIndex(), self._store.lessons.ids(LIVE)
+        for start in range(0, len(live), INDEXED_PER_STEP):
+            index.add(self._store.lessons.many(live[start : start + INDEXED_PER_STEP]))
+            await asyncio.sleep(0)
+        return index, list(self._store.lessons.live_counts_by_project())
+
+    async def _neighbours(
+        self, lesson: Lesson, index: TitleIndex, projects: Sequence[str | None]
+    ) -> list[tuple[Lesson, float]]:
+        """Each with its match score, where meaning found it."""
+        scopes = [lesson.project, None] if lesson.project else projects
+        match = await self._matcher.match(lesson.title, lesson.project, exclude={lesson.id}, limit=NEIGHBOURS)
+        scores = {pointer.id: pointer.score or 0.0 for pointer in match.pointers}
+        return [
+            (other, scores.get(other.id, 0.0))
+            for other in self._store.lessons.many(dict.fromkeys([*index.near(lesson, scopes), *scores]))
+            if other.is_live and other.project in scopes
+            if other.id in scores or likeness(lesson, other) >= RELATED or contradicts(lesson.title, other.title)
+        ]
+
+    def _judge_by_wording(self, lesson: Lesson, neighbours: list[tuple[Lesson, float]], decisions: Decisions) -> None:
+        for other, score in neighbours:
+            is_near = likeness(lesson, other) >= NEAR_DUPLICATE or score >= SAME_MEANING
+            if _are_the_same(lesson, other):
+                decisions.merge([lesson, other])
+            elif contradicts(lesson.title, other.title) or (is_near and may_correct(lesson, other)):
+                decisions.suggest(lesson, other, "contradiction")
+            elif is_near and self._model is None:
+                decisions.suggest(lesson, other, "duplicate")
+
+    def _with_small_scopes(self, neighbourhoods: list[Neighbourhood]) -> list[Neighbourhood]:
+        """A project that fits in one call is shown whole, which finds paraphrases that share no word."""
+        lessons = self._store.lessons
+        small = {
+            project: lessons.ids(LIVE, project, only_global=project is None)
+            for project, count in lessons.live_counts_by_project().items()
+            if count <= LESSONS_PER_CALL
+        }
+        found = [(lesson, near) for name, near in neighbourhoods if (lesson := lessons.get(name)) and lesson.is_live]
+        found.sort(key=lambda each: each[0].project or "")
+        return [(lesson.id, [*near, *small.get(lesson.project, ())]) for lesson, near in found]
+
+
+def _are_the_same(one: Lesson, other: Lesson) -> bool:
+    """The rules word a lesson alike each time, so with them an equal title is the same lesson."""
+    by_rules = one.content.method == other.content.method == BY_RULES
+    return normalise(one.title) == normalise(other.title) and (by_rules or normalise(one.body) == normalise(other.body))

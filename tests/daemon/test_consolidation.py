@@ -1,0 +1,161 @@
+import json
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from reflectd.daemon.consolidation.job import Consolidation
+from reflectd.daemon.models.errors import BadAnswer, BudgetSpent
+from reflectd.daemon.recall.matching.matcher import Match
+from reflectd.daemon.review import Review
+from reflectd.store.drafts import Draft
+from reflectd.store.events import Action
+from tests.support.stores import LEDGER, WEBSHOP, Clock, converge, learned, new_store, view
+
+PARAPHRASES = [
+    "Use pnpm, never npm",
+    "Install packages with pnpm",
+    "This repository is managed by pnpm",
+    "Dependencies go through pnpm only",
+    "Stick to the workspace's package manager",
+]
+
+
+class NoEmbedder:
+    async def match(self, *_, **__):
+        return Match([], True, 0)
+
+
+class Model:
+    """Answers with a function of the numbers that it was shown, by title."""
+
+    def __init__(self, answer):
+        self.answer, self.calls = answer, 0
+
+    async def ask(self, instructions, text, shape, now=False):
+        self.calls += 1
+        answer = self.answer({entry["title"]: entry["number"] for entry in json.loads(text)})
+        return SimpleNamespace(value=msgspec.convert({"duplicates": [], "outdated": []} | answer, shape), tokens=10)
+
+
+def all_the_same(shown):
+    return {"duplicates": [{"lessons": list(shown.values())[::-1]}]}
+
+
+async def consolidate(store, answer=None):
+    return await Consolidation(store, NoEmbedder(), answer and Model(answer)).run()
+
+
+def learn(store, *titles, project=WEBSHOP):
+    return [store.editor.learn(learned(title, conversation=title, project=project)).id for title in titles]
+
+
+def live(store):
+    return sorted(lesson.title for lesson in view(store).values() if lesson.is_live)
+
+
+@pytest.fixture
+def store():
+    return new_store()
+
+
+async def test_five_paraphrases_from_three_machines_become_one_even_if_two_consolidate_at_once():
+    clock = Clock()
+    a, b, c = stores = [new_store(clock) for _ in range(3)]
+    for number, title in enumerate(PARAPHRASES):
+        [lesson] = learn(stores[number % 3], title)
+    b.usage.record([(lesson, Action.USEFUL)], "s")
+    converge(*stores)
+    await consolidate(a, all_the_same)
+    await consolidate(b, all_the_same)
+    converge(*stores)
+    assert view(a) == view(b) == view(c)
+    assert [(each.title, each.strength) for each in view(c).values() if each.is_live] == [(PARAPHRASES[0], 80)]
+
+
+@pytest.mark.parametrize(
+    ("old", "correction"),
+    [
+        ("Use pnpm, not npm", "Use npm, not pnpm"),
+        ("Commit the lock file", "Never commit the lock file"),
+        ("Reach staging on port 5432", "Reach staging on port 6432"),
+        ("Run the tests with --parallel", "Run the tests with --serial"),
+    ],
+)
+async def test_a_correction_is_never_dropped_as_a_duplicate(store, old, correction):
+    learn(store, old, correction)
+    await consolidate(store, all_the_same)
+    assert live(store) == sorted([old, correction])
+    [question] = Review(store).questions()
+    assert (question.reason, question.lesson.title) == ("contradiction", old)
+
+
+async def test_a_model_supersedes_only_with_later_evidence_and_never_a_persons_lesson(store):
+    store.editor.learn(Draft("Deploy by hand", project=WEBSHOP))
+    learn(store, "Deploy with make", "Deploy through CI")
+    pairs = [("Deploy by hand", "Deploy through CI"), ("Deploy through CI", "Deploy with make")]
+    pairs.append(pairs[1][::-1])
+    await consolidate(store, lambda shown: {"outdated": [{"old": shown[old], "by": shown[by]} for old, by in pairs]})
+    assert live(store) == ["Deploy by hand", "Deploy through CI"]
+
+
+async def test_numbers_that_were_not_shown_change_nothing(store):
+    learn(store, *PARAPHRASES[:2])
+    await consolidate(store, lambda shown: {"duplicates": [{"lessons": [1, 2, 9]}], "outdated": [{"old": 1, "by": 0}]})
+    assert len(live(store)) == 2
+
+
+async def test_lessons_of_two_projects_are_not_merged(store):
+    learn(store, *PARAPHRASES[:2])
+    learn(store, *PARAPHRASES[:2], project=LEDGER)
+    await consolidate(store, all_the_same)
+    assert {lesson.project for lesson in view(store).values() if lesson.is_live} == {WEBSHOP, LEDGER}
+
+
+async def test_an_undone_merge_is_not_made_again(store):
+    _, second = learn(store, *PARAPHRASES[:2])
+    await consolidate(store, all_the_same)
+    store.editor.restore(second)
+    store.editor.edit(second, body="Edited, so it is compared again.")
+    await consolidate(store, all_the_same)
+    assert len(live(store)) == 2
+
+
+async def test_nothing_is_spent_twice_and_a_failure_is_not_taken_for_nothing(store):
+    learn(store, *PARAPHRASES[:2])
+
+    def failing(error):
+        def answer(shown):
+            raise error
+
+        return answer
+
+    assert (await consolidate(store, failing(BadAnswer("Rubbish.")))).outcome == "failed"
+    assert (await consolidate(store, failing(BudgetSpent("Spent.")))).summary["waiting"] == 2
+    assert [(await consolidate(store, lambda shown: {})).summary["tokens"] for _ in range(2)] == [10, 0]
+
+
+async def test_without_a_model_a_person_decides_and_is_asked_once_on_any_machine(store):
+    titles = ["Run the migrations before seeding", "Always run migrations before seeding", "Use tabs", "Use spaces"]
+    _, repeat, tabs, _, _ = learn(store, *titles, "Sign every commit")
+    await consolidate(store)
+    review = Review(store)
+    assert len(live(store)) == 5
+    assert {(each.reason, each.lesson.id) for each in review.questions()} == {
+        ("duplicate", repeat),
+        ("contradiction", tabs),
+    }
+    review.accept(store.lessons.get(repeat))
+    review.reject(store.lessons.get(tabs))
+    assert [view(store)[lesson].status for lesson in (repeat, tabs)] == ["merged", "active"]
+    peer = new_store()
+    converge(store, peer)
+    await consolidate(peer)
+    assert review.questions() == Review(peer).questions() == []
+
+
+async def test_one_rule_learned_with_two_reasons_needs_no_model(store):
+    for reason in ("It is faster.", "CI needs it."):
+        store.editor.learn(learned("Use pnpm", reason, reason, project=WEBSHOP))
+    await consolidate(store)
+    assert live(store) == ["Use pnpm"]
