@@ -29,7 +29,7 @@ SECTIONS = {
         "errors": "errors",
         **dict.fromkeys(["mcp", "hook", "statusline"], "agents"),
     },
-    "Jobs": {"run": "jobs", "lifecycle": "jobs", "consolidate": "consolidate"},
+    "Jobs": {"run": "jobs", "lifecycle": "jobs", "consolidate": "consolidate", "events": "events"},
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}

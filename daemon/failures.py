@@ -5,6 +5,7 @@ import logging
 import apsw
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.bus import Bus
 from reflectd.store.database import explain
 from reflectd.store.error_sink import Severity
 from reflectd.store.store import Store
@@ -13,13 +14,14 @@ logger = logging.getLogger(__name__)
 
 
 class Failures:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, bus: Bus | None = None) -> None:
+        self._bus = bus or Bus(store.clock)
         self._store = store
 
     def report(self, source: str, kind: str, message: str, severity: Severity = "error") -> None:
         logger.warning("%s: %s", source, message)
         try:
-            self._store.errors.append(source, kind, message, severity)
+            self._bus.publish("ErrorReported", {"id": self._store.errors.append(source, kind, message, severity)})
         except apsw.Error as error:
             logger.error("the error sink cannot be written: %s", error)
 

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from reflectd.daemon.bus import Bus
 from reflectd.daemon.failures import Failures
 from reflectd.store.runs import RunOutcome, Runs
 
@@ -40,7 +42,8 @@ Work = Callable[[], Awaitable[JobResult]]
 
 
 class Jobs:
-    def __init__(self, runs: Runs, failures: Failures) -> None:
+    def __init__(self, runs: Runs, failures: Failures, bus: Bus | None = None) -> None:
+        self._bus = bus or Bus(time.time)
         self._runs = runs
         self._failures = failures
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -68,6 +71,7 @@ class Jobs:
 
     async def _recorded(self, name: str, work: Work) -> JobResult:
         run = self._runs.start(name)
+        self._bus.publish("JobStarted", {"job": name})
         try:
             result = await work()
         except asyncio.CancelledError:
@@ -78,6 +82,7 @@ class Jobs:
         for failure in result.failures:
             self._failures.report(name, "job_failed", failure)
         self._runs.finish(run, result.outcome, {**result.summary, "failed": len(result.failures)})
+        self._bus.publish("JobFinished", {"job": name, "outcome": result.outcome})
         if result.did_something:
             logger.info("%s: %s", name, result.outcome)
         return result

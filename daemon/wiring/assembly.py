@@ -10,11 +10,13 @@ from aiohttp import web
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.daemon.api.devices import DeviceOperations
+from reflectd.daemon.api.events import EventRoute
 from reflectd.daemon.api.guard import RequestGuard
 from reflectd.daemon.api.health import HealthOperations
 from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES, Rpc
 from reflectd.daemon.api.status import ProcessOperations, StatusOperations
 from reflectd.daemon.background import running
+from reflectd.daemon.bus import Bus
 from reflectd.daemon.failures import Failures
 from reflectd.daemon.jobs import Jobs
 from reflectd.daemon.presentation import Presenter
@@ -51,8 +53,10 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         recovery = Recovery(paths, database)
         recovery.set_aside_if_damaged()
         store = stack.enter_context(closing(Store.open(database, Identity.load_or_create(paths.key))))
-        failures = Failures(store)
-        mesh = Mesh(store.log, store.memo, settings.sync, paths.key, partial(failures.report, "sync"))
+        bus = Bus(store.clock)
+        store.log.subscribe(bus.publish_records)
+        failures = Failures(store, bus)
+        mesh = Mesh(store.log, store.memo, settings.sync, paths.key, partial(failures.report, "sync"), bus.publish_sync)
         stack.push_async_callback(mesh.stop)
         await mesh.start()
 
@@ -62,7 +66,8 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             settings,
             store,
             failures,
-            Jobs(store.runs, failures),
+            bus,
+            Jobs(store.runs, failures, bus),
             Scopes(store.projects, Locator(paths.home), settings.core.disabled_projects),
             shared,
             Presenter(store, mesh.names, shared),
@@ -87,7 +92,8 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         )
         rpc = Rpc(plugs.operations, failures, RequestGuard(store, watch).check)
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
-        application.add_routes([web.post("/api/{operation:.+}", rpc.handle), *plugs.routes])
+        own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
+        application.add_routes([*own_routes, *plugs.routes])
         yield application
 
 

@@ -8,6 +8,7 @@ from aiohttp import web
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
+from reflectd.daemon.bus import Bus
 from reflectd.daemon.failures import Failures
 from reflectd.daemon.jobs import Jobs
 from reflectd.daemon.presentation import Presenter
@@ -26,6 +27,7 @@ class Services:
     settings: Settings
     store: Store
     failures: Failures
+    bus: Bus
     jobs: Jobs
     scopes: Scopes
     shared: SharedTier

@@ -1,0 +1,36 @@
+"""Following what the daemon does."""
+
+import contextlib
+import time
+
+import click
+
+from reflectd.cli.client import DaemonDown, ask, call
+from reflectd.cli.connection import Connection
+from reflectd.config.errors import ReflectdError
+
+RECONNECT_S = 0.2
+
+
+@click.command()
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+def events() -> None:
+    """Print lesson, sync, job and patch events as they happen, one JSON object a line."""
+    call("process/hello")
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            _follow()
+            # The stream also ends when the daemon takes up new settings.
+            time.sleep(RECONNECT_S)
+            try:
+                ask("process/hello")
+            except (DaemonDown, ReflectdError) as error:
+                raise ReflectdError("The daemon has stopped. `reflectd up` starts it.") from error
+
+
+def _follow() -> None:
+    with contextlib.suppress(DaemonDown, ConnectionResetError), Connection("/events", b"", None) as connection:
+        connection.skip_head()
+        while line := connection.line():
+            if line.startswith(b"data: "):
+                click.echo(line.removeprefix(b"data: "), nl=False)

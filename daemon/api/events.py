@@ -1,0 +1,30 @@
+"""`GET /events`: the bus as server-sent events."""
+
+import asyncio
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+
+from reflectd.daemon.bus import Bus
+
+KEEP_ALIVE_S = 25
+
+
+class EventRoute:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
+        with self._bus.listening() as queue, suppress(ConnectionError):
+            await response.prepare(request)
+            await response.write(b"retry: 1000\n\n")
+            while True:
+                try:
+                    event = await asyncio.wait_for(queue.get(), KEEP_ALIVE_S)
+                except TimeoutError:
+                    await response.write(b": still here\n\n")
+                else:
+                    await response.write(b"data: " + msgspec.json.encode(event) + b"\n\n")
+        return response
