@@ -29,6 +29,7 @@ from tests.support.matching import rig
 
 OWN_SET = Path(__file__).parents[1] / "fixtures" / "matching.json"
 REFLECT_FLOOR = 0.35
+REFLECT_TOKENS = 256  # the default for this model
 
 
 def own_set():
@@ -77,7 +78,7 @@ async def reflectd(corpus, queries, home, model=None):
 
 async def reflect(corpus, queries, model):
     """One vector a lesson, and the three nearest over the floor."""
-    embedder = LocalEmbedder(model, "")
+    embedder = LocalEmbedder(model, "", REFLECT_TOKENS)
 
     async def embed(texts):
         vectors = await embedder.embed(texts)

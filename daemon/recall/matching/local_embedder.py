@@ -14,7 +14,8 @@ from reflectd.config.embedding import find_bundle
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.recall.matching.embedder import Floats
 
-MAX_TOKENS = 256
+# Memory grows with the square of this. The rest of a long lesson is in its other passages.
+MAX_TOKENS = 128
 # A smaller vocabulary spells out other scripts letter by letter, and finds all such texts alike.
 MULTILINGUAL_VOCABULARY = 100_000
 LAST_LATIN_LETTER = "\u024f"
@@ -25,7 +26,7 @@ _REMEDY = "Run `reflectd embed fetch --force`."
 class LocalEmbedder:
     deadline_s = 2.0
 
-    def __init__(self, directory: Path, model: str) -> None:
+    def __init__(self, directory: Path, model: str, max_tokens: int = MAX_TOKENS) -> None:
         bundle = find_bundle(directory)
         if bundle is None:
             raise ReflectdError(f"There is no embedding model in {directory}. {_REMEDY}")
@@ -33,7 +34,7 @@ class LocalEmbedder:
             self._tokenizer = Tokenizer.from_file(str(bundle.tokenizer))
             self._session = onnxruntime.InferenceSession(bundle.network, _options(), ["CPUExecutionProvider"])
             self._tokenizer.no_padding()
-            self._tokenizer.enable_truncation(MAX_TOKENS)
+            self._tokenizer.enable_truncation(max_tokens)
             self._inputs = [each.name for each in self._session.get_inputs()]
             self._vector("a trial")
         except Exception as error:  # both libraries raise plain ones

@@ -17,7 +17,9 @@ from reflectd.daemon.recall.matching.embedder import Floats
 from reflectd.store.keywords import CACHED_SCOPES
 
 WHOLE_WEIGHT = 0.5  # the rest goes to the lesson's closest passage
-ROWS_PER_STEP = 256  # as floats, these fit the processor's cache
+MIN_SHORTLIST = 400
+SHORTLIST_PER_NOMINEE = 8
+SHORTLIST_SHARE = 0.02
 GROWTH_ROWS = 2048
 
 
@@ -26,6 +28,7 @@ class Space:
         self._width = width
         self._rows = np.zeros((0, width), np.int8)
         self._scales = np.zeros(0, np.float32)  # 1 / length, or 0 for no vector
+        self._signs = _signs(self._rows)
         self._sorted = lru_cache(CACHED_SCOPES)(_sorted)
 
     def unit(self, vectors: Floats) -> Floats:
@@ -52,8 +55,10 @@ class Space:
         if (needed := max(firsts) + 1) > len(self._rows):
             self._rows.resize((needed + GROWTH_ROWS, self._width), refcheck=False)
             self._scales.resize(needed + GROWTH_ROWS, refcheck=False)
+            self._signs = np.pad(self._signs, ((0, 0), (0, len(self._rows) - self._signs.shape[1])))
         numbers, rows = list(firsts), self._unpack(firsts.values())
         self._rows[numbers] = rows
+        self._signs[:, numbers] = _signs(rows)
         self._scales[numbers] = 1 / _lengths(rows.astype(np.float32))
 
     def nominate(self, query: Floats, members: frozenset[int], count: int) -> list[int]:
@@ -63,12 +68,14 @@ class Space:
         numbers = self._sorted(members)
         numbers = numbers[: np.searchsorted(numbers, len(self._rows))]
         numbers = numbers[self._scales[numbers] > 0]
+        # Agreeing signs are a rough measure of closeness, and far cheaper.
+        shortlist = max(MIN_SHORTLIST, count * SHORTLIST_PER_NOMINEE, int(len(numbers) * SHORTLIST_SHARE))
+        if len(numbers) > shortlist:
+            differing = np.bitwise_count(self._signs ^ _signs(query[None])).sum(axis=0, dtype=np.int32)
+            numbers = numbers[np.argpartition(differing[numbers], shortlist)[:shortlist]]
         if len(numbers) > count:
-            dots = [
-                _dots(self._rows.take(numbers[start : start + ROWS_PER_STEP], axis=0).astype(np.float32), query)
-                for start in range(0, len(numbers), ROWS_PER_STEP)
-            ]
-            numbers = numbers[np.argpartition(np.concatenate(dots) * self._scales[numbers], -count)[-count:]]
+            cosines = _dots(self._rows[numbers].astype(np.float32), query) * self._scales[numbers]
+            numbers = numbers[np.argpartition(cosines, -count)[-count:]]
         return list(map(int, numbers))
 
     def closeness(self, query: Floats, lessons: Mapping[int, bytes]) -> dict[int, float]:
@@ -86,6 +93,13 @@ class Space:
 
 def _sorted(members: frozenset[int]) -> NDArray[np.int64]:
     return np.sort(np.fromiter(members, np.int64, len(members)))
+
+
+def _signs(rows: "Floats | NDArray[np.int8]") -> NDArray[np.uint64]:
+    """One bit a dimension, and one column a row."""
+    bits = np.zeros((len(rows), -(-rows.shape[1] // 64) * 64), np.bool_)
+    bits[:, : rows.shape[1]] = rows > 0
+    return np.ascontiguousarray(np.packbits(bits, axis=1).view(np.uint64).T)
 
 
 def _dots(rows: Floats, query: Floats) -> Floats:

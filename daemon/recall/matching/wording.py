@@ -23,7 +23,10 @@ BODY_WEIGHT = 0.75
 # What the words of a typical prompt are worth together, and what is added to damp very short ones.
 TYPICAL_WORTH = 20.0
 BASE_WORTH = 3.0
+LENGTH_DAMPING = 0.25
 MARGIN_OVER_CHANCE = 0.8
+FEW_HOLDERS = 2
+SHORT_PROMPT_TERMS = 8
 # Chance is reckoned for a scope of at least and at most this many lessons.
 FEWEST_RIVALS, MOST_RIVALS = 25, 10_000
 # Nominating reads the index for the rarest words only, and stops at this many entries.
@@ -95,14 +98,23 @@ class Wording:
         title, body = set(self._keywords.stems(entry.title)), set(self._keywords.stems(entry.body))
         shared = [term for term in question.terms if term.stem in title or term.stem in body]
         evidence = sum(term.worth * (1 if term.stem in title else BODY_WEIGHT) for term in shared)
-        # A long prompt has more chances to share a word.
-        beats_chance = (
-            evidence * (TYPICAL_WORTH / question.worth) ** 0.25 >= math.log(question.rivals) + MARGIN_OVER_CHANCE
-        )
-        is_all_in_title = len(question.terms) > 1 and all(term.stem in title for term in question.terms)
-        has_subject = not all(term.is_everyday for term in shared)
-        return Overlap(evidence, has_subject and (beats_chance or is_all_in_title))
+        if all(term.is_everyday for term in shared):
+            return Overlap(evidence, False)
+        return Overlap(evidence, _beats_chance(question, evidence) or _names(question, title))
 
     def _by_stem(self, text: str) -> dict[str, str]:
         words = content_words(text)[: terms.MAX_TERMS]
         return {stem: word for word in words for stem in self._keywords.stems(word)[:1]}
+
+
+def _beats_chance(question: Question, evidence: float) -> bool:
+    # A long prompt has more chances to share a word.
+    damping = math.pow(TYPICAL_WORTH / question.worth, LENGTH_DAMPING)
+    return evidence * damping >= math.log(question.rivals) + MARGIN_OVER_CHANCE
+
+
+def _names(question: Question, title: set[str]) -> bool:
+    """The title holds all of the prompt, or a word of a short prompt that hardly any other lesson has."""
+    held = [term for term in question.terms if term.stem in title]
+    is_singled_out = any(term.holders <= FEW_HOLDERS and not term.is_everyday for term in held)
+    return len(held) == len(question.terms) > 1 or (is_singled_out and len(question.terms) <= SHORT_PROMPT_TERMS)

@@ -73,7 +73,7 @@ def test_vectors_go_with_their_lesson_and_are_never_given_to_another_text(store)
     edited, forgotten = (store.editor.learn(Draft(title)).id for title in ("One", "Two"))
     batch = [(lesson, b"x") for lesson in vectors.pending(2)]
     assert len(vectors.save(batch)) == stored(store) == 2
-    store.erasure.forget(forgotten)
+    store.erasure.forget([forgotten])
     assert stored(store) == 1
     store.editor.edit(edited, body="changed")
     store.editor.learn(Draft("Takes the number of Two"))
