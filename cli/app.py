@@ -18,7 +18,7 @@ SECTIONS = {
         "projects": "projects",
         "policy": "policy",
     },
-    "Data": {"forget": "data", "backup": "data"},
+    "Data": {"import": "exchange", "export": "exchange", "forget": "data", "backup": "data"},
     "Agents": {
         "setup": "setup",
         "service": "service",
@@ -29,7 +29,7 @@ SECTIONS = {
         "errors": "errors",
         **dict.fromkeys(["mcp", "hook", "statusline"], "agents"),
     },
-    "Jobs": {"run": "jobs", "lifecycle": "jobs", "consolidate": "consolidate", "events": "events"},
+    "Jobs": {"run": "jobs", "reflect": "jobs", "lifecycle": "jobs", "consolidate": "consolidate", "events": "events"},
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}

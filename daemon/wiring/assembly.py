@@ -27,7 +27,7 @@ from reflectd.daemon.scopes import Scopes
 from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.daemon.sources.projects import Locator
 from reflectd.daemon.upkeep import Upkeep
-from reflectd.daemon.wiring import agents, consolidation, data, learning, lessons, matching, models
+from reflectd.daemon.wiring import agents, consolidation, data, exchange, learning, lessons, matching, models
 from reflectd.daemon.wiring.parts import Plugs, Services
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
@@ -78,8 +78,9 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         _publish_policy(store, watch)
         matcher = await matching.attach(services, plugs)
         lessons.attach(services, plugs, matcher)
+        exchange.attach(services, plugs)
         model = await models.attach(services, plugs)
-        queue = await learning.attach(services, plugs, process.reading_held)
+        queue = await learning.attach(services, plugs, process.reading_held, matcher, model)
         consolidation.attach(services, plugs, matcher, model)
         await agents.attach(services, plugs, matcher, queue)
 

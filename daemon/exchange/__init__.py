@@ -1,0 +1,1 @@
+"""Bringing lessons in from files, and taking them out again."""

@@ -1,0 +1,148 @@
+"""Writing lessons to files. Only what an export wrote is ever replaced or removed. All of it blocks."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.files import write_atomically
+from reflectd.daemon.exchange import graph
+from reflectd.daemon.exchange.folders import ARCHIVE, DOCUMENTS
+from reflectd.daemon.exchange.text import located
+from reflectd.daemon.presentation import Json
+from reflectd.store.standings import LIVE
+
+MAX_SLUG_CHARS = 50
+_OWN_NAME = re.compile(rf"[a-z0-9-]+-([0-9a-f]{{32}})(?:\.md|{re.escape(graph.SIDECAR_SUFFIX)})")
+# The keys of a lesson that reflect-kb would lose or change.
+_OWN_KEYS = (
+    *("id", "project", "project_id", "status", "created_at", "importance"),
+    *("pinned", "dropped", "merged_into", "provenance"),
+)
+
+
+class _ExportedLine(msgspec.Struct):
+    id: str
+    title: str
+    strength: float
+    provenance: msgspec.Raw
+
+
+def write_lines(path: Path, lessons: Iterable[msgspec.Raw], force: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise ReflectdError(f"{path} is not a file. Name a file, or use --format markdown for a folder.")
+    if path.exists() and not force and not _is_export(path):
+        raise ReflectdError(f"{path} exists and is not an export. Name another file, or add --force to replace it.")
+    write_atomically(path, b"".join(bytes(lesson) + b"\n" for lesson in lessons))
+
+
+def _is_export(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return all(msgspec.json.decode(line, type=_ExportedLine) for line in file if line.strip())
+    except (ValueError, RecursionError):
+        return False
+
+
+class NoteFolder:
+    """In reflect-kb's layout: live lessons in documents/, and the rest in archived/."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._written: set[Path] = set()
+        self.failures: list[str] = []
+
+    def create(self) -> None:
+        if self._root.exists() and not self._root.is_dir():
+            raise ReflectdError(f"{self._root} is a file, and Markdown is exported to a folder. Name a folder.")
+        (self._root / DOCUMENTS).mkdir(parents=True, exist_ok=True)
+
+    def write(self, lessons: Iterable[Json]) -> None:
+        for lesson in lessons:
+            folder = self._root / (DOCUMENTS if lesson["status"] in LIVE else ARCHIVE)
+            note = folder / f"{_slug(lesson['title'])}-{lesson['id']}.md"
+            self._put(note, _note(lesson))
+            self._put(note.with_suffix(graph.SIDECAR_SUFFIX), _sidecar(lesson))
+
+    def remove_outdated(self) -> int:
+        """Remove what earlier exports wrote and this one did not, and say how many notes that was."""
+        found = (path for folder in (DOCUMENTS, ARCHIVE) for path in (self._root / folder).glob("*"))
+        outdated = [path for path in found if path not in self._written and _is_own(path)]
+        for path in outdated:
+            path.unlink()
+        return sum(path.suffix == ".md" for path in outdated)
+
+    def _put(self, path: Path, text: str) -> None:
+        self._written.add(path)
+        is_taken = path.exists() or path.is_symlink()
+        if is_taken and not _is_own(path):
+            self.failures.append(located(path, "No export wrote this file, so it was left as it is. Move it away."))
+        elif not is_taken or path.read_bytes() != text.encode():
+            write_atomically(path, text.encode())
+
+
+def _is_own(path: Path) -> bool:
+    named = _OWN_NAME.fullmatch(path.name)
+    if not named or path.is_symlink() or not path.is_file():
+        return False
+    return re.search(rf"(?m)^{graph.OWN_KEY}:\s+id: \W?{named[1]}".encode(), path.read_bytes()) is not None
+
+
+def _slug(title: str) -> str:
+    letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    return "-".join(re.findall("[a-z0-9]+", letters))[:MAX_SLUG_CHARS].rstrip("-") or "lesson"
+
+
+def _note(lesson: Json) -> str:
+    confidence = lesson["provenance"]["confidence"]
+    front_matter = {
+        "id": lesson["id"],
+        "title": lesson["title"],
+        "category": lesson["category"],
+        "key_insight": lesson["title"],
+        "created": lesson["created_at"][:10],
+        "confidence": _tier(confidence),
+        "tags": list(lesson["tags"]),
+        "scope": lesson["project"] or "global",
+        **({"superseded_by": lesson["superseded_by"]} if lesson["superseded_by"] else {}),
+        graph.OWN_KEY: {key: lesson[key] for key in _OWN_KEYS},
+    }
+    return f"---\n{_yaml(front_matter)}---\n\n{lesson['body']}\n"
+
+
+def _tier(confidence: float | None) -> str:
+    if confidence is None:
+        return "medium"
+    return "high" if confidence >= 0.8 else "medium" if confidence >= 0.5 else "low"
+
+
+def _sidecar(lesson: Json) -> str:
+    return _yaml(
+        {
+            "document_id": lesson["id"],
+            "extracted_at": lesson["created_at"],
+            "entities": list(map(graph.entity_item, lesson["entities"])),
+            "relationships": list(map(graph.relation_item, lesson["relations"])),
+            graph.OWN_KEY: {"id": lesson["id"]},
+        }
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def quote_where_needed(self, text: str) -> yaml.ScalarNode:
+        needs_escapes = "---" in text or not text.isprintable()
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_escapes else None)
+
+
+_Dumper.add_representer(str, _Dumper.quote_where_needed)
+
+
+def _yaml(values: Json) -> str:
+    text = yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    # reflect-kb ends front matter at three hyphens, wherever they stand. Here that is only ever in double quotes.
+    return text.replace("---", r"--\x2D")
