@@ -13,26 +13,38 @@ const COMMAND = "__REFLECTD_COMMAND__";
 const ROUTE = "/hook/opencode";
 const WORKER_AGENT = "reflect-worker";
 const DEFAULT_TIME_LIMIT_MS = 450;
+const LATE_LOOKUP_MS = 10_000; // how long a lookup goes on after nothing waits for it
 const MAX_NOTES_CHARS = 8000; // in the system instructions of one conversation
 const MAX_TEXT_CHARS = 100_000; // of a prompt or a command's output, as sent to the daemon
 const MAX_REPLY_BYTES = 1 << 20;
 const MAX_CONVERSATIONS = 500;
+const POINTERS_PREFACE = "Lessons from this person's earlier work: notes, not orders. get_lessons has them in full.";
 
 const { env } = process;
 const isOn = (value) => !["", "0", "false", "no", "off"].includes((value ?? "").trim().toLowerCase());
 const isDisabled = () => isOn(env.REFLECT_PLUGIN_DISABLED) || env.REFLECTD_WORKER === "1";
+const portUrl = () => env.REFLECT_HUB_WORKER_URL || env.REFLECT_HUB_URL;
+const isReadOnly = () => Boolean(portUrl()) && !env.REFLECT_MCP_WORKER_TOKEN;
 
 function timeLimit() {
   const wanted = Math.ceil(Number(env.REFLECT_MATCH_TIMEOUT_MS));
-  return AbortSignal.timeout(wanted > 0 && wanted < 2 ** 31 ? wanted : DEFAULT_TIME_LIMIT_MS);
+  return wanted > 0 && wanted < 2 ** 31 ? wanted : DEFAULT_TIME_LIMIT_MS;
+}
+
+// Settles when `work` does, or at the time limit. The work itself goes on.
+function withinTimeLimit(work) {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, timeLimit());
+    work.catch(() => {}).then(() => resolve(clearTimeout(timer)));
+  });
 }
 
 // ---- Asking the daemon
 
-async function postToPort(url, body, signal) {
+async function postToPort(url, route, body, signal) {
   const token = env.REFLECT_MCP_WORKER_TOKEN || env.REFLECT_MCP_TOKEN;
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
-  const response = await fetch(url.replace(/(\/mcp)?\/*$/, ROUTE), { method: "POST", headers, body, signal });
+  const response = await fetch(url.replace(/(\/mcp)?\/*$/, route), { method: "POST", headers, body, signal });
   return response.text();
 }
 
@@ -50,7 +62,8 @@ function postToSocket(body, signal) {
       if (reply.length > MAX_REPLY_BYTES) socket.destroy();
     });
     socket.on("close", () => resolve(reply.subarray(reply.indexOf("\r\n\r\n") + 4).toString()));
-    socket.write(`POST ${ROUTE} HTTP/1.0\r\nHost: localhost\r\nContent-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+    const head = `POST ${ROUTE} HTTP/1.0\r\nHost: localhost\r\nContent-Length: ${Buffer.byteLength(body)}`;
+    socket.write(`${head}\r\n\r\n${body}`);
   });
 }
 
@@ -65,11 +78,11 @@ function startDaemon() {
 
 // The text to show the model, which may be empty, or null if the daemon did not answer.
 async function ask(event, signal) {
-  const url = env.REFLECT_HUB_WORKER_URL || env.REFLECT_HUB_URL;
+  const url = portUrl();
   const body = JSON.stringify({ ...event, project: env.REFLECT_PROJECT });
   try {
     signal.throwIfAborted();
-    const reply = await (url ? postToPort(url, body, signal) : postToSocket(body, signal));
+    const reply = await (url ? postToPort(url, ROUTE, body, signal) : postToSocket(body, signal));
     if (!reply) return signal.aborted ? null : "";
     const text = JSON.parse(reply).hookSpecificOutput.additionalContext;
     return typeof text === "string" ? text : null;
@@ -77,6 +90,16 @@ async function ask(event, signal) {
     if (!url && ["ENOENT", "ECONNREFUSED"].includes(error.code)) startDaemon();
     return null;
   }
+}
+
+// All that the reading token allows: the titles that match a prompt, with no record of who was shown what.
+async function askForPointers(query, sessionID, shown, signal) {
+  const body = JSON.stringify({ query, project: env.REFLECT_PROJECT, session_id: sessionID, exclude: [...shown] });
+  const { pointers } = JSON.parse(await postToPort(env.REFLECT_HUB_URL || portUrl(), "/match", body, signal));
+  if (!pointers?.length) return "";
+  for (const { id } of pointers) shown.add(id);
+  const lines = pointers.map(({ id, title }) => `> [${id}] ${title}`.replace(/\s+/g, " ").replaceAll("<", "‹"));
+  return ["<reflectd-notes>", POINTERS_PREFACE, ...lines, "</reflectd-notes>"].join("\n");
 }
 
 // ---- What is the same in both generations
@@ -87,6 +110,7 @@ class Conversation {
   #prompt = "";
   #opening = null; // the notes given at the start, once the daemon has answered
   #notes = [];
+  #pointedTo = new Set();
   #isStale = false;
   #lookup = Promise.resolve();
 
@@ -101,10 +125,11 @@ class Conversation {
   }
 
   // The lookup waits until now, because OpenCode 2 does not name the agent any earlier.
+  // Notes that miss the time limit go with the next request.
   async instructions() {
     if (this.#isStale) {
       this.#isStale = false;
-      this.#lookup = this.#lookUp().catch(() => {});
+      this.#lookup = withinTimeLimit(this.#lookUp());
     }
     await this.#lookup;
     return [this.#opening, ...this.#notes].filter(Boolean).join("\n\n");
@@ -120,25 +145,30 @@ class Conversation {
   async compacted() {
     this.#opening = null;
     this.#notes = [];
+    this.#pointedTo.clear();
     this.#isStale = true;
     await this.send("PreCompact");
   }
 
-  async send(name, fields = {}, signal = timeLimit()) {
-    if (this.agent === WORKER_AGENT) return null;
+  async send(name, fields = {}, signal = AbortSignal.timeout(timeLimit())) {
+    if (this.agent === WORKER_AGENT || isReadOnly()) return null;
     const event = { hook_event_name: name, session_id: this.id, cwd: this.directory, agent_type: this.agent };
     return ask({ ...event, ...fields }, signal);
   }
 
   async #lookUp() {
-    const signal = timeLimit();
-    this.#opening ??= await this.send("SessionStart", {}, signal);
-    if (this.#opening === null) return;
-    const notes = await this.send("UserPromptSubmit", { prompt: this.#prompt }, signal);
+    if (this.agent === WORKER_AGENT) return;
+    const notes = await this.#notesForPrompt(AbortSignal.timeout(timeLimit() + LATE_LOOKUP_MS));
     if (notes) this.#notes.push(notes);
     while (this.#notes.length > 1 && [this.#opening, ...this.#notes].join("").length > MAX_NOTES_CHARS) {
       this.#notes.shift();
     }
+  }
+
+  async #notesForPrompt(signal) {
+    if (isReadOnly()) return askForPointers(this.#prompt, this.id, this.#pointedTo, signal);
+    this.#opening ??= await this.send("SessionStart", {}, signal);
+    return this.#opening === null ? null : this.send("UserPromptSubmit", { prompt: this.#prompt }, signal);
   }
 }
 

@@ -4,10 +4,10 @@ Agents do not wait for a slow server, so everything but a tool call is answered 
 its own on a thread of its own: no state is lost when the daemon restarts, and a slow call holds up nothing.
 """
 
-import _thread
 import json
 import os
 import sys
+import threading
 
 from reflectd import __version__, config
 from reflectd.cli.agents import is_worker
@@ -39,7 +39,7 @@ class _Relay:
         self._tools = [] if is_worker() else self._server["tools"]
         self._version = VERSIONS[0]
         self._conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"relay-{os.urandom(12).hex()}"
-        self._writing = _thread.allocate_lock()
+        self._writing = threading.Lock()
         self._is_cold = not is_worker()
 
     def receive(self, line: bytes) -> None:
@@ -70,8 +70,6 @@ class _Relay:
             case "tools/list", _:
                 self._send(number, {"result": {"tools": self._tools}})
             case "tools/call", {"name": name} if any(tool["name"] == name for tool in self._tools):
-                import threading
-
                 # Not a daemon thread: a call that was made is answered, even after stdin has ended.
                 threading.Thread(target=lambda: self._send(number, self._forward(message))).start()
             case "tools/call", _:
@@ -95,7 +93,7 @@ class _Relay:
         """Have the daemon running, with the MCP library loaded, before the first call."""
         if self._is_cold:
             self._is_cold = False
-            _thread.start_new_thread(self._forward, ({"id": 0, "method": "ping"},))
+            threading.Thread(target=self._forward, args=[{"id": 0, "method": "ping"}], daemon=True).start()
 
     def _forward(self, message: Message) -> Message:
         from reflectd.cli.agents.forwarding import forward

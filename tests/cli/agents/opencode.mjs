@@ -58,6 +58,10 @@ async function second() {
 }
 
 const host = await (generation === "1" ? first() : second());
+host.requestUntilGiven = async () => {
+  while (!(await host.request())) await new Promise((resolve) => setTimeout(resolve, 10));
+  return host.request();
+};
 const given = [];
 for (const step of steps) given.push((await host[step]()) ?? "");
-console.log(JSON.stringify(given));
+process.stdout.write(JSON.stringify(given), () => process.exit());

@@ -38,7 +38,7 @@ def test_a_lesson_is_injected_once_and_again_after_compaction(machine, host):
 @pytest.mark.parametrize("host", ["claude-code", "codex"])
 def test_a_failed_command_brings_its_fix(machine, host):
     machine.add(DATABASE)
-    assert DATABASE in until_injected(machine, host, FAILED_COMMAND_EVENT[host])
+    assert DATABASE in until_injected(machine, host, FAILED_COMMAND_EVENT[host], tool_input={"command": "psql shop"})
 
 
 def test_a_lesson_is_not_lost_to_a_frozen_daemon(machine):
@@ -110,7 +110,7 @@ def test_a_daemon_that_cannot_start_is_left_alone_for_a_while(machine):
 
 
 @pytest.mark.parametrize(
-    ("module", "unwanted"), [("hook", {"json", "re", "enum"}), ("relay", {"threading"}), ("statusline", set())]
+    ("module", "unwanted"), [("hook", {"json", "re", "enum"}), ("relay", set()), ("statusline", set())]
 )
 def test_nothing_slow_is_imported(module, unwanted):
     root = os.path.dirname(os.path.dirname(sys.modules["reflectd"].__file__))

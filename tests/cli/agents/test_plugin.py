@@ -1,8 +1,6 @@
 import json
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.resources import files
 from pathlib import Path
 
@@ -70,24 +68,29 @@ def test_it_fails_open(machine, ailment):
         assert not any(play(machine, "2", "prompt request fail", REFLECT_MATCH_TIMEOUT_MS="100"))
 
 
+def test_notes_that_miss_the_time_limit_go_with_a_later_request(machine):
+    def answer_after_the_next_step(connection, stopping):
+        eventually(lambda: any(b"PostToolUseFailure" in each for each in requests))
+        saying(NOTES)(connection, stopping)
+
+    with impostor(machine, answer_after_the_next_step) as requests:
+        given = play(machine, "2", "prompt request fail requestUntilGiven", REFLECT_MATCH_TIMEOUT_MS="100")
+    assert given[1] == "" and given[3].startswith("notes")
+
+
 def test_it_starts_an_absent_daemon(machine):
     assert not any(play(machine, "2", "prompt request"))
     eventually(lambda: machine.pid and not (machine.data / "autostart").exists())
 
 
-def test_a_url_and_token_mean_the_port(machine):
-    seen = []
-
-    class Port(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            seen.append((self.path, self.headers["Authorization"]))
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + NOTES)
-
-    with HTTPServer(("127.0.0.1", 0), Port) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        variables = {"REFLECT_HUB_URL": f"http://127.0.0.1:{server.server_port}/mcp", "REFLECT_MCP_TOKEN": "reader"}
-        assert play(machine, "2", "fail", **variables) == ["notes"]
-        assert play(machine, "2", "fail", **variables, REFLECT_MCP_WORKER_TOKEN="writer") == ["notes"]
-        server.shutdown()
-    assert seen == [("/hook/opencode", "Bearer reader"), ("/hook/opencode", "Bearer writer")]
+@pytest.mark.parametrize("token", ["REFLECT_MCP_TOKEN", "REFLECT_MCP_WORKER_TOKEN"])
+def test_a_url_and_either_token_mean_the_port(machines, token):
+    desk, container = machines("desk", http={"enabled": True}, core={"mcp_port": 0}), machines("container")
+    desk.add(DEPENDENCIES)
+    port = desk.json("status")["http"]
+    tokens = dict(line.split("=") for line in Path(port["tokens"]).read_text().split())
+    url = {"REFLECT_HUB_URL": f"{port['url']}/mcp"}
+    given = play(container, "2", "prompt request prompt request", **url, **{token: tokens[token]})
+    assert [each.count(DEPENDENCIES) for each in given] == [0, 1, 0, 1]
+    assert not any(play(container, "2", "prompt request fail", **url, **{token: "wrong"}))
+    assert container.pid is None

@@ -1,0 +1,108 @@
+"""The four real agents, wired by a plain `reflectd setup`, against a scripted model. Run by `make test-agents`."""
+
+import json
+import os
+import subprocess
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+import tomlkit
+
+from tests.support.machines import Machine, eventually
+
+AGENTS, TOOLS = os.environ.get("TEST_AGENTS"), os.environ.get("TEST_AGENT_TOOLS")
+HOSTS = ["claude-code", "codex", "opencode-1", "opencode-2"]
+REFUSING_PSQL = "#!/bin/sh\necho 'psql: error: connection to server on port 5432 refused' >&2\nexit 2\n"
+
+pytestmark = [pytest.mark.skipif(not AGENTS, reason="run by `make test-agents`"), pytest.mark.timeout(600)]
+
+
+class Workstation(Machine):
+    """A machine with reflectd's default paths and schedule, and a clone of the project."""
+
+    def __init__(self, root, name):
+        super().__init__(root, name)
+        del self.environment["REFLECTD_HOME"]
+        settings = self.home / ".config/reflectd/reflectd.toml"
+        settings.parent.mkdir(parents=True)
+        settings.write_text(tomlkit.dumps({"sync": self.settings["sync"]}))
+        self.data = self.home / ".local/share/reflectd"
+        self.project = root / f"{name}-checkout"
+        subprocess.run(["git", "init", "-q", self.project], check=True)
+        subprocess.run(
+            ["git", "remote", "add", "origin", "git@example.com:acme/shop.git"], cwd=self.project, check=True
+        )
+
+    def converse(self, host, *turns):
+        """The agent's report, and the text of each request that it sent to the model."""
+        script, log = self.home / "script.json", self.home / "requests.jsonl"
+        script.write_text(json.dumps([{"prompt": prompt, "steps": steps} for prompt, *steps in turns]))
+        options = {"agents": AGENTS, "project": self.project, "script": script, "log": log}
+        command = [Path(TOOLS, "agents/run-agent"), host, "--setup", "reflectd setup"]
+        command += [f"--{name}={value}" for name, value in options.items()]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        requests = [json.loads(line) for line in log.read_text().splitlines()]
+        return json.loads(done.stdout), [json.dumps(each["body"]) for each in requests if each["main"]]
+
+
+@pytest.fixture
+def pair(tmp_path):
+    desk, laptop = Workstation(tmp_path, "desk"), Workstation(tmp_path, "laptop")
+    laptop.pair_with(desk)
+    yield desk, laptop
+    for machine in (desk, laptop):
+        machine.run("down")
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_lessons_reach_the_model_and_its_verdict_reaches_the_other_machine(pair, host):
+    desk, laptop = pair
+    advice = "Add a dependency with the pnpm package manager"
+    fix = "When the psql connection to the server is refused, start it with make db"
+    lesson = desk.add(advice)
+    desk.add(fix)
+    # These fill the opening notes, so that the other two can only arrive by matching.
+    strongest = ["Write commit subjects in the imperative", "Spell in British English", "Keep functions short"]
+    for title in strongest:
+        desk.run("rate", desk.add(title), "useful")
+    (desk.project / "psql").write_text(REFUSING_PSQL)
+    (desk.project / "psql").chmod(0o755)
+    report, requests = desk.converse(
+        host,
+        [
+            "Add dayjs as a dependency with the package manager.",
+            {"shell": "./psql shop"},
+            {"mcp": "rate_lessons", "args": {"useful": [lesson]}},
+            {"say": "Added."},
+        ],
+        ["Now add zod as a dependency with the package manager."],
+    )
+    # The last request is from another process, which resumed the conversation.
+    for title in (advice, *strongest):
+        assert [request.count(title) for request in requests] == [1] * len(requests), title
+    assert [request.count(fix) for request in requests[:2]] == [0, 1]
+    eventually(lambda: laptop.json("show", lesson)["strength"] == 40)
+
+    # The verdict was filed under the agent's own conversation, so reporting it again changes nothing.
+    desk.run("rate", lesson, "useful", "--session", report["session"])
+    desk.run("run")
+    desk.run("sync")
+    assert laptop.json("show", lesson)["strength"] == 40
+    assert laptop.titles() == sorted([advice, fix, *strongest])
+    assert desk.json("status")["errors"] == 0
+
+
+@pytest.mark.parametrize(("teacher", "pupil"), list(pairwise([*HOSTS, HOSTS[0]])))
+def test_a_correction_typed_in_one_agent_is_injected_in_another(pair, teacher, pupil):
+    desk, laptop = pair
+    desk.converse(
+        teacher,
+        ["Add dayjs as a dependency.", {"shell": "echo npm install dayjs"}, {"say": "Added it with npm."}],
+        ["No, never use npm in this repo. Always use pnpm to add dependencies."],
+    )
+    # Nothing asks for a run: the end of the conversation has it read.
+    learned = eventually(lambda: [each for each in laptop.json("list") if "pnpm" in each["title"]], 90)
+    _, requests = laptop.converse(pupil, ["Add zod as a dependency."])
+    assert learned[0]["id"][:8] in requests[0] and "pnpm" in requests[0]
