@@ -7,11 +7,12 @@ from reflectd.store.database import Database
 from reflectd.store.days import DAY, Clock
 
 KEEP_DAYS = 180
+COLUMNS = "id, conversation, host, project, started_at, ended_at, text"
 
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    id: int  # only grows, so the last one that an extractor handled is its progress
+    id: int  # never used again
     conversation: str
     host: str
     project: str | None
@@ -38,9 +39,11 @@ class Episodes:
 
     def after(self, episode: int, limit: int) -> list[Episode]:
         """The next ones, in the order in which they were stored."""
-        sql = """SELECT id, conversation, host, project, started_at, ended_at, text FROM episodes
-                 WHERE id > ? ORDER BY id LIMIT ?"""
+        sql = f"SELECT {COLUMNS} FROM episodes WHERE id > ? ORDER BY id LIMIT ?"
         return [Episode(*row) for row in self._db.rows(sql, episode, limit)]
+
+    def holds(self, episode: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM episodes WHERE id = ?", episode))
 
     def expire(self, now: float) -> int:
         """Delete those that were stored too long ago, and give their number."""

@@ -1,6 +1,6 @@
 """The `run` job, as the scheduler and the commands start it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from reflectd.daemon.jobs import JobResult, Progress
 from reflectd.daemon.learning.pipeline import Learner
@@ -11,6 +11,7 @@ EXAMPLES = 12
 class LearningJob:
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
+        self.after_unattended: Callable[[], None] = lambda: None  # called when such a run has stored episodes
 
     async def run(
         self,
@@ -21,6 +22,8 @@ class LearningJob:
         progress: Progress = lambda done, total: None,
     ) -> JobResult:
         report = await self._learner.run(paths, idle_only=idle_only, also=also, progress=progress)
+        if idle_only and report.conversations:
+            self.after_unattended()
         summary = {
             "conversations": report.conversations,
             "learned": len(report.learned),

@@ -89,7 +89,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             process=ProcessOperations(watch, process.stop),
             status=StatusOperations(store, mesh, scheduler, watch, paths.socket, plugs.status),
             health=HealthOperations(store, [mesh.diagnose, *plugs.checks]),
-            devices=DeviceOperations(mesh),
+            devices=DeviceOperations(mesh, upkeep),
         )
         rpc = Rpc(plugs.operations, failures, RequestGuard(store, watch).check)
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
