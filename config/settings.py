@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr, replace
 
 from reflectd.config.policy import PolicyValue
 
@@ -106,6 +107,11 @@ class Settings(Struct, frozen=True):
     sync: Sync = Sync()
     http: Http = Http()
     reflection: Reflection = Reflection()
+
+    def __post_init__(self) -> None:
+        core = self.core
+        if self.model.agent and core.worker_agent not in core.exclude_agents:  # or it would learn from itself
+            force_setattr(self, "core", replace(core, exclude_agents=(*core.exclude_agents, core.worker_agent)))
 
 
 class LoadedSettings(Struct, frozen=True):
