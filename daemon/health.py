@@ -12,6 +12,7 @@ from reflectd.config.paths import Paths
 from reflectd.config.policy import Policy
 from reflectd.config.settings import LoadedSettings
 from reflectd.store.database import DamagedDatabase, Database
+from reflectd.store.identity import Identity
 from reflectd.sync.reports import Finding
 
 MIN_FREE_BYTES = 100 << 20
@@ -25,7 +26,7 @@ _MOUNT = re.compile(r".*? on (?P<path>/.*?) (?:type (?P<linux>\S+) \(|\((?P<maco
 
 def check_files(paths: Paths, database: Path) -> list[Finding]:
     """Reads the whole database, so call it from a thread."""
-    return [_integrity(database), _permissions(paths, database), _disk(database, _mounts())]
+    return [_integrity(database), *_key(paths.key), _permissions(paths, database), _disk(database, _mounts())]
 
 
 def check_policy(loaded: LoadedSettings, policy: Policy) -> list[Finding]:
@@ -55,6 +56,15 @@ def _integrity(path: Path) -> Finding:
     if damage:
         return Finding("database", False, str(DamagedDatabase.at(path, damage)))
     return Finding("database", True, f"{path} is sound.")
+
+
+def _key(path: Path) -> list[Finding]:
+    try:
+        if path.exists():
+            Identity.load_or_create(path)
+    except ReflectdError as error:
+        return [Finding("key", False, str(error))]
+    return []
 
 
 def _permissions(paths: Paths, database: Path) -> Finding:

@@ -105,7 +105,7 @@ def next_step(state: Json) -> str:
     setup = setup_step()
     steps = [
         (setup, setup),
-        (state["errors"], "`reflectd doctor` looks for the cause of the errors."),
+        (state["errors"], "`reflectd errors` shows what failed, and `reflectd doctor` looks for causes."),
         (not any(state["lessons"].values()), "`reflectd run` learns from history; `reflectd demo` shows how it works."),
         (state["review"], f"`reflectd review`: {counted(state['review'], 'lesson')} to accept or reject."),
         (not state["peers"], "`reflectd invite` pairs another of your machines."),

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from reflectd.daemon.presentation import Json
+from reflectd.daemon.upkeep import Upkeep
 from reflectd.store.days import iso_time
 from reflectd.sync.mesh import SYNC_TIMEOUT_S, Mesh
 from reflectd.sync.reports import Departure, DeviceName, JoinResult, PeerStatus, Revoked, SyncResult
@@ -17,7 +18,8 @@ def peer_json(peer: PeerStatus) -> Json:
 
 
 class DeviceOperations:
-    def __init__(self, mesh: Mesh) -> None:
+    def __init__(self, mesh: Mesh, upkeep: Upkeep) -> None:
+        self._upkeep = upkeep
         self._mesh = mesh
 
     async def invite(self) -> Json:
@@ -31,7 +33,11 @@ class DeviceOperations:
         return list(map(peer_json, self._mesh.peers()))
 
     async def sync(self, timeout_s: float = SYNC_TIMEOUT_S) -> list[SyncResult]:
-        return await self._mesh.sync_now(timeout_s)
+        results = await self._mesh.sync_now(timeout_s)
+        # So that what arrived has taken effect, in every file, when the command returns.
+        await self._upkeep.scrub()
+        await self._upkeep.refresh()
+        return results
 
     def find(self, device: str) -> DeviceName:
         return self._mesh.find(device)

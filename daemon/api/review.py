@@ -13,8 +13,8 @@ class ReviewOperations:
         self._scopes = scopes
         self._presenter = presenter
 
-    async def queue(self, project: str | None = None, cwd: str = "") -> list[Json]:
-        questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)
+    async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[Json]:
+        questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)[:limit]
         shown = self._presenter.lessons(question.lesson for question in questions)
         return [
             lesson

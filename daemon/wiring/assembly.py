@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from aiohttp import web
@@ -27,7 +27,8 @@ from reflectd.daemon.scopes import Scopes
 from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.daemon.sources.projects import Locator
 from reflectd.daemon.upkeep import Upkeep
-from reflectd.daemon.wiring import agents, consolidation, data, exchange, learning, lessons, matching, models
+from reflectd.daemon.web.server import Door
+from reflectd.daemon.wiring import agents, consolidation, dashboard, data, exchange, learning, lessons, matching, models
 from reflectd.daemon.wiring.parts import Plugs, Services
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
@@ -42,6 +43,7 @@ class Process:
     watch: SettingsWatch
     stop: Callable[[], None]
     reading_held: tuple[float, float]  # from when to when the scheduler leaves reading history to a command
+    door: Door = field(default_factory=Door)
 
 
 @asynccontextmanager
@@ -91,7 +93,9 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             health=HealthOperations(store, [mesh.diagnose, *plugs.checks]),
             devices=DeviceOperations(mesh, upkeep),
         )
-        rpc = Rpc(plugs.operations, failures, RequestGuard(store, watch).check)
+        guard = RequestGuard(store, watch).check
+        await dashboard.attach(services, plugs, process.door, guard)
+        rpc = Rpc(plugs.operations, failures, guard)
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
         application.add_routes([*own_routes, *plugs.routes])

@@ -117,3 +117,8 @@ def test_the_demo_leaves_the_persons_home_alone(machine):
 def test_bad_usage_exits_2_with_the_nearest_command(machine):
     assert "Did you mean search?" in machine.run("serach", status=2).stderr
     assert json.loads(machine.run("down", "--json").stdout)["running"] is False
+
+
+def test_doctor_names_a_key_that_cannot_be_read(machine):
+    (machine.data / "device.key").write_text("rubbish")
+    assert "device.key cannot be read" in machine.run("doctor", status=1).stdout

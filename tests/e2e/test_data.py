@@ -30,7 +30,7 @@ def test_forgotten_text_is_in_no_file_of_any_device_and_is_not_learned_again(mac
     laptop.run("forget", laptop.json("search", "zanzibarctl")[0]["id"])
     assert laptop.files_holding("zanzibar") == []
     desktop.run("sync")
-    eventually(lambda: not desktop.files_holding("zanzibar"))
+    assert desktop.files_holding("zanzibar") == []
     for machine in (laptop, desktop):
         machine.run("run")
         assert (machine.titles("--all"), machine.files_holding("zanzibar")) == (["Keep this one"], [])

@@ -1,0 +1,1 @@
+"""The dashboard: a page on loopback, over the same operations that the commands use."""

@@ -1,0 +1,97 @@
+// Small SVG charts. Marks are placed in percent, so a chart fits any width while its text keeps its size.
+
+import { h, number, svg } from "./dom.js";
+
+const DAY_MS = 86_400_000;
+const TOP = 8;
+const HEIGHT = 140;
+const GUTTER = 7; // percent, for the axis labels
+const DEVICE_COLORS = 6;
+const MARKS = { useful: "▲", not_useful: "▼", learned: "◆", restore: "■", retrieve: "●", inject: "○" };
+const WORDS = { not_useful: "not useful", retrieve: "read", inject: "injected", restore: "restored" };
+
+const percent = (share) => `${GUTTER + share * (98 - GUTTER)}%`;
+const level = (share) => TOP + HEIGHT * (1 - share);
+const shortDate = (day) => new Date(day).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+const compact = (value) => value.toLocaleString("en", { notation: "compact" });
+
+function frame(label, first, last, ticks, marks) {
+  const rules = ticks.map(({ share, text, kind = "" }) => [
+    svg("line", { class: `rule ${kind}`, x1: percent(0), x2: percent(1), y1: level(share), y2: level(share) }),
+    svg("text", { x: `${GUTTER - 1.5}%`, y: level(share) + 4, "text-anchor": "end" }, text),
+  ]);
+  const date = (day, share, anchor) => svg("text", { x: percent(share), y: level(0) + 18, "text-anchor": anchor }, shortDate(day));
+  const axis = [date(first, 0, "start"), date(last, 1, "end")];
+  return svg("svg", { class: "chart", height: level(0) + 24, role: "img", "aria-label": label }, rules, marks, axis);
+}
+
+export const legend = (items) =>
+  h("div.legend", null, items.map(([kind, text, mark = "●"]) => h("span", null, h(`i.${kind}`, null, mark), text)));
+
+// `rows` has one object for each day, and `series` maps its keys to their names.
+export function bars(label, rows, series) {
+  const keys = Object.keys(series);
+  const highest = Math.max(2, ...rows.map((row) => keys.reduce((sum, key) => sum + row[key], 0)));
+  const step = 10 ** Math.floor(Math.log10(highest / 2));
+  const top = 2 * step * Math.ceil(highest / 2 / step);
+  const marks = rows.map((row, index) => {
+    let stacked = 0;
+    return keys.filter((key) => row[key]).map((key) => {
+      stacked += row[key];
+      const box = { x: percent((index + 0.15) / rows.length), width: `${64 / rows.length}%`, rx: 2 };
+      const title = svg("title", null, `${shortDate(row.day)}: ${number(row[key])} ${series[key]}`);
+      return svg("rect", { class: key, ...box, y: level(stacked / top), height: (HEIGHT * row[key]) / top }, title);
+    });
+  });
+  const ticks = [0, 0.5, 1].map((share) => ({ share, text: compact(top * share) }));
+  return frame(label, rows[0].day, rows.at(-1).day, ticks, marks);
+}
+
+export function everyDay(count, rows, blank) {
+  const known = new Map(rows.map((row) => [row.day, row]));
+  const days = Array.from({ length: count }, (_, index) => new Date(Date.now() - (count - 1 - index) * DAY_MS));
+  return days.map((date) => date.toISOString().slice(0, 10)).map((day) => known.get(day) ?? { day, ...blank });
+}
+
+export function strengthPlot(curve, events) {
+  const [first, last] = [curve.points[0].day, curve.points.at(-1).day];
+  // The line starts a little before the first day ends, at the base, so that even one day draws a line.
+  const span = (Date.parse(last) - Date.parse(first)) / DAY_MS + 1;
+  const across = (day) => ((Date.parse(day) - Date.parse(first)) / DAY_MS + 1) / span;
+  const points = [[0, curve.base], ...curve.points.map((point) => [across(point.day), point.strength])];
+  const path = points.map(([x, strength]) => `${x * 100},${100 - strength}`).join(" ");
+  const box = { x: percent(0), y: TOP, width: `${98 - GUTTER}%`, height: HEIGHT, viewBox: "0 0 100 100" };
+  const line = svg(
+    "svg",
+    { ...box, preserveAspectRatio: "none" },
+    svg("polygon", { class: "area", points: `0,100 ${path} 100,100` }),
+    svg("polyline", { class: "line", points: path }),
+  );
+
+  const devices = [...new Set(events.map((event) => event.device))].sort();
+  const color = (device) => `device-${devices.indexOf(device) % DEVICE_COLORS}`;
+  const counted = events.filter((event) => event.day <= last).map((event) => ({ ...event, day: event.day < first ? first : event.day }));
+  const marks = [...Map.groupBy(counted, (event) => event.day)].map(([day, ofDay]) => {
+    const strength = curve.points.find((point) => point.day === day)?.strength ?? curve.base;
+    return [...Map.groupBy(ofDay, (event) => `${event.action} ${event.device}`).values()].map((same, index) => {
+      const { action, device } = same[0];
+      const y = level(strength / 100) + 4 + index * (strength > 50 ? 12 : -12);
+      const title = svg("title", null, `${shortDate(day)}: ${WORDS[action] ?? action} ${same.length}× on ${device}`);
+      return svg("text", { class: `mark ${color(device)}`, x: percent(across(day)), y }, MARKS[action], title);
+    });
+  });
+
+  const ticks = [0, curve.archive, curve.core, 100].map((value) => ({
+    share: value / 100,
+    text: String(value),
+    kind: value % 100 ? "threshold" : "",
+  }));
+  const actions = Object.keys(MARKS).filter((action) => counted.some((event) => event.action === action));
+  return [
+    frame("Strength over time", first, last, ticks, [line, marks]),
+    legend([
+      ...devices.map((device) => [color(device), device, "▬"]),
+      ...actions.map((action) => ["plain", WORDS[action] ?? action, MARKS[action]]),
+    ]),
+  ];
+}
