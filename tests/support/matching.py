@@ -3,24 +3,24 @@
 import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core, Settings
 from reflectd.daemon.failures import Failures
-from reflectd.daemon.jobs import Jobs
 from reflectd.daemon.presentation import Presenter
 from reflectd.daemon.recall.matching.matcher import Matcher
 from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.daemon.scopes import Scopes
 from reflectd.daemon.sources.projects import Locator
 from reflectd.daemon.wiring import matching
-from reflectd.daemon.wiring.parts import Plugs, Services
+from reflectd.daemon.wiring.parts import Plugs
 
 
 @dataclass
 class Rig:
     matcher: Matcher
-    services: Services
+    services: SimpleNamespace  # those of the daemon's that matching uses
     plugs: Plugs
 
     def status(self):
@@ -44,12 +44,11 @@ async def until(condition, seconds=30):
 async def rig(store, home, **core):
     settings = Settings(Core(**core))
     failures, shared = Failures(store), SharedTier(store)
-    services = Services(
+    services = SimpleNamespace(
         paths=Paths(home, home, home, home, home, home / "socket"),
         settings=settings,
         store=store,
         failures=failures,
-        jobs=Jobs(store.runs, failures),
         scopes=Scopes(store.projects, Locator(home), settings.core.disabled_projects),
         shared=shared,
         presenter=Presenter(store, dict, shared),
