@@ -64,8 +64,9 @@ def _news_in(record: Record) -> Iterator[tuple[str, dict[str, object]]]:
         case Kind.POLICY:
             yield "PolicyChanged", {}
         case Kind.LEDGER:
-            erasures = (entry for entry in read_entries(record) if entry.topic in _ERASURES)
-            yield from ((_ERASURES[entry.topic], {"id": entry.subject}) for entry in erasures)
+            for entry in read_entries(record):
+                if entry.topic in _ERASURES:
+                    yield _ERASURES[entry.topic], {"id": entry.subject}
         case Kind.USAGE if not record.header.replaces:
             events, _ = read_usage(documents.read_standalone(record.change))
             for event in events[:MAX_LIVE_EVENTS]:
