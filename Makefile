@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-mesh lint clean
+.PHONY: run test test-agents test-mesh lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -14,6 +14,15 @@ test: $(VENV)/.dev
 
 test-mesh: $(VENV)/.dev
 	$(BIN)/python -m tests.mesh.long_run
+
+# The real agents against a scripted model, with loopback as the only network. See docs/hooks.md.
+AGENT_TOOLS ?= ../shared/tools
+AGENTS ?= $(VENV)/agents
+
+test-agents: $(VENV)/.dev
+	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
+	$(AGENT_TOOLS)/sandbox env TEST_AGENTS=$(abspath $(AGENTS)) TEST_AGENT_TOOLS=$(abspath $(AGENT_TOOLS)) \
+		$(BIN)/pytest -v tests/agents
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
