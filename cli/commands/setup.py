@@ -8,6 +8,7 @@ from reflectd.cli.client import DaemonDown, call
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.output import Json, emit, is_interactive, plain, say, styled, tilde
 from reflectd.cli.setup import presence, trust
+from reflectd.cli.setup.model import Wish, remove_model, set_up_model
 from reflectd.cli.setup.wiring import Outcome, Wiring
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
@@ -19,14 +20,31 @@ _NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name
 
 
 @click.command()
-@click.argument("agent", required=False, type=click.Choice(list(presence.NAMES)))
-@click.option("--remove", is_flag=True, help="Take reflectd out of the agents' settings again.")
+@click.argument("target", required=False, type=click.Choice([*presence.NAMES, "model"]))
+@click.option(
+    "--remove", is_flag=True, help="Take reflectd out of the agents' settings again, or stop using the model."
+)
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.option("--url", metavar="URL", help="With `model`: an OpenAI-compatible server.")
+@click.option("--name", metavar="NAME", help="With `model`: the model's name there.")
+@click.option("--key-env", "api_key_env", metavar="VARIABLE", help="With `model`: the variable that holds the key.")
+@click.option("--agent", type=click.Choice(["opencode", "claude"]), help="With `model`: run this agent headless.")
 @yes_option
 @json_option
-def setup(agent: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Connect the installed agents, or the one named, to reflectd."""
-    paths = Paths.from_environment()
+def setup(target: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool, **model: str | None) -> None:
+    """Connect the installed agents, or the one named, to reflectd. `setup model` chooses a model to learn with."""
+    paths, wish = Paths.from_environment(), Wish(**{key: value for key, value in model.items() if value})
+    if wish != Wish() and (target != "model" or remove):
+        raise click.UsageError("--url, --name, --key-env and --agent are for choosing a model with `setup model`.")
+    if target == "model" and remove:
+        remove_model(paths, dry_run=dry_run, as_json=as_json)
+    elif target == "model":
+        set_up_model(paths, wish, dry_run=dry_run, yes=yes, as_json=as_json)
+    else:
+        _set_up_agents(paths, target, remove, dry_run, yes, as_json)
+
+
+def _set_up_agents(paths: Paths, agent: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
     hosts = [agent] if agent else list(presence.NAMES) if remove else presence.installed(paths)
     if not set_up(paths, hosts, remove=remove, dry_run=dry_run, ask=is_interactive() and not yes, as_json=as_json):
         sys.exit(1)

@@ -25,6 +25,11 @@ class Question:
     schema: dict[str, Any]
     max_answer_tokens: int
 
+    @property
+    def spent_unseen(self) -> int:
+        """Where it is unknown how far the model got, it is taken to have said all that it was allowed."""
+        return likely_tokens(self.instructions, self.text) + self.max_answer_tokens
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -39,12 +44,15 @@ class Rephrased(Exception):
 
 class Backend(Protocol):
     name: str  # for people, so without any key
-    added_tokens: int  # the most that it adds to a question
+
+    @property
+    def added_tokens(self) -> int:
+        """The most that it adds to a question."""
 
     async def reply(self, question: Question) -> Reply:
         """One call. The caller keeps the time, and cancels."""
 
-    def obstacle(self) -> str | None:
+    async def obstacle(self) -> str | None:
         """What would make a call fail, as far as can be told without making one."""
 
 

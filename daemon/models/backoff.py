@@ -10,11 +10,8 @@ FIRST_PAUSE_S = 60
 LONGEST_PAUSE_S = 3600
 LONGEST_REQUESTED_PAUSE_S = 7 * DAY
 
-_KEY = "model.backoff"
-
 
 class Outage(Struct, frozen=True):
-    model: str
     reason: str
     failures: int  # in a row
     at: float
@@ -31,16 +28,16 @@ class Backoff:
     def __init__(self, memo: Memo, clock: Clock, model: str) -> None:
         self._memo = memo
         self._clock = clock
-        self._model = model
+        self._key = f"backoff of {model}"
 
     def outage(self) -> Outage | None:
         """Set from a failure until the model next answers."""
-        outage = self._memo.get(_KEY, Outage)
-        if outage is None or outage.model != self._model:
+        outage = self._memo.get(self._key, Outage)
+        if outage is None:
             return None
         if outage.at > self._clock():  # the clock was set back, which must not lengthen the pause by as much
             outage = replace(outage, at=self._clock())
-            self._memo.set(_KEY, outage)
+            self._memo.set(self._key, outage)
         return outage
 
     def pause(self, *, insisting: bool = False) -> Outage | None:
@@ -52,7 +49,7 @@ class Backoff:
         earlier = self.outage()
         requested_s = min(max(retry_after_s or 0, 0), LONGEST_REQUESTED_PAUSE_S)
         failures = earlier.failures + 1 if earlier else 1
-        self._memo.set(_KEY, Outage(self._model, reason, failures, self._clock(), requested_s))
+        self._memo.set(self._key, Outage(reason, failures, self._clock(), requested_s))
 
     def answered(self) -> None:
-        self._memo.delete(_KEY)
+        self._memo.delete(self._key)

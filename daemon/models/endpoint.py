@@ -1,5 +1,6 @@
 """A server with OpenAI's chat completions API."""
 
+import asyncio
 import re
 import urllib.request
 from collections.abc import Mapping
@@ -27,6 +28,7 @@ from reflectd.daemon.models.errors import BadAnswer, ContextOverflow, ModelError
 from reflectd.store.days import Clock
 
 CONNECT_S = 15
+LISTING_S = 5
 TEMPERATURE = 0.2  # not 0, or a second try would repeat a bad answer
 
 # Parts of a request that some servers refuse, and how their complaints name them.
@@ -68,6 +70,14 @@ class _Completion(msgspec.Struct):
     usage: Any = None  # read apart, so that a strange one does not cost the answer
 
 
+class _Listed(msgspec.Struct):
+    id: str
+
+
+class _Listing(msgspec.Struct):
+    data: list[_Listed]
+
+
 class Endpoint:
     added_tokens = 256  # the chat template
 
@@ -79,7 +89,28 @@ class Endpoint:
         self._is_guessing = False  # that a complaint which named nothing was about response_format
         self.name = f"{model.name or 'The model'} at {shown(model.url)}"
 
-    def obstacle(self) -> str | None:
+    async def obstacle(self) -> str | None:
+        try:
+            await self.names()
+        except ModelUnavailable as error:
+            return str(error)
+        return None
+
+    async def names(self) -> list[str]:
+        """Of the server's models, if it lists them. This costs nothing."""
+        try:
+            async with asyncio.timeout(LISTING_S):
+                response, body = await self._exchange("models")
+        except TimeoutError:
+            raise ModelUnavailable(f"{self.name} gave no answer in {LISTING_S} s. See its log.") from None
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            raise ModelUnavailable(f"{self.name} wants another key. {_KEY_REMEDY}")
+        try:
+            return [model.id for model in msgspec.json.decode(body.decode(errors="replace"), type=_Listing).data]
+        except (msgspec.DecodeError, RecursionError):
+            return []
+
+    def _misconfiguration(self) -> str | None:
         try:
             url = api_base(self._model.url)
         except ReflectdError as error:
@@ -96,19 +127,11 @@ class Endpoint:
         return None
 
     async def reply(self, question: Question) -> Reply:
-        if obstacle := self.obstacle():
-            raise ModelUnavailable(obstacle)
-        # Where it is unknown how far the server got, it is taken to have done all that it was allowed.
-        unknown = likely_tokens(question.instructions, question.text) + question.max_answer_tokens
-        try:
-            response, body = await self._post(self._request(question))
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            why = "its certificate is not trusted" if isinstance(error, aiohttp.ClientSSLError) else "no connection"
-            raise ModelUnavailable(f"{self.name} cannot be reached ({why}). Start it, or correct model.url.") from None
-        except aiohttp.ClientError as error:
-            raise ModelUnavailable(f"{self.name} broke off ({type(error).__name__}). See its log.", unknown) from None
+        response, body = await self._exchange("chat/completions", self._request(question), question.spent_unseen)
         if len(body) > MAX_REPLY_BYTES:
-            raise BadAnswer(f"{self.name} sent over {MAX_REPLY_BYTES >> 20} MiB. Check model.url.", unknown)
+            raise BadAnswer(
+                f"{self.name} sent over {MAX_REPLY_BYTES >> 20} MiB. Check model.url.", question.spent_unseen
+            )
         text = body.decode(errors="replace")
         if response.status == HTTPStatus.OK and (reply := _completion(text)):
             self._is_guessing = False
@@ -130,13 +153,27 @@ class Endpoint:
         }
         return {key: value for key, value in request.items() if key not in self._refused}
 
-    async def _post(self, request: dict[str, Any]) -> tuple[aiohttp.ClientResponse, bytearray]:
+    async def _exchange(
+        self, path: str, request: dict[str, Any] | None = None, at_stake: int = 0
+    ) -> tuple[aiohttp.ClientResponse, bytearray]:
+        if problem := self._misconfiguration():
+            raise ModelUnavailable(problem)
+        try:
+            return await self._send(path, request)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, UnicodeError) as error:
+            why = "TLS failed" if isinstance(error, aiohttp.ClientSSLError) else "no connection"
+            raise ModelUnavailable(f"{self.name} cannot be reached ({why}). Start it, or correct model.url.") from None
+        except aiohttp.ClientError as error:
+            raise ModelUnavailable(f"{self.name} broke off ({type(error).__name__}). See its log.", at_stake) from None
+
+    async def _send(self, path: str, request: dict[str, Any] | None) -> tuple[aiohttp.ClientResponse, bytearray]:
         base = api_base(self._model.url)
         is_direct = is_local(base) or urllib.request.proxy_bypass(base.host or "")
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(connect=CONNECT_S)) as session,
-            session.post(
-                (base / "chat/completions").with_query(base.query),
+            session.request(
+                "POST" if request else "GET",
+                (base / path).with_query(base.query),
                 json=request,
                 headers={"Authorization": f"Bearer {self._key}"} if self._key else None,
                 proxy=None if is_direct else urllib.request.getproxies().get(base.scheme),
@@ -219,9 +256,9 @@ def _retry_after(headers: Mapping[str, str], now: float) -> float | None:
     value = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
         return float(value)
-    moment = _http_date(value)
+    moment, sent_at = _http_date(value), _http_date(headers.get("Date", ""))
     # Against the server's own clock, if it shows it: the two may differ.
-    return None if moment is None else moment - (_http_date(headers.get("Date", "")) or now)
+    return None if moment is None else moment - (now if sent_at is None else sent_at)
 
 
 def _http_date(value: str) -> float | None:

@@ -26,14 +26,14 @@ class Answer(Generic[T]):
 
 
 class Model:
-    def __init__(self, backend: Backend, store: Store, settings: Settings) -> None:
+    def __init__(self, backend: Backend, store: Store, settings: Settings, turn: asyncio.Lock | None = None) -> None:
         self.name = backend.name
         self.obstacle = backend.obstacle
         self.backoff = Backoff(store.memo, store.clock, backend.name)
         self._backend = backend
         self._budget = Budget(store.spending, settings.model)
         self._timeout_s = settings.core.run_timeout_s
-        self._turn = asyncio.Lock()
+        self._turn = turn or asyncio.Lock()
 
     async def ask(self, instructions: str, text: str, shape: type[T], *, now: bool = False) -> Answer[T]:
         """`now` is for a person's command: it skips a pause that the server did not ask for."""

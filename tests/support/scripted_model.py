@@ -13,6 +13,8 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import msgspec
+
 from reflectd.config import settings
 from reflectd.daemon.models.endpoint import Endpoint
 from reflectd.daemon.models.model import Model
@@ -121,3 +123,12 @@ def model_at(server, store, *, timeout_s=60, environment=None, **model):
     chosen = settings.Model(**server.settings | model)
     whole = settings.Settings(core=settings.Core(run_timeout_s=timeout_s), model=chosen)
     return Model(Endpoint(chosen, environment or {}, store.clock), store, whole)
+
+
+class Colour(msgspec.Struct):
+    colour: str
+
+
+async def ask_colour(model, text="The wall is teal.", **options):
+    """For tests to which the question does not matter."""
+    return await model.ask("Name the colour.", text, Colour, **options)
