@@ -91,11 +91,15 @@ def finish(result: Json, as_json: bool, render: Callable[[Json], None]) -> None:
 
 
 def print_learned(result: Json) -> None:
-    if not result["conversations"]:
+    counts = {"conversation": result["conversations"], "memory file": result.get("memory_files")}
+    read = [counted(count, noun) for noun, count in counts.items() if count]
+    if not read:
         say("Nothing new to read. Looked in:")
         say("\n".join(f"  {plain(tilde(place))}" for place in result["places"]))
         return
-    _print_found(f"Read {counted(result['conversations'], 'conversation')}", result)
+    _print_found(f"Read {' and '.join(read)}", result)
+    if result.get("updated"):
+        say(f"Updated {counted(result['updated'], 'lesson')} from edited memories.")
     if result["skipped_lines"]:
         say(f"Skipped {counted(result['skipped_lines'], 'unreadable line')}.")
     if result["waiting"]:

@@ -9,6 +9,7 @@ from reflectd.daemon.exchange.text import BadInput
 TIERS = {"high": 0.9, "medium": 0.6, "med": 0.6, "low": 0.3}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "on", "1"], True) | dict.fromkeys(["false", "no", "n", "off", "0"], False)
 _NUMBER = re.compile(r"([+-]?\d*[.,]?\d+(?:e[+-]?\d{1,3})?) ?(%)?")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 SHOWN_CHARS = 60
 
 
@@ -44,7 +45,7 @@ class Fields:
         value = self.raw(*names)
         if isinstance(value, list | Fields):
             raise self.refusal(names, "text. Put it in quotes")
-        return "" if value is None else str(value).strip()
+        return "" if value is None else _COLOUR_CODE.sub("", str(value)).strip()
 
     def texts(self, *names: str) -> list[str]:
         return [text for item in self.each(*names) if (text := self._item_text(item, names))]

@@ -18,6 +18,7 @@ from reflectd.store import ids, intake
 from reflectd.store.drafts import Draft
 from reflectd.store.editor import Imported, Outcome
 from reflectd.store.lessons import Lesson
+from reflectd.store.mentions import mentioned
 from reflectd.store.store import Store
 
 FILES_PER_STEP = 50
@@ -116,6 +117,9 @@ class Importer:
         successor = self._successor(entry)
         if entry.successor and not successor:
             draft = replace(draft, state="rejected")
+        if (draft.entities, draft.relations) == mentioned(draft.title, draft.body):
+            # The store reads these from the text itself, and so keeps them up to date with edits.
+            draft = replace(draft, entities=(), relations=())
         held = store.lessons.get(entry.id) if entry.id else None
         is_new = False
         if held is None:
@@ -130,7 +134,8 @@ class Importer:
             report.imported += 1
             report.not_live += bool(successor) or not held.is_live
         else:
-            self._add_graph(held, draft)
+            if not held.content.is_described:
+                store.editor.annotate(held.id, draft.entities, draft.relations)
             report.known += 1
             text = ids.text_key(intake.clean_title(draft.title), intake.clean_body(draft.body))
             report.differing += text != ids.text_key(held.title, held.body)
@@ -147,16 +152,6 @@ class Importer:
         if successor and successor.survivor != held.survivor and successor.superseded_by != held.id:
             (editor.merge if entry.merged_into else editor.supersede)(held.id, successor.id)
         editor.mark(held.id, entry.mark)
-
-    def _add_graph(self, held: Lesson, draft: Draft) -> None:
-        names = {ids.normalise(entity.name) for entity in held.content.entities}
-        links = {ids.text_key(link.source, link.type, link.target) for link in held.content.relations}
-        entities, relations = intake.clean_entities(draft.entities), intake.clean_relations(draft.relations)
-        self._store.editor.annotate(
-            held.id,
-            tuple(entity for entity in entities if ids.normalise(entity.name) not in names),
-            tuple(link for link in relations if ids.text_key(link.source, link.type, link.target) not in links),
-        )
 
 
 def _successors_first(entries: Sequence[Entry]) -> Iterator[Entry]:

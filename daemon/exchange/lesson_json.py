@@ -31,10 +31,12 @@ _DECODER = json.JSONDecoder(
     object_pairs_hook=lambda pairs: Fields((key, value, None) for key, value in pairs),
     parse_float=str,
     parse_int=str,
+    parse_constant=str,
     strict=False,
 )
 _RECORD_START = re.compile(r"(?m)^(?=\ufeff?\{)")
-_BETWEEN = re.compile(r"[\s\[\],\ufeff\x1e]*")
+# An array's punctuation, and the comment lines and code fences that pasting leaves.
+_BETWEEN = re.compile(r"(?m)(?:[\s\[\],\ufeff\x1e]|^(?:#|//|```).*)*+")
 _OPEN_BRACE = re.compile(r"\{[ \t]*\n")
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Collection, Sequence
 
 from reflectd.daemon.jobs import JobResult, Progress
-from reflectd.daemon.learning.pipeline import Learner
+from reflectd.daemon.learning.memories import Memories
+from reflectd.daemon.learning.pipeline import Learner, RunReport
 
 EXAMPLES = 12
 
 
 class LearningJob:
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, memories: Memories) -> None:
         self._learner = learner
+        self._memories = memories
         self.after_unattended: Callable[[], None] = lambda: None  # called when such a run has stored episodes
 
     async def run(
@@ -21,16 +23,23 @@ class LearningJob:
         also: Collection[str] = (),
         progress: Progress = lambda done, total: None,
     ) -> JobResult:
-        report = await self._learner.run(paths, idle_only=idle_only, also=also, progress=progress)
+        report = RunReport(0, [], [], 0, 0, 0, [], [])
+        if (history := await self._memories.history_among(paths)) or not paths:
+            report = await self._learner.run(history, idle_only=idle_only, also=also, progress=progress)
+        memories = await self._memories.run(paths)
+        learned, proposed = report.learned + memories.learned, report.proposed + memories.proposed
         if idle_only and report.conversations:
             self.after_unattended()
         summary = {
             "conversations": report.conversations,
-            "learned": len(report.learned),
-            "proposed": len(report.proposed),
+            "memory_files": memories.files,
+            "updated": memories.updated,
+            "learned": len(learned),
+            "proposed": len(proposed),
             "reoccurrences": report.reoccurrences,
             "skipped_lines": report.skipped_lines,
             "waiting": report.waiting,
-            "examples": report.learned[:EXAMPLES],
+            "examples": learned[:EXAMPLES],
         }
-        return JobResult(bool(report.learned or report.proposed or report.reoccurrences), summary, report.failures)
+        did_something = bool(learned or proposed or report.reoccurrences or memories.updated)
+        return JobResult(did_something, summary, report.failures + memories.failures)

@@ -9,6 +9,7 @@ from reflectd.daemon.learning.extraction.desk import EXTRACT, REFLECT, ModelDesk
 from reflectd.daemon.learning.extraction.estimate import estimate
 from reflectd.daemon.learning.extraction.selection import Selection
 from reflectd.daemon.learning.job import LearningJob
+from reflectd.daemon.learning.memories import Memories
 from reflectd.daemon.learning.pipeline import Learner
 from reflectd.daemon.learning.queue import ReadingQueue
 from reflectd.daemon.models.model import Model
@@ -26,7 +27,7 @@ async def attach(
     services: Services, plugs: Plugs, held: tuple[float, float], matcher: Matcher, model: Model | None
 ) -> ReadingQueue:
     learner = Learner(services.store, services.settings, os.environ)
-    job = LearningJob(learner)
+    job = LearningJob(learner, Memories(services.store, services.settings, os.environ))
     plugs.recurring.append(Recurring("run", READ_EVERY_S, partial(job.run, idle_only=True), held))
     store, settings, home = services.store, services.settings, home_of(os.environ)
     desk = None

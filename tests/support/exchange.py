@@ -1,0 +1,48 @@
+"""Importing into and exporting from a real store, without a daemon."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from reflectd.daemon.api.exchange import ExchangeOperations
+from reflectd.daemon.presentation import Presenter
+from reflectd.daemon.recall.shared_tier import SharedTier
+from reflectd.daemon.scopes import Scopes
+from reflectd.daemon.sources.projects import Locator
+from tests.support.stores import new_store
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def lines(*lessons):
+    return "".join(json.dumps(lesson, ensure_ascii=False) + "\n" for lesson in lessons)
+
+
+class Desk:
+    def __init__(self, clock=None):
+        self.store = store = new_store(clock)
+        self._presenter = Presenter(store, dict, SharedTier(store, True))
+        self._operations = ExchangeOperations(store, Scopes(store.projects, Locator(Path.home()), ()), self._presenter)
+
+    async def bring(self, path, progress=lambda done, total: None, **options):
+        return await self._operations.bring(progress, str(path), **options)
+
+    async def take(self, path, form, **options):
+        return await self._operations.take(lambda done, total: None, str(path), form, **options)
+
+    def lessons(self):
+        """As JSON, by title."""
+        self.store.standings.settle()
+        found = self._presenter.lessons(self.store.lessons.many(self.store.lessons.ids()))
+        return {lesson["title"]: lesson for lesson in msgspec.json.decode(msgspec.json.encode(found))}
+
+    def column(self, key):
+        return {title: lesson[key] for title, lesson in self.lessons().items()}
+
+    def records(self):
+        return set(self.store.log.ids())
