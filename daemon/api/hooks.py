@@ -82,6 +82,9 @@ class _Outbox:
         if len(self._held) > MAX_HELD_CONVERSATIONS:
             del self._held[next(iter(self._held))]
 
+    def clear(self) -> None:
+        self._held.clear()
+
     def take(self, visit: Visit) -> list[str]:
         held = self._held.pop((visit.host, visit.conversation), None)
         return held.blocks if held and time.monotonic() - held.since < HOLD_S else []
@@ -105,6 +108,10 @@ class HookRoutes:
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/hook/{host:claude-code|codex|opencode}", self._handle)]
+
+    async def drop_held_notes(self) -> None:
+        """They may quote a lesson that has just been forgotten."""
+        self._outbox.clear()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         event = decode(_EVENT, await request.read())

@@ -1,6 +1,5 @@
 """What a conversation is told, and when: within a budget, and never the same lesson twice until it is compacted."""
 
-import asyncio
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -57,7 +56,6 @@ class Briefing:
         if self._is_worker(visit):
             return ""
         project, hidden = await self._project(visit), await self._scopes.hidden()
-        await _still_wanted()
         if after_compaction:
             self._store.deliveries.clear_context(visit.conversation)
         return notes(self._opening(visit, project, hidden))
@@ -67,10 +65,9 @@ class Briefing:
             return ""
         project, hidden = await self._project(visit), await self._scopes.hidden()
         match = await self._matcher.match(text, project, exclude=self._held(visit))
-        await _still_wanted()
         with self._store.database.transaction():
             entries = self._matched(visit, project, match)
-            # OpenCode has no event for the start of a conversation.
+            # OpenCode has no event for a start: the plugin sends one, which the daemon may have been down for.
             if visit.host == "opencode" and visit.conversation not in self._started:
                 entries += self._opening(visit, project, hidden)
             return notes(entries, self._unjudged(visit))
@@ -80,7 +77,6 @@ class Briefing:
             return ""
         project = await self._project(visit)
         match = await self._matcher.match_failure(command, output, project, self._held(visit))
-        await _still_wanted()
         return notes(self._matched(visit, project, match))
 
     def compacted(self, visit: Visit) -> None:
@@ -151,11 +147,6 @@ class Briefing:
         verdicts = {Action.USEFUL, Action.NOT_USEFUL}
         owed = [lesson for lesson in read if not verdicts & self._store.usage.actions_in(lesson, visit.conversation)]
         return owed[:MAX_REMINDED]
-
-
-async def _still_wanted() -> None:
-    """If the hook has given up, the request is cancelled here, before anything counts as delivered."""
-    await asyncio.sleep(0)
 
 
 def _within(budget: int, entries: dict[str, str]) -> dict[str, str]:

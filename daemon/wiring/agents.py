@@ -34,8 +34,10 @@ async def attach(services: Services, plugs: Plugs, matcher: Matcher, queue: Read
     briefing = Briefing(store, scopes, matcher, shared_file, callers, workers, queue.add)
     mcp = McpRoute(Tools(store, scopes, matcher), callers, failures)
     await plugs.stack.enter_async_context(running(mcp.run()))
+    hooks = HookRoutes(briefing, failures)
+    plugs.erasers.append(hooks.drop_held_notes)
     routes = [
-        *HookRoutes(briefing, failures).routes(),
+        *hooks.routes(),
         *PointerRoutes(store, scopes, matcher, callers, failures, core.attribution_enabled).routes(),
         *mcp.routes(),
     ]

@@ -1,4 +1,3 @@
-import asyncio
 import re
 
 import pytest
@@ -96,11 +95,3 @@ async def test_a_worker_gets_nothing_and_leaves_no_trace(store, briefing):
     digest = store.log.digest()
     assert await briefing.prompt(Visit("opencode", "w", "", agent="reflect-worker"), "x") == ""
     assert store.log.digest() == digest
-
-
-async def test_a_hook_that_gave_up_has_not_been_given_the_lesson(store, briefing):
-    lesson = store.editor.learn(Draft("Use pnpm")).id
-    abandoned = asyncio.create_task(briefing.prompt(CLAUDE, "x"))
-    await asyncio.sleep(0)
-    abandoned.cancel()
-    assert ids(await briefing.prompt(CLAUDE, "x")) == [lesson]
