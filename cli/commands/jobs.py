@@ -125,7 +125,8 @@ def _print_found(lead: str, result: Json, noun: str = "new lesson") -> None:
 
 def _print_both(read: Json, extracted: Json) -> None:
     """A job that broke has no figures."""
-    if read.get("conversations") or ("conversations" in read and not extracted.get("conversations")):
+    has_read = read.get("conversations") or read.get("memory_files")
+    if has_read or ("conversations" in read and not extracted.get("conversations")):
         print_learned(read)
     if extracted.get("conversations"):
         spent = f"{counted(extracted['conversations'], 'conversation')} for {counted(extracted['tokens'], 'token')}"

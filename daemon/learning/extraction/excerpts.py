@@ -8,6 +8,8 @@ from reflectd.daemon.learning.episodes import Speaker
 MARGIN = "| "
 # When an episode is condensed, one long entry must leave room for others.
 MAX_ENTRY_SHARE = 1 / 3
+# The last part may be this much longer, since a scrap is not worth a call.
+SLACK = 1.2
 
 _LABEL = re.compile(rf"(?m)^\[({'|'.join(Speaker)})\]\n")
 
@@ -32,8 +34,8 @@ def entries(text: str) -> list[Entry]:
 
 
 def part(text: str, start: int, limit: int) -> Part:
-    """About `limit` characters from `start`, ending with an entry, or else a line, or else a word."""
-    end = len(text) if start + limit >= len(text) else _cut(text, start + limit // 2, start + limit)
+    """About `limit` characters from `start`, ending with an entry, or else a line, a sentence or a word."""
+    end = len(text) if start + limit * SLACK >= len(text) else _cut(text, start + limit // 2, start + limit)
     starts_line = start == 0 or text[start - 1] == "\n"
     if starts_line and _LABEL.match(text, start):
         return Part(text[start:end], end)
@@ -42,7 +44,7 @@ def part(text: str, start: int, limit: int) -> Part:
 
 
 def _cut(text: str, earliest: int, latest: int) -> int:
-    for mark in ("\n[", "\n", " "):
+    for mark in ("\n[", "\n", ". ", " "):
         if (found := text.rfind(mark, earliest, latest)) >= 0:
             return found + 1
     return latest

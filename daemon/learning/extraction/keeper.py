@@ -78,7 +78,7 @@ class Keeper:
     def _add(self, draft: Draft, evidence: Evidence, supersedes: Sequence[str] = ()) -> Learned:
         self._refuse_echo(draft, evidence)
         twins = self._twins(draft, evidence)
-        if twins and not (draft.state == "active" and all(map(_is_rough, twins))):
+        if twins and not (draft.state == "active" and all(map(is_rough, twins))):
             raise Refused(Reason.DUPLICATE)
         learned = self._store.editor.learn(draft, supersedes=supersedes)
         if learned.outcome is Outcome.NEW:
@@ -104,16 +104,21 @@ class Keeper:
         # One project's correction cannot retire what holds in all of them.
         if not is_sure or old.content.touched or old.project != draft.project:
             draft = replace(draft, state="proposed")
-        twins = self._twins(draft, evidence)
-        if any(twin.id == old.id or old.id in twin.content.supersedes for twin in twins) or (twins and self._is_reread):
+        twins, titled = self._twins(draft, evidence), self._titled(draft)
+        is_settled = any(twin.id == old.id or old.id in twin.content.supersedes for twin in twins)
+        if is_settled or (self._is_reread and (twins or titled)):
             raise Refused(Reason.DUPLICATE)
+        editor, at = self._store.editor, self._episode.ended_at
         if draft.state == "proposed":
-            return self._store.editor.learn(draft, supersedes=[old.id])
-        if twin := next((twin for twin in twins if twin.is_live), None):
-            # The rules have the correction already, but could not tell what it corrects.
-            if all(source.at <= self._episode.ended_at for source in old.content.sources):
-                self._store.editor.supersede(old.id, twin.id, at=self._episode.ended_at)
+            return editor.learn(draft, supersedes=[old.id])
+        if twin := next((twin for twin in twins if twin.is_live or twin.superseded_by == old.id), None):
+            # The rules have the correction but could not tell what it corrects, or the person has gone back to it.
+            is_later = twin.is_live or self._episode.started_at > twin.content.superseded_at
+            if is_later and all(source.at <= at for source in old.content.sources):
+                editor.supersede(old.id, twin.id, at=at)
             return Learned(twin.id, Outcome.KNOWN)
+        if titled and titled.is_live and titled.id != old.id:
+            return editor.learn(draft, supersedes=[old.id], same_as=titled.id)
         return self._add(draft, evidence, [old.id])
 
     def _refuse_echo(self, draft: Draft, evidence: Evidence, *held: Lesson) -> None:
@@ -145,7 +150,7 @@ def _needs_no_review(draft: Draft, evidence: Evidence) -> bool:
     )
 
 
-def _is_rough(lesson: Lesson) -> bool:
+def is_rough(lesson: Lesson) -> bool:
     """A sentence that the rules could only propose, and that gives way to a model's lesson on the same evidence."""
     return lesson.status == "proposed" and lesson.content.method == "rules" and not lesson.content.touched
 

@@ -3,7 +3,7 @@
 from reflectd.daemon.learning.extraction import excerpts, prompts
 from reflectd.daemon.learning.extraction.answers import Candidates
 from reflectd.daemon.learning.extraction.checks import Reason
-from reflectd.daemon.learning.extraction.keeper import Keeper, is_forgotten
+from reflectd.daemon.learning.extraction.keeper import Keeper, is_forgotten, is_rough
 from reflectd.daemon.learning.extraction.neighbours import Neighbours
 from reflectd.daemon.learning.extraction.tally import Tally
 from reflectd.daemon.models.errors import ContextOverflow, ModelError
@@ -70,8 +70,12 @@ class EpisodeReader:
 
     async def _shown(self, task: Task, text: str, most: int | None) -> list[Lesson]:
         nearest = await self._neighbours.nearest(text, task.episode.project, MAX_NEAREST)
-        own = [lesson.survivor for lesson in self._own(task) if lesson.status != "superseded"][:MAX_OWN]
-        return self._store.lessons.many(dict.fromkeys([*own, *(lesson.id for lesson in nearest)]))[:most]
+        taught = self._own(task)
+        # A model that saw the rules' rough proposals would leave their points out, instead of putting them well.
+        hidden = {lesson.id for lesson in taught if is_rough(lesson) or lesson.status == "superseded"}
+        own = [lesson.survivor for lesson in taught if lesson.id not in hidden][:MAX_OWN]
+        others = [lesson.id for lesson in nearest if lesson.id not in hidden]
+        return self._store.lessons.many(dict.fromkeys([*own, *others]))[:most]
 
     def _own(self, task: Task) -> list[Lesson]:
         return self._store.lessons.many(Provenance(self._store.database).lessons_from(task.episode.conversation))

@@ -1,0 +1,71 @@
+"""The model's jobs over a real store in this process, and answers for the scripted model to give."""
+
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from reflectd.config.settings import Core, Settings, Sources
+from reflectd.daemon.learning.episodes import digest
+from reflectd.daemon.learning.extraction.extractor import Extractor, Order
+from reflectd.daemon.learning.extraction.neighbours import Neighbours
+from reflectd.daemon.learning.extraction.reflection import Reflector
+from reflectd.daemon.learning.extraction.selection import Selection
+from reflectd.daemon.sources.conversation import Role, Turn
+from reflectd.store.store import Store
+from tests.support.matching import rig
+from tests.support.scripted_model import ScriptedModel, model_at
+from tests.support.stores import LEDGER, WEBSHOP, new_store
+
+NOTHING = {"lessons": []}
+
+
+def lesson(title, quote, **fields):
+    return {"title": title, "quote": quote, "confidence": 0.9, **fields}
+
+
+def lessons(*found):
+    return {"lessons": list(found)}
+
+
+@dataclass
+class Bench:
+    store: Store
+    server: ScriptedModel
+    extractor: Extractor
+    reflector: Reflector
+
+    def episode(self, conversation, person="", *, agent="", output="", project=WEBSHOP, at=None):
+        at = at or self.store.clock()
+        turns = [Turn(Role.PERSON, person, at), Turn(Role.COMMAND, "make", at, output, 1), Turn(Role.AGENT, agent, at)]
+        for each in digest(turn for turn, text in zip(turns, (person, output, agent), strict=True) if text):
+            self.store.episodes.add(conversation, "codex", project, at, at, each.text)
+
+    async def extract(self, *replies, **order):
+        self.server.replies += replies
+        return await self.extractor.run(Order(**{"on_command": True} | order))
+
+    async def reflect(self, *replies, **options):
+        self.server.replies += replies
+        return await self.reflector.run(**{"on_command": True} | options)
+
+    def lessons(self):
+        return self.store.lessons.many(self.store.lessons.ids())
+
+    def statuses(self):
+        return {each.title: each.status for each in self.lessons()}
+
+    def texts(self):
+        return [request.text for request in self.server.requests]
+
+
+@asynccontextmanager
+async def bench(home, *, excluded=(), model=None, **core):
+    store = new_store()
+    store.projects.register(WEBSHOP, "webshop")
+    store.projects.register(LEDGER, "ledger")
+    selection = Selection(store, Settings(sources=Sources(excluded)), home)
+    with ScriptedModel(otherwise=NOTHING) as server:
+        async with rig(store, home) as matching:
+            asked = model_at(server, store, **model or {})
+            extractor = Extractor(store, Core(**core), asked, Neighbours(store, matching.matcher), selection)
+            yield Bench(store, server, extractor, Reflector(store, asked, selection))
+    store.close()
