@@ -22,11 +22,14 @@ class JobResult:
     did_something: bool
     summary: dict[str, Any] = field(default_factory=dict)  # recorded: counts and ids, never a lesson's text
     failures: Sequence[str] = ()
+    is_out_of_budget: bool = False
 
     @property
     def outcome(self) -> RunOutcome:
         if self.failures:
             return RunOutcome.FAILED
+        if self.is_out_of_budget:
+            return RunOutcome.WAITING
         return RunOutcome.OK if self.did_something else RunOutcome.NOTHING
 
     def as_json(self) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def due_at(job: Recurring, last: Run | None, now: float) -> float:
         return max(now, not_before)
     start = day_of(last.started_at) * DAY if job.every_s % DAY == 0 else last.started_at
     due = start + job.every_s
-    if last.outcome == RunOutcome.FAILED:
+    if last.outcome in (RunOutcome.FAILED, RunOutcome.WAITING):
         due = min(due, last.started_at + RETRY_S)
     return max(due, not_before)
 

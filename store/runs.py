@@ -16,6 +16,7 @@ class RunOutcome(StrEnum):
     RUNNING = "running"
     OK = "ok"
     NOTHING = "nothing"  # it worked, and there was nothing to do or to learn
+    WAITING = "waiting"  # the day's model budget is spent, and work is left
     FAILED = "failed"
     INTERRUPTED = "interrupted"
 

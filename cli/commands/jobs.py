@@ -34,7 +34,7 @@ def run(paths: tuple[str, ...], dry_run: bool, retry: bool, as_json: bool) -> No
     if extracted is None:
         finish(read, as_json, print_learned)
     else:
-        finish(_combined(read, _with_waiting(extracted)), as_json, lambda _: _print_both(read, extracted))
+        finish(_combined(read, extracted), as_json, lambda _: _print_both(read, extracted))
 
 
 @click.command()
@@ -42,7 +42,7 @@ def run(paths: tuple[str, ...], dry_run: bool, retry: bool, as_json: bool) -> No
 @json_option
 def reflect(window: int | None, as_json: bool) -> None:
     """Ask the model for patterns across the latest episodes."""
-    finish(_with_waiting(call("learning/reflect", window=window)), as_json, _print_reflected)
+    finish(call("learning/reflect", window=window), as_json, _print_reflected)
 
 
 @click.command()
@@ -61,12 +61,6 @@ def _read(paths: list[str]) -> Json:
     with progress_bar("Reading conversations") as advance:
         result: Json = call("learning/run", advance, paths=paths)
     return result
-
-
-def _with_waiting(result: Json) -> Json:
-    """A spent budget is neither a failure nor "nothing to learn"."""
-    is_waiting = result.get("stopped") == "budget" and not result["failures"]
-    return result | {"outcome": "waiting"} if is_waiting else result
 
 
 def _combined(read: Json, extracted: Json) -> Json:

@@ -80,7 +80,7 @@ def _jobs(state: Json) -> list[str]:
     for job in sorted(last.keys() | state["next_runs"].keys()):
         parts = ["not run yet"]
         if run := last.get(job):
-            outcome = {"nothing": "nothing new"}.get(run["outcome"], run["outcome"])
+            outcome = {"nothing": "nothing new", "waiting": "waiting for budget"}.get(run["outcome"], run["outcome"])
             parts = [f"{styled(outcome, _OUTCOMES.get(outcome))}, {relative(run['started_at'])}"]
         if due := state["next_runs"].get(job):
             parts.append(f"next {relative(due).replace('just now', 'within a minute')}")

@@ -47,6 +47,7 @@ class Consulting:
         self._on_command = on_command
         self._instructions = (resources.files("reflectd.daemon.consolidation") / "prompt.md").read_text("utf-8")
         self.tokens = 0
+        self.is_out_of_budget = False
         self.failures: list[str] = []
 
     async def run(self, neighbourhoods: list[Neighbourhood]) -> None:
@@ -62,7 +63,8 @@ class Consulting:
                 if isinstance(error, ContextOverflow) and len(batch) > 1:
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                     continue
-                if not isinstance(error, BudgetSpent):
+                self.is_out_of_budget = isinstance(error, BudgetSpent)
+                if not self.is_out_of_budget:
                     self.failures.append(str(error))
                 if isinstance(error, BudgetSpent | ModelUnavailable):
                     return

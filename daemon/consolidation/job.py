@@ -47,14 +47,14 @@ class Consolidation:
                     store.suggestions.mark_compared([lesson], by_model=False)
                 for_model.append((name, [other.id for other, _ in neighbours]))
             await asyncio.sleep(0)
-        summary: dict[str, object] = {"compared": len(due), "tokens": 0, "waiting": 0}
-        failures: list[str] = []
-        if self._model:
-            consulting = Consulting(store, self._model, decisions, on_command)
-            await consulting.run(self._with_small_scopes(for_model))
-            summary |= {"tokens": consulting.tokens, "waiting": len(store.suggestions.uncompared(by_model=True))}
-            failures = consulting.failures
-        return JobResult(any(decisions.counts.values()), summary | dict(decisions.counts), failures)
+        if self._model is None:
+            summary = {"compared": len(due), "tokens": 0, "waiting": 0, **decisions.counts}
+            return JobResult(any(decisions.counts.values()), summary)
+        asked = Consulting(store, self._model, decisions, on_command)
+        await asked.run(self._with_small_scopes(for_model))
+        waiting = len(store.suggestions.uncompared(by_model=True))
+        summary = {"compared": len(due), "tokens": asked.tokens, "waiting": waiting, **decisions.counts}
+        return JobResult(any(decisions.counts.values()), summary, asked.failures, asked.is_out_of_budget)
 
     async def _index(self) -> tuple[TitleIndex, list[str | None]]:
         index, live = TitleIndex(), self._store.lessons.ids(LIVE)

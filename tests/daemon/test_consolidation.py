@@ -131,7 +131,7 @@ async def test_nothing_is_spent_twice_and_a_failure_is_not_taken_for_nothing(sto
         return answer
 
     assert (await consolidate(store, failing(BadAnswer("Rubbish.")))).outcome == "failed"
-    assert (await consolidate(store, failing(BudgetSpent("Spent.")))).summary["waiting"] == 2
+    assert (await consolidate(store, failing(BudgetSpent("Spent.")))).outcome == "waiting"
     assert [(await consolidate(store, lambda shown: {})).summary["tokens"] for _ in range(2)] == [10, 0]
 
 

@@ -76,4 +76,6 @@ class Tally:
             "examples": [*learned, *proposed][:EXAMPLES],
             **further,
         }
-        return JobResult(bool(new or self.reoccurrences), summary, list(dict.fromkeys(self.failures)))
+        return JobResult(
+            bool(new or self.reoccurrences), summary, list(dict.fromkeys(self.failures)), self.stopped is Stop.BUDGET
+        )
