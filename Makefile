@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-agents test-mesh lint clean
+.PHONY: run test test-agents test-mesh test-model lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -23,6 +23,22 @@ test-agents: $(VENV)/.dev
 	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
 	$(AGENT_TOOLS)/sandbox env TEST_AGENTS=$(abspath $(AGENTS)) TEST_AGENT_TOOLS=$(abspath $(AGENT_TOOLS)) \
 		$(BIN)/pytest -v tests/agents
+
+# A real llama.cpp server, and the real agents as models. Needs micromamba. See docs/models.md.
+MODEL_TOOLS ?= $(VENV)/model
+
+test-model: $(VENV)/.dev $(MODEL_TOOLS)/llama/bin/llama-server $(MODEL_TOOLS)/small.gguf
+	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
+	$(AGENT_TOOLS)/sandbox env TEST_MODEL=$(abspath $(MODEL_TOOLS)) TEST_AGENTS=$(abspath $(AGENTS)) \
+		$(BIN)/pytest -v -rP tests/models
+
+$(MODEL_TOOLS)/llama/bin/llama-server:
+	micromamba create --yes --quiet --prefix $(abspath $(MODEL_TOOLS))/llama --channel conda-forge 'llama.cpp=*=cpu*'
+
+$(MODEL_TOOLS)/small.gguf:
+	$(PYTHON) -m venv $(MODEL_TOOLS)/converter
+	$(MODEL_TOOLS)/converter/bin/pip install --quiet 'gguf>=0.17,<1' 'huggingface-hub>=0.30,<3' 'safetensors>=0.5,<1'
+	HF_HUB_CACHE=$(MODEL_TOOLS)/hub $(MODEL_TOOLS)/converter/bin/python -P tests/models/small_model.py $@
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

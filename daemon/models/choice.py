@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from reflectd.config import settings
 from reflectd.config.paths import Paths
+from reflectd.config.settings import Model as Wanted
+from reflectd.config.settings import Settings
 from reflectd.daemon.models.backend import Backend
 from reflectd.daemon.models.claude import Claude
 from reflectd.daemon.models.endpoint import Endpoint
@@ -34,16 +35,16 @@ class Offer:
 @dataclass(frozen=True)
 class Choice:
     store: Store
-    settings: settings.Settings
+    settings: Settings
     paths: Paths
     environment: Mapping[str, str]
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # a model on trial waits for the chosen one
 
-    def model(self, wanted: settings.Model) -> Model:
+    def model(self, wanted: Wanted) -> Model:
         return Model(self._backend(wanted), self.store, self.settings, self._turn)
 
     async def names_at(self, url: str, api_key_env: str = "") -> list[str]:
-        endpoint = Endpoint(settings.Model(url=url, api_key_env=api_key_env), self.environment, self.store.clock)
+        endpoint = Endpoint(Wanted(url=url, api_key_env=api_key_env), self.environment, self.store.clock)
         return [name for name in await endpoint.names() if not _NOT_FOR_CHAT.search(name)]
 
     async def offers(self) -> list[Offer]:
@@ -52,7 +53,7 @@ class Choice:
         installed = [
             Offer(host, agent=agent)
             for agent, host in AGENTS.items()
-            if not await self._backend(settings.Model(agent=agent)).obstacle()
+            if not await self._backend(Wanted(agent=agent)).obstacle()
         ]
         return [offer for offers in served for offer in offers] + installed
 
@@ -63,7 +64,7 @@ class Choice:
         except ModelUnavailable:
             return []
 
-    def _backend(self, wanted: settings.Model) -> Backend:
+    def _backend(self, wanted: Wanted) -> Backend:
         if wanted.url:
             return Endpoint(wanted, self.environment, self.store.clock)
         agent = Claude if wanted.agent == "claude" else OpenCode

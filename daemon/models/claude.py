@@ -1,4 +1,7 @@
-"""Headless Claude Code as a model: no tools, hooks, instruction files or transcript."""
+"""Headless Claude Code as a model: no tools, hooks, instruction files or transcript.
+
+It asks again by itself after a cut-off answer, so its events are read as they come, and it is stopped there.
+"""
 
 from collections.abc import Mapping
 
@@ -8,11 +11,11 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.models.backend import Question, Reply
 from reflectd.daemon.models.children import Launcher
-from reflectd.daemon.models.headless import Headless
+from reflectd.daemon.models.headless import Headless, decoded, with_next_request
 
 _ARGUMENTS = (
     *("-p", "--tools", "", "--strict-mcp-config", "--no-session-persistence", "--safe-mode"),
-    *("--max-turns", "1", "--output-format", "json"),
+    *("--max-turns", "1", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
 )
 
 
@@ -22,9 +25,24 @@ class _Usage(msgspec.Struct, frozen=True):
     cache_read_input_tokens: int = 0
     output_tokens: int = 0
 
+    @property
+    def total(self) -> int:
+        return max(sum(msgspec.structs.astuple(self)), 0)
 
-class _Result(msgspec.Struct):
+
+class _Delta(msgspec.Struct, frozen=True):
+    stop_reason: str | None = None
+
+
+class _ProviderEvent(msgspec.Struct, frozen=True):
+    delta: _Delta = _Delta()
+    usage: _Usage = _Usage()
+
+
+class _Event(msgspec.Struct):
     type: str
+    event: _ProviderEvent = _ProviderEvent()
+    # The rest is in the last one, of type "result".
     subtype: str = ""
     is_error: bool = False
     result: str = ""
@@ -52,23 +70,17 @@ class Claude(Headless):
         last_words = ""
         async with launcher.running(arguments, self._prompt(question)) as lines:
             async for line in lines:
-                if result := _result(line):
-                    return self._reply(result, question)
-                last_words = line.strip() or last_words
+                if (event := decoded(line, _Event)) is None:
+                    last_words = line.strip() or last_words
+                elif event.type == "result":
+                    return self._reply(event, question)
+                elif event.event.delta.stop_reason == "max_tokens":
+                    return Reply("", with_next_request(event.event.usage.total, question), is_cut_off=True)
         raise self._failure(last_words, question)
 
-    def _reply(self, result: _Result, question: Question) -> Reply:
-        tokens = max(sum(msgspec.structs.astuple(result.usage)), 0)
+    def _reply(self, result: _Event, question: Question) -> Reply:
         if result.stop_reason == "tool_use":
-            raise self._tool_refused(tokens)
+            raise self._tool_refused(result.usage.total)
         if result.is_error:
-            raise self._failure(result.result or result.subtype, question, tokens)
-        return Reply(result.result, tokens or None, result.stop_reason == "max_tokens")
-
-
-def _result(line: str) -> _Result | None:
-    try:
-        event = msgspec.json.decode(line, type=_Result)
-    except (msgspec.DecodeError, RecursionError):
-        return None
-    return event if event.type == "result" else None
+            raise self._failure(result.result or result.subtype, question, result.usage.total)
+        return Reply(result.result, result.usage.total or None)

@@ -5,12 +5,17 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from reflectd.config.paths import Paths, make_private
 from reflectd.config.settings import Settings
-from reflectd.daemon.models.backend import MAX_REPLY_BYTES, Question, Reply, quoted, tells_of_overflow
+from reflectd.daemon.models.backend import MAX_REPLY_BYTES, Question, Reply, likely_tokens, quoted, tells_of_overflow
 from reflectd.daemon.models.children import Launcher, TooMuchOutput
 from reflectd.daemon.models.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable
+
+T = TypeVar("T")
 
 PREAMBLE_TOKENS = 3000  # for what an agent says about itself and its surroundings
 
@@ -81,3 +86,16 @@ class Headless(ABC):
 
     def _tool_refused(self, tokens: int) -> BadAnswer:
         return BadAnswer(f"{self.name} asked for a tool, which was refused, instead of answering.", tokens)
+
+
+def decoded(line: str, shape: type[T]) -> T | None:
+    """Agents mix their events with log lines."""
+    try:
+        return msgspec.json.decode(line, type=shape)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def with_next_request(tokens: int, question: Question) -> int:
+    """What to count for an agent that meant to go on: its next request may be out before it is stopped."""
+    return (tokens or question.spent_unseen) + likely_tokens(question.instructions, question.text)

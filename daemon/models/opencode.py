@@ -19,7 +19,7 @@ from reflectd.config.settings import Settings
 from reflectd.daemon.models.backend import Question, Reply
 from reflectd.daemon.models.children import Launcher
 from reflectd.daemon.models.errors import ModelUnavailable
-from reflectd.daemon.models.headless import PREAMBLE_TOKENS, Headless
+from reflectd.daemon.models.headless import PREAMBLE_TOKENS, Headless, decoded, with_next_request
 
 DELETE_S = 30
 
@@ -130,7 +130,7 @@ class OpenCode(Headless):
     async def _first_step(self, lines: AsyncIterator[str], question: Question) -> Reply:
         text, last_words, has_begun = "", "", False
         async for line in lines:
-            match _event(line):
+            match decoded(line, _Event):
                 case None if failure := _STREAM_ERROR.search(line):
                     raise self._failure(failure[1], question)
                 case None:
@@ -142,18 +142,13 @@ class OpenCode(Headless):
                 case _Event("text", part):
                     text += part.text
                 case _Event("step_finish", part) if part.reason == "tool-calls":
-                    raise self._tool_refused(part.tokens.total or question.spent_unseen)
+                    raise self._tool_refused(with_next_request(part.tokens.total, question))
+                case _Event("step_finish", part) if part.reason == "length":
+                    return Reply(text, with_next_request(part.tokens.total, question), is_cut_off=True)
                 case _Event("step_finish", part):
-                    return Reply(text, part.tokens.total or None, part.reason == "length")
+                    return Reply(text, part.tokens.total or None)
                 case _Event("error", _, error):
                     raise self._failure(f"{error.name} {error.message} {error.data.get('message', '')}", question)
         if not text:
             raise self._failure(last_words, question, question.spent_unseen if has_begun else 0)
         return Reply(text, None)
-
-
-def _event(line: str) -> _Event | None:
-    try:
-        return msgspec.json.decode(line, type=_Event)
-    except (msgspec.DecodeError, RecursionError):
-        return None
