@@ -15,6 +15,7 @@ SECTIONS = {
     "Lessons": {
         **dict.fromkeys(["search", "list", "show", "add", "edit", "rate", "restore"], "lessons"),
         "review": "review",
+        "patch": "patch",
         "ui": "ui",
         "projects": "projects",
         "policy": "policy",

@@ -96,6 +96,7 @@ class Reflection(Struct, frozen=True):
     gate_paths: Words = ()
     gate_command: Words = ()
     probe_command: Words = ()
+    timeout_s: Positive = 900  # for a gate, and for a probe
     projects: dict[str, ProjectReflection] = {}
 
 

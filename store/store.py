@@ -17,6 +17,7 @@ from reflectd.store.lesson_index import LessonIndex
 from reflectd.store.lessons import Lessons
 from reflectd.store.log import RecordLog
 from reflectd.store.memo import Memo
+from reflectd.store.patches import Patches
 from reflectd.store.policy import PolicyDocument
 from reflectd.store.projection import Projection
 from reflectd.store.projects import Projects
@@ -40,6 +41,7 @@ class Store:
         self.episodes = Episodes(database, clock)
         self.reading = Reading(database)
         self.deliveries = Deliveries(database, clock)
+        self.patches = Patches(database)
         self.errors = ErrorSink(database, clock)
         self.spending = Spending(database, memo, clock)
 

@@ -28,7 +28,18 @@ from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.daemon.sources.projects import Locator
 from reflectd.daemon.upkeep import Upkeep
 from reflectd.daemon.web.server import Door
-from reflectd.daemon.wiring import agents, consolidation, dashboard, data, exchange, learning, lessons, matching, models
+from reflectd.daemon.wiring import (
+    agents,
+    consolidation,
+    dashboard,
+    data,
+    exchange,
+    learning,
+    lessons,
+    matching,
+    models,
+    patches,
+)
 from reflectd.daemon.wiring.parts import Plugs, Services
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
@@ -84,6 +95,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         model = await models.attach(services, plugs)
         queue = await learning.attach(services, plugs, process.reading_held, matcher, model)
         consolidation.attach(services, plugs, matcher, model)
+        patches.attach(services, plugs, model)
         await agents.attach(services, plugs, matcher, queue)
 
         scheduler = await _start_background_work(services, plugs, upkeep, watch, mesh)

@@ -1,0 +1,159 @@
+"""Turning lessons into reviewed changes to a repository."""
+
+import click
+
+from reflectd.cli.client import call, current_directory
+from reflectd.cli.options import json_option, project_option, yes_option
+from reflectd.cli.output import Json, emit, is_interactive, plain, relative, say, styled, table, tilde, warn
+
+SHOWN_OUTPUT_LINES = 30
+
+_STATE_COLORS = {"ready": "green", "gate_failed": "red", "merged": "cyan"}
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+_patch_argument = click.argument("name", metavar="ID")
+
+
+@click.group()
+def patch() -> None:
+    """Turn proven lessons into changes to a repository."""
+
+
+@patch.command()
+@click.argument("lessons", metavar="[LESSON]...", nargs=-1)
+@project_option
+@click.option("--enforce", is_flag=True, help="Have the model draft a check that enforces the lessons.")
+@yes_option
+@json_option
+def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: bool, as_json: bool) -> None:
+    """Make a patch from these lessons, or from the project's core ones. The checkout is not changed."""
+    proposed = call("patches/propose", lessons=lessons, project=project, enforce=enforce, cwd=current_directory())
+    for warning in proposed.pop("warnings"):
+        warn(warning)
+    if not proposed["awaits_gate"]:
+        emit(proposed, as_json, _print_patch)
+    elif _may_run(proposed, yes):
+        emit(call("patches/gate", patch=proposed["id"]), as_json, _print_verdict)
+    else:
+        emit(proposed, as_json, _print_verdict)
+
+
+@patch.command()
+@_patch_argument
+@yes_option
+@json_option
+def gate(name: str, yes: bool, as_json: bool) -> None:
+    """Run a patch's gate on the checkout as it is now. Exits 1 unless it passes."""
+    found = call("patches/show", patch=name)
+    if found["state"] not in ("ready", "gate_failed") or not found["drafted_by_model"] or _may_run(found, yes):
+        found = call("patches/gate", patch=found["id"])
+        emit(found, as_json, _print_verdict)
+        if found["gate"]["passed"]:
+            return
+    raise SystemExit(1)
+
+
+def _may_run(drafted: Json, yes: bool) -> bool:
+    """The code is shown in any case, on stderr so that --json stays one value."""
+    click.echo(_colored(drafted["diff"]), err=True)
+    if yes:
+        return True
+    if is_interactive():
+        return click.confirm(
+            "A model wrote this code. Run it, with your permissions, in a copy of the checkout?", err=True
+        )
+    warn(f"A model wrote this code, so it was not run. Read it, then run `reflectd patch gate {drafted['id']} --yes`.")
+    return False
+
+
+@patch.command("list")
+@json_option
+def listing(as_json: bool) -> None:
+    """List patches, newest first."""
+    emit(call("patches/listing"), as_json, _print_listing)
+
+
+@patch.command()
+@_patch_argument
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show a patch's diff and what its gate said."""
+    emit(call("patches/show", patch=name), as_json, _print_patch)
+
+
+@patch.command()
+@_patch_argument
+@json_option
+def approve(name: str, as_json: bool) -> None:
+    """Write a patch that passed its gate into the checkout, and probe it. Nothing is committed."""
+    emit(call("patches/approve", patch=name), as_json, _print_outcome)
+
+
+@patch.command()
+@_patch_argument
+@json_option
+def reject(name: str, as_json: bool) -> None:
+    """Turn a patch down and remove its workspace."""
+    emit(call("patches/reject", patch=name), as_json, _print_outcome)
+
+
+@patch.command()
+@_patch_argument
+@json_option
+def rollback(name: str, as_json: bool) -> None:
+    """Undo a merged patch, keeping your own edits."""
+    emit(call("patches/rollback", patch=name), as_json, _print_outcome)
+
+
+def _state(found: Json) -> str:
+    return styled(found["state"], _STATE_COLORS.get(found["state"]))
+
+
+def _colored(diff: str) -> str:
+    lines = diff.replace("\r\n", "\n").split("\n")
+    return "\n".join(styled(line, _DIFF_COLORS.get(line[:1])) for line in lines)
+
+
+def _print_listing(patches: list[Json]) -> None:
+    if not patches:
+        say("No patches yet. In a repository, `reflectd patch propose` makes one from its core lessons.")
+        return
+    rows = (
+        [
+            each["id"],
+            _state(each),
+            plain(each["project"]),
+            relative(each["created_at"]),
+            plain(", ".join(each["files"])),
+        ]
+        for each in patches
+    )
+    table(["id", "state", "project", "proposed", "files"], rows)
+
+
+def _print_patch(found: Json) -> None:
+    for lesson in found["lessons"]:
+        say(styled(lesson["id"][:8], dim=True), "  ", plain(lesson["title"]))
+    say("\n", _colored(found["diff"]))
+    _print_verdict(found)
+
+
+def _print_verdict(found: Json) -> None:
+    if found["gate"]["command"]:
+        say(styled(f"$ {found['gate']['command']}", bold=True))
+    lines = found["gate"]["output"].splitlines()
+    if len(lines) > SHOWN_OUTPUT_LINES:
+        say(styled(f"… the start is in {tilde(found['workspace'])}/gate.log", dim=True))
+    say(plain("\n".join(lines[-SHOWN_OUTPUT_LINES:])), "\n")
+    _print_outcome(found)
+
+
+def _print_outcome(found: Json) -> None:
+    name = found["id"]
+    say(f"Patch {name}  ", _state(found), plain(f"  {', '.join(found['files'])} in {tilde(found['checkout'])}"))
+    next_steps = {
+        "ready": f"`reflectd patch approve {name}` writes it; `reflectd patch reject {name}` drops it.",
+        "gate_failed": f"`reflectd patch gate {name}` runs the gate; `reflectd patch reject {name}` drops it.",
+        "merged": f"Committing it is up to you. `reflectd patch rollback {name}` undoes it.",
+    }
+    if step := next_steps.get(found["state"]):
+        say(step)

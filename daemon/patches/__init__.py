@@ -1,0 +1,1 @@
+"""Turning proven lessons into gated, reversible changes to a repository."""

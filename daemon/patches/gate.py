@@ -1,0 +1,114 @@
+"""Judging a patch: built-in checks, then the project's own command on a copy of the tree with the patch applied."""
+
+import asyncio
+import contextlib
+import hashlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.settings import Reflection
+from reflectd.daemon.patches import entries, trees
+from reflectd.daemon.patches.changes import Change
+from reflectd.daemon.patches.checkout import Checkout
+from reflectd.daemon.patches.commands import Commands
+from reflectd.store.redaction import redact
+
+# Agents load the block into every conversation.
+MAX_BLOCK_BYTES = 16_000
+
+_BUILT_IN_PASSED = "Built-in checks passed: only the block changes, it is small enough, and it holds no secret.\n"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    output: str
+    subject: str = ""  # see `Gate.subject`; empty if the gate has not run
+    command: tuple[str, ...] = ()
+    status: int | None = None
+
+
+def has_command(options: Reflection) -> bool:
+    return options.reliability_gate and bool(options.gate_command or options.gate_paths)
+
+
+class Gate:
+    def __init__(self, commands: Commands, scratch: Path) -> None:
+        self._commands = commands
+        self._scratch = scratch
+        self.on_trial: dict[Path, set[str]] = {}  # for each copy that exists now, the entries that it holds
+
+    async def subject(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> str:
+        """A hash of all that a verdict depends on. A verdict about another subject is worth nothing."""
+        tree = await asyncio.to_thread(trees.fingerprint, checkout.root) if has_command(options) else ""
+        return hashlib.sha256(
+            msgspec.json.encode([changes, tree, options.gate_command, options.gate_paths])
+        ).hexdigest()
+
+    async def judge(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> Verdict:
+        subject = await self.subject(changes, checkout, options)
+        if faults := [fault for change in changes for fault in _faults(change)]:
+            return Verdict(False, "".join(f"{fault}\n" for fault in faults), subject)
+        if not has_command(options):
+            if all(change.in_block for change in changes):
+                return Verdict(True, _BUILT_IN_PASSED, subject)
+            needed = "reflection.gate_paths or gate_command" if options.reliability_gate else "reliability_gate to true"
+            return Verdict(False, f"Only a project's own gate can pass code. Set {needed}.\n", subject)
+        command = options.gate_command or (
+            *self._commands.pytest(checkout.root),
+            *_inside(options.gate_paths, checkout),
+        )
+        status, output = await self._try(command, changes, checkout)
+        return Verdict(status == 0, output, subject, command, status)
+
+    async def _try(
+        self, command: Sequence[str], changes: Sequence[Change], checkout: Checkout
+    ) -> tuple[int | None, str]:
+        trial = Path(tempfile.mkdtemp(dir=self._scratch))
+        copy = trial / checkout.root.name
+        self.on_trial[trial] = {key for change in changes for key in change.quoted()}
+        try:
+            left_out = await asyncio.to_thread(_prepare, checkout.root, copy, changes)
+            try:
+                outcome = await self._commands.run(command, checkout.root, copy)
+            except ReflectdError as error:
+                return None, f"{error}\n"
+            note = f"Ignored by git, and too large to copy for the gate: {', '.join(left_out)}\n" if left_out else ""
+            return outcome.status, note + outcome.output
+        finally:
+            with contextlib.suppress(OSError):  # the next start tries again
+                await asyncio.to_thread(trees.remove_tree, trial)
+            del self.on_trial[trial]
+
+
+def _prepare(root: Path, copy: Path, changes: Sequence[Change]) -> list[str]:
+    left_out = trees.copy_tree(root, copy)
+    trial = Checkout(copy)
+    trial.write([msgspec.structs.replace(change, before=trial.read(change.path)) for change in changes])
+    return left_out
+
+
+def _inside(paths: Sequence[str], checkout: Checkout) -> Iterator[str]:
+    """Relative to the top, since an absolute path would test the checkout and not the copy."""
+    for path in paths:
+        place = (checkout.root / path).resolve()
+        if not place.is_relative_to(checkout.root):
+            raise ReflectdError(f"reflection.gate_paths has {path!r}, outside {checkout.root}. Give paths inside it.")
+        yield str(place.relative_to(checkout.root))
+
+
+def _faults(change: Change) -> Iterator[str]:
+    written = [(change.after or b"").decode(errors="replace")]
+    if change.in_block:
+        written = list(set(entries.entries_of(change.after).values()) - set(entries.entries_of(change.before).values()))
+        if entries.outside_block(change.before).rstrip() != entries.outside_block(change.after).rstrip():
+            yield f"{change.path} changes outside the block."
+        if (size := len(entries.block_of(change.after).encode(errors="replace"))) > MAX_BLOCK_BYTES:
+            yield f"The block in {change.path} would be {size:,} bytes, over {MAX_BLOCK_BYTES:,}. Name fewer lessons."
+    if any(redact(text) != text for text in written):
+        yield f"{change.path} would gain what looks like a secret. Take it out of the lesson, and propose again."

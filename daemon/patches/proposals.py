@@ -1,0 +1,122 @@
+"""Making a patch from lessons. It only reads the checkout."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.models.model import Model
+from reflectd.daemon.patches import entries
+from reflectd.daemon.patches.changes import Change, naming
+from reflectd.daemon.patches.checkout import Checkout
+from reflectd.daemon.patches.drafting import draft
+from reflectd.daemon.patches.gate import Gate, Verdict, has_command
+from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.shelf import Shelf
+from reflectd.daemon.patches.turns import Turns
+from reflectd.store.lessons import Lesson
+from reflectd.store.patches import Patch
+from reflectd.store.store import Store
+
+ID_BYTES = 5
+
+_UNREAD = Verdict(False, "The gate has not run: a model wrote this code, and you have yet to agree to running it.\n")
+
+
+class NothingToPropose(ReflectdError):
+    pass
+
+
+@dataclass(frozen=True)
+class Request:
+    project: str
+    checkout: Checkout
+    lessons: Sequence[Lesson]
+    reword: bool = False  # replace entries that the block already has
+    enforce: bool = False
+    automatic: bool = False
+
+
+class Proposals:
+    def __init__(
+        self, store: Store, shelf: Shelf, gate: Gate, options: Options, turns: Turns, model: Model | None
+    ) -> None:
+        self._store = store
+        self._shelf = shelf
+        self._gate = gate
+        self._options = options
+        self._turns = turns
+        self._model = model
+
+    def core_lessons(self, project: str) -> list[Lesson]:
+        self._store.standings.settle()
+        return self._store.lessons.many(self._store.lessons.ids(["core"], project))
+
+    async def propose(self, request: Request) -> Patch:
+        self._options.enabled_for(request.project)
+        own = Path(os.path.realpath(self._shelf.directory))  # noqa: ASYNC240
+        for place in (request.checkout.root, Path(str(resources.files("reflectd")))):
+            if own.is_relative_to(place):
+                raise ReflectdError(f"Workspaces would be in {own}, inside {place}. Set REFLECTD_HOME outside it.")
+        work = self._check if request.enforce else self._instructions
+        return await self._turns.take(str(request.checkout.root), lambda: work(request))
+
+    async def _instructions(self, request: Request) -> Patch:
+        changes, lessons = _block_changes(request)
+        if not changes:
+            files = " and ".join(request.checkout.instruction_files())
+            raise NothingToPropose(f"There is nothing to propose: these lessons are in {files} already.")
+        verdict = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
+        patch = self._new(request, lessons, changes)
+        # Proposing the same again judges the same patch afresh.
+        same = (other for other in self._store.patches.all() if other.is_open and _is_repeat(other, patch))
+        return self._shelf.file(next(same, patch), changes, verdict)
+
+    async def _check(self, request: Request) -> Patch:
+        if self._model is None:
+            raise ReflectdError("--enforce needs a model. Choose one with `reflectd setup model`.")
+        options = self._options.of(request.project)
+        changes = await draft(self._model, request.lessons, request.checkout, options)
+        # Without a command the gate runs nothing, and can say at once that the patch cannot pass.
+        verdict = _UNREAD if has_command(options) else await self._gate.judge(changes, request.checkout, options)
+        return self._shelf.file(self._new(request, request.lessons, changes), changes, verdict)
+
+    def _new(self, request: Request, lessons: Sequence[Lesson], changes: Sequence[Change]) -> Patch:
+        return Patch(
+            id=secrets.token_hex(ID_BYTES),
+            project=request.project,
+            checkout=str(request.checkout.root),
+            created_at=self._store.clock(),
+            lessons=tuple(lesson.id for lesson in lessons),
+            files=tuple(change.path for change in changes),
+            wording=hashlib.sha256("".join(sorted(map(entries.entry_for, lessons))).encode()).hexdigest(),
+            drafted_by_model=request.enforce,
+            automatic=request.automatic,
+            executables=tuple(change.path for change in changes if change.executable),
+        )
+
+
+def _is_repeat(old: Patch, new: Patch) -> bool:
+    """Of the same words for the same files. One that a kill left half merged is not touched."""
+    same = all(getattr(old, field) == getattr(new, field) for field in ("checkout", "files", "wording", "automatic"))
+    return same and not old.drafted_by_model and not old.intent
+
+
+def _block_changes(request: Request) -> tuple[list[Change], list[Lesson]]:
+    """The changes, and the lessons that they write."""
+    offered = {entries.key_of(lesson.id): entries.entry_for(lesson) for lesson in request.lessons}
+    changes, written = [], set[str]()
+    for path, before in request.checkout.instruction_files().items():
+        with naming(path):
+            held = entries.entries_of(before)
+            new = {
+                key: text for key, text in offered.items() if key not in held or (request.reword and held[key] != text)
+            }
+            if new:
+                changes.append(Change(path, before, entries.with_entries(before, new)))
+                written.update(new)
+    return changes, [lesson for lesson in request.lessons if entries.key_of(lesson.id) in written]

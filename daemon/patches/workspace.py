@@ -1,0 +1,126 @@
+"""A patch's directory. What decides a merge is sealed by a hash in the store; the rest is there to be read."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.files import write_atomically
+from reflectd.daemon.patches.changes import Change, unified_diff
+from reflectd.daemon.patches.trees import remove_tree
+from reflectd.store.days import iso_time
+from reflectd.store.patches import Patch, State
+
+DIFF, GATE_LOG, BASE, MERGE = "patch.diff", "gate.log", "base", "merge"
+_MARKERS = {State.READY: "READY_FOR_REVIEW.txt", State.GATE_FAILED: "GATE_FAILED.txt"}
+
+
+class DamagedWorkspace(ReflectdError):
+    pass
+
+
+@dataclass(frozen=True)
+class Contents:
+    changes: Sequence[Change]
+    gate_output: str
+
+
+@dataclass(frozen=True)
+class Workspace:
+    path: Path
+
+    @property
+    def _staged(self) -> Path:
+        return self.path.with_suffix(".new")
+
+    def stage(self, contents: Contents, candidate: str) -> str:
+        """Write the next version beside this one. Gives the seal with which `settle` puts it in place."""
+        files = {DIFF: unified_diff(contents.changes), GATE_LOG: contents.gate_output.encode()}
+        for change in contents.changes:
+            sides = {f"{BASE}/{change.path}": change.before, f"{MERGE}/{change.path}": change.after}
+            files |= {name: data for name, data in sides.items() if data is not None}
+        remove_tree(self._staged)
+        for name, data in {"CANDIDATE.md": candidate.encode(), **files}.items():
+            write_atomically(self._staged / name, data)
+        return _seal(files)
+
+    def settle(self, patch: Patch) -> None:
+        """Bring the directory in line with the record, wherever a kill left it."""
+        if self._staged.exists() and _seal(_sealed_files(self._staged)) == patch.seal:
+            remove_tree(self.path)
+            self._staged.rename(self.path)
+        remove_tree(self._staged)
+        if self.path.exists():
+            self._label(patch)
+
+    def read(self, patch: Patch) -> Contents:
+        files = _sealed_files(self.path)
+        if _seal(files) != patch.seal:
+            what = "was changed after the gate saw it" if files else "is gone"
+            remedy = f"Run `reflectd patch reject {patch.id}`, and propose again."
+            raise DamagedWorkspace(f"The workspace {self.path} {what}. {remedy if patch.is_open else ''}".strip())
+        changes = [
+            Change(
+                path,
+                files.get(f"{BASE}/{path}"),
+                files.get(f"{MERGE}/{path}"),
+                in_block=not patch.drafted_by_model,
+                executable=path in patch.executables,
+            )
+            for path in patch.files
+        ]
+        return Contents(changes, files[GATE_LOG].decode())
+
+    def remove(self) -> None:
+        remove_tree(self._staged)
+        remove_tree(self.path)
+
+    def _label(self, patch: Patch) -> None:
+        notes = {
+            State.READY: f"The gate passed. Read {DIFF}, then run `reflectd patch approve {patch.id}`.\n",
+            State.GATE_FAILED: f"See {GATE_LOG}. `reflectd patch gate {patch.id}` runs the gate.\n",
+        }
+        verdict = State.READY if passed_gate(patch) else State.GATE_FAILED
+        for state, name in _MARKERS.items():
+            if state != verdict:
+                (self.path / name).unlink(missing_ok=True)
+        note = notes.get(patch.state, f"This patch is {patch.state.replace('_', ' ')}.\n")
+        for name, data in {_MARKERS[verdict]: note.encode(), "meta.json": _meta(patch)}.items():
+            if not (self.path / name).is_file() or (self.path / name).read_bytes() != data:
+                (self.path / name).unlink(missing_ok=True)
+                (self.path / name).write_bytes(data)
+
+
+def passed_gate(patch: Patch) -> bool:
+    return patch.state == State.READY or patch.merged_at is not None
+
+
+def _meta(patch: Patch) -> bytes:
+    passed = passed_gate(patch)
+    meta = {
+        "id": patch.id,
+        "state": patch.state,
+        "created_at": iso_time(patch.created_at),
+        "checkout": patch.checkout,
+        "lessons": patch.lessons,
+        "files": patch.files,
+        "drafted_by_model": patch.drafted_by_model,
+        "reliability_gate_passed": passed,
+        "ready_for_human_review": patch.state == State.READY,
+        "auto_merged": patch.automatic and patch.merged_at is not None,
+        "reliability_gate": {"passed": passed, "returncode": patch.gate_status, "command": patch.gate_command},
+    }
+    return msgspec.json.format(msgspec.json.encode(meta)) + b"\n"
+
+
+def _sealed_files(directory: Path) -> dict[str, bytes]:
+    paths = [directory / DIFF, directory / GATE_LOG, *(directory / BASE).rglob("*"), *(directory / MERGE).rglob("*")]
+    return {path.relative_to(directory).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+
+
+def _seal(files: Mapping[str, bytes]) -> str:
+    hashes = sorted((name, hashlib.sha256(data).hexdigest()) for name, data in files.items())
+    return hashlib.sha256(ascii(hashes).encode()).hexdigest()
