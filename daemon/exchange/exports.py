@@ -1,7 +1,8 @@
 """Writing lessons to files. Only what an export wrote is ever replaced or removed. All of it blocks."""
 
+import os
 import re
-import sys
+import tempfile
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,7 @@ from reflectd.daemon.presentation import Json
 from reflectd.store.standings import LIVE
 
 MAX_SLUG_CHARS = 50
+_NEVER_FOLDED = 1 << 30  # a line width
 _OWN_NAME = re.compile(rf"[a-z0-9-]+-([0-9a-f]{{32}})(?:\.md|{re.escape(graph.SIDECAR_SUFFIX)})")
 # The keys of a lesson that reflect-kb would lose or change.
 _OWN_KEYS = (
@@ -83,7 +85,20 @@ class NoteFolder:
         if is_taken and not _is_own(path):
             self.failures.append(located(path, "No export wrote this file, so it was left as it is. Move it away."))
         elif not is_taken or path.read_bytes() != text.encode():
-            write_atomically(path, text.encode())
+            _replace(path, text.encode())
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """Whole or not at all, but without waiting for the disk: an export may be tens of thousands of files."""
+    path.parent.mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
+        try:
+            file.write(data)
+            file.flush()
+            os.replace(file.name, path)
+        except OSError:
+            os.unlink(file.name)
+            raise
 
 
 def _is_own(path: Path) -> bool:
@@ -133,16 +148,16 @@ def _sidecar(lesson: Json) -> str:
     )
 
 
-class _Dumper(yaml.SafeDumper):
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     def quote_where_needed(self, text: str) -> yaml.ScalarNode:
         needs_escapes = "---" in text or not text.isprintable()
-        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_escapes else None)
+        return yaml.ScalarNode("tag:yaml.org,2002:str", text, style='"' if needs_escapes else None)
 
 
 _Dumper.add_representer(str, _Dumper.quote_where_needed)
 
 
 def _yaml(values: Json) -> str:
-    text = yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize)
+    text = yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NEVER_FOLDED)
     # reflect-kb ends front matter at three hyphens, wherever they stand. Here that is only ever in double quotes.
     return text.replace("---", r"--\x2D")

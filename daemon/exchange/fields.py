@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from reflectd.daemon.exchange.dates import parse_time
-from reflectd.daemon.exchange.text import BadInput
+from reflectd.daemon.exchange.text import BadInput, without_colours
 
 TIERS = {"high": 0.9, "medium": 0.6, "med": 0.6, "low": 0.3}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "on", "1"], True) | dict.fromkeys(["false", "no", "n", "off", "0"], False)
 _NUMBER = re.compile(r"([+-]?\d*[.,]?\d+(?:e[+-]?\d{1,3})?) ?(%)?")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 SHOWN_CHARS = 60
 
 
@@ -35,6 +34,10 @@ class Fields:
     def items(self) -> Iterator[tuple[str, object, int | None]]:
         return ((key, self._values[name], line) for name, (key, line) in self._places.items())
 
+    @property
+    def line(self) -> int | None:
+        return next((line for _, line in self._places.values()), None)
+
     def unasked(self) -> list[str]:
         return [key for name, (key, _) in self._places.items() if name not in self._asked]
 
@@ -45,7 +48,7 @@ class Fields:
         value = self.raw(*names)
         if isinstance(value, list | Fields):
             raise self.refusal(names, "text. Put it in quotes")
-        return "" if value is None else _COLOUR_CODE.sub("", str(value)).strip()
+        return "" if value is None else without_colours(str(value)).strip()
 
     def texts(self, *names: str) -> list[str]:
         return [text for item in self.each(*names) if (text := self._item_text(item, names))]

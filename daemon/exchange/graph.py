@@ -19,7 +19,8 @@ _RELATION_TYPES = (
 
 
 def sidecar_of(note: Path) -> Path | None:
-    candidates = (note.with_suffix(SIDECAR_SUFFIX), note.with_name(note.name + SIDECAR_SUFFIX))
+    suffixes = (SIDECAR_SUFFIX, ".entities.yml", ".entities.YAML")
+    candidates = (note.with_name(stem + suffix) for suffix in suffixes for stem in (note.stem, note.name))
     return next(filter(Path.exists, candidates), None)
 
 
@@ -45,14 +46,18 @@ def read_relations(fields: Fields) -> tuple[Relation, ...]:
 
 def _required(item: Fields, name: str) -> str:
     if not item.text(name):
-        line = next((line for _, _, line in item.items()), None)
-        raise BadInput(f"An entity or relation has no `{name}`. Give it one, or remove it.", line)
+        raise BadInput(f"An entity or relation has no `{name}`. Give it one, or remove it.", item.line)
     return item.text(name)
 
 
 def _kind(item: Fields, default: str) -> tuple[str, str]:
     exact = item.section(OWN_KEY) if item.raw(OWN_KEY) else item
-    return exact.text("type") or default, exact.text("description")
+    kind = exact.text("type") or default
+    # Only YAML has lines. There, a known type in another case is a slip; in a lesson's JSON it is data.
+    is_typed_by_hand = exact is item and item.line is not None
+    if is_typed_by_hand and kind.lower() in (*_ENTITY_TYPES, *_RELATION_TYPES):
+        kind = kind.lower()
+    return kind, exact.text("description")
 
 
 def _strength(item: Fields) -> int:

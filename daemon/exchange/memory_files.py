@@ -32,15 +32,19 @@ class MemoryFile:
     modified: float | None = None
 
 
+def is_index(path: Path) -> bool:
+    return path.stem + path.suffix.lower() == INDEX
+
+
 def is_memory(path: Path, fields: Fields) -> bool:
     if fields.raw("title"):
         return False
-    return path.name == INDEX or _kind(fields) in KINDS or path.with_name(INDEX).exists()
+    return is_index(path) or _kind(fields) in KINDS or path.with_name(INDEX).exists()
 
 
 def read_memory(path: Path, fields: Fields, body: str) -> MemoryFile:
     body = without_asides(body)
-    if path.name == INDEX:
+    if is_index(path):
         return MemoryFile(list(_facts(path, body)))
     details = Fields([*_metadata(fields).items()] or fields.items())
     title, description = fields.text("title", "description"), ""

@@ -23,7 +23,9 @@ _PROSE_KEYS = "title|name|description|key.?insight|root.?cause|problem|fix|rule"
 _PROSE_LINE = re.compile(rf"(?i)( *(?:- )?(?:{_PROSE_KEYS})) *: +(\S.*)")
 # YAML would take `#12` in a title, and `#rust` among tags, for a comment.
 _HASH_LINE = re.compile(rf"(?im)^({_PROSE_KEYS}|tags): +((?![\s\"'\[{{|>]|# )(?:.* )?#[^\s#].*)")
-_INDENTING_TABS = re.compile(r"(?m)^\t+")
+# Indentation, a dash and a key: where editors put tabs and no-break spaces, which YAML does not take for spaces.
+_LINE_START = re.compile(r"(?m)^[ \t\xa0]*(?:-[ \t\xa0]+)?(?:[\w-]+:[ \t\xa0]+)?")
+_SPACES = str.maketrans({"\t": "  ", "\xa0": " "})
 _OPENING = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->)*+(---|\+\+\+)[ \t]*\n", re.DOTALL)
 _CLOSING = re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")
 
@@ -42,7 +44,7 @@ def split_front_matter(text: str) -> tuple[Fields, str]:
 
 def read_yaml(text: str, first_line: int = 1) -> Fields:
     """Prose that lacks the quotes that YAML wants, as for a colon in a title, is given them."""
-    text = _HASH_LINE.sub(_quoted, _INDENTING_TABS.sub(lambda tabs: "  " * len(tabs[0]), text))
+    text = _HASH_LINE.sub(_quoted, _LINE_START.sub(lambda start: start[0].translate(_SPACES), text))
     lines, repaired = text.split("\n"), set[int]()
     while True:
         try:

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.exchange import memory_origins, memory_places
-from reflectd.daemon.exchange.memory_files import INDEX, METHOD, MemoryFile, read_memory
+from reflectd.daemon.exchange.memory_files import METHOD, MemoryFile, is_index, read_memory
 from reflectd.daemon.exchange.memory_places import MemoryPlace
 from reflectd.daemon.exchange.text import BadInput, check_decoded, located, read_text
 from reflectd.daemon.exchange.yaml_reading import split_front_matter
@@ -215,7 +215,7 @@ class _Keeper:
     def _earlier(self, gone: Sequence[_Memory], sketch: int) -> _Memory | None:
         """The memory that a new text is an edit of. A topic file holds only one."""
         nearest = max(gone, key=lambda memory: _likeness(memory.sketch, sketch), default=None)
-        if nearest and self._path.name == INDEX and _likeness(nearest.sketch, sketch) <= SHARED_WORDS:
+        if nearest and is_index(self._path) and _likeness(nearest.sketch, sketch) <= SHARED_WORDS:
             return None
         return nearest
 

@@ -88,7 +88,7 @@ async def test_every_key_that_says_something_reaches_the_lesson(tmp_path):
         "provenance": "{ingested_at: 2026-01-02T03:04:05}",
     }
     write(tmp_path / "a.md", note("Leak", "It is already said.", **keys))
-    sidecar = "entities: [{name: postgres, type: technology, description: DB}]\nrelationships:\n"
+    sidecar = "entities: [{name: postgres, type: Technology, description: DB}]\nrelationships:\n"
     sidecar += "- {source: A, target: B, strength: 9}\n- {source: A, target: C, tvalid_end: 2026-01-01}\n"
     write(tmp_path / "a.md.entities.yaml", sidecar)
     desk = Desk()

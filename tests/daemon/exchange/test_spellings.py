@@ -33,6 +33,8 @@ async def test_any_encoding_and_line_end_gives_the_same_lesson(tmp_path, encodin
     [
         (f'"{TITLE}"', TITLE),
         ("title:", "TITLE :"),
+        ("title: ", "title:\xa0"),
+        ("One.", "\x1b[32mOne.\x1b[0m"),
         ("created: 2026-03-24", "Created At: 24 March 2026"),
         ('[web, "3.10"]', "web, 3.10"),
         ('[web, "3.10"]', "#web #3.10"),
