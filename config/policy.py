@@ -12,6 +12,8 @@ PolicyValue = float | int | str
 Points = Annotated[float, Meta(ge=0, le=100)]
 Count = Annotated[int, Meta(ge=0, le=100_000)]
 
+ORDERED_KEYS = frozenset({"archive_threshold", "base_strength", "core_threshold"})
+
 
 class Policy(Struct, frozen=True):
     base_strength: Points = 30.0

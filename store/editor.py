@@ -20,7 +20,7 @@ from reflectd.store.lessons import Lesson, Lessons
 from reflectd.store.log import RecordLog
 from reflectd.store.projects import Projects
 from reflectd.store.records import Kind
-from reflectd.store.usage import Usage
+from reflectd.store.usage import DEVICE_PREFIX_BYTES, Usage
 
 CONVERSATION = "conversation"
 
@@ -126,7 +126,10 @@ class Editor:
 
     def _birth_day(self, now: float) -> int:
         # A slow clock must not age the lesson. The third-latest day, since a fast one may have marked a day or two.
-        known = self._db.value("SELECT DISTINCT day FROM active_days ORDER BY day DESC LIMIT 1 OFFSET 2")
+        known = self._db.value(
+            "SELECT DISTINCT day FROM active_days WHERE device = ? ORDER BY day DESC LIMIT 1 OFFSET 2",
+            self._log.identity.id[:DEVICE_PREFIX_BYTES],
+        )
         return max(day_of(now), known or 0)
 
     def _record_sources(self, lesson: str, draft: Draft) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from reflectd.config.errors import ReflectdError
-from reflectd.config.policy import Policy, PolicyValue, parse_policy_value
+from reflectd.config.policy import ORDERED_KEYS, Policy, PolicyValue, parse_policy_value
 from reflectd.store import documents
 from reflectd.store.database import Database
 from reflectd.store.log import RecordLog
@@ -32,7 +32,9 @@ class PolicyDocument:
         current = self.get()
         parsed = {key: parse_policy_value(key, value) for key, value in values.items()}
         if changed := {key: value for key, value in parsed.items() if value != getattr(current, key)}:
-            replace(current, **changed).check_order()
+            # Concurrent changes can merge out of order, which must not block every other key.
+            if changed.keys() & ORDERED_KEYS:
+                replace(current, **changed).check_order()
             if change := documents.next_change(self._log.changes(Kind.POLICY, SINGLETON), changed):
                 self._log.append(Kind.POLICY, SINGLETON, change)
 

@@ -134,3 +134,21 @@ def test_a_lesson_from_a_slow_clock_is_not_aged():
     lesson = store.editor.learn(learned("Use pnpm", project=WEBSHOP)).id
     store.clock.advance(days=365)
     assert view(store)[lesson].strength == 28
+
+
+def test_a_peers_fast_clock_does_not_date_this_devices_lessons():
+    fast, right = new_store(), new_store()
+    for _ in range(5):
+        fast.clock.advance(days=100)
+        fast.usage.mark_active(WEBSHOP)
+    deliver(fast, right)
+    assert right.lessons.get(right.editor.learn(learned("Use pnpm")).id).content.born == BIRTH
+
+
+def test_thresholds_that_merged_out_of_order_block_no_other_change():
+    a, b = new_store(), new_store()
+    a.policy.set({"base_strength": 70})
+    b.policy.set({"core_threshold": 40})
+    converge(a, b)
+    a.policy.set({"useful_bonus": 5})
+    assert a.policy.get().useful_bonus == 5
