@@ -73,7 +73,8 @@ export function strengthPlot(curve, events) {
   const counted = events.filter((event) => event.day <= last).map((event) => ({ ...event, day: event.day < first ? first : event.day }));
   const marks = [...Map.groupBy(counted, (event) => event.day)].map(([day, ofDay]) => {
     const strength = curve.points.find((point) => point.day === day)?.strength ?? curve.base;
-    return [...Map.groupBy(ofDay, (event) => `${event.action} ${event.device}`).values()].map((same, index) => {
+    const order = (event) => Object.keys(MARKS).indexOf(event.action);
+    return [...Map.groupBy(ofDay.toSorted((a, b) => order(a) - order(b)), (event) => `${event.action} ${event.device}`).values()].map((same, index) => {
       const { action, device } = same[0];
       const y = level(strength / 100) + 4 + index * (strength > 50 ? 12 : -12);
       const title = svg("title", null, `${shortDate(day)}: ${WORDS[action] ?? action} ${same.length}× on ${device}`);
