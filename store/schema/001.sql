@@ -53,6 +53,14 @@ CREATE VIRTUAL TABLE lesson_text USING fts5 (
 -- Without this, deleted words stay in the index's pages.
 INSERT INTO lesson_text (lesson_text, rank) VALUES ('secure-delete', 1);
 
+-- Each entity that a lesson names (with neighbour ''), and each relation in both directions.
+CREATE TABLE graph (
+    entity TEXT NOT NULL,
+    neighbour TEXT NOT NULL,
+    lesson TEXT NOT NULL,
+    PRIMARY KEY (entity, neighbour, lesson)
+) STRICT, WITHOUT ROWID;
+
 -- Purged generations whose events count for a later one.
 CREATE TABLE carried (old TEXT NOT NULL, lesson TEXT NOT NULL, PRIMARY KEY (old, lesson)) STRICT, WITHOUT ROWID;
 
@@ -65,6 +73,9 @@ CREATE TABLE events (
     project BLOB NOT NULL,  -- empty outside a project
     PRIMARY KEY (lesson, action, conversation)
 ) STRICT, WITHOUT ROWID;
+
+-- The lessons that a conversation has taught (action 0).
+CREATE INDEX events_by_teacher ON events (conversation) WHERE action = 0;
 
 CREATE TABLE active_days (
     project TEXT NOT NULL,
@@ -160,3 +171,107 @@ CREATE TABLE directories (directory TEXT PRIMARY KEY, project BLOB NOT NULL) STR
 
 -- A lesson keeps one source for each conversation, which may have said it again later.
 CREATE TABLE statements (lesson TEXT PRIMARY KEY, at REAL NOT NULL) STRICT, WITHOUT ROWID;
+
+-- How far each extractor has come with each episode. An episode without a row is waiting.
+CREATE TABLE episode_progress (
+    episode INTEGER NOT NULL,
+    extractor TEXT NOT NULL,
+    read_chars INTEGER NOT NULL DEFAULT 0,
+    part_chars INTEGER,  -- the most that one call may take, once the whole has proved too long
+    failures INTEGER NOT NULL DEFAULT 0,
+    stalls INTEGER NOT NULL DEFAULT 0,  -- calls that got no answer at all
+    tried_at REAL,
+    is_finished INTEGER NOT NULL DEFAULT false,
+    is_reread INTEGER NOT NULL DEFAULT false,
+    rescan_day INTEGER,
+    PRIMARY KEY (episode, extractor)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER episode_progress_follows AFTER DELETE ON episodes BEGIN
+    DELETE FROM episode_progress WHERE episode = old.id;
+END;
+
+-- What this device has asked of its model on each UTC day. A call in flight counts at its worst case.
+CREATE TABLE spending (
+    day INTEGER PRIMARY KEY,
+    calls INTEGER NOT NULL,
+    failed INTEGER NOT NULL,
+    tokens INTEGER NOT NULL
+) STRICT;
+
+-- Pairs that consolidation wants a person to look at. `lesson` is the one that would be retired.
+CREATE TABLE suggestions (lesson TEXT PRIMARY KEY, other TEXT NOT NULL, kind TEXT NOT NULL) STRICT, WITHOUT ROWID;
+
+-- The text of each lesson that consolidation has compared, and whether a model saw it.
+CREATE TABLE consolidated (
+    lesson TEXT PRIMARY KEY,
+    text_key TEXT NOT NULL,
+    by_model INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- One row for each row of `lessons`. The triggers keep it so, within the writer's transaction.
+CREATE TABLE vectors (
+    number INTEGER PRIMARY KEY,
+    data BLOB  -- NULL until the lesson's present text has been embedded
+) STRICT;
+CREATE INDEX vectors_pending ON vectors (number) WHERE data IS NULL;
+
+-- Counts the changes that alter what can be matched. A change of strength alone is not one.
+CREATE TABLE match_revision (revision INTEGER NOT NULL) STRICT;
+INSERT INTO match_revision VALUES (0);
+
+CREATE TRIGGER lesson_added AFTER INSERT ON lessons BEGIN
+    INSERT INTO vectors VALUES (new.number, NULL);
+    UPDATE match_revision SET revision = revision + 1;
+END;
+
+CREATE TRIGGER lesson_removed AFTER DELETE ON lessons BEGIN
+    DELETE FROM vectors WHERE number = old.number;
+    UPDATE match_revision SET revision = revision + 1;
+END;
+
+CREATE TRIGGER lesson_reworded AFTER UPDATE OF text_key ON lessons WHEN new.text_key != old.text_key BEGIN
+    UPDATE vectors SET data = NULL WHERE number = new.number;
+    UPDATE match_revision SET revision = revision + 1;
+END;
+
+CREATE TRIGGER lesson_moved AFTER UPDATE OF project, status ON lessons
+WHEN new.project IS NOT old.project OR new.status != old.status BEGIN
+    UPDATE match_revision SET revision = revision + 1;
+END;
+
+-- What this device gave to which conversation.
+CREATE TABLE deliveries (
+    conversation TEXT NOT NULL,
+    lesson TEXT NOT NULL,
+    at REAL NOT NULL,
+    in_context INTEGER NOT NULL,  -- until the conversation is compacted
+    owes_reminder INTEGER,  -- NULL until it is read; then true until the one reminder has been given
+    PRIMARY KEY (conversation, lesson)
+) STRICT, WITHOUT ROWID;
+
+-- Verdicts that came through MCP, and the conversation whose transcript turned out to hold each.
+CREATE TABLE live_verdicts (
+    lesson TEXT NOT NULL,
+    action INTEGER NOT NULL,
+    at REAL NOT NULL,
+    conversation TEXT NOT NULL,
+    claimed_by TEXT
+) STRICT;
+CREATE INDEX live_verdicts_by_lesson ON live_verdicts (lesson, action);
+
+-- One row for each match, and for each block of notes that was injected.
+CREATE TABLE recalls (
+    at REAL NOT NULL,
+    over_floor INTEGER,  -- NULL where nothing was matched against
+    returned INTEGER NOT NULL,
+    degraded INTEGER NOT NULL,
+    characters INTEGER NOT NULL
+) STRICT;
+
+-- A patch's record holds ids, paths and hashes; the text of a patch is in its workspace.
+CREATE TABLE patches (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    record TEXT NOT NULL
+) STRICT;
