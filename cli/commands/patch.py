@@ -25,7 +25,10 @@ def patch() -> None:
 @yes_option
 @json_option
 def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: bool, as_json: bool) -> None:
-    """Make a patch from these lessons, or from the project's core ones. The checkout is not changed."""
+    """Make a patch, without changing the checkout.
+
+    It takes the lessons that you name, or else the project's core ones.
+    """
     proposed = call("patches/propose", lessons=lessons, project=project, enforce=enforce, cwd=current_directory())
     for warning in proposed.pop("warnings"):
         warn(warning)
@@ -84,7 +87,7 @@ def show(name: str, as_json: bool) -> None:
 @_patch_argument
 @json_option
 def approve(name: str, as_json: bool) -> None:
-    """Write a patch that passed its gate into the checkout, and probe it. Nothing is committed."""
+    """Write a ready patch into the checkout, and probe it. Nothing is committed."""
     emit(call("patches/approve", patch=name), as_json, _print_outcome)
 
 

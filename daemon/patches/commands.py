@@ -38,7 +38,7 @@ class Commands:
         return ["pytest"] if shutil.which("pytest", path=self._search_path(root)) else ["python3", "-m", "pytest"]
 
     def program(self, name: str, root: Path, directory: Path) -> str:
-        """A relative path is looked for where the command runs, then in the checkout, which has the `.venv`."""
+        """A relative path is looked for where the command runs, then in the checkout, in case it was not copied."""
         name = os.path.expanduser(name)
         for place in [str(directory / name), str(root / name)] if "/" in name else [name]:
             if found := shutil.which(place, path=self._search_path(root)):

@@ -40,6 +40,10 @@ def _harmless(line: str) -> str:
     return _IMPORT.sub(r"\\@", inert(seen)).rstrip()
 
 
+def unescaped(entry: str) -> str:
+    return entry.replace("&lt;", "<").replace("\\@", "@")
+
+
 def block_of(data: bytes | None) -> str:
     content = read_block(_text(data), BLOCK)
     return f"{content}\n" if content else ""

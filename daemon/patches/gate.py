@@ -105,7 +105,8 @@ def _inside(paths: Sequence[str], checkout: Checkout) -> Iterator[str]:
 def _faults(change: Change) -> Iterator[str]:
     written = [(change.after or b"").decode(errors="replace")]
     if change.in_block:
-        written = list(set(entries.entries_of(change.after).values()) - set(entries.entries_of(change.before).values()))
+        old, new = (set(entries.entries_of(side).values()) for side in (change.before, change.after))
+        written = list(map(entries.unescaped, new - old))  # or a placeholder would read as a password
         if entries.outside_block(change.before).rstrip() != entries.outside_block(change.after).rstrip():
             yield f"{change.path} changes outside the block."
         if (size := len(entries.block_of(change.after).encode(errors="replace"))) > MAX_BLOCK_BYTES:

@@ -62,8 +62,9 @@ class Shelf:
         # The checkout may hold a forgotten lesson, which must not come back from there.
         is_forgotten, output = self._records.quotes_forgotten, contents.gate_output
         quoted = {key: entry for change in contents.changes for key, entry in change.quoted().items()}
-        for line in (line for key in filter(is_forgotten, quoted) for line in quoted[key].splitlines()):
-            output = output.replace(line.partition("] ")[2].strip() or line.strip() or line, "(forgotten)")
+        for key in filter(is_forgotten, quoted):
+            for line in filter(None, map(str.strip, quoted[key].removeprefix(f"- [{key}]").splitlines())):
+                output = output.replace(line, "(forgotten)")
         changes = [change.masked(is_forgotten) for change in contents.changes]
         keys = sorted(key for key in {*quoted, *map(key_of, patch.lessons)} if not is_forgotten(key))
         workspace = self.workspace(patch)

@@ -12,7 +12,7 @@ from pathlib import Path
 from reflectd.config.errors import ReflectdError
 
 GIT_TIMEOUT_S = 120
-# Tests often need what git ignores, such as node_modules or generated code. Beyond this it is left out.
+# Tests often need what git ignores, such as .venv, node_modules or generated code. Beyond this it is left out.
 MAX_IGNORED_BYTES = 1 << 30
 MAX_IGNORED_FILES = 100_000
 
@@ -90,12 +90,12 @@ def _ignored_files(root: Path) -> tuple[list[Path], list[str]]:
 
 
 def _below(path: Path) -> Iterator[tuple[Path, int]]:
-    """Without virtual environments, which only work where they are, and what cannot be read."""
+    """Files with their sizes, less those that cannot be read."""
     with contextlib.suppress(OSError):
         status = path.lstat()
         if stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK)):
             yield path, status.st_size
-        elif path.is_dir() and path.name not in (".git", "__pycache__") and not (path / "pyvenv.cfg").exists():
+        elif path.is_dir() and path.name not in (".git", "__pycache__"):
             for child in path.iterdir():
                 yield from _below(child)
 
