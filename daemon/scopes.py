@@ -50,7 +50,9 @@ class Scopes:
         directory = os.path.join(cwd, os.path.expanduser(project))  # noqa: ASYNC240 (no I/O)
         if os.path.isabs(directory):
             identity = await self._locator.locate(directory)
-            if _is_directory(directory) or self._projects.is_named(identity.id):
+            # A deleted folder keeps its lessons, but a mistyped name must not stand for the repository around it.
+            is_deleted_folder = not identity.is_repository and self._projects.is_named(identity.id)
+            if _is_directory(directory) or is_deleted_folder:
                 return self._adopt(identity, register)
         if cwd and (here := await self._locator.locate(cwd)).is_repository and project in (here.name, here.id):
             return self._adopt(here, register)
