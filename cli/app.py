@@ -33,6 +33,7 @@ SECTIONS = {
     },
     "Jobs": {"run": "jobs", "reflect": "jobs", "lifecycle": "jobs", "consolidate": "consolidate", "events": "events"},
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
+    "Shell": {"settings": "shell", "completion": "shell"},
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
 
@@ -99,6 +100,10 @@ def reflectd() -> None:
 
 
 def run() -> None:
+    # Python has None for a stream that the caller closed, as with `>&-`.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (open until the process ends)
     # A terminal that cannot show a character gets a question mark, not a failure.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
@@ -108,7 +113,17 @@ def run() -> None:
     except ReflectdError as error:
         _fail(str(error))
     except OSError as error:
+        _flush_output()
         _fail(f"Cannot use {error.filename or 'a file'}: {error.strerror}. Check the path and its permissions.")
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # Or Python would try again as it exits, and print its own complaint.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(f"Cannot write the output: {error.strerror}. Send it somewhere else.")
 
 
 def _fail(message: str) -> None:

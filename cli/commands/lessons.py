@@ -7,7 +7,7 @@ import click
 
 from reflectd.cli.client import call, current_directory
 from reflectd.cli.lesson_views import print_lesson, print_lessons, print_summary
-from reflectd.cli.options import FREE_TEXT, json_option, project_option, refuse_both
+from reflectd.cli.options import FREE_TEXT, json_option, not_blank, project_option, refuse_both
 from reflectd.cli.output import Json, emit, is_interactive, say
 from reflectd.config.errors import ReflectdError
 
@@ -68,7 +68,7 @@ def show(lesson: str, history: bool, as_json: bool) -> None:
 @click.option("--title", help="The new title.")
 @click.option("--body", help="The new body.")
 @click.option("--tag", "tags", multiple=True, help="The new tags; may be repeated.")
-@click.option("--project", metavar="P", help="Move it to this project.")
+@click.option("--project", metavar="P", callback=not_blank, help="Move it to this project.")
 @click.option("--global", "everywhere", is_flag=True, help="Make it global.")
 @json_option
 def edit(

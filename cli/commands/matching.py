@@ -50,9 +50,11 @@ def embed() -> None:
 
 @embed.command()
 @click.option("--force", is_flag=True, help="Download it again, to replace damaged files.")
-def fetch(force: bool) -> None:
+@json_option
+def fetch(force: bool, as_json: bool) -> None:
     """Download the embedding model. A running daemon takes it up."""
-    fetch_model(quiet=False, force=force)
+    fetched = fetch_model(quiet=as_json, force=force)
+    emit(fetched, as_json, lambda _: None)
 
 
 def should_fetch() -> bool:
@@ -63,7 +65,7 @@ def should_fetch() -> bool:
     return is_missing and not settings.embed_url and embedding.has_extra()
 
 
-def fetch_model(quiet: bool, force: bool = False) -> None:
+def fetch_model(quiet: bool, force: bool = False) -> Json:
     """`quiet` leaves out the closing line, but not a terminal's progress bar."""
     paths = Paths.from_environment()
     settings = load_settings(paths).settings.core
@@ -82,3 +84,4 @@ def fetch_model(quiet: bool, force: bool = False) -> None:
         ask("matching/reload")
     if not quiet:
         say(f"The embedding model is {'now' if is_wanted else 'already'} in {plain(tilde(directory))}.")
+    return {"directory": str(directory), "downloaded": is_wanted}

@@ -25,10 +25,14 @@ def shared(context: click.Context, as_json: bool) -> None:
 
 
 @shared.command()
+@click.argument("lesson", metavar="[ID]", required=False)
 @json_option
-def show(as_json: bool) -> None:
-    """Show the members, why each is in, and who is next."""
-    emit(call("shared/show"), as_json, _print_tier)
+def show(lesson: str | None, as_json: bool) -> None:
+    """Show the members, why each is in, and who is next; or where one lesson stands."""
+    if lesson is None:
+        emit(call("shared/show"), as_json, _print_tier)
+    else:
+        emit(call("shared/standing", lesson=lesson), as_json, _print_marked)
 
 
 def _add_change(change: str, summary: str) -> None:
@@ -45,7 +49,8 @@ for _change, _summary in _CHANGES.items():
 
 def _print_marked(lesson: Json) -> None:
     print_summary(lesson)
-    say(f"It is {'in' if lesson['shared'] else 'not in'} the shared tier.")
+    reason = f": {lesson['reason']}" if lesson.get("reason") else ""
+    say(f"It is {'in' if lesson['shared'] else 'not in'} the shared tier{reason}.")
 
 
 def _print_tier(tier: Json) -> None:

@@ -33,6 +33,12 @@ class SharedOperations:
             "strength_floor": policy.shared_strength_floor,
         }
 
+    def standing(self, lesson: str) -> Json:
+        found, tier = self._store.lessons.find(lesson).survivor, self._tier.current()
+        reasons = {seat.lesson: seat.reason for seat in (*tier.next, *tier.members)}
+        reason = "dropped" if found in tier.dropped else reasons.get(found)
+        return self._presenter.lesson(found) | {"reason": reason}
+
     def _seats(self, seats: Sequence[Seat]) -> list[Json]:
         return [self._presenter.lesson(seat.lesson) | {"reason": seat.reason} for seat in seats]
 

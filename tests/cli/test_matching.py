@@ -64,6 +64,7 @@ def test_a_failed_fetch_leaves_what_was_there(machines, hub):
     assert "no ONNX model" in fetch(1)
     hub.files = {"model.onnx": b"first", "tokenizer.json": b"{}"}
     fetch(0)
+    assert machine.json("embed", "fetch", HF_ENDPOINT=hub.url) == {"directory": str(folder), "downloaded": False}
     hub.files["model.onnx"], hub.withheld = b"second", "tokenizer.json"
     assert "Cannot fetch" in fetch(1)
     assert find_bundle(folder).network.read_bytes() == b"first"
