@@ -99,6 +99,7 @@ def _context(context: Mapping[str, object]) -> str:
     kept = {}
     for key, value in list(context.items())[:MAX_CONTEXT_KEYS]:
         # With its key, since "password" is what gives a plain value away.
-        is_plain = isinstance(value, int | float | None)
-        kept[_safe(key)] = value if is_plain else _safe(f"{key}={value}").removeprefix(f"{key}=")
+        pair = f"{key}={value}"
+        is_plain = isinstance(value, int | float | None) and redact(pair) == pair
+        kept[_safe(key)] = value if is_plain else _safe(pair).removeprefix(f"{key}=")
     return msgspec.json.encode(kept).decode()

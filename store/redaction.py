@@ -273,7 +273,23 @@ _RULES = (
         _is_spoken_secret,
     ),
     _rule(
-        "password pw", r"(?:password|\bpw)[ ](?P<value>(?=[a-z!@#_-]{3,40}\d)(?!sha|argon|base64)[\w!@#$%^&*-]{6,}+)"
+        "password pw",
+        r"""(?:password|\bpw)[ ](?!sha|argon|base64|pbkdf|utf-?\d|[a-z]\d+[a-z]?\b)
+            (?P<value>(?=[a-z!@#_-]{1,40}\d)[\w!@#$%^&*-]{6,}+)""",
+    ),
+    # With no verb between, only a long jumble tells "token a1B2..." from "token budget".
+    _rule(
+        "token key secret",
+        r"""\b(?:[Tt]oken|[Ss]ecret|(?:API|api|access|secret)[ ]key)[ ]`?
+            (?P<value>(?=[\w-]{0,40}\d[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w+/=-]{20,}+)""",
+        cased=True,
+    ),
+    _rule("secret", rf"secret[ ]set[ ][^\n|;&]{{0,120}}?[ ](?:-b|--body|--value)[ =]{_VALUE}"),
+    _rule(
+        "set",
+        rf"""\b(?:config(?:ure)?|user-secrets)[ ]set[ ]["']?[\w./:-]{{0,80}}
+             (?:password|secret|token|(?:api|access)_?key)["']?[ ]{_VALUE}""",
+        _is_flag_secret,
     ),
 )
 

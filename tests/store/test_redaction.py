@@ -61,6 +61,11 @@ PLACES = [
     "my api key is {}",
     "log in with password {} please",
     "das Passwort ist {}",
+    "gh secret set DEPLOY --body {}",
+    "az keyvault secret set --name db --value '{}'",
+    "aws configure set aws_session_token {}",
+    "npm config set //registry.example.com/:_authToken {}",
+    'dotnet user-secrets set "Db:Password" "{}"',
 ]
 
 ORDINARY = [
@@ -97,6 +102,8 @@ ORDINARY = [
     "postgres://app:${DB_PASSWORD}@db/shop",
     "mysql -u root -p shop",
     "pip install scikit-learn task-runner-with-a-very-long-name sk-learn-compatible-estimators",
+    "the token budget_for_gpt4_and_o3_models, a password pbkdf2_sha256 hash",
+    "gh secret set DEPLOY --body $KEY",
     "private: true, List<PrivateKey>",
     "日本語のパスワード 🙏",
 ]
@@ -121,6 +128,9 @@ def test_only_the_value_of_a_secret_is_removed(place, secret):
         ("the password is {}.", "swordfish"),
         ("password: {}", "swordfish"),
         ("PASSWORD={}", "123456"),
+        ("log in as admin with password {} please", "S3cretive"),
+        ("use token {} for that", JUMBLE),
+        ("here's the api key {}", JUMBLE),
         ("token={}", "abcdefghijkl"),
         ("PASSWORD={}", "p@ss(w0rd&x"),
         ('password="{}"', 'correct horse \\" battery'),
