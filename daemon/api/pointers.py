@@ -12,6 +12,7 @@ from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.matching.matcher import Matcher
 from reflectd.daemon.recall.verdicts import lesson_named
 from reflectd.daemon.scopes import Scopes
+from reflectd.daemon.sources.decoding import decode
 from reflectd.store.events import Action
 from reflectd.store.store import Store
 
@@ -22,7 +23,6 @@ _ACTIONS = {
     "judge_not_useful": Action.NOT_USEFUL,
 }
 _KINDS = _ACTIONS | {"retrieve": Action.RETRIEVE}
-_MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, web.HTTPRequestEntityTooLarge)
 
 
 class _Query(msgspec.Struct):
@@ -32,7 +32,7 @@ class _Query(msgspec.Struct):
 class _Scope(msgspec.Struct):
     project: str | None = None
     session_id: str | None = None
-    exclude: list[str] | None = None
+    exclude: list[Any] | None = None
 
 
 class _Report(msgspec.Struct):
@@ -45,6 +45,11 @@ class _Use(msgspec.Struct):
     session_id: str | None = None
     action: str | None = None
     kind: Any = None
+
+
+_QUERY = msgspec.json.Decoder(_Query)
+_SCOPE = msgspec.json.Decoder(_Scope)
+_REPORT = msgspec.json.Decoder(_Report)
 
 
 def _json(value: object, status: int = 200) -> web.Response:
@@ -66,28 +71,32 @@ class PointerRoutes:
     async def _match(self, request: web.Request) -> web.Response:
         try:
             body = await request.read()
-            query = msgspec.json.decode(body, type=_Query).query
-            if not (query and query.strip()):
+            asked, scope = decode(_QUERY, body), decode(_SCOPE, body)
+            query = (asked.query or "") if asked else ""
+            if asked and not query.strip():
                 return _json({"error": "query required"}, 400)
-            scope = msgspec.json.decode(body, type=_Scope)
-            project = await self._scopes.reported(scope.project or "")
-            match = await self._matcher.match(query, project, exclude=set(scope.exclude or ()))
-            self._store.deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
-            pointers = [{"id": each.id, "title": each.title, "score": each.score} for each in match.pointers]
-            return _json({"pointers": pointers, "degraded": match.degraded})
-        except _MALFORMED:
+            if asked and scope:
+                return await self._pointers(query, scope)
+            self._store.deliveries.note_recall(0, 0, True)
+        except web.HTTPRequestEntityTooLarge:
             pass
         except Exception as error:
             self._failures.report_exception("match", error)
         return _json({"pointers": [], "degraded": True})
 
+    async def _pointers(self, query: str, scope: _Scope) -> web.Response:
+        project = await self._scopes.reported(scope.project or "")
+        match = await self._matcher.match(query, project, exclude=set(map(str, scope.exclude or ())))
+        self._store.deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
+        pointers = [{"id": each.id, "title": each.title, "score": each.score} for each in match.pointers]
+        return _json({"pointers": pointers, "degraded": match.degraded})
+
     async def _attribution(self, request: web.Request) -> web.Response:
         try:
-            if self._accepts_attribution:
-                records = msgspec.json.decode(await request.read(), type=_Report).records
-                recorded = await self._record(records)
-                return _json({"recorded": recorded, "skipped": len(records) - recorded})
-        except _MALFORMED:
+            if self._accepts_attribution and (report := decode(_REPORT, await request.read())):
+                recorded = await self._record(report.records)
+                return _json({"recorded": recorded, "skipped": len(report.records) - recorded})
+        except web.HTTPRequestEntityTooLarge:
             pass
         except Exception as error:
             self._failures.report_exception("attribution", error)

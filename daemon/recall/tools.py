@@ -85,6 +85,8 @@ class Tools:
         found, unknown = verdicts.judged(self._store, useful or (), not_useful or ())
         if unknown and not found:
             raise ReflectdError(_unknown(unknown))
+        if not found:
+            raise ReflectdError("Nothing was recorded. Give each lesson's id in either useful or not_useful.")
         recorded = verdicts.record_live(self._store, found, caller.conversation, project)
         repeats = f" {len(found) - recorded} had been counted already." if recorded < len(found) else ""
         return f"Recorded {recorded} verdict{'s' * (recorded != 1)}.{repeats} {_unknown(unknown)}".strip()

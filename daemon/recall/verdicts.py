@@ -1,5 +1,6 @@
 """Taking an agent's verdicts, live or from a transcript, so that each counts once."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from reflectd.store.days import day_of
@@ -25,10 +26,12 @@ def lesson_named(store: Store, name: str) -> str | None:
 def judged(
     store: Store, useful: Iterable[str], not_useful: Iterable[str]
 ) -> tuple[list[tuple[str, Action]], list[str]]:
-    """The verdicts on lessons that exist, and the names that could not be used."""
+    """The verdicts on lessons that exist, and the names that could not be used. Both verdicts at once are none."""
     named = [(name, Action.USEFUL) for name in useful] + [(name, Action.NOT_USEFUL) for name in not_useful]
     found = [(name, lesson_named(store, name), action) for name, action in named]
     verdicts = list(dict.fromkeys((lesson, action) for _, lesson, action in found if lesson))
+    times_judged = Counter(lesson for lesson, _ in verdicts)
+    verdicts = [(lesson, action) for lesson, action in verdicts if times_judged[lesson] == 1]
     return verdicts, [name for name, lesson, _ in found if not lesson]
 
 

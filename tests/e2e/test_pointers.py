@@ -21,7 +21,7 @@ def test_match_follows_its_contract(machine):
     for malformed in (b"{", b"\xff", [], QUERY | {"exclude": lesson}, b"[" * 100_000):
         assert post(machine, "/match", malformed) == nothing
     stats = machine.json("stats")
-    assert (stats["matches"]["calls"], stats["matches"]["over_floor"], stats["injections"]) == (2, 2, 0)
+    assert (stats["matches"]["calls"], stats["matches"]["over_floor"], stats["injections"]) == (7, 2, 0)
 
 
 def test_attribution_follows_its_contract(machine):
