@@ -1,6 +1,7 @@
 """Fetch SmolLM2-360M-Instruct (Hugging Face, Apache 2.0) and write it as the GGUF file that llama.cpp loads.
 
-llama.cpp's own converter needs PyTorch, which is many times the size of this model.
+llama.cpp's own converter needs PyTorch, which is many times the size of this model. The weights stay float32:
+conda-forge builds for SSE3, where the smaller types are slower.
 """
 
 import json
@@ -13,7 +14,6 @@ from huggingface_hub import hf_hub_download
 from safetensors import deserialize
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
-STORED_AS = gguf.GGMLQuantizationType.Q8_0
 
 
 def fetched(name):
@@ -56,11 +56,7 @@ def add_weights(writer, config):
         values = values.reshape(tensor["shape"])
         if heads := rotated.get(name.split(".")[-2]):  # llama.cpp rotates neighbours, Transformers two halves
             values = values.reshape(heads, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        name = names.get_name(name, try_suffixes=[".weight"])
-        if values.ndim == 1:
-            writer.add_tensor(name, values)
-        else:
-            writer.add_tensor(name, gguf.quantize(values, STORED_AS), raw_dtype=STORED_AS)
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), values)
 
 
 def convert(target):

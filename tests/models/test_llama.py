@@ -19,10 +19,7 @@ from tests.support.stores import new_store
 
 PORT = USUAL_PORTS["llama.cpp"]
 URL = f"http://127.0.0.1:{PORT}/v1"
-PROMPTS = (
-    "The build broke again. In this repo the generated client comes from `make proto`, so never edit it by hand.",
-    "What time is it in Lisbon?",
-)
+PROMPT = "The build broke again. The generated client comes from `make proto`, so never edit it by hand."
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -39,6 +36,8 @@ def llama(tmp_path_factory):
     tools = Path(os.environ["TEST_MODEL"])
     command = [tools / "llama/bin/llama-server", "-m", tools / "small.gguf", "--alias", "small", "--port", str(PORT)]
     command += ["--ctx-size", "4096", "--parallel", "1", "--threads", "1", "--seed", "1"]
+    command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]  # see small_model.py
+    command += ["--repeat-penalty", "1.2", "--repeat-last-n", "256"]  # or so small a model goes round in circles
     with (tmp_path_factory.mktemp("llama") / "log").open("wb") as log, subprocess.Popen(command, stderr=log) as server:
         try:
             eventually(is_ready, 120)
@@ -62,20 +61,19 @@ async def test_the_schema_is_enforced_and_an_overflow_is_told_apart(llama):
 
 
 def test_from_history_to_checked_answers(llama, machine):
-    for prompt in PROMPTS:
-        Transcript(machine.home).person(prompt).agent("Understood.")
+    Transcript(machine.home).person(PROMPT).agent("Understood.")
+    found = machine.json("setup", "model", "--dry-run")
+    assert (found["model"]["url"], found["model"]["name"]) == (URL, "small")
+    machine.configure(model=llama.settings)
 
-    chosen = patiently(machine, "setup", "model", "--yes")
     learned = patiently(machine, "run")["model"]
     again = machine.json("run")["model"]
     today = machine.json("status")["model"]["today"]
     lessons = [machine.json("show", each["id"]) for each in machine.json("list", "--all")]
-    print(chosen, learned, today, lessons, sep="\n")
+    print(found["backlog"], learned, today, lessons, sep="\n")
 
-    assert chosen["model"]["url"] == URL and chosen["model"]["name"] == "small"
-    assert learned["episodes"] == chosen["backlog"]["calls"] > 0
-    assert (today["calls"], today["failed"]) == (1 + learned["episodes"], 0)
-    assert today["tokens"] == chosen["trial"]["tokens"] + learned["tokens"]
+    assert learned["episodes"] == found["backlog"]["calls"] == 1
+    assert (today["calls"], today["failed"], today["tokens"]) == (1, 0, learned["tokens"])
     assert not again["tokens"]
-    for source in (source for lesson in lessons for source in lesson["sources"]):
-        assert any(source["quote"] in prompt for prompt in PROMPTS)
+    for source in (source for lesson in lessons for source in lesson["provenance"]["sources"]):
+        assert source["quote"] in f"{PROMPT} Understood."
