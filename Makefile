@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-agents test-mesh test-model lint clean
+.PHONY: run test test-agents test-mesh test-model docs lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -39,6 +39,9 @@ $(MODEL_TOOLS)/small.gguf:
 	$(PYTHON) -m venv $(MODEL_TOOLS)/converter
 	$(MODEL_TOOLS)/converter/bin/pip install --quiet 'gguf>=0.17,<1' 'huggingface-hub>=0.30,<3' 'safetensors>=0.5,<1'
 	HF_HUB_CACHE=$(MODEL_TOOLS)/hub $(MODEL_TOOLS)/converter/bin/python -P tests/models/small_model.py $@
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tests.support.references
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
