@@ -1,0 +1,102 @@
+"""Writes the sample database of the current format. Run it once, just before that format is first released.
+
+python -m tests.support.released
+"""
+
+import json
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from reflectd.store.days import day_of
+from reflectd.store.drafts import Draft, Entity, Relation
+from reflectd.store.events import Action
+from reflectd.store.identity import Identity
+from reflectd.store.migrations import SCRIPTS
+from reflectd.store.runs import RunOutcome
+from reflectd.sync.group import Group
+from tests.support.mesh import START, Network, Node
+from tests.support.stores import LEDGER, WEBSHOP, learned, new_store
+
+RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
+OWNER = Identity(Ed25519PrivateKey.from_private_bytes(bytes(range(32))))
+READ_AT = START + 12 * 86_400
+
+
+def facts(store):
+    """What must still be there, in terms that no migration has a reason to change."""
+    store.standings.settle()
+    lessons = store.lessons.many(sorted(store.lessons.ids()))
+    return {
+        "digest": store.log.digest(),
+        "devices": sorted(device.name for device in Group(store.log, "laptop").membership.authors.values()),
+        "useful_bonus": store.policy.get().useful_bonus,
+        "episodes": [episode.text for episode in store.episodes.after(0, 10)],
+        "errors": [error.message for error in store.errors.all()],
+        "runs": [run.job for run in store.runs.recent(10)],
+        "lessons": [
+            {
+                "id": lesson.id,
+                "title": lesson.title,
+                "body": lesson.body,
+                "project": lesson.project and store.projects.name(lesson.project),
+                "status": lesson.status,
+                "strength": lesson.strength,
+                "tags": list(lesson.content.tags),
+                "mark": lesson.content.mark,
+                "quotes": [source.quote for source in lesson.content.sources],
+                "entities": [entity.name for entity in lesson.content.entities],
+                "clashes": sorted(lesson.content.clashes),
+                "edits": len(store.lessons.history(lesson.id)[1]),
+                "events": len(store.lessons.uses(lesson.survivor)),
+            }
+            for lesson in lessons
+        ],
+    }
+
+
+def use(store, peer, network):
+    """One of everything that can be stored."""
+    store.projects.register(WEBSHOP, "webshop")
+    store.projects.register(LEDGER, "old-webshop")
+    titles = ["Use pnpm", "Pnpm only", "Use npm", "Rejected", "Forgotten", "Archived", "部署之前先备份"]
+    kept, merged, old, rejected, forgotten, archived, clashing = (
+        store.editor.learn(learned(title, conversation=title, project=LEDGER)).id for title in titles
+    )
+    store.editor.learn(learned("Proposed", state="proposed"))
+    graph = {"entities": (Entity("Tokio", "technology"),), "relations": (Relation("Tokio", "panic", "causes"),)}
+    store.editor.mark(store.editor.learn(Draft("Never nest runtimes", "It panics.", tags=("rust",), **graph)).id, "pin")
+    network.settle()
+    peer.editor.edit(clashing, body="On the desktop.")
+    store.editor.edit(clashing, body="On the laptop.")
+    store.editor.merge(merged, kept)
+    store.editor.supersede(old, kept)
+    store.editor.reject(rejected)
+    store.erasure.forget([forgotten])
+    store.projects.alias(LEDGER, WEBSHOP)
+    store.policy.set({"useful_bonus": 12})
+    for conversation in "abc":
+        peer.usage.record([(kept, Action.USEFUL), (archived, Action.NOT_USEFUL)], conversation, WEBSHOP)
+    peer.usage.seal(day_of(START))
+    network.settle()
+
+
+def write():
+    network, laptop, desktop = Network(), Node("laptop", OWNER), Node("desktop")
+    network.join(laptop, desktop)
+    use(laptop.store, desktop.store, network)
+    path = RELEASED / f"format-{len(SCRIPTS)}.db"
+    RELEASED.mkdir(exist_ok=True)
+    path.touch(exist_ok=False)
+    store = new_store(lambda: READ_AT, path, OWNER)
+    Group(store.log, "laptop").admit(laptop.records())
+    store.usage.mark_active(WEBSHOP)
+    store.episodes.add("Use pnpm", "codex", WEBSHOP, START, START, "[person]\n| Use pnpm")
+    store.errors.append("run", "job_failed", "A source could not be read.")
+    store.runs.finish(store.runs.start("run"), RunOutcome.OK, {"learned": 1})
+    path.with_suffix(".json").write_text(json.dumps(facts(store), indent=1, ensure_ascii=False) + "\n")
+    store.close()
+
+
+if __name__ == "__main__":
+    write()
