@@ -24,7 +24,7 @@ ALLOWED = {
     "errors": {"listing", "acknowledge"},
     "lessons": {"show", "edit", "rate", "restore"},
     "models": {"spending"},
-    "patches": {"listing", "show", "approve", "reject", "rollback"},
+    "patches": {"listing", "show", "gate", "approve", "reject", "rollback"},
     "projects": {"listing"},
     "review": {"queue", "decide"},
     "shared": {"mark"},

@@ -44,20 +44,21 @@ function patchItem(patch) {
   const approve = sure("Apply this patch?", `It changes ${patch.files.join(", ")} in your checkout. You can roll it back.`, "Apply", run("approve", "Applied."));
   const rollBack = sure("Roll this patch back?", "Your own edits since then stay.", "Roll back", run("rollback", "Rolled back."));
   const reject = ["r", "Reject", run("reject", "Rejected.")];
-  const choices = { ready: [["a", "Approve", approve, "primary"], reject], gate_failed: [reject], merged: [["u", "Roll back", rollBack]] };
+  const gate = sure("Run the gate?", "It runs with this patch applied, as you, in a copy of your checkout.", "Run", run("gate", "The gate has run."));
+  const choices = { ready: [["a", "Approve", approve, "primary"], reject], gate_failed: [["g", "Run the gate", gate], reject], merged: [["u", "Roll back", rollBack]] };
   return { id: patch.id, kind: patch.state === "ready" ? "patch" : patch.state, title, project: patch.project, patch, choices: choices[patch.state] };
 }
 
 function patchView(item, { diff, gate, lessons, drafted_by_model, created_at }, choices) {
-  const command = [gate.command].flat().join(" ");
+  const verdict = item.patch.awaits_gate ? "The gate has not run" : gate.passed ? "The gate passed" : "The gate did not pass";
   return [
     h("h2.text", null, item.title),
     h("p.meta", null, badge(item.patch.state), h("span", null, item.project), h("span.muted", null, ago(created_at))),
-    drafted_by_model && h("p.warning", null, "A model drafted this code. Read it before you approve it."),
+    drafted_by_model && h("p.warning", null, "A model drafted this code. Read it before you run the gate or approve it."),
     choices,
     h("section", null, h("h3", null, `From ${counted(lessons.length, "lesson")}`), h("ul.plain", null, lessons.map((each) => h("li", null, lessonLink(each))))),
     h("section", null, h("h3", null, "Change"), sideBySide(diff)),
-    h("section", null, h("h3", null, gate.passed ? "The gate passed" : "The gate did not pass"), h("pre", null, command && `$ ${command}\n`, gate.output)),
+    h("section", null, h("h3", null, verdict), h("pre", null, gate.command && `$ ${gate.command}\n`, gate.output)),
   ];
 }
 
