@@ -84,7 +84,9 @@ class Editor:
         if any(map(self._ledger.is_forgotten, names)) or (not imported and self._rests_on_forgotten(draft)):
             return Learned(names[0], Outcome.FORGOTTEN)
         with self._db.transaction():
-            held = self._held([same_as] if same_as else names, draft)
+            # An export may hold two lessons that were edited to the same text; each keeps its own id.
+            has_own_id = imported and imported.id
+            held = self._lessons.get(names[0]) if has_own_id else self._held([same_as] if same_as else names, draft)
             if held is None:
                 learned = Learned(names[0], Outcome.NEW)
                 self._create(learned.id, draft, imported, supersedes)

@@ -187,3 +187,10 @@ def test_a_file_publishes_a_policy_key_only_when_the_file_changes():
     assert store.policy.get().useful_bonus == 5
     store.policy.publish_file({"useful_bonus": 21.0})
     assert store.policy.get().useful_bonus == 21
+
+
+def test_two_exported_lessons_with_one_text_stay_two():
+    store = new_store()
+    for lesson in ("c" * 32, "d" * 32):
+        store.editor.learn(learned("Use pnpm"), imported=Imported(lesson))
+    assert view(store).keys() == {"c" * 32, "d" * 32}
