@@ -1,4 +1,4 @@
-# `make run` and `make test` need only git, make and Python 3.11 or later.
+# `make run` and `make test` need only git, make and Python 3.11 to 3.14.
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
@@ -53,7 +53,7 @@ clean:
 	rm -rf $(VENV) build dist *.egg-info
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "reflectd needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "reflectd needs Python 3.11 to 3.14: make PYTHON=python3.14" or 0)'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml | $(BIN)/pip
