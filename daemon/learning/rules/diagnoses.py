@@ -36,6 +36,15 @@ _CUES = (
         pattern(r"^(?P<claim>.+ (?:fails?|failed|failing|breaks|crashes|hangs) (?:because|unless) .+)"),
         POSSIBLE,
     ),
+    (pattern(r"^.+ (?:was|were|kept) (?:\w+ing(?: out)?|flaky|slow) because (?P<claim>.+)"), POSSIBLE),
+    (
+        pattern(
+            r"^(?:worth (?:knowing|noting|remembering)|for future reference|heads.up)[^:,]{0,20}[:,] (?P<claim>.+)"
+        ),
+        LIKELY,
+    ),
+    (pattern(r"^(?:note|keep in mind|be aware)(?: that|:) (?P<claim>.+ (?:unless|only|by default)\b.*)"), POSSIBLE),
+    (pattern(r"^(?P<claim>(?:\S+ ){1,3}requires \S+ (?:>= ?|v)?\d.*)"), POSSIBLE),
     (
         pattern(
             r"""^(?:note(?: that|:) )?(?P<claim>\S+(?: \S+){0,4} (?:(?:doesn't|does not) (?:support|respect
@@ -46,7 +55,8 @@ _CUES = (
 )
 _EXPLAINS = pattern(
     r"""\b(?:cause[ds]?|because|issue|problem|bug|culprit|reason|turn(?:s|ed) out|gotcha|catch|caveat|pitfall
-    |environment|sandbox|container|silently|unless|only works|must be|doesn't|does not)\b"""
+    |environment|sandbox|container|silently|unless|only works|must be|doesn't|does not
+    |worth \w+ing|future reference|heads.up|by default|requires)\b"""
 )
 _CAUSE_HEADING = pattern(rf"^\W*(?:the )?{_FAULT}(?: is| was)?\W*$")
 _UNSURE = pattern(r"\?|\b(?:might|may|maybe|perhaps|probably|likely|possibly|could be|seems?|appears?|whether|would)\b")
@@ -95,7 +105,7 @@ def _title(claim: str) -> str | None:
         head = title[: cut.start()]
         is_aside = cut[0] == " (" and len(title) <= MAX_TITLE_CHARS * 2 // 3
         if len(head.split()) >= MIN_CLAIM_WORDS and head.count("`") % 2 == 0 and not is_aside:
-            title = head
+            title = head.rstrip(",")
             break
     if len(title.split()) < MIN_CLAIM_WORDS or _OF_THE_MOMENT.search(title) or first_word(title) in VERBS:
         return None

@@ -33,7 +33,16 @@ _UNKNOWN_FLAG = pattern(r"unknown|unrecogni[sz]ed|invalid|illegal|unexpected|no 
 _WRONG_DIRECTORY = pattern(
     r"package\.json|Cargo\.toml|go\.mod|pyproject|pom\.xml|Gemfile|no makefile|no configuration file"
 )
-_FAULT_IN_CODE = pattern(r"assert|expected|syntax|\d+ fail|^\W*FAIL|\.\w+:\d+:\d+|timed? ?out")
+_FAULT_IN_CODE = pattern(
+    r"""assert|expected|syntax|\d+ fail|^\W*FAIL|\.\w+:\d+:\d+|timed? ?out|error\[E\d|error [A-Z]{2}\d{4}
+    |cannot find symbol|\b(?:Type|Name|Attribute|Reference)Error"""
+)
+_PASSING = pattern(r"ECONN|EADDRINUSE|already in use|connection (?:refused|reset)|try again|rate limit")
+# A package manager that finds itself in another one's project.
+_WRONG_MANAGER = pattern(
+    r"""EUNSUPPORTEDPROTOCOL|externally-managed|packageManager|only-allow|configured to use
+    |(?:please|must) use \W?(?:pnpm|yarn|bun|npm)"""
+)
 # Variables that cure an error which does not name them.
 _CURES = (
     (pattern(r"\w*(?:PATH|LIB|_HOME|ROOT)$"), _NOT_LOADED),
@@ -46,7 +55,7 @@ _ONLY_FOR_LOOKING = pattern(r"\w*(?:DEBUG|VERBOSE|TRACE|LOG|COLOR|PAGER)\w*$|-(?
 _OF_ONE_MACHINE = re.compile(r"/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
 _LAUNCHER = re.compile(
     r"""(?:(?:uv|poetry|pipenv|pdm|hatch|pixi|rye|conda|mise|bundle|pnpm|npm|yarn|direnv|nix|devbox|asdf)
-    (?:\ (?:run|exec|x|develop)(?:\ \S+){0,3})?|npx|bunx|uvx|xvfb-run|\S*python[\d.]*\ -m|bash|sh
+    (?:\ (?:run|exec|x|develop)(?:\ \S+){0,3})?|npx|bunx|uvx|xvfb-run|fvm|\S*python[\d.]*\ -m|bash|sh
     |docker[\ -]compose\ (?:exec|run)(?:\ \S+){1,3})""",
     re.VERBOSE,
 )
@@ -127,7 +136,7 @@ def _variable(failure: _Failure, call: Invocation, step: int) -> _Fix | None:
             return _Fix(title, error)
     # With no command between them and no fault in the code to repair, the variable was the cure.
     is_direct = step == failure.step + 1 and not failure.line_with(_FAULT_IN_CODE)
-    return _Fix(title, failure.error, PLAIN if is_direct else LIKELY)
+    return _Fix(title, failure.error, PLAIN if is_direct and not failure.line_with(_PASSING) else LIKELY)
 
 
 def _setting(name: str, value: str) -> str:
@@ -160,10 +169,14 @@ def _tool(failure: _Failure, call: Invocation) -> _Fix | None:
     missing = failure.line_with(_word(program), _NOT_FOUND)
     is_launched = new[cut - 1] == program and _LAUNCHER.fullmatch(" ".join(new[: cut - 1]))
     if is_launched or replacement.endswith(f"/{program}"):
-        error = missing or failure.line_with(_NOT_LOADED)
+        error = missing or failure.line_with(_NOT_LOADED) or failure.line_with(_WRONG_MANAGER)
+        error = error or failure.line_with(_word(program), pattern("permission denied"))
         return _Fix(f"Run `{program}` as `{replacement}`", error) if error else None
-    if missing and _is_stand_in(program, replacement):
-        return _Fix(f"Use {replacement}, never {program}", missing)
+    if (error := missing or failure.line_with(_WRONG_MANAGER)) and _is_stand_in(program, replacement):
+        return _Fix(f"Use {replacement}, never {program}", error)
+    # BSD and GNU tools share a name but not their options.
+    if replacement == f"g{program}" and (error := failure.line_with(_word(program), _UNKNOWN_FLAG)):
+        return _Fix(f"Use {replacement}, never {program}", error)
     if missing and arguments and cut == 1 and "/" not in program:
         return _Fix(f"Use {replacement}, never {program}", missing, LIKELY)
     return None
@@ -200,7 +213,7 @@ def _flags(call: Invocation) -> dict[str, str]:
     flags = {}
     for word, following in zip(argv, (*argv[1:], ""), strict=True):
         if re.match(r"--?[A-Za-z]", word):
-            has_value = "=" not in word and re.fullmatch(r"\w[\w,.-]{0,30}", following)
+            has_value = "=" not in word and re.fullmatch(r"\w[\w,.=:-]{0,30}", following)
             flags[word.partition("=")[0]] = f"{word} {following}" if has_value else word
     return flags
 

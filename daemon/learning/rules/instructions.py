@@ -42,7 +42,7 @@ _SETS_A_TASK = pattern(
 )
 _ASSIGNS_ROLE = pattern(r"(?:you are|you're|act as) (?:an?|the) |your (?:task|job) is")
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
-_NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*)(?: \w+)? (?:is|are|gets?) ")
+_NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
 _OWN_PLANS = pattern(r"I(?:'m|'ll| am| will| want to| need to| just)\b")
 _GENERATED = pattern(r"generated|overwritten|vendored")
 _SHORT_REFUSAL = pattern(r"(?:never|not|no|don't)(?: use)? (?P<what>\S+(?: \S+){0,2}?)[.!]*$")
@@ -160,7 +160,8 @@ def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
     text, reason = split_reason(clause)
     if is_for_now(text) or is_for_now(reason[:20]) or _HEDGE.search(f"{before[-30:]} {masked(text)}"):
         return None
-    if (name := _antecedent(before)) and not stands_alone(title_of(text)):
+    name = _antecedent(before, is_plural="them" in text.split())
+    if name and not stands_alone(title_of(text)):
         text = re.sub(r"(?<=\w )(?:it|them)\b", lambda _: name, text, count=1)
         reason = reason or (before if _NAMED_SUBJECT.match(before) else "")
     order = order_in(text)
@@ -169,12 +170,12 @@ def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
     return _continued_in_clause(_Spoken(order, marks, reason, "", 0))
 
 
-def _antecedent(before: str) -> str | None:
+def _antecedent(before: str, *, is_plural: bool) -> str | None:
     """What "it" stands for, if the words before name exactly one thing."""
     if subject := _NAMED_SUBJECT.match(before):
         return subject[1]
     names = re.findall(r"`[^`]+`", before) or tools_in(before)
-    return names[0] if len(names) == 1 else None
+    return names[0] if len(names) == 1 and not is_plural else None
 
 
 def _continued_in_clause(spoken: _Spoken) -> _Spoken:
@@ -227,7 +228,9 @@ def _confidence(spoken: _Spoken) -> float:
     if force >= Force.HINT or (forbids and marks.here and marks.correction):
         return LIKELY
     if force is Force.OBJECTION and (marks.correction or marks.here or spoken.reason):
-        return LIKELY if is_about_practice(spoken.order.text) else POSSIBLE
+        # "Use a map here" points at a line of code, not at the project.
+        is_local = not (forbids or marks.correction or spoken.reason)
+        return LIKELY if is_about_practice(spoken.order.text) else 0 if is_local else POSSIBLE
     return 0
 
 

@@ -21,32 +21,35 @@ _STANDING = pattern(
     |(?:for )?next time(?! (?:the|it|I|we)\b)|as a (?:general )?rule(?: of thumb)?)\b
     |^(?:in general|(?:new |general |house |team |ground |one |standing )?(?:rule|convention|policy)(?=:)
     |(?:our|the|my) (?:rule|convention|policy|standard)(?: here)? is(?: to| that)?
+    |(?:a )?note (?:for later|to self)|for later(?=:)|make a note(?: of this| that)?
     |remember(?: this| that)?(?! (?:to|when|how|what|the time)\b)|(?:keep|bear) in mind(?: that)?
     |(?:I|I've|I have) (?:already |just )?(?:told|keep telling) you
     (?: (?:before|already|twice|\w+ times))?(?: that)?
-    |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)"""
+    |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)
+    |[,;] (?:that's|that is|it's) (?:our|the|a) (?:team |house |hard )?(?:convention|rule|policy|standard)\W*$"""
 )
 _HERE = pattern(
     rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|package|crate|app|team|company|org)\b
     |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|so|we|[—–-]))|^here(?=,? we )"""
 )
 _CORRECTION = pattern(
-    r"""^(?:(?:no+|nope|nah|wrong|stop|wait|again|ugh|argh)(?:[,.!:]+| [—–-]|$)
-    |no(?= (?:we|use|don't|never|always|you|I)\b)|actually\b|as I said\b|like I said\b
+    r"""^(?:(?:no+(?: no+)*|nope|nah|wrong|stop|wait|again|ugh|argh)(?:[,.!:]+| [—–-]|$)
+    |(?:no|nope|nah)(?= (?:we|use|don't|never|always|you|I)\b)|actually\b|as I said\b|like I said\b
+    |you (?:keep \w+ing|\w+ed|did)\b[^,.;]{0,60} again\b
     |(?:that's|that is|this is|thats) (?:wrong|incorrect|not (?:right|correct|how we \w+ \w+)))"""
 )
 _FILLER = pattern(
     r"""^(?:[\s,.:;!—–]|- |(?:ok|okay|oh|ah|hey|hi|hm+|yes|yeah|yep|also|and|but|so|well|just|btw|by the way
     |fyi|ps|thanks|thank you|great|good|nice|cool|perfect|looks good|lgtm|sorry|dude|seriously|look
     (?=,)|(?:one|another) (?:more |last )?thing(?: tho(?:ugh)?)?|for the record
-    |heads up|note that
+    |heads up|note that|just so you know|ugh|oops
     |(?:quick |small |side )?(?:note|important|reminder|tip|nit|feedback)(?=:)|generally)\b(?![-/]))+"""
 )
 _FOR_NOW = pattern(
     r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+
     |this (?:time|once|one|week|sprint|session|conversation|chat|task|PR|change|commit|branch|ticket|run|fix
     |refactor|feature|step|case|review)|for the time being|in the meantime|until (?:I|we|the)|never ?mind
-    |for the rest of|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)|\bnow\W*$"""
+    |for the rest of|yesterday|this morning|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)|\bnow\W*$"""
 )
 
 

@@ -54,21 +54,31 @@ _OPENINGS = (
     (pattern(r"^(?:never forget|make it a (?:habit|rule)|get in(?:to)? the habit) to "), "always "),
     (pattern(rf"^(always|never|don't) (?=`|{_TOOL} \S)"), r"\1 run "),
     (pattern(r"^(always )?(?:(?:make|be) sure (?:to|you|that you)|remember to|don't forget to) "), r"\1"),
+    (pattern(r"^you (?:keep forgetting|always forget) to "), "always "),
     (pattern(r"^(?:not to|not(?= use )) "), "don't "),
     (pattern(r"^to (?=always |never |use )"), ""),
 )
 _HABITS = r"""(?:use|commit|push|force[- ]push|merge|squash|rebase|deploy|release|write|edit|pin|prefix|name
     |keep|put|store|mock|vendor|gitignore|check in|tag|sign|indent|follow|prefer|run|hard-?code|allow|branch)"""
 _THE_PROJECT = r"(?:this|our|the) (?:project|repo|repository|code ?base|monorepo|team)"
+# "We push events to a queue and then they get lost" describes a fault, not a custom.
+_OF_A_STORY = r"(?:wrong|too|twice|still|currently|but|and (?:then|it|they|now|I)|some(?:where|how|times))"
+_TEAM_HABIT = pattern(r"^(?:our|the|my) team (?P<often>always |never )?(?P<verb>\w+s) ")
 _DECLARATIONS = (
     (pattern(rf"^(?:we|I) (always|never) (?={_HABITS}\b)"), r"\1 ", Force.RULE),
     (pattern(r"^we only (?=use )"), "", Force.RULE),
+    (pattern(r"^we (?:don't|never) do (?!anything|much|enough|any\b)"), "never use ", Force.CUSTOM),
+    (
+        pattern(rf"^(?:this is|it's|it is|we're) an? ({_TOOL}`?) (?:project|repo|monorepo|workspace|shop)\b"),
+        r"use \1",
+        Force.CUSTOM,
+    ),
     (
         pattern(rf"^we don't (?={_HABITS}\b)|^{_THE_PROJECT} (?:doesn'?t|does not) (?=use )"),
         "never ",
         Force.CUSTOM,
     ),
-    (pattern(rf"^we (?={_HABITS}\b)(?!run (?:into|out)|keep \w+ing|.*\b(?:wrong|too|twice)\b)"), "", Force.CUSTOM),
+    (pattern(rf"^we (?={_HABITS}\b)(?!run (?:into|out)|keep \w+ing|.*\b{_OF_A_STORY}\b)"), "", Force.CUSTOM),
     (pattern(rf"^{_THE_PROJECT} (?:only )?uses "), "use ", Force.CUSTOM),
     (pattern(rf"^{_THE_PROJECT} (always|never) uses "), r"\1 use ", Force.RULE),
     (pattern(rf"^(?:we're|we are|{_THE_PROJECT} is) (?:using|on) (?={_TOOL})"), "use ", Force.CUSTOM),
@@ -84,6 +94,9 @@ _DECLARATIONS = (
         Force.CUSTOM,
     ),
     (pattern(r"^(?:I (?:\w+ly |always |much )?)?prefer "), "prefer ", Force.CUSTOM),
+    (pattern(r"^I(?:'d| would) (?:prefer|rather) (?:that |if )?you (?:didn't|not) "), "don't ", Force.HINT),
+    (pattern(rf"^(?={_TOOL}`?,? (?:not|never) {_TOOL}\W*$)"), "use ", Force.CUSTOM),
+    (pattern(r"^I (?:really )?(?:hate|can't stand) (?!how|when|to |what|the |my |it\b)"), "avoid ", Force.HINT),
     (pattern(r"^I(?:'d| would) (?:prefer|rather) (?:that |if )?you "), "", Force.HINT),
     (
         pattern(r"^I (?:really )?(?:hate|dislike|don't (?:like|want)|can't stand) (?!how|when|to |what)"),
@@ -99,26 +112,38 @@ _DECLARATIONS = (
 )
 _CONDITION = pattern(
     r"""^(?P<when>(?:whenever|every time|each time|any ?time|when|before|after|if|for|in) [^,]{3,80}?)
-    (?:, (?:then )?| (?=always |never |don't |make sure ))(?P<order>.+)"""
+    (?:, (?:then )?| (?=always |never |don't |make sure |you (?:need to|have to|must) )
+    |(?<!\bto)(?<!\byou)(?<!\bwe)(?<!\bI) (?=use ))(?P<order>.+)"""
 )
 _RECURS = pattern(
     r"""\b(?:whenever|(?:every|each|any) ?time|(?:before|after|on|with|for) (?:every|each|any)
-     (?:\w+ )?(?:commit|push|PR|pull request|change|edit|release|deploy|merge))\b"""
+     (?:\w+ )?(?:commit|push|PR|pull request|change|edit|release|deploy|merge|task))\b"""
 )
 _ABOUT_THE_PRODUCT = pattern(r"(?:when\w*|if|after|before|\w+ time) (?:the|an?|it|they|users?|someone)\b")
 _ROUTINE = pattern(r"\b(?:before|after|when) (?:\w+ing|you \w+)\b")
 _OBLIGATION = pattern(
-    r"""^(?P<subject>(?:\S+ ){1,7}?)(?:(?:should|must|needs?|ha(?:s|ve) to) (?P<always>always |never )?\w+
+    r"""^(?P<subject>(?:\S+ ){1,7}?)(?:(?:should|must|needs?|requires?|gets?(?= an? )|ha(?:s|ve) to)
+     (?P<always>always |never )?\w+
     |(?:are|is) (?:always )?(?:run|built|managed|generated|deployed) (?:with|via|through)
     |(?:always )?(?:go|goes|live|belong|belongs) (?:in|under|next to|through|into)) ?\S"""
 )
+# "All rows should have a border" is about one screen. Code that is yet to be written is not.
+_UNIVERSAL = pattern(
+    r"""(?:(?:all|every|any) )?new (?!(?:user|customer|visitor|account)s?\b)
+    |(?:all|every) .* be (?:stored|named|written|prefixed|documented|logged|typed|validated|pinned)\b
+    |.* never be \w+ (?:by hand|manually)"""
+)
+_FACT_AND_DENIAL = pattern(
+    r"(?:\S+ ){1,5}(?:is|are|lives?|runs?|go(?:es)?) (?P<always>always )?(?!not |in \S+\.\w)[^,]+,? (?:not|never) \S"
+)
+_OF_A_FAULT = pattern(r"\b(?:(?:is|are) \w+ing|fail\w*|bugs?|errors?|broken|wrong|problem|issue|still|but|now)\b")
 _CHOICE = pattern(r"^(?:use|run|stick) .*(?:\b(?:not|never|instead of|rather than)|don't use) \S")
 _CONVENTION = pattern(r"^use .+ for (?:all |any |new )?(?!the |a |an |my |our )(?:[\w-]+ )?[\w-]+(?:s|ing)\b")
 _PARTICULAR = pattern(r"\b(?:the|a|an|my|your|any(?:thing| \w+ yet| files| code| changes)|else|other)\b")
 # After "always" or "never", these more often say what some code should do.
 _OF_CODE = pattern(
     r"""(?:be|do|go|try|wait|look|start|stop|let|say|take|return|show)\b
-    |(?:pass|set|send|load|fetch|close|open|clear|reset|sort|save|retry|throw|append) the """
+    |(?:pass|set|send|load|fetch|close|open|clear|reset|sort|save|retry|throw|append|include|cache|default to) the """
 )
 
 
@@ -137,15 +162,27 @@ def _conditional(when: str, order: Order) -> Order | None:
         force = Force.TASK
     elif _RECURS.match(when) and re.search(r"(?i)\byou\b|commit|push", when):
         force = Force.RULE
-    elif _ROUTINE.match(when) and not re.search(r"(?i)done|finish|start|that|'re\b", when):
+    elif _is_routine(when, order):
         force = max(force, Force.HINT)
     return Order(f"{order.text.rstrip('.!')} {when[0].lower()}{when[1:]}", force)
 
 
+def _is_routine(when: str, order: Order) -> bool:
+    if re.fullmatch(r"(?i)for (?!the |an? )(?:\S+ )?\w+(?:s|ing)", when):
+        return first_word(order.text) == "use"
+    if re.match(r"(?i)if you (?:change|edit|touch|modify|add)\b", when):
+        return bool(re.match(r"(?i)(?:re)?(?:run|build|generate)|update|bump", order.text))
+    return bool(_ROUTINE.match(when)) and not re.search(r"(?i)done|finish|start|that|'re\b", when)
+
+
 def _unconditional(text: str) -> Order | None:
     spoken = text
+    if (habit := _TEAM_HABIT.match(text)) and (verb := base_verb(habit["verb"])):
+        text = f"we {habit['often'] or ''}{verb} {text[habit.end() :]}"
     for opening, replacement in _OPENINGS:
         text = opening.sub(replacement, text)
+    if (ongoing := re.match(r"(?i)(never|always|don't) be (\w+ing) ", text)) and (verb := base_verb(ongoing[2])):
+        text = f"{ongoing[1]} {verb} {text[ongoing.end() :]}"
     for declaration, replacement, force in _DECLARATIONS:
         if declaration.match(text):
             text = declaration.sub(replacement, text)
@@ -153,7 +190,10 @@ def _unconditional(text: str) -> Order | None:
     if (stop := re.match(r"(?i)(?:stop|quit|avoid) (\w+ing) (.+)", text)) and (verb := base_verb(stop[1])):
         what = stop[2].partition(",")[0]
         is_kind = _is_general(what) or (verb == "use" and not _PARTICULAR.search(masked(what)))
-        return Order(f"never {verb} {stop[2]}", Force.RULE if is_kind else Force.OBJECTION)
+        is_kind = is_kind or bool(_RECURS.search(what))
+        # Only what happened more than once can be stopped.
+        weak = Force.HINT if is_about_practice(what) and " and " not in masked(what) else Force.OBJECTION
+        return Order(f"never {verb} {stop[2]}", Force.RULE if is_kind else weak)
     if (imperative := _imperative_force(text)) is not None:
         is_advice = text != spoken and first_word(spoken) == "you" and "`" in text
         return Order(text, max(imperative, Force.HINT) if is_advice else imperative)
@@ -171,7 +211,9 @@ def _imperative_force(text: str) -> Force | None:
         return _prohibition_force(rest)
     if text.lower().startswith("only use "):
         return Force.CUSTOM
-    if first not in VERBS or re.match(r"(?:\S+ )?(?:is|are|was|should|must|fails?|failed|always|never)\b", rest):
+    if first not in VERBS or re.match(
+        r"(?:\S+ )?(?:is|are|was|should|must|needs?|ha(?:s|ve) to|fails?|failed|always|never)\b", rest
+    ):
         return None
     return _command_force(text)
 
@@ -192,7 +234,7 @@ def _command_force(text: str) -> Force:
     if _RECURS.search(hidden) or re.search(r"(?i)(?:, always|, never \w.*)\W*$", hidden):
         return Force.RULE if is_about_practice(text) or "you" in hidden.split() else Force.HINT
     if _CHOICE.match(hidden):
-        if len(tools_in(text)) >= 2:
+        if len(tools_in(text)) >= 2 and not re.search(r"(?i)\bfor the\b", hidden):
             return Force.RULE
         return Force.OBJECTION if " the " in hidden and not is_about_practice(text) else Force.HINT
     if _CONVENTION.match(hidden) or (_ROUTINE.search(hidden) and is_about_practice(text)):
@@ -204,13 +246,23 @@ def _statement(text: str) -> Order | None:
     if len(text.split()) < 3 or re.match(r"(?i)(?:I|to|you|it|they|that|there|what|why|how|maybe)\b", text):
         return None
     if not (obligation := _OBLIGATION.match(masked(text))):
-        return Order(text, Force.STATEMENT)
+        return Order(text, Force.HINT if _corrects_a_belief(text) else Force.STATEMENT)
     subject = text[: obligation.end("subject")]
     is_kind = re.search(r"(?i)^(?:all|every|new) |s $", subject) and not subject.lower().startswith("the ")
     if is_kind and is_about_practice(subject) and not re.search(r"(?i)(?:must|should|to) (?:still )?pass", text):
         is_firm = obligation["always"] or re.search(r"(?i)\b(?:must|always|all|every)\b", text)
         return Order(text, Force.RULE if is_firm else Force.CUSTOM)
+    if _UNIVERSAL.match(masked(text)):
+        return Order(text, Force.HINT)
     return Order(text, Force.OBJECTION if is_kind or is_about_practice(text) else Force.STATEMENT)
+
+
+def _corrects_a_belief(text: str) -> bool:
+    """As in "the default branch is develop, not main". A report of a fault has the same shape."""
+    hidden = masked(text)
+    if _OF_A_FAULT.search(hidden) or not (fact := _FACT_AND_DENIAL.match(hidden)):
+        return False
+    return is_about_practice(text) or bool(fact["always"])
 
 
 def _is_general(what: str) -> bool:

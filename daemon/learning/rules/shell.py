@@ -1,7 +1,6 @@
 """Reading a command line and its outcome. Nothing here runs a command."""
 
 import re
-import shlex
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -22,8 +21,15 @@ _SURE_FAILURE = re.compile(
     |^npm\ (?:ERR!|error)|(?:unknown|unrecognized)\ (?:flag|option|argument)""",
     re.VERBOSE | re.MULTILINE,
 )
+# Every match of that holds one of these, which are far quicker to look for.
+_FAILURE_SIGNS = ("not found", "rror", "fatal", "FAIL", "ERR!", "unknown ", "unrecognized ")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _REDIRECTION = re.compile(r"(?<!\S)(?:\d?|&)>>?(?:&\d| ?[^\s;&|]+)")
+_QUOTES = frozenset("'\"\\")
+_QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.""", re.DOTALL)
+_ESCAPED = re.compile(r'\\(["\\])')
+# A quote or backslash that nothing completes becomes a token of its own.
+_TOKEN = re.compile(rf"""[;&|]+|(?:[^ \t\r\n;&|'"\\]++|{_QUOTED.pattern})++|['"\\]""", re.DOTALL)
 # These look around. Their failures are answers, and their output is other people's text.
 _BROWSING = words("""
     cd ls cat head tail grep rg find echo printf pwd which type test [ wc sort uniq tee true diff stat file
@@ -78,19 +84,31 @@ def failed(turn: Turn) -> bool:
         return bool(turn.output.strip()) or bool(working(turn.text))
     # `make | tail` exits with the status of `tail`.
     is_masked = turn.exit_code is None or "|" in turn.text or ";" in turn.text
-    return is_masked and bool(_SURE_FAILURE.search(turn.output[-OUTCOME_CHARS:]) and working(turn.text))
+    return is_masked and _shows_failure(turn.output[-OUTCOME_CHARS:]) and bool(working(turn.text))
+
+
+def _shows_failure(output: str) -> bool:
+    return any(sign in output for sign in _FAILURE_SIGNS) and bool(_SURE_FAILURE.search(output))
 
 
 def _segments(command: str) -> list[list[str]]:
     if len(command) > MAX_COMMAND_CHARS or "<<" in command:
         return []
     line = _REDIRECTION.sub("", command.replace("\\\n", " ")).replace("\n", " ; ")
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|")
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    try:
-        tokens = list(lexer)
-    except ValueError:  # an unclosed quote
-        return []
-    groups = groupby(tokens, key=lambda token: not token.strip(";&|"))
+    groups = groupby(tokens_of(line), key=lambda token: not token.strip(";&|"))
     return [list(argv) for is_operator, argv in groups if not is_operator]
+
+
+def tokens_of(line: str) -> list[str]:
+    """Words and operators as `shlex` reads them, in a tenth of its time. None at all if a quote stays open."""
+    found = _TOKEN.findall(line)
+    if not _QUOTES.isdisjoint(found):
+        return []
+    return [token if _QUOTES.isdisjoint(token) else _QUOTED.sub(_unquoted, token) for token in found]
+
+
+def _unquoted(match: re.Match[str]) -> str:
+    text = match[0]
+    if text[0] == "\\":
+        return text[1]
+    return text[1:-1] if text[0] == "'" else _ESCAPED.sub(r"\1", text[1:-1])

@@ -106,6 +106,6 @@ def first_word(text: str) -> str:
     return text.partition(" ")[0].lower().rstrip(",.:!")
 
 
-def base_verb(gerund: str) -> str | None:
-    stem = gerund.lower().removesuffix("ing")
+def base_verb(inflected: str) -> str | None:
+    stem = re.sub(r"(?:ing|e?s)$", "", inflected.lower())
     return next((verb for verb in (stem + "e", stem, stem[:-1]) if verb in VERBS), None)

@@ -2,7 +2,7 @@
 
 import re
 
-from reflectd.daemon.learning.rules.vocabulary import TOOLS, VERBS, first_word, pattern
+from reflectd.daemon.learning.rules.vocabulary import TOOLS, VERBS, base_verb, first_word, pattern
 
 _SPELLINGS = (
     (pattern(r"’"), "'"),
@@ -12,30 +12,35 @@ _SPELLINGS = (
     (pattern(r"\b(?:insted|intead|instaed)\b"), "instead"),
     (pattern(r"\b(?:shouldn'?t|should not|mustn'?t|must not)\b"), "should never"),
     (pattern(r"(?<!\S)u(?= )"), "you"),
-    (pattern(r",? ?\b(?:please|pls|plz|kindly)\b,?"), " "),
+    (pattern(r"(?<!\S)w/(?= )"), "with"),
+    (pattern(r"(?<!\S)w/o(?= )"), "without"),
+    (pattern(r",? ?(?<![\w/.`-])(?:please|pls|plz|kindly)(?![\w/`-]|\.\w),?"), " "),
     (pattern(r"[\U0001f300-\U0001faff☀-➿️]|(?<= )[:;]-?[()DP](?!\S)"), ""),
     (pattern(r"\s+"), " "),
 )
 _REASON = pattern(
     r""",? (?:because|since|cause|cuz|bc|as(?= (?:it|they|we) ))\b,? (?!of )
-    |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the|don't|never)\b
+    |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the|don't|never|no)\b
     |or (?:it|they|the \w+|CI) \w+s\b)
     |, (?=(?:it|its|they|that's|this|that|there|we|I|you|our|my|the|those|these|which|or (?:it|the))\b)
     |, (?=\S+(?: \S+)? (?:is|are|was|has|will|can't|won't|doesn't|breaks|fails)\b)
     |, (?=(?!and |or |not |never )\S+ (?:\S+ )?\w+[^s\W]s (?:the|an?|up|us|me) )
     |(?: [—–]| --?|;) |—| \((?=[^()]{12,}\)$)"""
 )
-_NEXT_TASK = pattern(r",? and (?:then |now )?(?:do away|get rid|remove|delete|fix|redo|revert|undo|try)\b.*")
+_NEXT_TASK = pattern(r",? and (?:then |now )?(?:do away|get rid|remove|delete|fix|redo|revert|undo|try|\w+ me)\b.*")
 _TRAILER = pattern(
     r"""(?:,? (?:thanks|thank you|thx|ok|okay|again|anymore|any more|ever|at all|too|as well|though
-    |always|btw|lol|at all times|no exceptions|period)|[\s.!?,:])+$"""
+    |always|btw|lol|at all times|no exceptions|period
+    |last (?:week|month|year|sprint)|recently|a while (?:ago|back))|[\s.!?,:])+$"""
 )
 _CONTRAST = pattern(r",? (?:and |but )?(?:instead of(?: using)?|rather than|not|(?:never|don't) use|never) ")
 _DANGLING = pattern(
-    r"""^(?:never )?\S+ (?:\S+ )?(?:that|him|her|one|ones)\b(?![-.]\w)(?! \w+s\b)
+    r"""^(?:never )?\S+ (?:\S+ )?(?:that|him|her|one|ones)\b(?![-.]\w)(?! (?:\w+s|are|were|have|you|we)\b)
     |^(?:never )?(?:(?!and |before |after |if |when |unless |until )[^\s,]+ )+(?:it|them)\b(?![-.]\w)
     |\b(?:this|these|those|above|below|the (?:same|other|former|latter|first one|second one))\b(?![.-]\w)
-    |\b(?:like|do|to|of|for|with|in|on) that\b|(?<!is )\bthere$|\boption \w\b|\bso$"""
+    |\b(?:like|do|to|of|for|with|in|on) that\b|(?<!is )\bthere$
+    |\bthe (?:first|second|third|last|previous|earlier|old|new) (?:approach|version|option|way|idea|solution)\b
+    |\boption \w\b|\bso$"""
 )
 _LITERAL = re.compile(r"`[^`]*`|\"[^\"]*\"")
 
@@ -71,13 +76,17 @@ def title_of(order: str) -> str:
     """The canonical form: no "always", "never" for every prohibition, "Use X, never Y" for a choice."""
     title = _TRAILER.sub("", order if _is_prohibition(order) else _NEXT_TASK.sub("", order))
     title = title if "," in title else title.removesuffix(" instead")
-    title = re.sub(r"(?i)^always (?:and only )?|^only (?=use )|(?<=, )always ", "", title)
+    title = re.sub(r"(?i)^always (?:and only )?|^only (?=use (?!.* (?:when|if|for|in) ))|(?<=, )always ", "", title)
     title = re.sub(r"(?i)\b(?:don't|never)\b", "never", title)
+    title = re.sub(r"(?i) such(?! as\b)(?= )| everywhere(?=,| not )", "", title)
     title = re.sub(r"(?i)^(?:stick (?:to|with)|go with|use only) ", "use ", title)
     title = re.sub(r"`([\w-]+)`", lambda code: code[1] if code[1] in TOOLS else code[0], title)
     if first_word(title) == "use" and (contrast := _CONTRAST.search(masked(title))):
         refused = title[contrast.end() :]
-        if first_word(refused) not in VERBS or " " not in refused:
+        is_clause = first_word(refused) in VERBS or (
+            first_word(refused).endswith("ing") and base_verb(first_word(refused))
+        )
+        if not is_clause or " " not in refused:
             title = f"{title[: contrast.start()]}, never {refused}"
     verb, _, rest = title.partition(" ")
     return capitalised(f"{verb.lower() if verb.lower() in VERBS else verb} {rest}".strip())

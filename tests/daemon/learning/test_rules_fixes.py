@@ -8,6 +8,10 @@ NO_MODULE = "ModuleNotFoundError: No module named 'shop'"
 
 # The failed command, its output, the command that worked, and the title.
 PLAIN = [
+    ("npm install", "npm error code EUNSUPPORTEDPROTOCOL", "pnpm install", "Use pnpm, never npm"),
+    ("pip install six", "error: externally-managed-environment", "uv pip install six", "Run `pip` as `uv pip`"),
+    ("sed -i s/a/b/ x", "sed: invalid command code x", "gsed -i s/a/b/ x", "Use gsed, never sed"),
+    ("helm lint", "Error: pass --set", "helm lint --set tag=dev", "Run `helm lint` with --set tag=dev"),
     ("pytest tests", NO_MODULE, "PYTHONPATH=src pytest tests -q", "Run `pytest tests` with PYTHONPATH=src"),
     (
         "python -m unittest discover 2>&1 | tail -5",
@@ -48,6 +52,8 @@ PLAIN = [
     ),
 ]
 WEAK = [
+    ("node app.js", "Error: listen EADDRINUSE", "PORT=3001 node app.js", "Run `node app.js` with PORT=3001"),
+    ("cargo build", "error[E0425]: no `x`", "CC=clang cargo build", "Run `cargo build` with CC=clang"),
     ("go build", "link failed", "CGO_ENABLED=0 go build", "Run `go build` with CGO_ENABLED=0"),
     ("npm test", "error: could not read package.json", "cd web && npm test", "Run `npm test` from web/"),
 ]

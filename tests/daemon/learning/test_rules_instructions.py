@@ -7,6 +7,15 @@ from reflectd.daemon.sources.conversation import Role, Turn
 from tests.support.turns import person
 
 ACTIVE = {
+    "migrations are generated w/ `make migration`, never write them by hand": "Never write migrations by hand",
+    "ugh you used npm again. this is a bun project": "Use bun",
+    "keep commit subjects under 50 chars, that's our convention": "Keep commit subjects under 50 chars",
+    "Our team always squashes before merging": "Squash before merging",
+    "please never amend commits that are already pushed": "Never amend commits that are already pushed",
+    "again: tabs, not spaces": "Use tabs, never spaces",
+    "you should never be catching bare Exception": "Never catch bare Exception",
+    "we switched from jest to vitest last month": "Use vitest, never jest",
+    "always release with release-please": "Release with release-please",
     "we use yarn here, not npm": "Use yarn, never npm",
     "No, use yarn instead of npm please": "Use yarn, never npm",
     "dont use npm, use yarn": "Use yarn, never npm",
@@ -58,6 +67,12 @@ ACTIVE = {
 }
 
 PROPOSED = {
+    "I'd rather you didn't reformat files you aren't changing": "Never reformat files you aren't changing",
+    "note for later: the e2e suite only passes with TZ=UTC": "The e2e suite only passes with TZ=UTC",
+    "All timestamps should be stored in UTC": "All timestamps should be stored in UTC",
+    "if you change the proto files you need to rerun buf generate": "Rerun buf generate if you change the proto files",
+    "only use the cache when the flag is on": "Only use the cache when the flag is on",
+    "always include the header row in the export": "Include the header row in the export",
     "no, don't touch the lock file": "Never touch the lock file",
     "use a dataclass instead of a dict": "Use a dataclass, never a dict",
     "we use zod for validation": "Use zod for validation",
@@ -68,6 +83,10 @@ PROPOSED = {
 }
 
 NOTHING = [
+    "no, use the second approach",
+    "use a map instead of the array here",
+    "we use the old endpoint in two places still, find them and migrate",
+    "all rows should have a border",
     "don't commit yet",
     "Don't push for now, I want to look first",
     "never mind, use the other one",
