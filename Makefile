@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-agents test-mesh test-model docs lint clean
+.PHONY: run test test-agents test-faults test-mesh test-model docs lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -11,6 +11,9 @@ run: $(VENV)/.run
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
+
+test-faults: $(VENV)/.dev
+	TEST_FAULTS_LONG=1 $(BIN)/pytest -q -n auto tests/faults
 
 test-mesh: $(VENV)/.dev
 	$(BIN)/python -m tests.mesh.long_run

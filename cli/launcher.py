@@ -1,6 +1,7 @@
 """Starting the daemon in the background, and stopping it."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -51,14 +52,18 @@ def start_daemon(hold_reading_s: float = 0) -> None:
         nonlocal child
         if _answers():
             return True
-        if not lock.is_held(paths.lock):
+        if take_turn() and not lock.is_held(paths.lock):
             if child is None:
                 child = spawn_daemon(hold_reading_s)
             elif child.poll() is not None:
                 raise ReflectdError(_last_words(paths))
         return False
 
-    if not _wait_for(is_ready, START_S):
+    # A daemon takes its lock only after its imports, and a crowd of agents would each start one meanwhile.
+    make_private(paths.startup_log.parent)
+    with lock.turns(paths.startup_log.parent) as take_turn:
+        is_started = _wait_for(is_ready, START_S)
+    if not is_started:
         raise ReflectdError(f"The daemon did not start within {START_S:g} s. See {paths.log}.")
 
 
@@ -101,4 +106,6 @@ def _last_words(paths: Paths) -> str:
     lines = paths.startup_log.read_text(errors="replace").strip().splitlines()
     if lines and lines[-1].startswith("reflectd: "):
         return lines[-1].removeprefix("reflectd: ")
+    if not shutil.disk_usage(paths.startup_log).free:  # so it could not say why
+        return f"The daemon cannot start: the disk of {paths.startup_log.parent} is full. Free some disk space."
     return f"The daemon ended as it started. See {paths.startup_log}."

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +27,16 @@ def is_held(lock: Path) -> bool:
             return not _take(file.fileno(), fcntl.LOCK_SH)
     except OSError:
         return False
+
+
+@contextmanager
+def turns(directory: Path) -> Iterator[Callable[[], bool]]:
+    """Gives a way to ask for the turn, which one caller at a time has and then keeps. It needs no room on the disk."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        yield lambda: _take(descriptor, fcntl.LOCK_EX)
+    finally:
+        os.close(descriptor)
 
 
 def holder(lock: Path) -> str:

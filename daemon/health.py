@@ -11,7 +11,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.config.policy import Policy
 from reflectd.config.settings import LoadedSettings
-from reflectd.store.database import DamagedDatabase, Database
+from reflectd.store.database import DamagedDatabase, Database, check_writable
 from reflectd.store.identity import Identity
 from reflectd.sync.reports import Finding
 
@@ -46,6 +46,7 @@ def _integrity(path: Path) -> Finding:
     if not path.exists():
         return Finding("database", True, f"{path} will be created by `reflectd up`.")
     try:
+        check_writable(path)
         reader = Database.open_reader(path)
     except ReflectdError as error:
         return Finding("database", False, str(error))

@@ -10,17 +10,21 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import apsw
 from aiohttp import web
 
 from reflectd import __version__
 from reflectd.config.errors import ReflectdError
+from reflectd.config.loading import load_settings
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
 from reflectd.daemon.logs import start_logging
 from reflectd.daemon.settings_watch import SettingsWatch
 from reflectd.daemon.wiring.assembly import Process, assemble
+from reflectd.store.database import explain
 
 SHUTDOWN_GRACE_S = 1.0
+LAST_REQUESTS_S = 0.1
 BACKLOG = 512
 
 logger = logging.getLogger(__name__)
@@ -32,7 +36,10 @@ def serve(paths: Paths, *, hold_reading_s: float = 0, log_to_stderr: bool = True
         make_private(directory)
     with holding(paths.lock):
         start_logging(paths.log, to_stderr=log_to_stderr)
-        asyncio.run(_serve(paths, hold_reading_s))
+        try:
+            asyncio.run(_serve(paths, hold_reading_s))
+        except apsw.Error as error:
+            raise explain(error, paths.database(load_settings(paths).settings.core.lessons_db)) from error
 
 
 async def _serve(paths: Paths, hold_reading_s: float) -> None:
@@ -56,9 +63,12 @@ async def _answer(application: web.Application, listener: socket.socket, *until:
     await runner.setup()
     waits = [asyncio.create_task(event.wait()) for event in until]
     try:
-        await web.SockSite(runner, listener.dup(), backlog=BACKLOG).start()
+        await web.SockSite(runner, accepting := listener.dup(), backlog=BACKLOG).start()
         logger.info("reflectd %s (pid %d) is listening on %s", __version__, os.getpid(), listener.getsockname())
         await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        # New requests now queue up. Those just accepted have yet to be read, and would be cut off unanswered.
+        asyncio.get_running_loop().remove_reader(accepting)
+        await asyncio.sleep(LAST_REQUESTS_S)
     finally:
         for wait in waits:
             wait.cancel()
@@ -75,9 +85,13 @@ def _listening(path: Path) -> Iterator[socket.socket]:
         except OSError as error:
             raise ReflectdError(f"Cannot listen on {path}: {error.strerror}. Set REFLECTD_HOME elsewhere.") from error
         listener.listen(BACKLOG)
+        bound = path.stat()
         try:
             yield listener
         finally:
-            path.unlink(missing_ok=True)
-            if path.parent.parent == Path("/tmp"):
-                path.parent.rmdir()
+            # If the directory was removed meanwhile, the socket that is there now is another daemon's.
+            with contextlib.suppress(FileNotFoundError):
+                if os.path.samestat(bound, path.stat()):
+                    path.unlink()
+                    if path.parent.parent == Path("/tmp"):
+                        path.parent.rmdir()

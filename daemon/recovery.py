@@ -1,4 +1,7 @@
-"""A damaged database is set aside, never overwritten, and a new one is filled from whatever can still be read."""
+"""A damaged database is set aside, never overwritten, and a new one is filled from whatever can still be read.
+
+One that is deleted or replaced while it is open has its records rescued, and added to whatever takes its place.
+"""
 
 from contextlib import closing, suppress
 from pathlib import Path
@@ -8,7 +11,8 @@ from reflectd.config.files import write_atomically
 from reflectd.config.paths import Paths
 from reflectd.daemon.backups import Backups, automatic_backups
 from reflectd.daemon.failures import Failures
-from reflectd.store.database import DamagedDatabase, Database
+from reflectd.store.backups import write_salvage
+from reflectd.store.database import DamagedDatabase, Database, check_writable
 
 _SET_ASIDE = ".damaged-"
 
@@ -24,11 +28,15 @@ class Recovery:
         self._database = database
         # Written first and removed last, so that a kill in between only repeats the refill.
         self._pending = database.with_name(f"{database.name}.refill")
+        self._rescued = database.with_name(f"{database.name}.rescued")
 
     def set_aside_if_damaged(self) -> None:
         """Before the store is opened. Reads the whole file."""
-        if not self._is_damaged():
-            return
+        check_writable(self._database)
+        if self._is_damaged():
+            self.set_aside()
+
+    def set_aside(self) -> None:
         number = len(set_aside_copies(self._database)) + 1
         while (copy := Path(f"{self._database}{_SET_ASIDE}{number}")).exists():
             number += 1
@@ -55,14 +63,28 @@ class Recovery:
                 ) from error
             return True
 
+    def rescue(self, displaced: Database) -> None:
+        write_salvage(displaced, self._rescued)
+
     async def refill(self, backups: Backups, failures: Failures) -> None:
-        if not self._pending.exists():
-            return
+        if self._rescued.exists():
+            await self._add_rescued(backups, failures)
+        if self._pending.exists():
+            await self._add_readable(backups, failures)
+
+    async def _add_rescued(self, backups: Backups, failures: Failures) -> None:
+        added = await _restore_all(backups, self._rescued, *automatic_backups(self._paths.backups))
+        failures.report(
+            "store",
+            "displaced_database",
+            f"{self._database} was deleted, replaced or changed while reflectd was running, and {added:,} records "
+            "were put back. Run `reflectd down` before you touch that file.",
+        )
+        self._rescued.unlink()
+
+    async def _add_readable(self, backups: Backups, failures: Failures) -> None:
         copy = self._database.with_name(self._pending.read_text())
-        added = 0
-        for source in (copy, *automatic_backups(self._paths.backups)):
-            with suppress(ReflectdError):
-                added += (await backups.restore(source)).added
+        added = await _restore_all(backups, copy, *automatic_backups(self._paths.backups))
         failures.report(
             "store",
             "damaged_database",
@@ -70,3 +92,11 @@ class Recovery:
             "backups, and paired machines will send the rest. Delete that file once nothing is missing.",
         )
         self._pending.unlink()
+
+
+async def _restore_all(backups: Backups, *sources: Path) -> int:
+    added = 0
+    for source in sources:
+        with suppress(ReflectdError):
+            added += (await backups.restore(source)).added
+    return added

@@ -48,7 +48,7 @@ class Scheduler:
         runs: Runs,
         recurring: Sequence[Recurring],
         clock: Clock,
-        on_tick: Sequence[Callable[[], None]] = (),
+        on_tick: Sequence[Callable[[], object]] = (),
         on_wake: Callable[[], None] = lambda: None,
     ) -> None:
         self._jobs = jobs

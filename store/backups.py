@@ -5,7 +5,7 @@ Each function opens its own connections, so it may run in a thread.
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -15,7 +15,7 @@ from reflectd.store import migrations
 from reflectd.store.database import BUSY_TIMEOUT_MS, DamagedDatabase, Database, explain
 from reflectd.store.ids import FAMILY_DIGITS
 from reflectd.store.ledger import Topic
-from reflectd.store.records import Kind
+from reflectd.store.records import BadRecord, Kind, Record
 
 PARTIAL = ".partial"
 # What a backup needs of the memo: which key wrote it.
@@ -53,6 +53,24 @@ def write_backup(database: Path, target: Path) -> int:
     finally:
         partial.unlink(missing_ok=True)
     return records
+
+
+def write_salvage(database: Database, target: Path) -> None:
+    """A backup of what an open connection can still read, whatever has become of its file."""
+    partial = target.with_name(target.name + PARTIAL)
+    partial.unlink(missing_ok=True)
+    with closing(Database.open(partial)) as backup:
+        backup.connection.pragma("journal_mode", "delete")
+        with backup.transaction():
+            for data in Salvage(database).records():
+                with suppress(BadRecord):
+                    record = Record.decode(data)
+                    row = (record.id, record.header.kind, record.header.document, record.header.author, data)
+                    backup.run("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", *row)
+            with suppress(apsw.Error):
+                memo = database.rows("SELECT * FROM memo WHERE key = ?", _KEPT_MEMO)
+                backup.run_many("INSERT INTO memo VALUES (?, ?)", memo)
+    os.replace(partial, target)
 
 
 def erase_forgotten(database: Path, backup: Path) -> None:

@@ -1,8 +1,10 @@
 """The SQLite connection and its transactions. One thread uses it; other threads open a reader."""
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store import migrations
+from reflectd.store.anchor import Anchor
 
 BUSY_TIMEOUT_MS = 2000
 MAX_WAL_BYTES = 8 << 20
@@ -21,12 +24,31 @@ logger = logging.getLogger(__name__)
 class DamagedDatabase(ReflectdError):
     """The file is reflectd's, or was, but SQLite cannot read it."""
 
+    path: Path | None = None
+
     @classmethod
     def at(cls, path: Path | None, damage: object) -> "DamagedDatabase":
-        return cls(
+        error = cls(
             f"The database {path} is damaged ({damage}). "
             "`reflectd down` and `reflectd up` set it aside and fill a new one from backups and peers."
         )
+        error.path = path
+        return error
+
+
+class DisplacedDatabase(ReflectdError):
+    """The file that is open is no longer the one at its path."""
+
+
+# A write was refused for a reason that lies outside reflectd.
+UNWRITABLE = (apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.BusyError, DisplacedDatabase)
+
+
+def check_writable(path: Path) -> None:
+    """Before any connection: SQLite would open it for reading, and leave side files that are read-only too."""
+    for each in (path, path.resolve().parent):
+        if each.exists() and not os.access(each, os.W_OK):
+            raise ReflectdError(f"Cannot use the database {path}: {each} is read-only. Make it writable.")
 
 
 def as_array(values: Iterable[object]) -> str:
@@ -34,10 +56,16 @@ def as_array(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 
+@dataclass
+class Attempt:
+    was_skipped: bool = False
+
+
 class Database:
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
         self._committed: list[Callable[[], None]] = []
+        self._anchor: Anchor | None = None
 
     @classmethod
     def open(cls, path: Path | None) -> "Database":
@@ -79,11 +107,19 @@ class Database:
     def path(self) -> Path:
         return Path(self.connection.filename)
 
+    def anchor(self) -> Anchor:
+        """For the one connection that writes to the file."""
+        self._anchor = self._anchor or Anchor(self.connection)
+        return self._anchor
+
     def empty_log(self) -> bool:
         """Truncate the write-ahead log. False, at once, if a reader is in the way."""
         self.connection.set_busy_timeout(0)
         try:
-            self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            if self._anchor:
+                self._anchor.checkpoint(apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            else:
+                self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         except apsw.BusyError:
             return False
         finally:
@@ -119,6 +155,19 @@ class Database:
                 except Exception:
                     # The write is durable, so its caller must not be told that it failed.
                     logger.exception("a listener failed after a commit")
+
+    @contextmanager
+    def bookkeeping(self) -> Iterator[Attempt]:
+        """A transaction that a reader makes on its way. If it cannot be written, the reader still gets an answer."""
+        attempt, is_nested = Attempt(), self.connection.in_transaction
+        try:
+            with self.transaction():
+                yield attempt
+        except UNWRITABLE as error:
+            if is_nested:
+                raise
+            attempt.was_skipped = True
+            logger.warning("bookkeeping was skipped: %s", error)
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         if self.connection.in_transaction:

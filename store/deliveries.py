@@ -55,7 +55,8 @@ class Deliveries:
 
     def note_recall(self, over_floor: int | None, returned: int, degraded: bool, characters: int = 0) -> None:
         sql = "INSERT INTO recalls VALUES (?, ?, ?, ?, ?)"
-        self._db.run(sql, self._clock(), over_floor, returned, degraded, characters)
+        with self._db.bookkeeping():
+            self._db.run(sql, self._clock(), over_floor, returned, degraded, characters)
 
     def expire(self) -> None:
         for table in ("deliveries", "live_verdicts", "recalls"):

@@ -69,6 +69,11 @@ class Projection:
         self.erasure.apply(entries)
         self.purging.apply(entries)
 
+    def is_missing(self) -> bool:
+        """As in a backup that was copied into the database's place."""
+        has_records = self.log.ids(bytes([Kind.LESSON]), bytes([Kind.LESSON + 1]), limit=1)
+        return bool(has_records) and not self.database.value("SELECT 1 FROM lessons LIMIT 1")
+
     def rebuild(self) -> None:
         """Recreate every projection from the records, in one transaction."""
         with self.database.transaction():

@@ -101,7 +101,7 @@ class Rpc:
 
 
 class Reloading(Exception):
-    """Nothing was done, and the client should ask again: the daemon is taking up new settings."""
+    """Nothing was done, and the client should ask again: the daemon is putting itself together again."""
 
 
 async def _body(request: web.Request) -> bytes:

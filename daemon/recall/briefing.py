@@ -57,7 +57,8 @@ class Briefing:
             return ""
         project, hidden = await self._project(visit), await self._scopes.hidden()
         if after_compaction:
-            self._store.deliveries.clear_context(visit.conversation)
+            with self._store.database.bookkeeping():
+                self._store.deliveries.clear_context(visit.conversation)
         return notes(self._opening(visit, project, hidden))
 
     async def prompt(self, visit: Visit, text: str) -> str:
@@ -65,12 +66,15 @@ class Briefing:
             return ""
         project, hidden = await self._project(visit), await self._scopes.hidden()
         match = await self._matcher.match(text, project, exclude=self._held(visit))
-        with self._store.database.transaction():
+        entries: list[str] = []
+        unjudged: list[str] = []
+        with self._store.database.bookkeeping():
             entries = self._matched(visit, project, match)
             # OpenCode has no event for a start: the plugin sends one, which the daemon may have been down for.
             if visit.host == "opencode" and visit.conversation not in self._started:
                 entries += self._opening(visit, project, hidden)
-            return notes(entries, self._unjudged(visit))
+            unjudged = self._unjudged(visit)
+        return notes(entries, unjudged)
 
     async def failure(self, visit: Visit, command: str, output: str) -> str:
         if self._is_worker(visit):
@@ -119,7 +123,7 @@ class Briefing:
         entries = {each.id: self._shared.entry(each) for each in shared if each.project not in hidden}
         entries |= {each.id: quoted(each, BODY_CHARS) for each in lessons.many(strongest)}
         chosen = _within(START_CHARS, {key: text for key, text in entries.items() if key not in {*held, *in_file}})
-        with self._store.database.transaction():
+        with self._store.database.bookkeeping():
             self._record(visit, project, [*in_file, *chosen])
             if chosen:
                 self._store.deliveries.note_recall(None, len(chosen), False, len(notes(list(chosen.values()))))
@@ -131,7 +135,7 @@ class Briefing:
         found = self._store.lessons.many(pointer.id for pointer in match.pointers if pointer.id not in held)
         chosen = _within(MATCH_CHARS, {lesson.id: quoted(lesson, BODY_CHARS) for lesson in found})
         entries = list(chosen.values())
-        with self._store.database.transaction():
+        with self._store.database.bookkeeping():
             self._record(visit, project, list(chosen))
             self._store.deliveries.note_recall(match.over_floor, len(chosen), match.degraded, len(notes(entries)))
         return entries

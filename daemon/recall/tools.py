@@ -66,7 +66,7 @@ class Tools:
 
     def _deliver(self, caller: Caller, project: str | None, lessons: Sequence[Lesson], body_chars: int) -> str:
         if not caller.refusal:
-            with self._store.database.transaction():
+            with self._store.database.bookkeeping():
                 self._store.usage.record([(each.id, Action.RETRIEVE) for each in lessons], caller.conversation, project)
                 if caller.conversation:
                     self._store.deliveries.add(caller.conversation, [each.id for each in lessons], read=True)

@@ -17,6 +17,7 @@ from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES, Rpc
 from reflectd.daemon.api.status import ProcessOperations, StatusOperations
 from reflectd.daemon.background import running
 from reflectd.daemon.bus import Bus
+from reflectd.daemon.database_watch import DatabaseWatch
 from reflectd.daemon.failures import Failures
 from reflectd.daemon.jobs import Jobs
 from reflectd.daemon.presentation import Presenter
@@ -66,9 +67,13 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         recovery = Recovery(paths, database)
         recovery.set_aside_if_damaged()
         store = stack.enter_context(closing(Store.open(database, Identity.load_or_create(paths.key))))
+        database_watch = DatabaseWatch(store.database, recovery, paths.lock, watch.changed, process.stop)
+        stack.callback(database_watch.close)
+        if store.projection.is_missing():
+            store.projection.rebuild()
         bus = Bus(store.clock)
         store.log.subscribe(bus.publish_records)
-        failures = Failures(store, bus)
+        failures = Failures(store, bus, database_watch.note_damage)
         mesh = Mesh(store.log, store.memo, settings.sync, paths.key, partial(failures.report, "sync"), bus.publish_sync)
         stack.push_async_callback(mesh.stop)
         await mesh.start()
@@ -98,20 +103,21 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         patches.attach(services, plugs, model)
         await agents.attach(services, plugs, matcher, queue)
 
-        scheduler = await _start_background_work(services, plugs, upkeep, watch, mesh)
+        scheduler = await _start_background_work(services, plugs, upkeep, [watch.check, database_watch.check], mesh)
         plugs.operations.update(
             process=ProcessOperations(watch, process.stop),
             status=StatusOperations(store, mesh, scheduler, watch, paths.socket, plugs.status),
             health=HealthOperations(store, [mesh.diagnose, *plugs.checks]),
             devices=DeviceOperations(mesh, upkeep),
         )
-        guard = RequestGuard(store, watch).check
+        guard = RequestGuard(store, watch, database_watch).check
         await dashboard.attach(services, plugs, process.door, guard)
         rpc = Rpc(plugs.operations, failures, guard)
         application = web.Application(client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
         application.add_routes([*own_routes, *plugs.routes])
-        yield application
+        with database_watch.guarding_commits():
+            yield application
 
 
 def _publish_policy(store: Store, watch: SettingsWatch) -> None:
@@ -122,7 +128,7 @@ def _publish_policy(store: Store, watch: SettingsWatch) -> None:
 
 
 async def _start_background_work(
-    services: Services, plugs: Plugs, upkeep: Upkeep, watch: SettingsWatch, mesh: Mesh
+    services: Services, plugs: Plugs, upkeep: Upkeep, checks: list[Callable[[], object]], mesh: Mesh
 ) -> Scheduler:
     store = services.store
     store.runs.close_interrupted()
@@ -130,7 +136,7 @@ async def _start_background_work(
     await plugs.stack.enter_async_context(running(upkeep.run()))
     plugs.stack.push_async_callback(services.jobs.close)
     recurring = plugs.recurring if services.settings.schedule.enabled else []
-    scheduler = Scheduler(services.jobs, store.runs, recurring, store.clock, [watch.check, upkeep.poke], mesh.wake)
+    scheduler = Scheduler(services.jobs, store.runs, recurring, store.clock, [*checks, upkeep.poke], mesh.wake)
     scheduler.start()
     plugs.stack.callback(scheduler.stop)
     return scheduler
