@@ -24,6 +24,8 @@ CONTEXT_CHARS = 60
 
 # Not inside a word, though an escape such as `\n` or `%3D` may come first.
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+# No token is shorter, which spares most words a trial of each provider's prefix.
+_LONG_ENOUGH = r"(?=[\w./+=-]{15})"
 _PROVIDER_TOKENS = r"""
     (?P<value>(?:
       gh[pousr]_[A-Za-z0-9]{20} | github_pat_\w{20} | gl(?:pat|dt|rt|ptt|cbt|oas|soat)-[\w.-]{20}
@@ -209,7 +211,7 @@ _RULES = (
             -----END[A-Z0-9\ ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----)""",
         cased=True,
     ),
-    _rule("_ - . akia asia abia acca aiza dapi atatt 1//", _TOKEN_START + _PROVIDER_TOKENS, cased=True),
+    _rule("_ - . akia asia abia acca aiza dapi atatt 1//", _TOKEN_START + _LONG_ENOUGH + _PROVIDER_TOKENS, cased=True),
     _rule("eyj", rf"(?=e){_TOKEN_START}(?P<value>eyJ[\w-]{{8,2000}}+(?:\.[\w-]*+){{2,4}})", cased=True),
     _rule(":aa", r"(?P<value>\d{8,10}:AA[\w-]{30,}+)", cased=True),
     _rule(
@@ -292,6 +294,7 @@ _RULES = (
         _is_flag_secret,
     ),
 )
+_HINTS = {hint for rule in _RULES for hint in rule.hints}
 
 _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 
@@ -322,8 +325,9 @@ def _private_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
     lowered = text.lower()
+    present = {hint for hint in _HINTS if hint in lowered}
     for rule in _RULES:
-        if any(hint in lowered for hint in rule.hints):
+        if not present.isdisjoint(rule.hints):
             yield from _spans_of(rule, text)
 
 

@@ -138,7 +138,7 @@ def _command_entries(turn: Turn, failures: deque[frozenset[str]]) -> Iterator[_E
         failures.append(programs(turn.text))
         status = f"failed with exit code {turn.exit_code}" if turn.exit_code else "failed"
         result = f"{status}\n{_errors(redact(turn.output))}"
-    elif failures and (fixed := [names for names in failures if names & programs(turn.text)]):
+    elif failures and (ran := programs(turn.text)) and (fixed := [names for names in failures if names & ran]):
         for names in fixed:
             failures.remove(names)
         result = "succeeded"
