@@ -18,13 +18,16 @@ from reflectd.store.store import Store
 from tests.support.machines import Machine, eventually
 from tests.support.stores import projections
 
+# So that a copy of the tree tests itself, not the checkout that is installed.
+THIS_TREE = {"PYTHONPATH": str(Path(__file__).parents[2])}
 IS_LONG = bool(os.environ.get("TEST_FAULTS_LONG"))
 
 
 class Nursery:
     def __enter__(self):
         command = [sys.executable, "-P", Path(__file__).with_name("forking.py")]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd="/")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._process = subprocess.Popen(command, text=True, cwd="/", env=THIS_TREE, **pipes)
         return self
 
     def __exit__(self, *_):
@@ -33,6 +36,7 @@ class Nursery:
     def daemon(self, root, name, **settings):
         daemon = Daemon(root, name, **settings)
         daemon.configure(sync={"mdns": False})
+        daemon.environment |= THIS_TREE
         daemon.nursery = self
         return daemon
 
