@@ -100,10 +100,6 @@ def reflectd() -> None:
 
 
 def run() -> None:
-    # Python has None for a stream that the caller closed, as with `>&-`.
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115 (open until the process ends)
     # A terminal that cannot show a character gets a question mark, not a failure.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

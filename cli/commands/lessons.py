@@ -8,7 +8,7 @@ import click
 from reflectd.cli.client import call, current_directory
 from reflectd.cli.lesson_views import print_lesson, print_lessons, print_summary
 from reflectd.cli.options import FREE_TEXT, json_option, not_blank, project_option, refuse_both
-from reflectd.cli.output import Json, emit, is_interactive, say
+from reflectd.cli.output import SHORT_ID, Json, emit, is_interactive, say
 from reflectd.config.errors import ReflectdError
 
 MAX_LIMIT = 10_000
@@ -120,4 +120,10 @@ def rate(lesson: str, verdict: str, session: str | None, project: str | None, as
 @json_option
 def restore(lesson: str, as_json: bool) -> None:
     """Bring back an archived, rejected, merged or superseded lesson."""
-    emit(call("lessons/restore", lesson=lesson), as_json, print_summary)
+    restored = call("lessons/restore", lesson=lesson)
+    emit(restored, as_json, print_summary)
+    if restored["status"] == "archived":
+        raise ReflectdError(
+            "It is still archived, because today's not-useful verdicts count after a restore. "
+            f"Restore it tomorrow (UTC), or run `reflectd shared pin {restored['id'][:SHORT_ID]}`."
+        )

@@ -45,6 +45,8 @@ def test_shared_show_says_where_one_lesson_stands(machine):
     ("line", "status", "message"),
     [
         ("list >&-", 0, ""),
+        ("mcp <&-", 0, ""),
+        ("hook codex <&- >&-", 0, ""),
         ("forget --project . <&-", 1, "no terminal"),
         ("list 1</dev/null", 1, "Cannot write the output"),
     ],
@@ -63,6 +65,14 @@ def test_half_an_emoji_costs_a_plugin_nothing(machine):
     assert [pointer["id"] for pointer in reply["pointers"]] == [lesson]
     records = [{"lesson_id": "\ud83d"}, {"lesson_id": lesson, "action": "inject", "session_id": "s"}]
     assert post(machine, "/attribution", {"records": records})[1] == {"recorded": 1, "skipped": 1}
+
+
+def test_a_restore_that_todays_verdicts_outweigh_says_so(machine):
+    lesson = machine.add("Use pnpm")
+    for session in "ab":
+        machine.run("rate", lesson, "not-useful", "--session", session)
+    assert f"reflectd shared pin {lesson[:8]}" in machine.run("restore", lesson, status=1).stderr
+    assert machine.json("shared", "pin", lesson)["status"] == "active"
 
 
 def test_both_verdicts_at_once_are_none(machine):
