@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import math
 from collections.abc import Awaitable, Callable, Sequence
 
 from reflectd.daemon.failures import Failures
 from reflectd.store.store import Store
 
-SETTLED_PER_STEP = 40
+SETTLED_PER_STEP = 12
 # A first sync outdates the same lessons again and again, so wait for a pause in it.
 QUIET_S = 0.25
 MAX_DELAY_S = 20.0
@@ -15,10 +16,10 @@ MAX_DELAY_S = 20.0
 _Step = Callable[[], Awaitable[None]]
 
 
-async def settle(store: Store) -> int:
-    """Bring every strength up to today without holding up other requests."""
+async def settle(store: Store, at_most: float = math.inf) -> int:
+    """Bring strengths up to today without holding up other requests."""
     total = 0
-    while settled := store.standings.settle(SETTLED_PER_STEP):
+    while total < at_most and (settled := store.standings.settle(SETTLED_PER_STEP)):
         total += settled
         await asyncio.sleep(0)
     return total

@@ -1,10 +1,13 @@
 """What the shared tier is chosen from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reflectd.store.database import Database
 from reflectd.store.events import Action
 from reflectd.store.standings import GROUP_IDS
+
+FIRST_PAGE = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,14 +21,22 @@ class Sharing:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def contenders(self, floor: float) -> list[Contender]:
-        """Live lessons that are marked or at least this strong, strongest first."""
+    def marked(self) -> list[Contender]:
+        """Live lessons that are pinned or dropped, strongest first."""
         rows = self._db.rows(
-            """SELECT id, strength, mark FROM lessons WHERE status IN ('active', 'core')
-               AND (strength >= ? OR mark != '') ORDER BY strength DESC, id""",
-            floor,
+            """SELECT id, strength, mark FROM lessons INDEXED BY lessons_marked
+               WHERE mark != '' AND status IN ('active', 'core') ORDER BY strength DESC, id"""
         )
         return [Contender(*row) for row in rows]
+
+    def strongest(self, floor: float) -> Iterator[Contender]:
+        """Live lessons that are at least this strong, strongest first. Few are read unless more are asked for."""
+        sql = """SELECT id, strength, mark FROM lessons INDEXED BY lessons_by_strength
+                 WHERE status IN ('active', 'core') AND strength >= ? ORDER BY strength DESC, id LIMIT ? OFFSET ?"""
+        read = 0
+        while rows := self._db.rows(sql, floor, FIRST_PAGE + read, read):
+            yield from (Contender(*row) for row in rows)
+            read += len(rows)
 
     def useful_in(self, survivor: str, day: int) -> list[str]:
         """The projects in which the lesson had been judged useful by that day."""
@@ -37,11 +48,13 @@ class Sharing:
             *(survivor, Action.USEFUL, day),
         )
 
-    def marked_down_since(self, floor: float, day: int) -> list[str]:
-        """Lessons under the floor that were judged not useful on that day or later."""
-        return self._db.column(
-            """SELECT DISTINCT survivor FROM lessons WHERE strength < ?1
-               AND status NOT IN ('proposed', 'rejected', 'superseded') AND EXISTS (
-                   SELECT 1 FROM events WHERE lesson = unhex(lessons.id) AND action = ?2 AND day >= ?3)""",
-            *(floor, Action.NOT_USEFUL, day),
+    def marked_down_since(self, day: int) -> list[Contender]:
+        """Live and archived lessons that were judged not useful on that day or later."""
+        rows = self._db.rows(
+            f"""SELECT id, strength, mark FROM lessons AS judged INDEXED BY lessons_by_last_day
+                WHERE last_day >= ?2 AND status IN ('active', 'core', 'archived') AND EXISTS (
+                    SELECT 1 FROM events WHERE lesson IN ({GROUP_IDS.replace("?1", "judged.id")})
+                    AND action = ?1 AND day >= ?2)""",
+            *(Action.NOT_USEFUL, day),
         )
+        return [Contender(*row) for row in rows]

@@ -26,6 +26,10 @@ class Life:
     events: Sequence[tuple[int, int]]  # (day, action): one for each conversation and action
     active_days: Sequence[int]  # in order; the days on which an agent worked in the lesson's project
 
+    @property
+    def last_day(self) -> int:
+        return max(self.born, max(self.events, default=(0, 0))[0])
+
 
 class Step(NamedTuple):
     day: int
@@ -44,7 +48,7 @@ def steps(life: Life, policy: Policy, today: int, also: Iterable[int] = ()) -> I
         seen = counts.get(day, _QUIET_DAY)
         decayed = 0.0
         if day > born and not life.by_person and strength < policy.core_threshold:
-            days = _days_that_count(life, policy, previous, day, injected=bool(seen[Action.INJECT]))
+            days = days_that_count(life.active_days, policy, previous, day, injected=bool(seen[Action.INJECT]))
             decayed = min(strength, days * policy.decay_per_day)
         strength, previous = _after_events(strength - decayed, seen, policy), day
         yield Step(day, decayed, seen, strength)
@@ -71,11 +75,11 @@ def _counts_by_day(events: Sequence[tuple[int, int]], born: int, today: int) -> 
     return counts
 
 
-def _days_that_count(life: Life, policy: Policy, after: int, day: int, injected: bool) -> int:
+def days_that_count(active_days: Sequence[int], policy: Policy, after: int, day: int, injected: bool = False) -> int:
     if policy.decay_clock == "calendar":
         return day - after
     last = day - 1 if injected else day
-    return bisect_right(life.active_days, last) - bisect_right(life.active_days, after)
+    return bisect_right(active_days, last) - bisect_right(active_days, after)
 
 
 def _after_events(strength: float, seen: Sequence[int], policy: Policy) -> float:

@@ -61,7 +61,7 @@ class SharedOperations:
         short, limit = lesson.id[:8], self._store.policy.get().shared_max_pinned
         if not (lesson.is_live or lesson.status == "archived"):
             raise ReflectdError(f"Lesson {short} is {lesson.status}. Run `reflectd restore {short}` first.")
-        pins = {each.id for each in self._store.sharing.contenders(float("inf")) if each.mark == "pin"}
+        pins = {each.id for each in self._store.sharing.marked() if each.mark == "pin"}
         if lesson.id not in pins and len(pins) >= limit:
             raise ReflectdError(
                 f"{limit} lessons may be pinned (shared_max_pinned). `reflectd shared unpin` one first."

@@ -3,6 +3,7 @@
 Membership follows from the records and the day alone, so it is the same on every device.
 """
 
+from bisect import insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,9 @@ from reflectd.store.store import Store
 from reflectd.store.strength import strength_on
 
 NEXT_SHOWN = 5
+ROUNDING = 1e-5  # of strengths, generously
+
+_Rank = tuple[float, str]  # the strength, negated, and the id: the least is the best
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,12 @@ class SharedTier:
 
     def _choose(self, today: int) -> Tier:
         policy = self._store.policy.get()
-        contenders = self._store.sharing.contenders(policy.shared_strength_floor)
-        pins = [each.id for each in contenders if each.mark == "pin"]
+        marked = self._store.sharing.marked()
+        pins = [each.id for each in marked if each.mark == "pin"]
         pinned = pins[: min(policy.shared_max_pinned, policy.shared_max_entries)]
         places = policy.shared_max_entries - len(pinned)
-        open_to = [each for each in contenders if each.mark != "drop" and each.id not in pinned]
+        strongest = self._store.sharing.strongest(policy.shared_strength_floor)
+        open_to = (each for each in strongest if each.mark != "drop" and each.id not in pinned)
         wanted = places + policy.shared_evict_slack + NEXT_SHOWN
         ranked = dict(islice(self._qualified(open_to, policy, today), wanted))
 
@@ -74,29 +79,46 @@ class SharedTier:
                 *(Seat(lesson, why) for lesson, why in ranked.items() if lesson not in seated),
                 *(Seat(pin, "pinned, but over shared_max_pinned") for pin in pins if pin not in {*pinned, *ranked}),
             ),
-            tuple(each.id for each in contenders if each.mark == "drop"),
+            tuple(each.id for each in marked if each.mark == "drop"),
         )
 
     def _qualified(self, strongest_first: Iterable[Contender], policy: Policy, day: int) -> Iterator[tuple[str, str]]:
         for each in strongest_first:
-            if each.strength >= policy.shared_strength_floor:
-                projects = len(self._store.sharing.useful_in(each.id, day))
-                if projects >= policy.shared_min_projects:
-                    yield each.id, f"useful in {projects} project{'s' * (projects != 1)}, strength {each.strength:g}"
+            projects = len(self._store.sharing.useful_in(each.id, day))
+            if projects >= policy.shared_min_projects:
+                yield each.id, f"useful in {projects} project{'s' * (projects != 1)}, strength {each.strength:g}"
 
     def _strict_top(self, pinned: list[str], places: int, policy: Policy, day: int) -> set[str]:
         """Who had a place on that earlier day by rank alone."""
-        store = self._store
+        sharing = self._store.sharing
+        ranks: list[_Rank] = []
+
+        def consider(each: Contender) -> None:
+            if each.mark != "drop" and each.id not in pinned and (rank := self._rank_on(each.id, policy, day)):
+                insort(ranks, rank)
+
         # Overnight a lesson loses one day's decay, and more only by a verdict.
-        lowest = policy.shared_strength_floor - policy.decay_per_day
-        marks = {each.id: each.mark for each in store.sharing.contenders(lowest)}
-        marks = dict.fromkeys(store.sharing.marked_down_since(lowest, day + 1), "") | marks
-        then = [
-            Contender(lesson, strength_on(life, policy, day), mark)
-            for lesson, mark in marks.items()
-            if mark != "drop" and lesson not in pinned
-            if len(store.sharing.useful_in(lesson, day)) >= policy.shared_min_projects
-            if (life := store.standings.life(lesson)).born <= day
-        ]
-        then.sort(key=lambda each: (-each.strength, each.id))
-        return {lesson for lesson, _ in islice(self._qualified(then, policy, day), places)}
+        marked_down = set(sharing.marked_down_since(day + 1))
+        for each in marked_down:
+            consider(each)
+        for each in sharing.strongest(policy.shared_strength_floor - policy.decay_per_day):
+            if len(ranks) >= places and (not places or ranks[places - 1] < _best_rank_yesterday(each, policy)):
+                break
+            if each not in marked_down:
+                consider(each)
+        return {lesson for _, lesson in ranks[:places]}
+
+    def _rank_on(self, lesson: str, policy: Policy, day: int) -> _Rank | None:
+        """None if it did not qualify."""
+        if len(self._store.sharing.useful_in(lesson, day)) < policy.shared_min_projects:
+            return None
+        life = self._store.standings.life(lesson)
+        strength = strength_on(life, policy, day)
+        return (-strength, lesson) if life.born <= day and strength >= policy.shared_strength_floor else None
+
+
+def _best_rank_yesterday(lesson: Contender, policy: Policy) -> _Rank:
+    """Of this lesson and of every one after it today, verdicts apart. Core lessons do not decay."""
+    if lesson.strength > policy.core_threshold:
+        return -lesson.strength, lesson.id
+    return -min(lesson.strength + policy.decay_per_day + ROUNDING, policy.core_threshold), ""

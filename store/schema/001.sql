@@ -35,14 +35,18 @@ CREATE TABLE lessons (
     -- From the events and the policy, as of one UTC day; NULL when they must be worked out again.
     as_of INTEGER,
     strength REAL NOT NULL,
-    status TEXT NOT NULL
+    status TEXT NOT NULL,
+    last_day INTEGER  -- of its birth or its latest event, which may be in the future
 ) STRICT;
 CREATE INDEX lessons_by_title ON lessons (title_key);
 CREATE INDEX lessons_by_text ON lessons (text_key);
 CREATE INDEX lessons_by_target ON lessons (points_to) WHERE points_to IS NOT NULL;
 CREATE INDEX lessons_by_survivor ON lessons (survivor);
 CREATE INDEX lessons_by_day ON lessons (as_of);
+CREATE INDEX lessons_by_last_day ON lessons (last_day);
 CREATE INDEX lessons_by_status ON lessons (status, project, strength);
+CREATE INDEX lessons_by_strength ON lessons (strength DESC, id) WHERE status IN ('active', 'core');
+CREATE INDEX lessons_marked ON lessons (mark) WHERE mark != '';
 
 -- Apart from `lessons`, whose rows are rewritten every day.
 CREATE TABLE lesson_content (number INTEGER PRIMARY KEY, content TEXT NOT NULL) STRICT;

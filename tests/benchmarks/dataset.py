@@ -21,6 +21,7 @@ from reflectd.store.store import Store
 from tests.benchmarks.table import Gap
 
 TEXTS = Path(os.environ.get("BENCH_TEXTS") or Path(__file__).parents[3] / "shared/data/recall")
+LESSONS = 10_000
 DAYS = 3 * 365
 PROJECTS = {ids.text_key("project", f"project-{number}"): f"project-{number}" for number in range(40)}
 GLOBAL_SHARE = 0.3
@@ -75,7 +76,7 @@ def cached(folder):
         partial.rename(folder)
 
 
-def years_of_use(work, lessons=10_000, events=1_000_000):
+def years_of_use(work, lessons=LESSONS, events=1_000_000):
     """A directory with reflectd.db and device.key, and no vectors. Copy it before use."""
     folder = work / f"years-{lessons}-{events}"
     with cached(folder) as partial:
