@@ -35,6 +35,7 @@ def print_status(state: Json) -> None:
     _rows("Device", [styled(device["name"], bold=True) + styled(about, dim=True)])
     _rows("Lessons", [_tiers(state["lessons"])])
     _rows("Matching", [_matcher(state["matcher"])])
+    _rows("Model", [_model(state["model"])] if state["model"] else [])
     _rows("Peers", [*map(_peer, state["peers"]), *_purge(state["purge"])] or ["none"])
     _rows("Jobs", _jobs(state) or ["none yet"])
     _rows("Errors", _errors(state))
@@ -58,6 +59,15 @@ def _matcher(matcher: Json) -> str:
     if matcher["mode"] == "keyword":
         return "by keyword"
     return "by meaning and keyword" + (f" ({matcher['pending']:,} still to embed)" if matcher["pending"] else "")
+
+
+def _model(model: Json) -> str:
+    today = model["today"]
+    spent = (
+        f"{today['calls']:,} of {model['daily_calls']:,} calls, {today['tokens']:,} of {model['daily_tokens']:,} tokens"
+    )
+    problem = styled(f" · {model['problem']}", "yellow") if model["problem"] else ""
+    return f"{plain(model['name'])} · today {spent}{problem}"
 
 
 def _peer(peer: Json) -> str:

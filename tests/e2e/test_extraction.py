@@ -56,6 +56,7 @@ def test_run_tells_its_outcomes_apart_and_spends_only_on_the_given_paths(machine
     waiting = machine.json("run")
     assert (waiting["outcome"], waiting["model"]["waiting"], tasks(server)) == ("waiting", 1, [0, 2, 1])
     assert "budget is spent" in machine.run("run").stdout
+    assert all(text in machine.run("status").stdout for text in ("calls,", "waiting for budget"))
 
 
 def test_a_kill_repeats_only_the_call_in_flight(machine, server):

@@ -35,26 +35,36 @@ def _at_most(count: int) -> Meta:
     return Meta(extra_json_schema={"maxItems": count})
 
 
+def _no_longer_than(characters: int) -> Meta:
+    """Without a bound, a small model may repeat itself inside one string until its answer is cut off."""
+    return Meta(extra_json_schema={"maxLength": characters})
+
+
+_Name = Annotated[str, _no_longer_than(80)]
+_Title = Annotated[str, _no_longer_than(200)]
+_Passage = Annotated[str, _no_longer_than(600)]
+
+
 class Thing(Struct, frozen=True):
-    name: str
+    name: _Name
     type: Annotated[str, _one_of(ENTITY_TYPES)] = "concept"
 
 
 class Link(Struct, frozen=True):
-    source: str
-    target: str
+    source: _Name
+    target: _Name
     type: Annotated[str, _one_of(RELATION_TYPES)] = "relates_to"
 
 
 class Candidate(Struct, frozen=True):
-    quote: str  # first, so that the lesson is written from its evidence
-    title: str
-    body: str = ""
+    quote: _Passage  # first, so that the lesson is written from its evidence
+    title: _Title
+    body: _Passage = ""
     action: Literal["new", "seen_again", "supersedes"] = "new"
-    target: str | None = None
+    target: _Name | None = None
     scope: Literal["project", "global"] = "project"
     category: Annotated[str, _one_of(CATEGORIES)] = "general"
-    tags: Annotated[list[str], _at_most(MAX_TAGS)] = []
+    tags: Annotated[list[_Name], _at_most(MAX_TAGS)] = []
     confidence: float | None = None
     entities: Annotated[list[Thing], _at_most(MAX_ENTITIES)] = []
     relations: Annotated[list[Link], _at_most(MAX_RELATIONS)] = []
@@ -66,13 +76,13 @@ class Candidates(Struct, frozen=True):
 
 class Citation(Struct, frozen=True):
     episode: int
-    quote: str
+    quote: _Passage
 
 
 class Insight(Struct, frozen=True):
     evidence: list[Citation]
-    title: str
-    body: str = ""
+    title: _Title
+    body: _Passage = ""
     confidence: float | None = None
 
 
