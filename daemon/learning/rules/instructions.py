@@ -42,6 +42,10 @@ _SETS_A_TASK = pattern(
 )
 _ASSIGNS_ROLE = pattern(r"(?:you are|you're|act as) (?:an?|the) |your (?:task|job) is")
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
+# In "the client comes from `make proto`, so never edit it", the thing named is only the maker.
+_PRODUCT = re.compile(
+    r"(?i)\s*(?:the|our) ((?:[\w-]+ ){0,2}[\w-]+?) (?:comes? from|(?:is|are|gets?) \w+ (?:by|from|with))\b"
+)
 _NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
 _OWN_PLANS = pattern(r"I(?:'m|'ll| am| will| want to| need to| just)\b")
 _GENERATED = pattern(r"generated|overwritten|vendored")
@@ -174,6 +178,8 @@ def _antecedent(before: str, *, is_plural: bool) -> str | None:
     """What "it" stands for, if the words before name exactly one thing."""
     if subject := _NAMED_SUBJECT.match(before):
         return subject[1]
+    if product := _PRODUCT.match(before):
+        return f"the {product[1]}"
     names = re.findall(r"`[^`]+`", before) or tools_in(before)
     return names[0] if len(names) == 1 and not is_plural else None
 

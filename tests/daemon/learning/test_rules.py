@@ -126,3 +126,8 @@ def test_any_jumble_gives_whole_findings(pieces):
 )
 def test_only_a_plain_reversal_contradicts(a, b, opposed):
     assert contradicts(a, b) is contradicts(b, a) is opposed
+
+
+def test_it_stands_for_the_product_and_not_for_the_command_that_makes_it():
+    said = person("The generated client comes from `make proto`, so never edit it by hand")
+    assert [found.title for found in extract([said])] == ["Never edit the generated client by hand"]
