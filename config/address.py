@@ -7,6 +7,7 @@ import os
 
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux.
 MAX_SOCKET_PATH = 100
+MAX_REQUEST_BYTES = 4 << 20
 
 
 def own_home() -> str | None:

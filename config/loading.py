@@ -12,10 +12,12 @@ from msgspec.structs import fields
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import decode_text
+from reflectd.config.mistakes import shown, toml_remedy
 from reflectd.config.paths import Paths
 from reflectd.config.policy import POLICY_KEYS, PolicyValue, parse_policy_value
 from reflectd.config.settings import LoadedSettings, ProjectReflection, Settings, Words
 
+MAX_SETTINGS_BYTES = 256 << 10
 HUB_KEYS = ("mode", "hub_url", "mcp_worker_port", "uv_bin")
 
 _SECTIONS: dict[str, type[Struct]] = {field.name: field.type for field in fields(Settings)}
@@ -37,7 +39,7 @@ def load_settings(paths: Paths) -> LoadedSettings:
     if file == paths.settings and not file.exists():
         return LoadedSettings()
     try:
-        return parse_settings(decode_text(file.read_bytes()), str(file))
+        return parse_settings(decode_text(_read(file)), str(file))
     except OSError as error:
         raise ReflectdError(
             f"Cannot read the settings file {file}: {error.strerror}. Check --config and REFLECT_CONFIG."
@@ -46,11 +48,21 @@ def load_settings(paths: Paths) -> LoadedSettings:
         raise ReflectdError(f"{file} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 
 
+def _read(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        data = stream.read(MAX_SETTINGS_BYTES + 1)
+    if len(data) > MAX_SETTINGS_BYTES:
+        raise ReflectdError(
+            f"{file} is over the limit of {MAX_SETTINGS_BYTES >> 10} KiB for settings. Check that it is the right file."
+        )
+    return data
+
+
 def parse_settings(text: str, file: str) -> LoadedSettings:
     try:
         tables = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ReflectdError(f"{file} is not valid TOML: {error}. Correct that line.") from error
+    except (ValueError, RecursionError) as error:
+        raise ReflectdError(f"{file} is not valid TOML: {error}. {toml_remedy(text, str(error))}") from error
     warnings: list[str] = []
     try:
         policy = _take_replicated_keys(tables.get("core"), warnings)
@@ -76,7 +88,7 @@ def _take_replicated_keys(core: object, warnings: list[str]) -> dict[str, Policy
 
 def _section(name: str, table: object, shape: type[Struct], warnings: list[str]) -> Any:
     if not isinstance(table, dict):
-        raise ReflectdError(f"{name} cannot be {table!r}. Write it as a section, [{name}].")
+        raise ReflectdError(f"{name} cannot be {shown(table)}. Write it as a section, [{name}].")
     types = {field.name: field.type for field in fields(shape)}
     values: dict[str, object] = {}
     for key, value in table.items():
@@ -95,12 +107,14 @@ def _section(name: str, table: object, shape: type[Struct], warnings: list[str])
 def _value(section: str, key: str, value: object, wanted: Any) -> object:
     if isinstance(value, str) and wanted in (Words, Words | None):
         if key in _COMMAND_KEYS:
-            raise ReflectdError(f'{section}.{key} cannot be {value!r}. Give a list, such as ["make", "test"].')
+            raise ReflectdError(f'{section}.{key} cannot be {shown(value)}. Give a list, such as ["make", "test"].')
         value = [item.strip() for item in value.split(",") if item.strip()]
+    if isinstance(value, str) and (section, key) == ("model", "agent"):
+        value = value.strip().lower()
     try:
         return msgspec.convert(value, wanted, strict=False)
     except msgspec.ValidationError as error:
-        raise ReflectdError(f"{section}.{key} cannot be {value!r}. {error}.") from error
+        raise ReflectdError(f"{section}.{key} cannot be {shown(value)}. {error}.") from error
 
 
 def _unknown(name: str) -> str:

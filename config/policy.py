@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.mistakes import shown
 
 PolicyValue = float | int | str
 Points = Annotated[float, Meta(ge=0, le=100)]
@@ -50,11 +51,12 @@ def parse_policy_value(key: str, value: object) -> PolicyValue:
     if key not in _TYPES:
         nearest = difflib.get_close_matches(key, POLICY_KEYS, n=1, cutoff=0)[0]
         raise ReflectdError(f"There is no policy key {key!r}. Did you mean {nearest}?")
+    plain = value.strip().lower() if isinstance(value, str) else value
     try:
-        parsed: PolicyValue = msgspec.convert(value, _TYPES[key], strict=False)
+        parsed: PolicyValue = msgspec.convert(plain, _TYPES[key], strict=False)
     except msgspec.ValidationError as error:
         wanted = {Points: "a number from 0 to 100", Count: "a whole number from 0 to 100000"}.get(
             _TYPES[key], '"active" or "calendar"'
         )
-        raise ReflectdError(f"{key} cannot be {value!r}. Give {wanted}.") from error
+        raise ReflectdError(f"{key} cannot be {shown(value)}. Give {wanted}.") from error
     return parsed

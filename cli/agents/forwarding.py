@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from reflectd.cli.client import current_directory
 from reflectd.cli.connection import Connection, DaemonDown
+from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
 
 CALL_S = 30.0
@@ -23,6 +24,8 @@ def forward(message: dict[str, object], version: str, conversation: str) -> dict
     )
     # Half an emoji, which JavaScript leaves when it cuts text, would be refused as a lone surrogate.
     body = json.dumps(message | {"jsonrpc": "2.0"}, ensure_ascii=False).encode(errors="replace")
+    if len(body) > MAX_REQUEST_BYTES:
+        return _tool_error(f"The call is over the limit of {MAX_REQUEST_BYTES >> 20} MiB. Send less.")
     try:
         return _outcome(*_post_to_a_running_daemon(body, headers))
     except TimeoutError:
@@ -31,7 +34,12 @@ def forward(message: dict[str, object], version: str, conversation: str) -> dict
         reason = "The daemon stopped before it answered."
     except (ReflectdError, OSError) as error:
         reason = str(error)
-    text = f"reflectd could not complete this call. {reason} Carry on without it; `reflectd doctor` finds the cause."
+    return _tool_error(
+        f"reflectd could not complete this call. {reason} Carry on without it; `reflectd doctor` finds the cause."
+    )
+
+
+def _tool_error(text: str) -> dict[str, object]:
     return {"result": {"content": [{"type": "text", "text": text}], "isError": True}}
 
 

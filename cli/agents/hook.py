@@ -8,8 +8,8 @@ import select
 
 from reflectd.cli.agents import HOSTS, deadline, is_worker
 from reflectd.cli.connection import Connection, DaemonDown
+from reflectd.config.address import MAX_REQUEST_BYTES
 
-MAX_EVENT_BYTES = 4 << 20  # the daemon would refuse more
 STDIN_PAUSE_S = 0.05
 
 
@@ -48,7 +48,7 @@ def _read_event() -> bytes:
     event = b""
     while data := os.read(0, 1 << 20):
         event += data
-        if len(event) > MAX_EVENT_BYTES:
+        if len(event) > MAX_REQUEST_BYTES:
             return b""
         # An agent that leaves the pipe open has finished if it pauses after a closing brace.
         if data.rstrip().endswith(b"}") and not select.select([0], [], [], STDIN_PAUSE_S)[0]:

@@ -14,9 +14,11 @@ from reflectd.config.errors import ReflectdError
 Keys = tuple[str | int, ...]
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)")
+# A comment that is never closed takes the rest, or each further opening would be searched to the end again.
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)|/\*[\s\S]*")
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _NOT_SPACE = re.compile(r"\S")
+_JSON_SPACE = " \t\r\n"
 _DECODER = json.JSONDecoder()
 
 
@@ -47,7 +49,7 @@ def _blanked(pattern: re.Pattern[str], text: str) -> str:
 def load(text: str) -> dict[str, Any]:
     bare = _blanked(_TRAILING_COMMA, _blanked(_COMMENT, text))
     try:
-        value = json.loads(bare) if bare.strip() else {}
+        value = json.loads(bare) if bare.strip(_JSON_SPACE) else {}
     except (ValueError, RecursionError) as error:
         raise ReflectdError(f"it is not valid JSON ({error}). Correct it.") from error
     if not isinstance(value, dict):

@@ -9,10 +9,10 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.daemon.api.access import READ_ONLY, has_token, is_foreign
-from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES
 
 READ_TOKEN, WRITE_TOKEN = "REFLECT_MCP_TOKEN", "REFLECT_MCP_WORKER_TOKEN"
 _READING_ROUTES = ("/match", "/mcp")

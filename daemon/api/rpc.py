@@ -13,11 +13,11 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.api.arguments import arguments_of
 from reflectd.daemon.failures import Failures
 
-MAX_REQUEST_BYTES = 4 << 20
 PROGRESS_INTERVAL_S = 0.05
 
 # Called with an operation's name before it runs; may raise to refuse it.

@@ -99,7 +99,7 @@ def read_folders(conversation: Conversation, bookmark: Bookmark) -> Iterator[Ent
 
 def _document(path: str) -> bytes:
     if os.path.getsize(path) > MAX_DOCUMENT_BYTES:
-        raise ReflectdError(f"it is larger than {MAX_DOCUMENT_BYTES >> 20} MB")
+        raise ReflectdError(f"it is over the limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
     data = Path(path).read_bytes()
     # A shell's redirection may have written UTF-16, or caught the line "Exporting session: ...".
     if (encoding := json.detect_encoding(data)) != "utf-8":

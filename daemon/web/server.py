@@ -14,9 +14,9 @@ from pathlib import PurePath
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.api.access import has_token, is_foreign
-from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES
 
 HOST = "127.0.0.1"
 TICKET_LASTS_S = 60

@@ -7,13 +7,14 @@ from functools import partial
 
 from aiohttp import web
 
+from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.daemon.api.devices import DeviceOperations
 from reflectd.daemon.api.events import EventRoute
 from reflectd.daemon.api.guard import RequestGuard
 from reflectd.daemon.api.health import HealthOperations
-from reflectd.daemon.api.rpc import MAX_REQUEST_BYTES, Rpc
+from reflectd.daemon.api.rpc import Rpc
 from reflectd.daemon.api.status import ProcessOperations, StatusOperations
 from reflectd.daemon.background import running
 from reflectd.daemon.bus import Bus
