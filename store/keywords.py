@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 import apsw
+import msgspec
 
 from reflectd.store import terms
 from reflectd.store.database import Database, as_array
@@ -12,6 +13,8 @@ from reflectd.store.standings import LIVE, Status
 
 CACHED_SCOPES = 8
 CACHED_WORDS = 4096
+
+_NUMBERS = msgspec.json.Decoder(list[int])
 
 
 class Scope(NamedTuple):
@@ -58,7 +61,9 @@ class Keywords:
         return {word: self._holders(word) for word in words}, self._total
 
     def holding(self, word: str) -> list[int]:
-        return self._db.column("SELECT rowid FROM lesson_text WHERE lesson_text MATCH ?", terms.any_of([word]))
+        # As one value: a row for each costs several times as much.
+        sql = "SELECT json_group_array(rowid) FROM lesson_text WHERE lesson_text MATCH ?"
+        return _NUMBERS.decode(self._db.value(sql, terms.any_of([word])))
 
     def entries(self, numbers: Collection[int]) -> list[Entry]:
         rows = self._db.rows(

@@ -7,6 +7,7 @@ until the next write, so nothing is awaited between reading a scope's members an
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 from reflectd.config.settings import Core
@@ -14,7 +15,7 @@ from reflectd.daemon.recall.matching.fixes import FailedCommand
 from reflectd.daemon.recall.matching.meaning import BRIEF_WAIT_S, PATIENT_WAIT_S, Meaning, Sense
 from reflectd.daemon.recall.matching.scoring import score
 from reflectd.daemon.recall.matching.vocabulary import content_words
-from reflectd.daemon.recall.matching.wording import Question, Wording
+from reflectd.daemon.recall.matching.wording import Overlap, Question, Wording
 from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.daemon.scopes import Scopes
 from reflectd.store.keywords import Entry, Keywords, Scope
@@ -131,21 +132,26 @@ class Matcher:
         if not content_words(text):
             return [], not self._meaning.is_available
         await self._meaning.settle(PATIENT_WAIT_S if is_patient else BRIEF_WAIT_S)
-        members = self._keywords.members(scope)
+        # All that needs no vector is done while the embedder works.
         started = self._meaning.start(text)
+        members = self._keywords.members(scope)
         question = self._wording.question(text, len(members))
         worded = self._wording.nominate(question, members, wanted + BY_WORDS_ALONE)
+        overlap = cache(partial(self._wording.overlap, question))
+        for entry in self._keywords.entries(worded[: wanted + BY_WORDS]) if started else ():
+            overlap(entry)
         sense = await self._meaning.finish(started, is_patient=is_patient) if started else None
         members = self._keywords.members(scope)
         nominees, closeness = _nominees([each for each in worded if each in members], sense, members, wanted)
         judged = (
-            self._judge(question, entry, closeness.get(entry.number), scope)
+            self._judge(question, entry, overlap(entry), closeness.get(entry.number), scope)
             for entry in self._keywords.entries(nominees)
         )
         return list(filter(None, judged)), sense is None
 
-    def _judge(self, question: Question, entry: Entry, closeness: float | None, scope: Scope) -> _Found | None:
-        overlap = self._wording.overlap(question, entry)
+    def _judge(
+        self, question: Question, entry: Entry, overlap: Overlap, closeness: float | None, scope: Scope
+    ) -> _Found | None:
         lift = self._settings.match_shared_lift if entry.id in scope.shared else 1
         floor = self._settings.match_min_similarity
         if closeness is None:
@@ -157,12 +163,10 @@ class Matcher:
     def _answer(self, found: list[_Found], exclude: Collection[str], limit: int, degraded: bool) -> Match:
         pointers: list[Pointer] = []
         for each in _best_first(found):
+            if len(pointers) == limit:
+                break
             # Reading a lesson settles its strength, which may archive it.
-            if (
-                len(pointers) < limit
-                and each.id not in exclude
-                and (lesson := self._store.lessons.find(each.id)).is_live
-            ):
+            if each.id not in exclude and (lesson := self._store.lessons.get(each.id)) and lesson.is_live:
                 pointers.append(Pointer(lesson.id, lesson.title, each.score))
         return Match(pointers, degraded, len(found))
 

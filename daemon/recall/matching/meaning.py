@@ -95,7 +95,7 @@ class Meaning:
         """Wait, for a bounded time, until the embedder is open and a few new lessons are embedded."""
         if self._model is None or self.problem:
             self.wake()
-        if not self.is_available:
+        if not self.is_available or self._idle.is_set():
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):

@@ -9,6 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from reflectd.daemon.recall.matching.vocabulary import EVERYDAY, content_words
 from reflectd.store import terms
@@ -54,7 +55,11 @@ class Question:
     rivals: int  # lessons that might match by chance
     worth: float
 
-    @property
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(term.stem for term in self.terms)
+
+    @cached_property
     def is_vague(self) -> bool:
         return all(term.is_everyday for term in self.terms)
 
@@ -95,8 +100,9 @@ class Wording:
         return heapq.nlargest(count, shared, key=shared.__getitem__)
 
     def overlap(self, question: Question, entry: Entry) -> Overlap:
-        title, body = set(self._keywords.stems(entry.title)), set(self._keywords.stems(entry.body))
-        shared = [term for term in question.terms if term.stem in title or term.stem in body]
+        title = question.stems.intersection(self._keywords.stems(entry.title))
+        anywhere = title | question.stems.intersection(self._keywords.stems(entry.body))
+        shared = [term for term in question.terms if term.stem in anywhere]
         evidence = sum(term.worth * (1 if term.stem in title else BODY_WEIGHT) for term in shared)
         if all(term.is_everyday for term in shared):
             return Overlap(evidence, False)
@@ -113,7 +119,7 @@ def _beats_chance(question: Question, evidence: float) -> bool:
     return evidence * damping >= math.log(question.rivals) + MARGIN_OVER_CHANCE
 
 
-def _names(question: Question, title: set[str]) -> bool:
+def _names(question: Question, title: frozenset[str]) -> bool:
     """The title holds all of the prompt, or a word of a short prompt that hardly any other lesson has."""
     held = [term for term in question.terms if term.stem in title]
     is_singled_out = any(term.holders <= FEW_HOLDERS and not term.is_everyday for term in held)
