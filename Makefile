@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-agents test-faults test-mesh test-model docs lint clean
+.PHONY: run test test-agents test-faults test-mesh test-model bench docs lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -45,6 +45,10 @@ $(MODEL_TOOLS)/small.gguf:
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.support.references
+
+# BENCH names the modules to run, and BENCH_WORK keeps their data. See docs/performance.md.
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks $(if $(BENCH_WORK),--work $(BENCH_WORK)) $(BENCH)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

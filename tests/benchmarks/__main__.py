@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.benchmarks.table import HEADER, Gap, Row, hardware
 
 USUAL = ("serving", "startup", "syncing", "history", "footprint")
-LONG = ("soak", "scale")
+LONG = ("soak", "scale", "crowd")
 
 
 def main():

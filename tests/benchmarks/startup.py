@@ -1,6 +1,4 @@
-"""How long an agent waits for the hook and the relay, against a bare interpreter.
-
-    python -m tests.benchmarks.startup
+"""How long an agent waits for the hook and the relay, and a person for `status`, against a bare interpreter.
 
 The clients run in an empty virtual environment: an editable install slows every start, and would flatter the ratios.
 """
@@ -8,77 +6,82 @@ The clients run in an empty virtual environment: an editable install slows every
 import json
 import os
 import signal
-import statistics
 import subprocess
-import tempfile
+import sysconfig
 import time
 import venv
 from pathlib import Path
+from statistics import median
 
+from tests.benchmarks.dataset import LESSONS, prompts
+from tests.benchmarks.subject import BUSIEST, embedded_daemon, ms
+from tests.benchmarks.table import Row
 from tests.support.hooks import recorded
-from tests.support.machines import Machine
 
 ROUNDS = 60
 FROZEN_ROUNDS = 10
+FROZEN_LIMIT_S = 0.5
 ROOT = Path(__file__).parents[2]
 ENTRY = "from reflectd.cli.entry import main; main()"
 INITIALIZE = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}
 
 
-def timed(command, environment, message, to_first_line=False):
-    """Milliseconds, and the first line printed."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdin.write(json.dumps(message).encode() + b"\n")
-        process.stdin.flush() if to_first_line else process.stdin.close()
-        line = process.stdout.readline()
-        if not to_first_line:
-            process.wait()
-        return (time.perf_counter() - started) * 1000, line
+class _Client:
+    """Each method gives the seconds taken, and whether anything was printed."""
+
+    def __init__(self, machine):
+        venv.create(machine.home / "venv", symlinks=True)
+        self._home = machine.home
+        self._environment = machine.environment | {"PYTHONPATH": f"{ROOT}:{sysconfig.get_path('purelib')}"}
+
+    def run(self, *arguments, message=None, to_first_line=False):
+        command, started = [self._home / "venv/bin/python", "-c", *arguments], time.perf_counter()
+        with subprocess.Popen(
+            command, env=self._environment, cwd=self._home, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        ) as process:
+            process.stdin.write(json.dumps(message).encode() + b"\n" if message else b"")
+            process.stdin.flush() if to_first_line else process.stdin.close()
+            printed = process.stdout.readline() if to_first_line else process.stdout.read()
+            assert to_first_line or process.wait() == 0
+            return time.perf_counter() - started, bool(printed)
+
+    def hook(self, session, prompt):
+        fields = {"cwd": str(self._home), "project": BUSIEST, "session_id": session, "prompt": prompt}
+        return self.run(ENTRY, "hook", "codex", message=recorded("codex", "UserPromptSubmit", **fields))
 
 
-def measure(machine, python):
-    environment = machine.environment | {"PYTHONPATH": str(ROOT)}
-
-    def hook(**changes):
-        event = recorded("codex", "UserPromptSubmit", cwd=str(machine.home), **changes)
-        return timed([python, "-c", ENTRY, "hook", "codex"], environment, event)
-
-    cases = {
-        "python -c pass": lambda _: timed([python, "-c", "pass"], environment, {}),
-        "hook, nothing to say": lambda _: hook(prompt="ok, continue"),
-        "hook, a lesson injected": lambda number: hook(session_id=f"talk-{number}"),
-        "mcp, to its first reply": lambda _: timed([python, "-c", ENTRY, "mcp"], environment, INITIALIZE, True),
-    }
-    results = {name: [] for name in cases}
-    for number in range(ROUNDS):  # interleaved, so that a change of load touches all alike
-        for name, case in cases.items():
-            results[name].append(case(number))
-    os.kill(machine.pid, signal.SIGSTOP)
-    try:
-        results["hook, daemon frozen"] = [hook() for _ in range(FROZEN_ROUNDS)]
-    finally:
-        os.kill(machine.pid, signal.SIGCONT)
-    return results
-
-
-def main():
-    with tempfile.TemporaryDirectory() as directory:
-        venv.create(Path(directory, "venv"), symlinks=True)
-        machine = Machine(Path(directory), "laptop")
-        machine.add("Add a dependency with the pnpm package manager")
+def rows(work):
+    with embedded_daemon(work, LESSONS) as subject:
+        yield from against_python(subject)
+        client = _Client(subject.machine)
+        os.kill(subject.machine.pid, signal.SIGSTOP)
         try:
-            results = measure(machine, Path(directory, "venv/bin/python"))
+            slowest = max(client.hook("frozen", "Add a dependency")[0] for _ in range(FROZEN_ROUNDS))
         finally:
-            machine.run("down")
-    bare = statistics.median(ms for ms, _ in results["python -c pass"])
-    for name, runs in results.items():
-        times, lines = zip(*runs, strict=True)
-        median, printed = statistics.median(times), sum(map(bool, lines))
-        print(
-            f"{name:<26}{median:6.1f} ms {median / bare:5.1f}x  max {max(times):4.0f} ms  printed {printed}/{len(runs)}"
+            os.kill(subject.machine.pid, signal.SIGCONT)
+    name = f"Whole hook with the daemon frozen, slowest of {FROZEN_ROUNDS}"
+    yield Row(name, ms(slowest), ms(FROZEN_LIMIT_S), slowest <= FROZEN_LIMIT_S)
+
+
+def against_python(subject, label=""):
+    client, queries = _Client(subject.machine), prompts()
+    # Interleaved, so that a change of load touches all alike.
+    rounds = [
+        (
+            client.run("pass"),
+            client.hook(f"talk-{number}", queries[number * len(queries) // ROUNDS]),
+            client.run(ENTRY, "mcp", message=INITIALIZE, to_first_line=True),
+            client.run(ENTRY, "status"),
         )
-
-
-if __name__ == "__main__":
-    main()
+        for number in range(ROUNDS)
+    ]
+    bare, hooks, relays, statuses = zip(*rounds, strict=True)
+    python = median(taken for taken, _ in bare)
+    for name, runs, limit in (
+        ("Whole hook, injecting lessons", hooks, 3),
+        ("`reflectd mcp` to its first reply", relays, 3),
+        ("`reflectd status`", statuses, 8),
+    ):
+        typical = median(taken for taken, has_printed in runs if has_printed)
+        measured = f"{ms(typical)}: {typical / python:.1f}× the {ms(python)} of `python -c pass`"
+        yield Row(name + label, measured, f"at most {limit}×", typical <= limit * python)
