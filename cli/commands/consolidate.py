@@ -3,7 +3,7 @@
 import click
 
 from reflectd.cli.client import call
-from reflectd.cli.commands.jobs import finish
+from reflectd.cli.commands.jobs import BUDGET_SPENT, finish
 from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, counted, progress_bar, say
 
@@ -26,3 +26,5 @@ def _print_result(result: Json) -> None:
         say(f"For you to decide, in `reflectd review`: {counted(result['suggested'], 'pair')}.")
     if result["waiting"]:
         say(f"The model has yet to see {counted(result['waiting'], 'lesson')}; the next run goes on with them.")
+    if result["outcome"] == "waiting":
+        say(BUDGET_SPENT)

@@ -12,7 +12,7 @@ from reflectd.cli.output import Json, counted, emit, plain, progress_bar, say, t
 from reflectd.config.errors import ReflectdError
 
 _GRAVEST_FIRST = ("failed", "waiting", "ok", "nothing")
-_BUDGET_SPENT = (
+BUDGET_SPENT = (
     "Today's model budget is spent. It starts again at 00:00 UTC, or raise model.daily_tokens and daily_calls."
 )
 
@@ -128,14 +128,14 @@ def _print_both(read: Json, extracted: Json) -> None:
     if extracted.get("waiting"):
         say(f"Waiting for the model: {counted(extracted['waiting'], 'conversation')}.")
     if extracted.get("stopped") == "budget":
-        say(_BUDGET_SPENT)
+        say(BUDGET_SPENT)
     if extracted.get("set_aside"):
         say(f"Set aside: {counted(extracted['set_aside'], 'conversation')}. `reflectd run --retry` tries again.")
 
 
 def _print_reflected(result: Json) -> None:
     if result["stopped"] == "budget":
-        say(_BUDGET_SPENT)
+        say(BUDGET_SPENT)
     elif result["episodes"]:
         spent = f"{counted(result['episodes'], 'episode')} for {counted(result['tokens'], 'token')}"
         _print_found(f"Reflected on {spent}", result, "new insight")

@@ -1,5 +1,6 @@
 """Asking a model which of some neighbouring lessons are duplicates, and which are outdated."""
 
+import random
 from collections.abc import Iterator
 from importlib import resources
 
@@ -7,16 +8,18 @@ import msgspec
 from msgspec import Struct
 
 from reflectd.daemon.consolidation.decisions import Decisions, last_stated
-from reflectd.daemon.models.errors import BudgetSpent, ContextOverflow, ModelError, ModelUnavailable
+from reflectd.daemon.models.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelError, ModelUnavailable
 from reflectd.daemon.models.model import Model
 from reflectd.daemon.recall.notes import shortened
-from reflectd.store.days import iso_time
+from reflectd.store.days import day_of, iso_time
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 
 LESSONS_PER_CALL = 24
 SHOWN_BODY_CHARS = 300
 MAX_BAD_ANSWERS = 3
+
+_FAILED_ON = "consolidation.failed_on"
 
 
 class _Duplicates(Struct):
@@ -53,7 +56,14 @@ class Consulting:
     async def run(self, neighbourhoods: list[Neighbourhood]) -> None:
         alone = [name for name, near in neighbourhoods if not set(near) - {name}]
         self._store.suggestions.mark_compared(self._store.lessons.many(alone), by_model=True)
-        waiting = list(_batches([each for each in neighbourhoods if set(each[1]) - {each[0]}]))[::-1]
+        waiting = list(_batches([each for each in neighbourhoods if set(each[1]) - {each[0]}]))
+        today = day_of(self._store.clock())
+        if waiting and not self._on_command and self._store.memo.get(_FAILED_ON, int) == today:
+            # The scheduler retries a failure every hour, which would spend the day's calls on the same answers.
+            self.failures.append("The model gave unusable answers today. `reflectd consolidate` asks again.")
+            return
+        # In another order each day, so that batches which always fail do not keep the others waiting for ever.
+        random.Random(today).shuffle(waiting)
         while waiting and len(self.failures) < MAX_BAD_ANSWERS:
             batch = waiting.pop()
             try:
@@ -63,6 +73,8 @@ class Consulting:
                 if isinstance(error, ContextOverflow) and len(batch) > 1:
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                     continue
+                if isinstance(error, BadAnswer | ContextOverflow):
+                    self._store.memo.set(_FAILED_ON, today)
                 self.is_out_of_budget = isinstance(error, BudgetSpent)
                 if not self.is_out_of_budget:
                     self.failures.append(str(error))

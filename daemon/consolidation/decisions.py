@@ -25,8 +25,10 @@ class Decisions:
         self.counts: Counter[str] = Counter(merged=0, superseded=0, suggested=0)
 
     def merge(self, group: Sequence[Lesson]) -> None:
-        survivor, *duplicates = sorted(group, key=precedence)
-        for duplicate in duplicates:
+        """Into the group's global lesson. Without one, each project keeps a lesson of its own."""
+        ranked = sorted(group, key=precedence)
+        for duplicate in ranked:
+            survivor = next(each for each in ranked if each.project in (None, duplicate.project))
             if not self._is_open(duplicate, survivor):
                 continue
             if may_correct(duplicate, survivor):

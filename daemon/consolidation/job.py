@@ -14,6 +14,7 @@ from reflectd.daemon.consolidation.likeness import (
     may_correct,
 )
 from reflectd.daemon.jobs import JobResult, Progress
+from reflectd.daemon.learning.extraction.selection import Selection
 from reflectd.daemon.learning.harvest import METHOD as BY_RULES
 from reflectd.daemon.learning.rules import contradicts
 from reflectd.daemon.models.model import Model
@@ -28,33 +29,43 @@ SAME_MEANING = 0.8  # a match score
 
 
 class Consolidation:
-    def __init__(self, store: Store, matcher: Matcher, model: Model | None) -> None:
+    def __init__(self, store: Store, matcher: Matcher, model: Model | None, selection: Selection) -> None:
         self._store = store
         self._matcher = matcher
         self._model = model
+        self._selection = selection
 
     async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
         store, decisions = self._store, Decisions(self._store)
-        due = sorted(store.suggestions.uncompared(by_model=self._model is not None))
+        due = sorted(store.suggestions.uncompared(by_model=False) | self._due_for_model())
+        excluded = self._selection.excluded_projects()
         index, projects = await self._index() if due else (TitleIndex(), [])
         for_model: list[Neighbourhood] = []
         for done, name in enumerate(due):
             progress(done, len(due))
             if (lesson := store.lessons.get(name)) and lesson.is_live:
                 neighbours = await self._neighbours(lesson, index, projects)
+                shown = [other.id for other, _ in neighbours if excluded.isdisjoint((lesson.project, other.project))]
                 with store.database.transaction():
-                    self._judge_by_wording(lesson, neighbours, decisions)
+                    self._judge_by_wording(lesson, neighbours, decisions, shown if self._model else [])
                     store.suggestions.mark_compared([lesson], by_model=False)
-                for_model.append((name, [other.id for other, _ in neighbours]))
+                if lesson.project not in excluded:
+                    for_model.append((name, shown))
             await asyncio.sleep(0)
         if self._model is None:
             summary = {"compared": len(due), "tokens": 0, "waiting": 0, **decisions.counts}
             return JobResult(any(decisions.counts.values()), summary)
         asked = Consulting(store, self._model, decisions, on_command)
         await asked.run(self._with_small_scopes(for_model))
-        waiting = len(store.suggestions.uncompared(by_model=True))
+        waiting = len(self._due_for_model())
         summary = {"compared": len(due), "tokens": asked.tokens, "waiting": waiting, **decisions.counts}
         return JobResult(any(decisions.counts.values()), summary, asked.failures, asked.is_out_of_budget)
+
+    def _due_for_model(self) -> set[str]:
+        if self._model is None:
+            return set()
+        withheld = (self._store.lessons.ids(LIVE, project) for project in self._selection.excluded_projects())
+        return self._store.suggestions.uncompared(by_model=True).difference(*withheld)
 
     async def _index(self) -> tuple[TitleIndex, list[str | None]]:
         index, live = TitleIndex(), self._store.lessons.ids(LIVE)
@@ -77,14 +88,16 @@ class Consolidation:
             if other.id in scores or likeness(lesson, other) >= RELATED or contradicts(lesson.title, other.title)
         ]
 
-    def _judge_by_wording(self, lesson: Lesson, neighbours: list[tuple[Lesson, float]], decisions: Decisions) -> None:
+    def _judge_by_wording(
+        self, lesson: Lesson, neighbours: list[tuple[Lesson, float]], decisions: Decisions, left_to_model: Sequence[str]
+    ) -> None:
         for other, score in neighbours:
             is_near = likeness(lesson, other) >= NEAR_DUPLICATE or score >= SAME_MEANING
             if _are_the_same(lesson, other):
                 decisions.merge([lesson, other])
             elif contradicts(lesson.title, other.title) or (is_near and may_correct(lesson, other)):
                 decisions.suggest(lesson, other, "contradiction")
-            elif is_near and self._model is None:
+            elif is_near and other.id not in left_to_model:
                 decisions.suggest(lesson, other, "duplicate")
 
     def _with_small_scopes(self, neighbourhoods: list[Neighbourhood]) -> list[Neighbourhood]:

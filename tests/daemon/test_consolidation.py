@@ -1,15 +1,16 @@
 import json
-from types import SimpleNamespace
+from pathlib import Path
 
-import msgspec
 import pytest
 
+from reflectd.config.settings import Settings, Sources
 from reflectd.daemon.consolidation.job import Consolidation
-from reflectd.daemon.models.errors import BadAnswer, BudgetSpent
+from reflectd.daemon.learning.extraction.selection import Selection
 from reflectd.daemon.recall.matching.matcher import Match
 from reflectd.daemon.review import Review
 from reflectd.store.drafts import Draft
 from reflectd.store.events import Action
+from tests.support.scripted_model import TOKENS, ScriptedModel, model_at
 from tests.support.stores import LEDGER, WEBSHOP, Clock, converge, learned, new_store, view
 
 PARAPHRASES = [
@@ -26,24 +27,21 @@ class NoEmbedder:
         return Match([], True, 0)
 
 
-class Model:
-    """Answers with a function of the numbers that it was shown, by title."""
-
-    def __init__(self, answer):
-        self.answer, self.calls = answer, 0
-
-    async def ask(self, instructions, text, shape, now=False):
-        self.calls += 1
-        answer = self.answer({entry["title"]: entry["number"] for entry in json.loads(text)})
-        return SimpleNamespace(value=msgspec.convert({"duplicates": [], "outdated": []} | answer, shape), tokens=10)
-
-
 def all_the_same(shown):
     return {"duplicates": [{"lessons": list(shown.values())[::-1]}]}
 
 
-async def consolidate(store, answer=None):
-    return await Consolidation(store, NoEmbedder(), answer and Model(answer)).run()
+async def consolidate(store, answer=None, *, excluded=(), on_command=False, **caps):
+    """The model answers with a function of the numbers that it was shown, by title."""
+
+    def reply(request):
+        said = answer({entry["title"]: entry["number"] for entry in json.loads(request.text)})
+        return said if isinstance(said, str) else {"duplicates": [], "outdated": []} | said
+
+    selection = Selection(store, Settings(sources=Sources(excluded)), Path("/home/dev"))
+    with ScriptedModel(otherwise=reply) as server:
+        model = answer and model_at(server, store, **caps)
+        return await Consolidation(store, NoEmbedder(), model, selection).run(on_command=on_command)
 
 
 def learn(store, *titles, project=WEBSHOP):
@@ -123,16 +121,31 @@ async def test_an_undone_merge_is_not_made_again(store):
 
 async def test_nothing_is_spent_twice_and_a_failure_is_not_taken_for_nothing(store):
     learn(store, *PARAPHRASES[:2])
+    assert (await consolidate(store, all_the_same, daily_calls=0)).outcome == "waiting"
+    assert (await consolidate(store, lambda shown: "rubbish")).outcome == "failed"
+    retried = await consolidate(store, all_the_same)
+    assert (retried.outcome, retried.summary["tokens"]) == ("failed", 0)
+    runs = [await consolidate(store, lambda shown: {}, on_command=True) for _ in range(2)]
+    assert [run.summary["tokens"] for run in runs] == [TOKENS, 0]
 
-    def failing(error):
-        def answer(shown):
-            raise error
 
-        return answer
+async def test_one_group_over_two_projects_leaves_a_lesson_in_each(store):
+    learn(store, *PARAPHRASES[:2])
+    learn(store, *PARAPHRASES[2:4], project=LEDGER)
+    await consolidate(store, all_the_same)
+    assert live(store) == sorted([PARAPHRASES[0], PARAPHRASES[2]])
 
-    assert (await consolidate(store, failing(BadAnswer("Rubbish.")))).outcome == "failed"
-    assert (await consolidate(store, failing(BudgetSpent("Spent.")))).outcome == "waiting"
-    assert [(await consolidate(store, lambda shown: {})).summary["tokens"] for _ in range(2)] == [10, 0]
+
+async def test_an_excluded_project_is_consolidated_without_the_model(store):
+    store.projects.register(LEDGER, "ledger")
+    learn(store, "Run the payroll migrations first", "Always run payroll migrations first", project=LEDGER)
+    for title in ("Run the migrations first", "Sign every commit"):
+        store.editor.learn(Draft(title))
+    sent = set()
+    runs = [await consolidate(store, lambda shown: sent.update(shown) or {}, excluded=("ledger",)) for _ in range(2)]
+    assert sent == {"Run the migrations first", "Sign every commit"}
+    assert [(run.summary["compared"], run.summary["waiting"]) for run in runs] == [(4, 0), (0, 0)]
+    assert {each.reason for each in Review(store).questions()} == {"duplicate"}
 
 
 async def test_without_a_model_a_person_decides_and_is_asked_once_on_any_machine(store):

@@ -1,4 +1,4 @@
-"""Which conversations a model may be shown."""
+"""Which conversations and projects a model may be shown."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,31 +26,39 @@ class Selection:
         """Without those of projects that were excluded after they had been read."""
         if not self._excluded or not found:
             return found
-        reading = self._store.reading
+        reading, remembered = self._store.reading, self._remembered()
         headers = {each.conversation: decoded(reading.header(each.conversation), Conversation) for each in found}
-        remembered = {
-            directory: project
-            for directory, data in reading.directories().items()
-            if (project := decoded(data, Project))
-        }
         atlas = await asyncio.to_thread(
             Atlas, list(filter(None, headers.values())), remembered, self._home, self._excluded
         )
-        # A header goes with its file, and only the directories that showed a project are left of it.
-        places = [(directory, project.id) for directory, project in remembered.items()]
-        return [
-            each for each in found if not self._is_excluded(each.project, headers[each.conversation], atlas, places)
-        ]
 
-    def _is_excluded(
-        self, project: str | None, header: Conversation | None, atlas: Atlas, places: list[tuple[str, str]]
-    ) -> bool:
+        def is_excluded(each: T) -> bool:
+            if header := headers[each.conversation]:
+                return atlas.excludes(header, self._names(each.project))
+            # A header goes with its file, and only the directories that showed a project are left of it.
+            return self._excludes(each.project, remembered)
+
+        return [each for each in found if not is_excluded(each)]
+
+    def excluded_projects(self) -> set[str]:
+        """Those that have live lessons all the same."""
+        if not self._excluded:
+            return set()
+        remembered, projects = self._remembered(), self._store.lessons.live_counts_by_project()
+        return {project for project in projects if project and self._excludes(project, remembered)}
+
+    def _remembered(self) -> dict[str, Project]:
+        directories = self._store.reading.directories().items()
+        return {directory: project for directory, data in directories if (project := decoded(data, Project))}
+
+    def _names(self, project: str | None) -> list[str]:
         projects = self._store.projects
-        names = [*projects.spellings(project), projects.name(projects.canonical(project))] if project else []
-        if header:
-            return atlas.excludes(header, names)
+        return [*projects.spellings(project), projects.name(projects.canonical(project))] if project else []
+
+    def _excludes(self, project: str | None, remembered: dict[str, Project]) -> bool:
+        names = self._names(project)
         folders = [expand(entry, self._home) for entry in self._excluded if entry.startswith(("/", "~"))]
-        directories = [Path(directory) for directory, shown in places if shown in names]
+        directories = [Path(directory) for directory, shown in remembered.items() if shown.id in names]
         is_named = not {name.casefold() for name in names}.isdisjoint(map(str.casefold, self._excluded))
         return is_named or any(directory.is_relative_to(folder) for directory in directories for folder in folders)
 
