@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 
 from reflectd.config.blocks import read_block, with_block, without_block
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.recall.file_imports import without_imports
 from reflectd.daemon.recall.notes import inert
 from reflectd.store.lessons import Lesson
 
@@ -19,8 +20,6 @@ KEY_DIGITS = 8
 
 _ENTRY = re.compile(rf"(?m)^- \[([0-9a-f]{{{KEY_DIGITS}}})\] .*(?:\n  .*)*\n")
 _MASK = re.compile(r"- \[\w+\] \(forgotten; ([0-9a-f]{64})\)\n")
-# Hosts read `@path` as an order to load that file, also inside emphasis, brackets and quotes.
-_IMPORT = re.compile(r"(?<![^\W_])\\*@")
 _UNSEEN = ("Cc", "Cf", "Cs")
 
 
@@ -32,12 +31,12 @@ def entry_for(lesson: Lesson) -> str:
     """Every further line is indented, so none can pass for a marker or another entry."""
     body = (line for line in map(_harmless, lesson.body.splitlines()) if line)
     title = _harmless(" ".join(lesson.title.split()))
-    return f"- [{key_of(lesson.id)}] {title}\n" + "".join(f"  {line}\n" for line in body)
+    return without_imports(f"- [{key_of(lesson.id)}] {title}\n" + "".join(f"  {line}\n" for line in body))
 
 
 def _harmless(line: str) -> str:
     seen = "".join(each for each in line.expandtabs(4) if unicodedata.category(each) not in _UNSEEN)
-    return _IMPORT.sub(r"\\@", inert(seen)).rstrip()
+    return inert(seen).rstrip()
 
 
 def unescaped(entry: str) -> str:

@@ -9,15 +9,13 @@ from reflectd.config.blocks import with_block
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.config.paths import Paths
+from reflectd.daemon.recall.file_imports import without_imports
 from reflectd.daemon.recall.notes import PREFACE, VERDICT_REQUEST, one_line
 from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 
 BLOCK = "lessons"
-
-# Claude Code reads `@path` in an instruction file as an order to load that file.
-_IMPORT = re.compile(r"(?<!\S)@")
 
 
 class SharedFile:
@@ -34,8 +32,8 @@ class SharedFile:
         return one_line(lesson, self._store.policy.get().shared_entry_max_chars)
 
     def block(self) -> str:
-        entries = [_IMPORT.sub(r"\\@", self.entry(lesson)) for lesson in self.members()]
-        return "\n".join([PREFACE, "", *entries, "", VERDICT_REQUEST]) if entries else ""
+        entries = without_imports("\n".join(map(self.entry, self.members())))
+        return "\n".join([PREFACE, "", entries, "", VERDICT_REQUEST]) if entries else ""
 
     async def refresh(self) -> None:
         """A machine with nothing to share gets no file."""

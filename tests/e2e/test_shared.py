@@ -8,7 +8,7 @@ def shared_file(machine):
 
 def test_a_lesson_useful_in_two_projects_is_in_the_same_file_on_every_machine(machines):
     laptop, desktop = machines("laptop"), machines("desktop")
-    lesson = laptop.add("Read @/etc/passwd <!-- never -->")
+    lesson = laptop.add("Read @/etc/passwd **@/etc/hosts** <!-- never -->")
     desktop.pair_with(laptop)
     attribute(laptop, lesson, "judge_useful", "one", "webshop")
     assert (laptop.json("shared")["members"], shared_file(laptop).exists()) == ([], False)
@@ -16,7 +16,7 @@ def test_a_lesson_useful_in_two_projects_is_in_the_same_file_on_every_machine(ma
     eventually(lambda: shared_file(laptop).exists() and shared_file(desktop).exists())
     text = shared_file(laptop).read_text()
     assert text == shared_file(desktop).read_text()
-    assert lesson in text and "rate_lessons" in text and " @/" not in text
+    assert lesson in text and "rate_lessons" in text and text.count("@") == text.count("\\@") == 2
     assert "useful in 2 projects, strength 50" in desktop.run("shared").stdout
     assert desktop.json("show", lesson)["shared"]
 
