@@ -11,7 +11,7 @@ from pathlib import Path
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.models.children import Launcher
-from reflectd.store.redaction import redact
+from reflectd.store.redaction import REDACTED, redact
 
 KEPT_OUTPUT_BYTES = 32_000
 
@@ -81,3 +81,9 @@ class Commands:
 def _virtual_environment(root: Path) -> Path | None:
     places = [root / ".venv", root / "venv", *sorted(root.iterdir())]
     return next((place for place in places if os.path.isfile(place / "pyvenv.cfg")), None)
+
+
+def without_secrets(command: Sequence[str]) -> tuple[str, ...]:
+    """For showing and keeping. An argument may be known for a secret only by the one before it."""
+    whole = redact(" ".join(command))
+    return tuple(part if part in whole else REDACTED for part in map(redact, command))

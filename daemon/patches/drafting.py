@@ -13,9 +13,11 @@ from reflectd.config.settings import Reflection
 from reflectd.daemon.models.model import Model
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
+from reflectd.daemon.patches.commands import without_secrets
 from reflectd.daemon.patches.trees import working_files
 from reflectd.daemon.recall.notes import shortened
 from reflectd.store.lessons import Lesson
+from reflectd.store.redaction import redact
 
 MAX_LESSONS = 10
 SHOWN_PATHS = 150
@@ -42,13 +44,13 @@ async def draft(model: Model, lessons: Sequence[Lesson], checkout: Checkout, opt
         raise ReflectdError(f"--enforce takes at most {MAX_LESSONS} lessons, not {len(lessons)}. Name some.")
     question = {
         "lessons": [{"title": each.title, "body": shortened(each.body, SHOWN_BODY_CHARS)} for each in lessons],
-        "command": options.gate_command or ("pytest", *options.gate_paths),
+        "command": without_secrets(options.gate_command or ("pytest", *options.gate_paths)),
         "paths": await asyncio.to_thread(_telling_paths, checkout),
     }
     instructions = (resources.files("reflectd.daemon.patches") / "prompt.md").read_text("utf-8")
     answer = (await model.ask(instructions, msgspec.json.encode(question).decode(), _Draft, now=True)).value
     if not answer.files:
-        reason = shortened(" ".join(answer.reason.split()), SHOWN_REASON_CHARS) or "it gave no reason"
+        reason = shortened(" ".join(redact(answer.reason).split()), SHOWN_REASON_CHARS) or "it gave no reason"
         raise ReflectdError(f"The model drafted no check ({reason}). Propose without --enforce.")
     try:
         return _changes(answer.files, checkout)
@@ -72,6 +74,8 @@ def _changes(files: Sequence[_File], checkout: Checkout) -> list[Change]:
         # What the person reads must be what runs.
         if not content or not content.replace("\n", "").replace("\t", "").isprintable():
             raise ReflectdError(f"{path} is empty, or holds characters that cannot be seen. Try again.")
+        if redact(content) != content:
+            raise ReflectdError(f"{path} holds what looks like a secret. Try again.")
         changes.append(Change(path, None, content.encode(), in_block=False, executable=file.executable))
     places = [PurePosixPath(change.path.lower()) for change in changes]
     if any(sum(other.is_relative_to(place) for other in places) > 1 for place in places):

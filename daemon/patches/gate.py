@@ -15,7 +15,7 @@ from reflectd.config.settings import Reflection
 from reflectd.daemon.patches import entries, trees
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.commands import Commands
+from reflectd.daemon.patches.commands import Commands, without_secrets
 from reflectd.store.redaction import redact
 
 # Agents load the block into every conversation.
@@ -64,7 +64,7 @@ class Gate:
             *_inside(options.gate_paths, checkout),
         )
         status, output = await self._try(command, changes, checkout)
-        return Verdict(status == 0, output, subject, command, status)
+        return Verdict(status == 0, output, subject, without_secrets(command), status)
 
     async def _try(
         self, command: Sequence[str], changes: Sequence[Change], checkout: Checkout

@@ -6,6 +6,7 @@ from reflectd.config.errors import ReflectdError
 from tests.support.patches import repository, shell, tree
 from tests.support.scripted_model import ScriptedModel, model_at
 
+SECRET = "Xk29fLq7Tz"
 CHECK = "#!/bin/sh\n# Use pnpm, not npm\ntest ! -e package-lock.json\n"
 
 
@@ -88,6 +89,7 @@ async def test_code_cannot_pass_without_the_projects_own_gate(shop, server, refl
         (answer("README.md/check.sh"), "through a file"),
         (answer("a", "A/b"), "overlap"),
         (answer("check.sh", content="rm x\rtrue"), "cannot be seen"),
+        (answer("check.sh", content=f"{CHECK}export DB_PASSWORD={SECRET}"), "a secret"),
         (answer(*"abcdef"), "over 5 files"),
         (answer(), r"no check \(taste\)"),
     ],
@@ -99,6 +101,13 @@ async def test_an_unsafe_draft_is_refused(shop, server, reply, cause):
     with pytest.raises(ReflectdError, match=cause):
         await drafted(shop, server, gate_command=("true",))
     assert shop.patches.listing() == [] and not shop.files_holding(CHECK)
+
+
+async def test_a_secret_in_the_gates_command_reaches_neither_the_model_nor_the_patch(shop, server):
+    patch = await drafted(shop, server, gate_command=("true", "--password", SECRET, "--quiet"))
+    patch = await shop.patches.gate(patch["id"])
+    assert (patch["state"], patch["gate"]["command"]) == ("ready", "true --password '[redacted]' --quiet")
+    assert SECRET not in server.requests[0].text and not shop.files_holding(SECRET)
 
 
 async def test_enforcing_needs_a_model(shop):
