@@ -111,6 +111,11 @@ class Lessons:
         sql = f"SELECT id FROM lessons WHERE {' AND '.join(tests)} {_STRONGEST_FIRST} LIMIT ?"
         return self._db.column(sql, *parameters, limit)
 
+    def by_project(self, lessons: Iterable[str]) -> list[str]:
+        """These ids in order, with those of each project together."""
+        sql = "SELECT id FROM lessons WHERE id IN (SELECT value FROM json_each(?)) ORDER BY project, id"
+        return self._db.column(sql, as_array(lessons))
+
     def titled(self, project: str | None, title: str) -> list[Lesson]:
         """The lessons of that project, or the global ones, with this title. Oldest first."""
         return self._in_project(project, "title_key", ids.text_key(title))

@@ -37,7 +37,8 @@ class Consolidation:
 
     async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
         store, decisions = self._store, Decisions(self._store)
-        due = sorted(store.suggestions.uncompared(by_model=False) | self._due_for_model())
+        # Project by project, because the matcher lists a scope's lessons afresh when the scope changes.
+        due = store.lessons.by_project(store.suggestions.uncompared(by_model=False) | self._due_for_model())
         excluded = self._selection.excluded_projects()
         index, projects = await self._index() if due else (TitleIndex(), [])
         for_model: list[Neighbourhood] = []
