@@ -128,7 +128,7 @@ class Importer:
                 report.forgotten += 1
                 return
             held, is_new = store.lessons.find(learned.id), learned.outcome is Outcome.NEW
-        self._stored.update(dict.fromkeys(entry.names, held.id))
+        self._stored.update(dict.fromkeys(filter(None, entry.names), held.id))
         self._set_standing(held, entry, successor)
         if is_new:
             report.imported += 1

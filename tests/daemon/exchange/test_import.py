@@ -57,6 +57,21 @@ async def test_a_reflect_kb_folder_is_read_by_its_rules(knowledge):
     assert (lessons["Dated"]["body"], lessons["Dated"]["created_at"]) == ("Text", "2026-05-15T00:00:00Z")
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"all.jsonl": lines({"title": "One"}, {"title": "Two"}, {"title": "Three"})},
+        {f"{title}.md": note(title) for title in ("One", "Two", "Three")},
+    ],
+)
+async def test_lessons_with_only_a_title_all_become_active(tmp_path, files):
+    for name, text in files.items():
+        write(tmp_path / name, text)
+    desk = Desk()
+    await desk.bring(tmp_path)
+    assert desk.column("status") == dict.fromkeys(["One", "Two", "Three"], "active")
+
+
 async def test_importing_again_changes_nothing_and_undoes_nothing(knowledge):
     desk = Desk()
     await desk.bring(knowledge)
