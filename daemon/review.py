@@ -7,10 +7,12 @@ from reflectd.config.errors import ReflectdError
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 
+Reason = Literal["proposal", "clash", "duplicate", "contradiction"]
+
 
 @dataclass(frozen=True)
 class Question:
-    reason: Literal["proposal", "clash", "duplicate", "contradiction"]
+    reason: Reason
     lesson: Lesson
     other: Lesson | None = None  # the lesson that would take its place
 
@@ -27,13 +29,21 @@ class Review:
             Question(kind, lessons.find(lesson), lessons.find(other))
             for lesson, other, kind in self._store.suggestions.pending()
         ]
-        return [*clashes, *(pair for pair in pairs if project in (None, pair.lesson.project)), *proposals]
+        pairs = [pair for pair in pairs if project in (None, pair.lesson.project)]
+        # A decision names only the lesson, and goes to its clash. Its other question waits for that.
+        clashing = {each.lesson.id for each in clashes}
+        return [*clashes, *(each for each in (*pairs, *proposals) if each.lesson.id not in clashing)]
 
     def count(self) -> int:
-        store = self._store
-        return (
-            len(store.lessons.clashing()) + len(store.suggestions.pending()) + store.lessons.counts().get("proposed", 0)
-        )
+        lessons = self._store.lessons
+        unproposed = {each.id for each in lessons.clashing() if each.status != "proposed"}
+        paired = {each.lesson for each in self._store.suggestions.pending()}
+        return len(unproposed | paired) + lessons.counts().get("proposed", 0)
+
+    def check_open(self, lesson: Lesson, reason: Reason) -> None:
+        """A late answer would be taken for another: "keep both" for rejecting the lesson."""
+        if not any((each.lesson.id, each.reason) == (lesson.id, reason) for each in self.questions()):
+            raise ReflectdError(f"That question about lesson {lesson.id[:8]} has been settled meanwhile.")
 
     def accept(self, lesson: Lesson, keep: int | None = None) -> None:
         """Activate a proposal, carry out a suggestion, or settle a clash (for version `keep`, else as shown)."""

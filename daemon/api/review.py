@@ -1,7 +1,7 @@
 """Operations on the review queue."""
 
 from reflectd.daemon.presentation import Json, Presenter
-from reflectd.daemon.review import Review
+from reflectd.daemon.review import Reason, Review
 from reflectd.daemon.scopes import Scopes
 from reflectd.store.store import Store
 
@@ -26,10 +26,15 @@ class ReviewOperations:
             for question, lesson in zip(questions, shown, strict=True)
         ]
 
-    def decide(self, lessons: list[str], accept: bool, keep: int | None = None) -> list[Json]:
+    def decide(
+        self, lessons: list[str], accept: bool, keep: int | None = None, asked: Reason | None = None
+    ) -> list[Json]:
+        """`asked` is the question that the person saw."""
         found = [self._store.lessons.find(lesson) for lesson in lessons]
         with self._store.database.transaction():
             for lesson in found:
+                if asked:
+                    self._review.check_open(lesson, asked)
                 if accept:
                     self._review.accept(lesson, keep)
                 else:

@@ -4,6 +4,7 @@ The page is fetched with the token in its URL, and everything else with the toke
 another site cannot make the browser act for the person, and another port of this machine is sent nothing.
 """
 
+import asyncio
 import hmac
 import secrets
 import time
@@ -45,10 +46,15 @@ class Dashboard:
         self._routes = routes
         self._runner: web.AppRunner | None = None
         self._tickets: dict[str, float] = {}
+        self._opening = asyncio.Lock()
 
     async def listen(self, port: int) -> None:
-        if self._runner and port in (0, self._door.port):
-            return
+        # Of two callers at once, the second would close the port that the first was given.
+        async with self._opening:
+            if not (self._runner and port in (0, self._door.port)):
+                await self._move_to(port)
+
+    async def _move_to(self, port: int) -> None:
         application = web.Application(middlewares=[self._guard], client_max_size=MAX_REQUEST_BYTES)
         application.add_routes([web.get("/", self._page), web.get("/static/{name}", _asset), *self._routes])
         application.on_response_prepare.append(_harden)

@@ -167,6 +167,21 @@ async def test_without_a_model_a_person_decides_and_is_asked_once_on_any_machine
     assert review.questions() == Review(peer).questions() == []
 
 
+async def test_a_lesson_with_a_clash_and_a_suggestion_is_asked_about_one_at_a_time(store):
+    _, repeat = learn(store, "Run the migrations before seeding", "Always run migrations before seeding")
+    peer = new_store()
+    converge(store, peer)
+    store.editor.edit(repeat, body="Here.")
+    peer.editor.edit(repeat, body="There.")
+    converge(store, peer)
+    await consolidate(store)
+    review = Review(store)
+    for reason in ("clash", "duplicate"):
+        assert ([each.reason for each in review.questions()], review.count()) == ([reason], 1)
+        review.accept(store.lessons.get(repeat))
+    assert len(live(store)) == 1
+
+
 async def test_one_rule_learned_with_two_reasons_needs_no_model(store):
     for reason in ("It is faster.", "CI needs it."):
         store.editor.learn(learned("Use pnpm", reason, reason, project=WEBSHOP))

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import select
 import subprocess
@@ -5,6 +6,8 @@ import subprocess
 import aiohttp
 
 from reflectd.cli.client import request
+from reflectd.daemon.web.operations import UiOperations
+from reflectd.daemon.web.server import Dashboard, Door
 from tests.support.machines import COMMAND, eventually
 
 
@@ -35,6 +38,15 @@ async def test_the_link_that_a_browser_is_started_with_works_once(machine):
     machine.run("list")
     once = request("ui/open", {}, 30, socket=machine.json("status")["socket"])["once"]
     assert [(await fetch("GET", once))[0] for _ in range(2)] == [303, 401]
+
+
+async def test_two_commands_at_once_get_the_same_link():
+    dashboard = Dashboard(Door(), [])
+    try:
+        first, second = await asyncio.gather(*(UiOperations(dashboard).open() for _ in range(2)))
+        assert first["url"] == second["url"] and (await fetch("GET", first["url"]))[0] == 200
+    finally:
+        await dashboard.close()
 
 
 def test_events_prints_lesson_sync_and_job_events_as_lines(machines):

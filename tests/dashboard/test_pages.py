@@ -59,6 +59,24 @@ def test_proposals_and_duplicates_are_reviewed_by_keyboard(machine, open_page):
     }
 
 
+def test_a_key_decides_nothing_during_an_edit_and_a_late_answer_is_refused(machine, open_page):
+    machine.add("Run the migrations before seeding")
+    repeat = machine.add("Always run migrations before seeding")
+    machine.run("consolidate")
+    page = open_page(machine, "review")
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_role("button", name="Cancel").press("a")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("button", name="Keep both")).to_be_visible()
+
+    # A hidden page does not catch up, so it still shows the question after its answer.
+    page.evaluate("Object.defineProperty(document, 'hidden', { value: true })")
+    machine.run("review", "reject", repeat)
+    page.get_by_role("button", name="Keep both").click()
+    expect(page.get_by_text("settled meanwhile")).to_be_visible()
+    assert set(statuses(machine).values()) == {"active"}
+
+
 def test_a_patch_is_read_side_by_side_approved_and_rolled_back(machine, open_page):
     app = repository(machine.home / "app")
     (app / "AGENTS.md").write_text("# App\n")

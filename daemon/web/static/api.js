@@ -24,7 +24,7 @@ export async function follow(onChange, onLink) {
       onLink(true);
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       for (let chunk; !(chunk = await reader.read().catch(() => ({ done: true }))).done; ) {
-        if (!chunk.value.startsWith(":")) onChange();
+        if (/^[^:\n]/m.test(chunk.value)) onChange();
       }
     }
     onLink(false);

@@ -59,7 +59,7 @@ export function lessons() {
 
   function showProjects(projects) {
     const choices = [["", "All projects"], ["global", "Global"], ...projects.map(({ id, name }) => [id, name])];
-    if (project.length === choices.length) return;
+    if (String([...project.options].map(({ value, textContent }) => [value, textContent])) === String(choices)) return;
     const chosen = project.value;
     fill(project, choices.map(([value, name]) => h("option", { value, selected: value === chosen }, name)));
   }

@@ -16,7 +16,7 @@ const kbd = (key) => h("kbd", null, key);
 // An item's choices are [key, label, work, kind of button].
 function lessonItem(lesson) {
   const decide = (accept, message, keep = null) => () =>
-    call("review/decide", { lessons: [lesson.id], accept, keep }).then(() => message);
+    call("review/decide", { lessons: [lesson.id], accept, keep, asked: lesson.review }).then(() => message);
   const item = { id: lesson.id, kind: lesson.review, title: lesson.title, project: lesson.project, lesson };
   if (lesson.review === "clash") {
     const version = ({ text, device, at }, index) =>
@@ -106,7 +106,7 @@ export function review() {
 
   async function show() {
     if (!items.length) {
-      current = null;
+      [current, isEditing] = [null, false];
       const hint = ["Weak evidence, likely duplicates and patches from ", code("reflectd patch propose"), " wait here."];
       fill(body, h("div.card.whole", null, empty("Nothing to review", hint)));
       return;
@@ -133,7 +133,7 @@ export function review() {
   function key(event) {
     const step = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 }[event.key];
     const choice = current?.choices.find(([key]) => key === event.key);
-    if (isBusy || !(step || choice || event.key === "e")) return;
+    if (isBusy || (isEditing && !step) || !(step || choice || event.key === "e")) return;
     event.preventDefault();
     if (step) select(position + step);
     else if (!choice) edit();
