@@ -1,4 +1,7 @@
-"""Writing what a run read to the store. Each piece commits together with its progress."""
+"""Writing what a run read to the store. Each piece commits together with its progress.
+
+A piece is held back until the worker is busy with the next one, so that neither process waits for the other.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,7 +13,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.learning import rules
 from reflectd.daemon.learning.backlog import Backlog, Unread, decoded
 from reflectd.daemon.learning.echoes import echoed_lesson
-from reflectd.daemon.learning.messages import Piece
+from reflectd.daemon.learning.messages import Finished, Piece
 from reflectd.daemon.recall import verdicts
 from reflectd.daemon.sources.atlas import Project
 from reflectd.daemon.sources.conversation import Bookmark, Conversation
@@ -22,6 +25,7 @@ from reflectd.store.store import Store
 
 METHOD = "rules"
 ROWS_PER_TRANSACTION = 200
+MAX_HELD = 2  # a conversation's last piece, and its end
 
 
 class RunReport(Struct, frozen=True):
@@ -45,8 +49,27 @@ class Harvest:
         self._reoccurrences = 0
         self._skipped = 0
         self._rule_titles: dict[str | None, dict[str, str]] = {}  # by project, then by lesson
+        self._held: list[tuple[Unread, Piece | Finished]] = []
 
-    def keep(self, unread: Unread, piece: Piece) -> None:
+    def take(self, unread: Unread, reply: Piece | Finished) -> None:
+        if len(self._held) == MAX_HELD:
+            self.write()
+        self._held.append((unread, reply))
+
+    def seen(self, keys: list[int]) -> set[int]:
+        """Those of the turns that have been learned from, or are about to be."""
+        held = {key for _, reply in self._held if isinstance(reply, Piece) for key in reply.keys}
+        return self._store.reading.seen(keys) | held.intersection(keys)
+
+    def write(self) -> None:
+        held, self._held = self._held, []
+        for unread, reply in held:
+            if isinstance(reply, Piece):
+                self._keep(unread, reply)
+            else:
+                self._finish(unread, reply.bookmark)
+
+    def _keep(self, unread: Unread, piece: Piece) -> None:
         store, project = self._store, unread.project
         with store.database.transaction():
             store.projects.register(project.id, project.name)
@@ -67,7 +90,7 @@ class Harvest:
             store.reading.mark_seen(piece.keys)
         self._read.add(unread.conversation.id)
 
-    def finish(self, unread: Unread, bookmark: Bookmark) -> None:
+    def _finish(self, unread: Unread, bookmark: Bookmark) -> None:
         conversation = unread.conversation
         self._skipped += bookmark.skipped
         bookmark.skipped = 0

@@ -10,7 +10,6 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.learning.backlog import Backlog, Surveyor, Unread
 from reflectd.daemon.learning.harvest import Harvest, RunReport
-from reflectd.daemon.learning.messages import Piece
 from reflectd.daemon.learning.worker_process import SourceFailure, WorkerProcess
 from reflectd.daemon.sources.discovery import Place, given_places, home_of, usual_places
 from reflectd.store.days import DAY
@@ -86,12 +85,15 @@ class Learner:
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
             harvest = Harvest(self._store, backlog)
-            for done, unread in enumerate(due):
-                progress(done, len(due))
-                try:
-                    await self._read(unread, worker, harvest)
-                except SourceFailure as failure:
-                    backlog.failures.append(str(failure))
+            try:
+                for done, unread in enumerate(due):
+                    progress(done, len(due))
+                    try:
+                        await self._read(unread, worker, harvest)
+                    except SourceFailure as failure:
+                        backlog.failures.append(str(failure))
+            finally:
+                harvest.write()
             progress(len(due), len(due))
             return await harvest.close([str(place.path) for place in places])
 
@@ -107,8 +109,5 @@ class Learner:
 
     async def _read(self, unread: Unread, worker: WorkerProcess, harvest: Harvest) -> None:
         max_chars = self._settings.core.transcript_max_chars
-        async for reply in worker.read(unread.conversation, unread.bookmark, max_chars, self._store.reading.seen):
-            if isinstance(reply, Piece):
-                harvest.keep(unread, reply)
-            else:
-                harvest.finish(unread, reply.bookmark)
+        async for reply in worker.read(unread.conversation, unread.bookmark, max_chars, harvest.seen, harvest.write):
+            harvest.take(unread, reply)

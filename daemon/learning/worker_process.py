@@ -52,14 +52,17 @@ class WorkerProcess:
         bookmark: Bookmark,
         max_chars: int,
         seen: Callable[[list[int]], set[int]],
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[Piece | Finished]:
-        request: messages.Request | None = messages.Read(conversation, bookmark, max_chars)
-        while not isinstance(reply := await self._exchange(request, conversation.path), Finished):
+        """`meanwhile` is called each time that the worker has been set to apply the rules."""
+        reply = await self._exchange(messages.Read(conversation, bookmark, max_chars), conversation.path)
+        while not isinstance(reply, Finished):
             if isinstance(reply, messages.Offered):
-                request = messages.Seen(seen(reply.keys))
+                await self._send(messages.Seen(seen(reply.keys)))
+                meanwhile()
             else:
-                request = None
                 yield _expect(reply, Piece)
+            reply = await self._receive(conversation.path)
         yield reply
 
     async def close(self) -> None:
@@ -69,14 +72,21 @@ class WorkerProcess:
                 process.kill()  # it writes nothing, so it has nothing to finish
             await process.communicate()
 
-    async def _exchange(self, request: messages.Request | None, path: str) -> messages.Reply:
+    async def _exchange(self, request: messages.Request, path: str) -> messages.Reply:
+        await self._send(request)
+        return await self._receive(path)
+
+    async def _send(self, request: messages.Request) -> None:
+        """One request is open at a time, so none needs draining. If the worker has died, `_receive` says so."""
         process = self._process = self._process or await _spawn()
-        assert process.stdin and process.stdout
+        assert process.stdin
+        process.stdin.write(messages.framed(request))
+
+    async def _receive(self, path: str) -> messages.Reply:
+        process = self._process
+        assert process and process.stdout
         try:
             async with asyncio.timeout(REPLY_TIMEOUT_S):
-                if request is not None:
-                    process.stdin.write(messages.framed(request))
-                    await process.stdin.drain()
                 (length,) = messages.LENGTH.unpack(await process.stdout.readexactly(messages.LENGTH.size))
                 reply = _REPLY.decode(await process.stdout.readexactly(length))
         except (TimeoutError, ConnectionError, asyncio.IncompleteReadError) as error:
