@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from reflectd.daemon.learning.rules.vocabulary import pattern
 from reflectd.daemon.learning.rules.wording import masked
@@ -69,6 +70,7 @@ class Marks:
         )
 
 
+@lru_cache(maxsize=8)  # a sentence is peeled again as its own first clause, and a heading for each of its items
 def peel(text: str) -> tuple[str, Marks]:
     """Remove fillers and markers, and report the markers."""
     seen: set[re.Pattern[str]] = set()

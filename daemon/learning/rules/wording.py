@@ -59,6 +59,8 @@ def tidied(text: str) -> str:
 
 def masked(text: str) -> str:
     """`text` with code and quotations blanked at equal length, so that no rule reads inside them."""
+    if "`" not in text and '"' not in text:
+        return text
     return _LITERAL.sub(lambda literal: "X" * len(literal[0]), text)
 
 
