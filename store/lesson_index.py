@@ -26,15 +26,19 @@ class LessonIndex:
         self._standings = standings
 
     def project(self, lessons: set[str]) -> None:
+        written: dict[int, Content] = {}
         for lesson in sorted(lessons):
             content = read_content(documents.read(self._log.changes(Kind.LESSON, bytes.fromhex(lesson))))
             if content is None:
                 self.drop(lesson)
             else:
-                self._write(lesson, content)
+                written[self._write(lesson, content)] = content
         self.relink(lessons)
+        # Last and together: FTS5 writes out a segment whenever a statement with a trigger follows its insert.
+        for number, content in sorted(written.items()):
+            self._index_text(number, content)
 
-    def _write(self, lesson: str, content: Content) -> None:
+    def _write(self, lesson: str, content: Content) -> int:
         target = content.merged_into or content.superseded_by
         own = {
             "project": content.project,
@@ -49,7 +53,7 @@ class LessonIndex:
             "by_person": content.method == BY_PERSON,
             "touched": content.touched,
         }
-        number = self._db.value(
+        number: int = self._db.value(
             f"""INSERT INTO lessons (id, survivor, strength, status, {", ".join(own)})
                 VALUES (?1, ?1, 0, 'proposed'{", ?" * len(own)}) ON CONFLICT (id)
                 DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in own)} RETURNING number""",
@@ -59,7 +63,7 @@ class LessonIndex:
         encoded = msgspec.json.encode(content).decode()
         self._db.run("INSERT OR REPLACE INTO lesson_content VALUES (?, ?)", number, encoded)
         self._db.run_many("INSERT OR IGNORE INTO carried VALUES (?, ?)", [(old, lesson) for old in content.carried])
-        self._index_text(number, content)
+        return number
 
     def _content(self, number: int) -> Content | None:
         encoded = self._db.value("SELECT content FROM lesson_content WHERE number = ?", number)
@@ -107,7 +111,8 @@ class LessonIndex:
         survivors = {lesson: chain_end(merges, lesson) for lesson in neighbours}
         successors = {lesson: survivors[target] for lesson, target in targets.items() if lesson not in merged}
         self._db.run_many(
-            "UPDATE lessons SET survivor = ?, superseded_by = ? WHERE id = ?",
+            """UPDATE lessons SET survivor = ?1, superseded_by = ?2
+               WHERE id = ?3 AND (survivor, superseded_by) IS NOT (?1, ?2)""",
             [(survivor, successors.get(lesson), lesson) for lesson, survivor in survivors.items()],
         )
         self._standings.recompute(set(survivors.values()))

@@ -139,8 +139,8 @@ class Standings:
             as_array(lessons),
         )
 
-    def outdate(self, survivors: Collection[str]) -> None:
-        if len(survivors) <= MAX_SETTLED_AT_ONCE:
+    def outdate(self, survivors: Collection[str], can_wait: bool = False) -> None:
+        if not can_wait and len(survivors) <= MAX_SETTLED_AT_ONCE:
             self.recompute(survivors)
         else:
             self._db.run(

@@ -116,7 +116,10 @@ class Usage:
     def project(self, records: Iterable[Record]) -> None:
         touched: set[bytes] = set()
         revived: set[bytes] = set()
+        is_old_news = True
         for record in records:
+            # Sealed days come by the hundred, and each would have the same lessons worked out again.
+            is_old_news = is_old_news and bool(record.header.replaces)
             day, device = document_day(record.header.document), record.header.author[:DEVICE_PREFIX_BYTES]
             events, active = read_usage(documents.read_standalone(record.change))
             self._db.run_many(
@@ -129,7 +132,7 @@ class Usage:
             revived.update(event.lesson for event in events if event.action in REVIVING)
             for project in active:
                 self._project_activity(project, day, device)
-        self._standings.outdate(self._standings.survivors_of(lesson.hex() for lesson in touched))
+        self._standings.outdate(self._standings.survivors_of(lesson.hex() for lesson in touched), is_old_news)
         if revived:
             self._db.run(
                 "DELETE FROM archived_sightings WHERE lesson IN (SELECT value FROM json_each(?))",

@@ -101,7 +101,7 @@ def test_sealing_replaces_a_days_records_everywhere_and_keeps_every_event():
 def test_a_busy_day_is_sealed_once_into_bounded_records():
     store = new_store()
     lessons = [store.editor.learn(Draft(f"Lesson {number}")).id for number in range(3)]
-    store.standings.outdate = lambda survivors: None
+    store.standings.outdate = lambda survivors, can_wait: None
     for session in range(1500):
         store.usage.record([(lesson, Action.RETRIEVE) for lesson in lessons], str(session))
     store.clock.advance(days=1)
