@@ -37,7 +37,7 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("path")
 @click.option("--format", "form", type=click.Choice(["jsonl", "markdown"]), help="By default, markdown for a folder.")
-@click.option("--force", is_flag=True, help="Replace the JSONL file even if it is not an earlier export.")
+@click.option("--force", is_flag=True, help="Replace a JSONL file that is no export, or empty an earlier export.")
 @json_option
 def export(path: str, form: str | None, force: bool, as_json: bool) -> None:
     """Write every lesson to a JSONL file, or to a folder of Markdown notes."""

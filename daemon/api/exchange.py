@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.exchange.exports import NoteFolder, write_lines
+from reflectd.daemon.exchange.exports import NoteFolder, holds_export, write_lines
 from reflectd.daemon.exchange.importer import Importer, ImportReport
 from reflectd.daemon.exchange.text import located
 from reflectd.daemon.jobs import Progress
@@ -34,6 +34,11 @@ class ExchangeOperations:
             lessons = sorted(self._store.lessons.ids())
             result = {"path": path, "format": form, "exported": len(lessons), "removed": 0, "failures": []}
             try:
+                if not (lessons or force) and await asyncio.to_thread(holds_export, Path(path)):
+                    raise ReflectdError(
+                        f"There are no lessons here, so this would empty the export in {path}. "
+                        "`reflectd import` reads it; --force empties it."
+                    )
                 if form == "markdown":
                     return result | await self._write_notes(NoteFolder(Path(path)), lessons, progress)
                 await asyncio.to_thread(write_lines, Path(path), await self._presenter.encoded(lessons), force)

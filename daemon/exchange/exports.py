@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -43,6 +43,17 @@ def write_lines(path: Path, lessons: Iterable[msgspec.Raw], force: bool) -> None
     write_atomically(path, b"".join(bytes(lesson) + b"\n" for lesson in lessons))
 
 
+def holds_export(path: Path) -> bool:
+    """Whether an earlier export left any lesson there."""
+    if path.is_dir():
+        return any(map(_is_own, _files_in(path)))
+    return path.is_file() and path.stat().st_size > 0 and _is_export(path)
+
+
+def _files_in(root: Path) -> Iterator[Path]:
+    return (path for folder in (DOCUMENTS, ARCHIVE) for path in (root / folder).glob("*"))
+
+
 def _is_export(path: Path) -> bool:
     try:
         with path.open("rb") as file:
@@ -73,8 +84,7 @@ class NoteFolder:
 
     def remove_outdated(self) -> int:
         """Remove what earlier exports wrote and this one did not, and say how many notes that was."""
-        found = (path for folder in (DOCUMENTS, ARCHIVE) for path in (self._root / folder).glob("*"))
-        outdated = [path for path in found if path not in self._written and _is_own(path)]
+        outdated = [path for path in _files_in(self._root) if path not in self._written and _is_own(path)]
         for path in outdated:
             path.unlink()
         return sum(path.suffix == ".md" for path in outdated)

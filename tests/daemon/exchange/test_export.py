@@ -117,3 +117,15 @@ async def test_jsonl_replaces_an_earlier_export_and_nothing_else(desk, tmp_path)
     desk.store.erasure.forget([desk.column("id")["Pinned"]])
     await desk.take(mine, "jsonl")
     assert mine.read_bytes().count(b"\n") == 8
+
+
+@pytest.mark.parametrize("form", FORMATS)
+async def test_a_new_machine_does_not_empty_the_export_that_it_was_meant_to_import(desk, tmp_path, form):
+    path, new = tmp_path / "out", Desk()
+    await new.take(path, form)
+    await desk.take(path, form)
+    with pytest.raises(ReflectdError, match="would empty"):
+        await new.take(path, form)
+    assert (await Desk().bring(path)).imported == len(desk.lessons())
+    await new.take(path, form, force=True)
+    assert not any(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
