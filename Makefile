@@ -13,7 +13,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
 
 test-faults: $(VENV)/.dev
-	TEST_FAULTS_LONG=1 $(BIN)/pytest -q -n auto tests/faults
+	TEST_FAULTS_LONG=1 $(BIN)/pytest -q -n auto --timeout 1800 tests/faults
 
 test-mesh: $(VENV)/.dev
 	$(BIN)/python -m tests.mesh.long_run

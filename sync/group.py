@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterable, Sequence
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store import documents
+from reflectd.store.database import UNWRITABLE
 from reflectd.store.identity import Identity
 from reflectd.store.log import Admission, RecordLog
 from reflectd.store.records import Kind, Record
 from reflectd.sync.devices import MAX_NAME_CHARS, Device, make_certificate, printable
+from reflectd.sync.fetching import FetchingTurn
 from reflectd.sync.membership import Membership
 from reflectd.sync.statements import (
     Adoption,
@@ -44,6 +46,7 @@ class Group:
         self.log = log
         self._name = printable(name, MAX_NAME_CHARS) or "unnamed"
         self._on_change = on_change
+        self.fetching = FetchingTurn()
         self._assume_identity(_statements_in(log.of_kind(Kind.MEMBERSHIP)))
         self.close = log.subscribe(self._notice)
 
@@ -82,6 +85,9 @@ class Group:
         try:
             part = self.log.admit(encoded, self.author_test, origin)
         except Exception as error:
+            # A peer will send them again. A file that is being restored would pass for unreadable.
+            if origin is None and isinstance(error, UNWRITABLE):
+                raise
             # The transaction was undone. Alone, a record that cannot be stored costs only itself.
             if len(encoded) == 1:
                 logger.debug("a record could not be stored", exc_info=True)

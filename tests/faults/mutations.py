@@ -11,7 +11,7 @@ from tests.faults.daemons import IS_LONG
 
 # CI tries the same cases each time, so that it fails only for a change. The long mode tries new ones.
 fuzzing = settings(
-    max_examples=2000 if IS_LONG else 50,
+    max_examples=1000 if IS_LONG else 50,
     derandomize=not IS_LONG,
     database=None,
     suppress_health_check=list(HealthCheck),

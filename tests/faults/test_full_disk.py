@@ -55,7 +55,9 @@ def test_writes_are_refused_reads_answer_and_room_is_all_it_takes(machine, tmp_p
     lesson = machine.add("Install packages with pnpm")
     pid, filler = machine.pid, fill(machine)
 
-    for write in (["add", "Use ruff", "--global"], ["rate", lesson, "useful"], ["forget", lesson], ["lifecycle"]):
+    (app := machine.home / "app").mkdir()
+    writes = (["add", "Use ruff", "--project", app], ["rate", lesson, "useful"], ["forget", lesson], ["lifecycle"])
+    for write in (*writes, ["policy", "set", "useful_bonus", 1]):
         done = machine.run(*write, status=1)
         assert "Free some disk space" in done.stdout + done.stderr
     text, failed = call_tool(machine, "rate_lessons", useful=[lesson])
@@ -69,11 +71,24 @@ def test_writes_are_refused_reads_answer_and_room_is_all_it_takes(machine, tmp_p
     assert "MB are free" in machine.run("doctor", status=1).stdout
 
     filler.unlink()
-    machine.add("Use ruff")
-    assert machine.json("rate", lesson, "useful")["recorded"]
+    assert machine.json("add", "Use ruff", "--project", app)["project"] == "app"
+    assert machine.json("rate", lesson, "useful")["strength"] == 40
     assert (machine.titles(), machine.pid) == (["Install packages with pnpm", "Use ruff"], pid)
     machine.run("down")
     check_sound(Path(shutil.copy(machine.data / "reflectd.db", tmp_path / "after.db")))
+
+
+def test_what_a_peer_wrote_meanwhile_arrives_once_there_is_room(machine, daemons):
+    desktop = daemons("desktop").start()
+    machine.pair_with(desktop)
+    filler = fill(machine)
+    desktop.write("Use pnpm")
+    assert "disk is full" in machine.run("sync").stdout
+    desktop.ask("data/backup", file=str(backup := desktop.home / "backup"))
+    assert "Free some disk space" in machine.run("backup", "restore", backup, status=1).stderr
+    filler.unlink()
+    machine.run("sync")
+    assert machine.titles() == ["Use pnpm"]
 
 
 def test_a_start_on_a_full_disk_says_so_and_sets_nothing_aside(machine):
