@@ -15,6 +15,7 @@ class Contender:
     id: str
     strength: float
     mark: str
+    last_day: int  # of its birth or its latest event
 
 
 class Sharing:
@@ -24,14 +25,14 @@ class Sharing:
     def marked(self) -> list[Contender]:
         """Live lessons that are pinned or dropped, strongest first."""
         rows = self._db.rows(
-            """SELECT id, strength, mark FROM lessons INDEXED BY lessons_marked
+            """SELECT id, strength, mark, last_day FROM lessons INDEXED BY lessons_marked
                WHERE mark != '' AND status IN ('active', 'core') ORDER BY strength DESC, id"""
         )
         return [Contender(*row) for row in rows]
 
     def strongest(self, floor: float) -> Iterator[Contender]:
         """Live lessons that are at least this strong, strongest first. Few are read unless more are asked for."""
-        sql = """SELECT id, strength, mark FROM lessons INDEXED BY lessons_by_strength
+        sql = """SELECT id, strength, mark, last_day FROM lessons INDEXED BY lessons_by_strength
                  WHERE status IN ('active', 'core') AND strength >= ? ORDER BY strength DESC, id LIMIT ? OFFSET ?"""
         read = 0
         while rows := self._db.rows(sql, floor, FIRST_PAGE + read, read):
@@ -51,7 +52,7 @@ class Sharing:
     def marked_down_since(self, day: int) -> list[Contender]:
         """Live and archived lessons that were judged not useful on that day or later."""
         rows = self._db.rows(
-            f"""SELECT id, strength, mark FROM lessons AS judged INDEXED BY lessons_by_last_day
+            f"""SELECT id, strength, mark, last_day FROM lessons AS judged INDEXED BY lessons_by_last_day
                 WHERE last_day >= ?2 AND status IN ('active', 'core', 'archived') AND EXISTS (
                     SELECT 1 FROM events WHERE lesson IN ({GROUP_IDS.replace("?1", "judged.id")})
                     AND action = ?1 AND day >= ?2)""",

@@ -6,6 +6,7 @@ Decay is computed and never written, so that five devices do not decay a lesson 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 from reflectd.config.policy import Policy
@@ -16,6 +17,7 @@ MAX_STRENGTH = 100.0
 Tier = Literal["core", "active", "archived"]
 
 _ACTIONS = len(Action)
+_INJECT, _LEARNED = int(Action.INJECT), int(Action.LEARNED)  # an enum's members are slow to look up
 _QUIET_DAY = (0,) * _ACTIONS
 
 
@@ -40,6 +42,13 @@ class Step(NamedTuple):
 
 def steps(life: Life, policy: Policy, today: int, also: Iterable[int] = ()) -> Iterator[Step]:
     """The birth, each day with events, each of the days `also`, and today."""
+    return starmap(Step, _walk(life, policy, today, also))
+
+
+def _walk(
+    life: Life, policy: Policy, today: int, also: Iterable[int]
+) -> Iterator[tuple[int, float, Sequence[int], float]]:
+    # Plain tuples, and no arithmetic on a day that changes nothing: this runs for every day of every lesson.
     # Born in the future, by a wrong clock: it counts as born today, so it is neither hidden nor aged.
     born = min(life.born, today)
     counts = _counts_by_day(life.events, born, today)
@@ -47,16 +56,18 @@ def steps(life: Life, policy: Policy, today: int, also: Iterable[int] = ()) -> I
     for day in sorted({born, today, *counts, *(day for day in also if born < day < today)}):
         seen = counts.get(day, _QUIET_DAY)
         decayed = 0.0
-        if day > born and not life.by_person and strength < policy.core_threshold:
-            days = days_that_count(life.active_days, policy, previous, day, injected=bool(seen[Action.INJECT]))
+        if day > born and not life.by_person and 0 < strength < policy.core_threshold:
+            days = days_that_count(life.active_days, policy, previous, day, injected=seen[_INJECT] > 0)
             decayed = min(strength, days * policy.decay_per_day)
-        strength, previous = _after_events(strength - decayed, seen, policy), day
-        yield Step(day, decayed, seen, strength)
+        if decayed or day == born or sum(seen) != seen[_INJECT]:
+            strength = _after_events(strength - decayed, seen, policy)
+        previous = day
+        yield day, decayed, seen, strength
 
 
 def strength_on(life: Life, policy: Policy, day: int) -> float:
-    *_, last = steps(life, policy, day)
-    return last.strength
+    *_, last = _walk(life, policy, day, ())
+    return Step(*last).strength
 
 
 def tier(strength: float, policy: Policy, pinned: bool = False) -> Tier:
@@ -69,9 +80,9 @@ def _counts_by_day(events: Sequence[tuple[int, int]], born: int, today: int) -> 
     counts: dict[int, list[int]] = {}
     for day, action in events:
         if day <= today and action < _ACTIONS:
-            counts.setdefault(max(day, born), [0] * _ACTIONS)[action] += 1
-    if learned := [day for day, seen in counts.items() if seen[Action.LEARNED]]:
-        counts[min(learned)][Action.LEARNED] -= 1
+            counts.setdefault(day if day > born else born, [0] * _ACTIONS)[action] += 1
+    if learned := [day for day, seen in counts.items() if seen[_LEARNED]]:
+        counts[min(learned)][_LEARNED] -= 1
     return counts
 
 

@@ -94,7 +94,7 @@ class SharedTier:
         ranks: list[_Rank] = []
 
         def consider(each: Contender) -> None:
-            if each.mark != "drop" and each.id not in pinned and (rank := self._rank_on(each.id, policy, day)):
+            if each.mark != "drop" and each.id not in pinned and (rank := self._rank_on(each, policy, day)):
                 insort(ranks, rank)
 
         # Overnight a lesson loses one day's decay, and more only by a verdict.
@@ -108,13 +108,15 @@ class SharedTier:
                 consider(each)
         return {lesson for _, lesson in ranks[:places]}
 
-    def _rank_on(self, lesson: str, policy: Policy, day: int) -> _Rank | None:
+    def _rank_on(self, lesson: Contender, policy: Policy, day: int) -> _Rank | None:
         """None if it did not qualify."""
-        if len(self._store.sharing.useful_in(lesson, day)) < policy.shared_min_projects:
+        if len(self._store.sharing.useful_in(lesson.id, day)) < policy.shared_min_projects:
             return None
-        life = self._store.standings.life(lesson)
+        if lesson.strength >= max(policy.core_threshold, policy.shared_strength_floor) and lesson.last_day <= day:
+            return -lesson.strength, lesson.id  # neither decay nor an event has touched it since
+        life = self._store.standings.life(lesson.id)
         strength = strength_on(life, policy, day)
-        return (-strength, lesson) if life.born <= day and strength >= policy.shared_strength_floor else None
+        return (-strength, lesson.id) if life.born <= day and strength >= policy.shared_strength_floor else None
 
 
 def _best_rank_yesterday(lesson: Contender, policy: Policy) -> _Rank:
