@@ -1,0 +1,28 @@
+"""Whose turn it is to fetch in bulk. Peers mostly hold the same records, which need to arrive only once."""
+
+from collections.abc import Callable
+
+# A peer that takes longer over one batch loses its turn, so that a slow or silent one holds nobody up.
+TURN_S = 5.0
+
+
+class FetchingTurn:
+    def __init__(self) -> None:
+        self._holder: object = None
+        self._since = 0.0
+        self._waiting: dict[object, Callable[[], None]] = {}
+
+    def take(self, session: object, now: float, wake: Callable[[], None]) -> bool:
+        """Take or renew the turn. If another has it, `wake` is called when that one gives it up."""
+        if self._holder not in (None, session) and abs(now - self._since) < TURN_S:
+            self._waiting[session] = wake
+            return False
+        self._holder, self._since = session, now
+        return True
+
+    def give_up(self, session: object) -> None:
+        self._waiting.pop(session, None)
+        if self._holder is session:
+            self._holder = None
+            for wake in self._waiting.values():
+                wake()
