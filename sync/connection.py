@@ -88,6 +88,7 @@ class Connection:
         while True:
             await asyncio.sleep(KEEP_ALIVE_S)
             await self._socket.pong()
+            self._sendable.set()  # another peer's turn to be fetched from may have lapsed
 
     async def _write(self, on_progress: Callable[[], None]) -> None:
         while True:

@@ -7,6 +7,7 @@ Its driver feeds it messages with `receive`, calls `admit` until the backlog is 
   back-pressure; messages are built only when they can be sent.
 - News goes out before any answer. A record that is sealed or erased during a round is therefore made up for
   before the round can end, and a finished round means: all that the peer held when it began is admitted.
+- Of a device's sessions, one at a time fetches in bulk. The others then ask only for what is still missing.
 - Membership is checked at every step, so a revocation takes effect in the middle of a batch.
 """
 
@@ -101,7 +102,12 @@ class Session:
         self._last_began: float | None = None  # None when a round is due
         self._own_ticket = self._peer_ticket = self._answered_ticket = 0
         self._pulled = self._pushed = Compared(0, "")  # the last round of this side, and of the peer
-        self.close = self._log.subscribe(self._notice)
+        self._awaits_turn = False
+        self._unsubscribe = self._log.subscribe(self._notice)
+
+    def close(self) -> None:
+        self._unsubscribe()
+        self._group.fetching.give_up(self)
 
     def _notice(self, records: Sequence[Record], origin: object) -> None:
         if origin is not self:
@@ -244,6 +250,8 @@ class Session:
                 return Hello(messages.PROTOCOL, int(now * 1000), self._port)
             if not self._control and (message := self._tell_news() or self._answer() or self._ask(now)):
                 return message
+        else:
+            self._group.fetching.give_up(self)
         return self._control.popleft() if self._control else None
 
     def _tell_news(self) -> Push | Have | None:
@@ -279,17 +287,28 @@ class Session:
 
     def _ask(self, now: float) -> Ask | Want | None:
         while self._request is None and not self._backlog:
+            if self._awaits_turn and not self._take_turn(now):
+                break
             if self._round is None and self._is_due(now):
                 self._last_began = now
                 authors = len(self._group.membership.authors)
                 self._round = _Round(Search(self._log), now, authors, self._own_ticket, self._peer_ticket)
-            if request := self._next_request(self._serial + 1):
+            request = self._next_request(self._serial + 1)
+            if isinstance(request, Want) and len(request.ids) > MAX_PUSHED and not self._take_turn(now):
+                self._announced.extendleft(reversed(request.ids))
+                break
+            if request:
                 self._request, self._serial = request, request.serial
                 return request
+            self._group.fetching.give_up(self)
             if self._round is None:
                 break
             self._finish(self._round)
         return None
+
+    def _take_turn(self, now: float) -> bool:
+        self._awaits_turn = not self._group.fetching.take(self, now, self._wake)
+        return not self._awaits_turn
 
     def _is_due(self, now: float) -> bool:
         return self._last_began is None or abs(now - self._last_began) >= COMPARE_EVERY_S

@@ -9,6 +9,7 @@ from reflectd.store.events import Action
 from reflectd.store.identity import Identity
 from reflectd.store.records import MAX_RECORD_BYTES, SINGLETON, Kind, Record
 from reflectd.sync import messages, reconciliation
+from reflectd.sync.fetching import TURN_S
 from reflectd.sync.session import COMPARE_EVERY_S, Trouble
 from tests.support.mesh import Network, Node, converged
 
@@ -42,6 +43,48 @@ def apart(net, nodes):
     net.settle()
     net.disconnect(a)
     return a, b
+
+
+@pytest.fixture
+def behind(net, nodes):
+    """A member that lacks 2,000 records which two others hold, and no connections."""
+    a, b, c, _ = nodes
+    net.join(a, b)
+    net.join(a, c)
+    net.settle()
+    net.disconnect(c)
+    fill(a, 2000)
+    net.settle()
+    net.disconnect(a)
+    return c, a, b
+
+
+def test_a_device_that_is_far_behind_fetches_each_record_from_one_peer(net, behind):
+    late, *others = behind
+    moved = net.records_moved
+    for other in others:
+        net.connect(late, other)
+    net.settle()
+    assert converged(*behind) and set(late.synced_at) >= {other.id for other in others}
+    assert net.records_moved - moved == 2000
+
+
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_a_peer_that_stops_answering_does_not_keep_records_from_coming_from_another(net, behind, is_cut):
+    late, silent, other = behind
+    near, far = net.connect(late, silent)
+    while not near.session.received:
+        net.step()
+    net.ends.remove(far)
+    net.connect(late, other)
+    net.settle()
+    assert not converged(late, other)
+    if is_cut:
+        net.cut(near)
+    else:
+        late.now += TURN_S
+    net.settle()
+    assert converged(late, other)
 
 
 def test_reconnecting_with_nothing_new_is_one_round_trip(net, apart):
