@@ -17,9 +17,13 @@ _Step = Callable[[], Awaitable[None]]
 
 
 async def settle(store: Store, at_most: float = math.inf) -> int:
-    """Bring strengths up to today without holding up other requests."""
-    total = 0
-    while total < at_most and (settled := store.standings.settle(SETTLED_PER_STEP)):
+    """Bring strengths up to today without holding up other requests.
+
+    It gives way to a first sync, whose events outdate lessons faster than they can be settled.
+    """
+    standings = store.standings
+    total, floods = 0, standings.floods
+    while total < at_most and standings.floods == floods and (settled := standings.settle(SETTLED_PER_STEP)):
         total += settled
         await asyncio.sleep(0)
     return total

@@ -38,6 +38,7 @@ class Standings:
         self._calendars: dict[tuple[str, ...] | None, list[int]] = {}
         self._calendar_rows = 0
         self.revision = 0  # changes whenever a lesson may have; for caches
+        self.floods = 0  # how often events have outdated lessons in bulk
 
     def settle(self, limit: int = -1) -> int:
         """Bring up to `limit` stale lessons up to today, and say how many there were."""
@@ -143,6 +144,7 @@ class Standings:
         if not can_wait and len(survivors) <= MAX_SETTLED_AT_ONCE:
             self.recompute(survivors)
         else:
+            self.floods += 1
             self._db.run(
                 "UPDATE lessons SET as_of = NULL WHERE survivor IN (SELECT value FROM json_each(?)) AND as_of NOTNULL",
                 as_array(survivors),

@@ -75,7 +75,7 @@ def sealed_records_are_admitted_again(patch):
 
 
 def verdicts_leave_strength_stale(patch):
-    patch.setattr(Standings, "outdate", lambda self, survivors: None)
+    patch.setattr(Standings, "outdate", lambda *_: None)
 
 
 def reconciliation_skips_a_record(patch):
