@@ -115,7 +115,8 @@ def lesson_entry(fields: Fields, path: Path, line: int | None = None) -> Entry:
         id=name.lower() if ids.is_lesson_id(name.lower()) else None,
         names=(name,),
         created=fields.time("created_at", "created", "date"),
-        project=fields.text("project") or None,
+        # Another tool's project id serves as a name, or its lessons would reach every project.
+        project=fields.text("project") or ("" if ids.is_project_id(project_id) else project_id) or None,
         project_id=project_id if ids.is_project_id(project_id) else None,
         mark="pin" if pinned else "drop" if dropped else "",
         merged_into=fields.text("merged_into"),

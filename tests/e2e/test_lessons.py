@@ -65,3 +65,9 @@ def test_a_failure_is_one_line_on_stderr(machine):
     for arguments in (["show", "ffff"], ["policy", "set", "decay", "2"], ["policy", "set", "base_strength", "-1"]):
         failed = machine.run(*arguments, "--json", status=1)
         assert (failed.stdout, len(failed.stderr.splitlines())) == ("", 1)
+
+
+def test_an_import_with_another_tools_project_id_does_not_become_global(machine):
+    (machine.home / "in.jsonl").write_text('{"title": "Use pnpm", "project_id": "shop-7"}')
+    machine.run("import", "in.jsonl")
+    assert machine.json("list")[0]["project"] == "shop-7"
