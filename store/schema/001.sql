@@ -87,6 +87,7 @@ CREATE TABLE active_days (
     device BLOB NOT NULL,
     PRIMARY KEY (project, day, device)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX active_days_by_day ON active_days (day, device);
 
 CREATE TABLE policy (key TEXT PRIMARY KEY, value ANY NOT NULL) STRICT, WITHOUT ROWID;
 
