@@ -77,12 +77,22 @@ def cached(folder):
 
 
 def years_of_use(work, lessons=LESSONS, events=1_000_000):
-    """A directory with reflectd.db and device.key, and no vectors. Copy it before use."""
+    """A directory with reflectd.db and device.key, and no vectors. Copy it before use.
+
+    Lessons beyond the first 10,000 have no events.
+    """
     folder = work / f"years-{lessons}-{events}"
     with cached(folder) as partial:
-        if partial:
+        if partial and lessons > LESSONS:
+            shutil.copytree(years_of_use(work, LESSONS, events), partial, dirs_exist_ok=True)
+            _Years(partial).add(texts(lessons)[LESSONS:])
+        elif partial:
             _Years(partial).live(lessons, events)
     return folder
+
+
+def _share(wordings, day):
+    return wordings[len(wordings) * day // DAYS : len(wordings) * (day + 1) // DAYS]
 
 
 def _skip(*_):
@@ -111,21 +121,33 @@ class _Years:
             for passed in range(DAYS):
                 self.now = (self.first_day + passed + 0.5) * DAY
                 with store.database.transaction(), patch.object(store.standings, "outdate_project", _skip):
-                    for title, body in wordings[lessons * passed // DAYS : lessons * (passed + 1) // DAYS]:
+                    for title, body in _share(wordings, passed):
                         self._learn(title, body)
                     self._work_until(events * (passed + 1) // DAYS)
+            self.now = time.time()
+            store.standings.settle()
+
+    def add(self, wordings):
+        # Or a lesson would be born on the store's latest day, as a guard against a slow clock.
+        with closing(self.store) as store, patch.object(store.editor, "_birth_day", day_of):
+            store.database.connection.pragma("cache_size", -200_000)
+            for passed in range(DAYS):
+                self.now = (self.first_day + passed + 0.5) * DAY
+                with store.database.transaction():
+                    for title, body in _share(wordings, passed):
+                        self._learn(title, body, "file")
             self.now = time.time()
             store.standings.settle()
 
     def _project(self):
         return self.chance.choices(list(PROJECTS), cum_weights=self.popularity)[0]
 
-    def _learn(self, title, body):
+    def _learn(self, title, body, source_type="conversation"):
         project = None if self.chance.random() < GLOBAL_SHARE else self._project()
         if self.chance.random() < BY_PERSON_SHARE:
             draft = Draft(title, body, project, method=BY_PERSON)
         else:
-            source = Source("conversation", self.chance.randbytes(16).hex(), body.partition("\n")[0])
+            source = Source(source_type, self.chance.randbytes(16).hex(), body.partition("\n")[0])
             draft = Draft(title, body, project, method="model", confidence=0.8, sources=(source,))
             self.events += 1
         self.held[project].append(bytes.fromhex(self.store.editor.learn(draft).id))
