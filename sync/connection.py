@@ -88,7 +88,8 @@ class Connection:
         while True:
             await asyncio.sleep(KEEP_ALIVE_S)
             await self._socket.pong()
-            self._sendable.set()  # another peer's turn to be fetched from may have lapsed
+            if self.session.awaits_turn:
+                self._sendable.set()
 
     async def _write(self, on_progress: Callable[[], None]) -> None:
         while True:

@@ -42,6 +42,8 @@ class _Peer:
     id: bytes
     connections: list[Connection] = field(default_factory=list)
     retry_now: asyncio.Event = field(default_factory=asyncio.Event)
+    # Its own, since the common one is notified at every message of every connection.
+    hung_up: Condition = field(default_factory=Condition)
     retry_s: float = FIRST_RETRY_S
     attempts_begun: int = 0
     attempts_ended: int = 0
@@ -120,7 +122,7 @@ class Peers:
     async def _keep_dialling(self, peer: _Peer) -> None:
         while self._peers.get(peer.id) is peer:
             if peer.connections:
-                await self._changed.until(lambda: not peer.connections, None)
+                await peer.hung_up.until(lambda: not peer.connections, None)
             else:
                 peer.attempts_begun += 1
                 await self._dial(peer)
@@ -167,6 +169,7 @@ class Peers:
         finally:
             self._connections.remove(connection)
             peer.connections.remove(connection)
+            peer.hung_up.notify()
             self._note_end(peer, connection, problem or connection.session.ended)
 
     def _drop_spare_connections(self, peer: _Peer) -> None:

@@ -86,6 +86,7 @@ class Session:
         self.was_refused = False  # whether it was the peer that said it
         self.received = 0  # records that were new here
         self.sent = 0
+        self.awaits_turn = False  # to fetch in bulk; its driver must ask for messages again now and then
         self._group, self._log = group, group.log
         self._port = port
         self._wake = wake
@@ -102,7 +103,6 @@ class Session:
         self._last_began: float | None = None  # None when a round is due
         self._own_ticket = self._peer_ticket = self._answered_ticket = 0
         self._pulled = self._pushed = Compared(0, "")  # the last round of this side, and of the peer
-        self._awaits_turn = False
         self._unsubscribe = self._log.subscribe(self._notice)
 
     def close(self) -> None:
@@ -287,7 +287,7 @@ class Session:
 
     def _ask(self, now: float) -> Ask | Want | None:
         while self._request is None and not self._backlog:
-            if self._awaits_turn and not self._take_turn(now):
+            if self.awaits_turn and not self._take_turn(now):
                 break
             if self._round is None and self._is_due(now):
                 self._last_began = now
@@ -307,8 +307,8 @@ class Session:
         return None
 
     def _take_turn(self, now: float) -> bool:
-        self._awaits_turn = not self._group.fetching.take(self, now, self._wake)
-        return not self._awaits_turn
+        self.awaits_turn = not self._group.fetching.take(self, now, self._wake)
+        return not self.awaits_turn
 
     def _is_due(self, now: float) -> bool:
         return self._last_began is None or abs(now - self._last_began) >= COMPARE_EVERY_S
