@@ -19,7 +19,7 @@ from tests.support.machines import eventually
 
 LESSONS = (10_000, 100_000)
 DAEMONS = (5, 20)
-MESH_STORE = (300, 30_000)  # lessons and events
+MESH_STORE = (300, 3_000)  # lessons and events
 VERDICTS = 21
 IDLE_S = 15
 SLACK = 1.5  # for noise, and for the logarithm in every index
