@@ -16,12 +16,14 @@ def own_home() -> str | None:
     return os.path.abspath(os.path.expanduser(home)) if home else None
 
 
+def xdg_directory(variable: str, default: str) -> str:
+    base = os.environ.get(variable, "")
+    return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "reflectd")
+
+
 def state_directory() -> str:
     # Not XDG_RUNTIME_DIR: Codex hides it from MCP servers, and it vanishes at logout.
-    base = os.environ.get("XDG_STATE_HOME", "")
-    if not os.path.isabs(base):
-        base = os.path.expanduser("~/.local/state")
-    return own_home() or os.path.join(base, "reflectd")
+    return own_home() or xdg_directory("XDG_STATE_HOME", "~/.local/state")
 
 
 def socket_path() -> str:

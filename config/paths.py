@@ -4,8 +4,6 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from platformdirs.unix import Unix
-
 from reflectd.config import address
 from reflectd.config.errors import ReflectdError
 
@@ -24,8 +22,10 @@ class Paths:
         state, socket = Path(address.state_directory()), Path(address.socket_path())
         if address.own_home():
             return cls(Path.home(), state, state, state, state / "cache", socket)
-        xdg = Unix("reflectd")
-        return cls(Path.home(), xdg.user_config_path, xdg.user_data_path, state, xdg.user_cache_path, socket)
+        config = Path(address.xdg_directory("XDG_CONFIG_HOME", "~/.config"))
+        data = Path(address.xdg_directory("XDG_DATA_HOME", "~/.local/share"))
+        cache = Path(address.xdg_directory("XDG_CACHE_HOME", "~/.cache"))
+        return cls(Path.home(), config, data, state, cache, socket)
 
     @property
     def settings(self) -> Path:
