@@ -1,11 +1,11 @@
 """Lessons as the JSON that commands, agents and the dashboard all get."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
+from reflectd.daemon.pacing import Pace
 from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.store.days import iso_time
 from reflectd.store.lessons import Lesson
@@ -13,7 +13,7 @@ from reflectd.store.store import Store
 
 Json = dict[str, Any]
 
-PRESENTED_PER_STEP = 200
+PRESENTED_PER_STEP = 100
 
 
 class Presenter:
@@ -35,10 +35,11 @@ class Presenter:
     async def encoded(self, lessons: Sequence[str]) -> list[msgspec.Raw]:
         """Any number of lessons by id, a few at a time so that other requests get their turn."""
         found: list[msgspec.Raw] = []
+        pace = Pace()
         for start in range(0, len(lessons), PRESENTED_PER_STEP):
             batch = self.lessons(self._store.lessons.many(lessons[start : start + PRESENTED_PER_STEP]))
             found += (msgspec.Raw(msgspec.json.encode(lesson)) for lesson in batch)
-            await asyncio.sleep(0)
+            await pace.give_way()
         return found
 
     def device(self, device: str) -> str:

@@ -6,9 +6,10 @@ import math
 from collections.abc import Awaitable, Callable, Sequence
 
 from reflectd.daemon.failures import Failures
+from reflectd.daemon.pacing import Pace
 from reflectd.store.store import Store
 
-SETTLED_PER_STEP = 12
+SETTLED_PER_STEP = 8
 # A first sync outdates the same lessons again and again, so wait for a pause in it.
 QUIET_S = 0.25
 MAX_DELAY_S = 20.0
@@ -22,10 +23,10 @@ async def settle(store: Store, at_most: float = math.inf) -> int:
     It gives way to a first sync, whose events outdate lessons faster than they can be settled.
     """
     standings = store.standings
-    total, floods = 0, standings.floods
+    total, floods, pace = 0, standings.floods, Pace()
     while total < at_most and standings.floods == floods and (settled := standings.settle(SETTLED_PER_STEP)):
         total += settled
-        await asyncio.sleep(0)
+        await pace.give_way()
     return total
 
 
