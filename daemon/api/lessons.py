@@ -1,5 +1,7 @@
 """Operations on lessons."""
 
+import asyncio
+
 import msgspec
 
 from reflectd.config.errors import ReflectdError
@@ -94,6 +96,7 @@ class LessonOperations:
         found = self._store.lessons.find(lesson)
         verdict = Action.USEFUL if useful else Action.NOT_USEFUL
         recorded = self._store.usage.record([(found.id, verdict)], session, where)
+        await asyncio.sleep(0)  # peers get the verdict before the shared tier is chosen again for the reply
         return self._presenter.lesson(found.id) | {"recorded": bool(recorded)}
 
     def restore(self, lesson: str) -> Json:
