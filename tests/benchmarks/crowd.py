@@ -62,11 +62,11 @@ def _lessons(work):
 def _mesh(work):
     store = years_of_use(work, *MESH_STORE)
     with ethernet(work) as network:
-        peers = [Peer(network, "host1", store)]
+        peers = [Peer(network, "host1", store, mdns=True)]
         measured = []
         for size in DAEMONS:
             while len(peers) < size:
-                join_kilobytes = _join(Peer(network, f"host{len(peers) + 1}"), peers) / 1000
+                join_kilobytes = _join(Peer(network, f"host{len(peers) + 1}", mdns=True), peers) / 1000
             measured.append((join_kilobytes, *_verdict_costs(peers), *_idle_costs(peers)))
     joining, delay_ms, kilobytes, idle_cpu, megabytes = zip(*measured, strict=True)
     sizes = f"{DAEMONS[0]}, then {DAEMONS[1]} daemons"

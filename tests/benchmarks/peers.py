@@ -20,7 +20,8 @@ from tests.support.machines import eventually
 from tests.support.namespaces import Ethernet, why_unavailable
 
 PATIENCE_S = 900
-PAUSE_S = 0.3  # so that each measurement finds the daemons at rest
+VERDICT_PATIENCE_S = 20  # less than the time between the stream's keep-alives
+PAUSE_S = 0.5  # so that each measurement finds the daemons at rest
 
 
 @contextmanager
@@ -34,8 +35,8 @@ def ethernet(work):
 class Peer:
     """A running daemon, called over its socket so that no command's start-up is timed."""
 
-    def __init__(self, network, name, store=None):
-        self.host = network.host(name)
+    def __init__(self, network, name, store=None, mdns=False):
+        self.host = network.host(name, sync={"mdns": mdns})
         for file in ("reflectd.db", "device.key") if store else ():
             shutil.copy(store / file, self.host.data)
         self.start()
@@ -90,7 +91,7 @@ class Peer:
     def listening(self):
         """Gives a function that waits for the next verdict, which the daemon announces once it is committed."""
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as stream:
-            connection.settimeout(PATIENCE_S)
+            connection.settimeout(VERDICT_PATIENCE_S)
             connection.connect(self._socket)
             connection.sendall(b"GET /events HTTP/1.0\r\nHost: localhost\r\n\r\n")
             assert b" 200 " in stream.readline()
@@ -158,15 +159,16 @@ def first_sync(source, newcomer):
 def verdict_delays(author, others, lessons):
     """Seconds from asking for each verdict until the last of the others has it."""
     delays = []
-    with ExitStack() as stack:
+    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
         waits = [stack.enter_context(other.listening()) for other in others]
         for lesson in lessons:
             time.sleep(PAUSE_S)
             started = time.perf_counter()
-            author.rate(lesson, session=uuid.uuid4().hex)
+            rating = pool.submit(author.rate, lesson, session=uuid.uuid4().hex)
             for wait in waits:
                 assert lesson.encode() in wait()
             delays.append(time.perf_counter() - started)
+            rating.result()
     return delays
 
 

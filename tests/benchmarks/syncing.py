@@ -58,13 +58,13 @@ def rows(work):
     )
     yield Row(
         "Reconnecting with nothing new",
-        f"round trips: {trips}; {idle_bytes / 1000:.1f} KB with TCP, TLS and mDNS",
+        f"round trips: {trips}; {idle_bytes / 1000:.1f} KB on the wire",
         "one round trip",
         trips == 1,
     )
     yield Row(
         f"Reconnecting with {NEW_EVENTS} new events",
-        f"{busy_bytes / 1000:.1f} KB with TCP, TLS and mDNS",
+        f"{busy_bytes / 1000:.1f} KB on the wire",
         "at most 50 KB",
         busy_bytes <= 50_000,
     )
