@@ -7,6 +7,7 @@ from contextlib import closing
 import apsw
 import pytest
 
+from tests.faults.daemons import IS_LONG
 from tests.support.history import Transcript, install
 from tests.support.hooks import recorded
 
@@ -26,7 +27,7 @@ def act_as_agent(machine, lesson, number):
     return sorted(json.loads(reply)["result"]["content"][0]["text"] for reply in replies)
 
 
-@pytest.mark.parametrize("is_up", [True, False], ids=["daemon-up", "daemon-down"])
+@pytest.mark.parametrize("is_up", [False, True] if IS_LONG else [False])
 def test_fifty_agents_each_have_their_verdict_counted_once(daemons, is_up):
     daemon = daemons().start()
     lesson = daemon.write("Use pnpm")

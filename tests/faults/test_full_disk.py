@@ -1,5 +1,6 @@
 """All of reflectd's files on a small tmpfs, in a mount namespace that ends with the test."""
 
+import os
 import shutil
 import subprocess
 from contextlib import suppress
@@ -27,14 +28,16 @@ def machine(tmp_path):
             pytest.skip(f"needs the privilege to mount a tmpfs: {holder.stderr.read().strip()}")
         machine.prefix = ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt"]
         socket = socket_of(machine)
-        inside = Path(f"/proc/{holder.pid}/root")
-        machine.data = inside / machine.data.relative_to("/")
-        machine.socket = str(inside / socket.relative_to("/"))
+        # The way in from outside, by a path that is short enough for a socket.
+        inside = os.open(f"/proc/{holder.pid}/root{machine.data}", os.O_RDONLY)
+        outside, machine.data = machine.data, Path(f"/proc/self/fd/{inside}")
+        machine.socket = str(socket).replace(str(outside), str(machine.data))
         machine.configure()
         try:
             yield machine
         finally:
             machine.kill()
+            os.close(inside)
 
 
 def fill(machine):
