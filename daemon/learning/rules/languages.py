@@ -113,10 +113,16 @@ def foreign_order(sentence: str) -> ForeignOrder | None:
     if re.search(r"[?？¿]", sentence) or _FOR_NOW.search(sentence):
         return None
     spoken, *reason = _REASON.split(sentence.rstrip(".!。！ "), maxsplit=1)
+    spoken = _LEAD_IN.sub("", spoken)
+    unmarked = _title(spoken)
     for from_now_on, everywhere, order, verb in _PATTERNS:
-        bare, lasting = from_now_on.subn("", _LEAD_IN.sub("", spoken))
+        bare, lasting = from_now_on.subn("", spoken)
         bare, places = everywhere.subn("", bare)
-        title = " ".join(_LEAD_IN.sub("", bare).split())
+        title = _title(bare) if lasting or places else unmarked
         if order.search(masked(title)) or ((lasting or places) and verb.search(masked(title))):
             return ForeignOrder(capitalised(title), "".join(reason), bool(places))
     return None
+
+
+def _title(text: str) -> str:
+    return " ".join(_LEAD_IN.sub("", text).split())

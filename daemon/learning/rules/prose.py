@@ -97,7 +97,7 @@ def _lines(text: str, *, pastes: bool = True) -> Iterator[Passage]:
 
 def _introduces_paste(line: str) -> bool:
     ending = line.rstrip()[-MAX_SENTENCE_CHARS:]
-    if not _INTRODUCES_PASTE.search(ending):
+    if ":" not in ending[-4:] or not _INTRODUCES_PASTE.search(ending):
         return False
     return bool(reports(ending)) or not _INTRODUCES_RULES.search(ending)
 
