@@ -13,8 +13,8 @@ from reflectd.config.errors import ReflectdError
 
 Keys = tuple[str | int, ...]
 
-_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
-# A comment that is never closed takes the rest, or each further opening would be searched to the end again.
+# A string or comment that is never closed matches too, or each further opening would be searched to the end again.
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)|/\*[\s\S]*")
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _NOT_SPACE = re.compile(r"\S")
