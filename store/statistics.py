@@ -1,7 +1,11 @@
 """Counting usage. It scans the events, so it takes a reader's connection and belongs in a thread."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
 from reflectd.store.database import Database
 from reflectd.store.days import DAY
@@ -14,7 +18,7 @@ _EVENTS = """
     SELECT survivor, action, conversation, min(day), lower(hex(device)), lower(hex(project))
     FROM owners CROSS JOIN events ON lesson = raw
     WHERE day <= ?2 AND action <= ?4 AND (day >= ?1 OR action = ?3)
-    GROUP BY survivor, action, conversation ORDER BY min(day)"""
+    GROUP BY survivor, action, conversation ORDER BY survivor, action, conversation"""
 
 
 @dataclass
@@ -51,14 +55,19 @@ def count_usage(database: Database, first_day: int, last_day: int) -> Statistics
     )
     statistics = Statistics(*map(int, recalls))
     aliases = dict(database.rows("SELECT project, canonical FROM aliases"))
-    events = database.rows(_EVENTS, first_day, last_day, Action.LEARNED, max(Action))
-    judged = {(row[0], row[2]) for row in events if row[1] in (Action.USEFUL, Action.NOT_USEFUL)}
-    learned: set[str] = set()
-    for lesson, action, conversation, day, device, project in events:
-        if action == Action.LEARNED and lesson not in learned:
-            learned.add(lesson)
-        elif day >= first_day:
+    events = database.connection.execute(_EVENTS, (first_day, last_day, Action.LEARNED, max(Action)))
+    # A lesson at a time, so that memory does not grow with the period.
+    for _, rows in groupby(events, itemgetter(0)):
+        _count_lesson(statistics, list(rows), first_day, aliases)
+    return statistics
+
+
+def _count_lesson(statistics: Statistics, events: list[Any], first_day: int, aliases: Mapping[str, str]) -> None:
+    judged = {row[2] for row in events if row[1] in (Action.USEFUL, Action.NOT_USEFUL)}
+    first_learned = min((row for row in events if row[1] == Action.LEARNED), key=itemgetter(3), default=None)
+    for row in events:
+        _, action, conversation, day, device, project = row
+        if row is not first_learned and day >= first_day:
             project_tally = statistics.by_project[aliases.get(project, project)]
             for tally in (statistics.total, project_tally, statistics.by_device[device], statistics.by_day[day]):
-                tally.add(action, (lesson, conversation) in judged)
-    return statistics
+                tally.add(action, conversation in judged)
