@@ -6,6 +6,7 @@ import math
 from collections.abc import Awaitable, Callable, Sequence
 
 from reflectd.daemon.failures import Failures
+from reflectd.daemon.memory import release_free_memory
 from reflectd.daemon.pacing import Pace
 from reflectd.store.store import Store
 
@@ -54,6 +55,7 @@ class Upkeep:
                 await self.refresh()
             except Exception as error:
                 self._failures.report_exception("upkeep", error)
+            release_free_memory()
 
     async def refresh(self) -> None:
         await settle(self._store)

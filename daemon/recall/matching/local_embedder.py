@@ -1,7 +1,6 @@
 """A sentence-embedding model in ONNX form, run in this process."""
 
 import asyncio
-import ctypes
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from tokenizers import Tokenizer
 
 from reflectd.config.embedding import find_bundle
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.memory import release_free_memory
 from reflectd.daemon.recall.matching.embedder import Floats
 
 # Memory grows with the square of this. The rest of a long lesson is in its other passages.
@@ -43,7 +43,7 @@ class LocalEmbedder:
         with bundle.network.open("rb") as file:
             self.name = f"{model} {hashlib.file_digest(file, 'sha256').hexdigest()}"
         self._is_multilingual = self._tokenizer.get_vocab_size(False) >= MULTILINGUAL_VOCABULARY
-        _release_free_memory()
+        release_free_memory()
         self._lanes = {urgent: ThreadPoolExecutor(1, "embed") for urgent in (True, False)}
 
     def reads(self, text: str) -> bool:
@@ -79,9 +79,3 @@ def _options() -> onnxruntime.SessionOptions:
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.log_severity_level = _FATAL_ONLY
     return options
-
-
-def _release_free_memory() -> None:
-    """Loading leaves several megabytes free that glibc would keep."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
