@@ -43,12 +43,13 @@ def rows(work):
         "3× faster",
         file_s >= 3 * verdict_s,
     )
-    limit = "" if arrived == LESSONS else f", when it was stopped with {arrived:,} files"
+    is_whole = arrived == LESSONS
+    outcome = ":" if is_whole else f", when it was stopped with {arrived:,} files: at least"
     yield Row(
         f"First sync of {LESSONS:,} lessons",
-        f"{first.lessons_s:.1f} s; Syncthing {files_s:.0f} s{limit}: {files_s / first.lessons_s:.1f}× faster",
+        f"{first.lessons_s:.1f} s; Syncthing {files_s:.0f} s{outcome} {files_s / first.lessons_s:.1f}× faster",
         "10× faster",
-        files_s >= 10 * first.lessons_s,
+        files_s >= 10 * first.lessons_s or (False if is_whole else None),
     )
     yield Row(
         "Lessons usable before the events arrive",
