@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from aiohttp import ClientError, ClientWebSocketResponse, WSMsgType, web
 
@@ -19,8 +19,9 @@ HEARTBEAT_S = 6.0
 KEEP_ALIVE_S = 5.0
 CLOSE_S = 0.5
 SLICE_S = 0.01  # Automerge holds the GIL, so this is how long an agent may be kept waiting
-FIRST_SLICE = 8
+FIRST_SLICE = 1  # one sealed day can take longer than a slice
 
+GiveWay = Callable[[], Awaitable[None]]  # returns when nothing more urgent is under way
 Socket = ClientWebSocketResponse | web.WebSocketResponse
 
 
@@ -30,8 +31,15 @@ async def close_quickly(socket: Socket) -> None:
             await socket.close()
 
 
+async def at_once() -> None:
+    """Gives way to nothing."""
+
+
 class Connection:
-    def __init__(self, socket: Socket, group: Group, peer: bytes, port: int, host: str, dialled: bool) -> None:
+    def __init__(
+        self, socket: Socket, group: Group, peer: bytes, port: int, host: str, dialled: bool, give_way: GiveWay
+    ) -> None:
+        self._give_way = give_way
         self.host = host  # the peer's, as seen from here
         self.own_host = unmapped(socket.get_extra_info("sockname", ("",))[0])
         self.dialled = dialled
@@ -76,6 +84,7 @@ class Connection:
     async def _admit_backlog(self) -> None:
         size = FIRST_SLICE
         while self.session.backlog:
+            await self._give_way()
             started = time.perf_counter()
             self.session.admit(size)
             fitting = size * SLICE_S / max(time.perf_counter() - started, 1e-6)

@@ -13,6 +13,7 @@ from reflectd.store.memo import Memo
 from reflectd.store.records import Kind
 from reflectd.sync import diagnosis, joining, pairing
 from reflectd.sync.addresses import Address
+from reflectd.sync.connection import GiveWay, at_once
 from reflectd.sync.devices import Device
 from reflectd.sync.dialer import Dialer
 from reflectd.sync.group import Group
@@ -55,6 +56,7 @@ class Mesh:
         key_path: Path,
         on_error: OnError = lambda kind, message: None,
         on_event: OnEvent = lambda name, details: None,
+        give_way: GiveWay = at_once,
     ) -> None:
         self._memo, self._settings, self._key_path = memo, settings, key_path
         self._on_error, self._on_event = on_error, on_event
@@ -66,7 +68,7 @@ class Mesh:
         self._roster = Roster(key_path.with_name(ROSTER_FILE), self._group)
         contexts = Contexts(self._group, key_path)
         self._dialer = Dialer(self._group, contexts)
-        self._peers = Peers(self._group, memo, self._roster, self._dialer, on_error, on_event)
+        self._peers = Peers(self._group, memo, self._roster, self._dialer, on_error, on_event, give_way)
         listener = Listener(self._group, self._invites, contexts, self._peers.serve)
         self._presence = self._peers.whereabouts = Presence(
             settings, self._group, self._invites, listener, self._peers, self._roster, on_error

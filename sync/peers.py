@@ -10,7 +10,7 @@ from typing import Protocol
 from reflectd.config.errors import ReflectdError
 from reflectd.store.memo import Memo
 from reflectd.sync.addresses import Address, is_loopback, is_portable, well_formed
-from reflectd.sync.connection import CLOSE_S, Connection, Socket, close_quickly
+from reflectd.sync.connection import CLOSE_S, Connection, GiveWay, Socket, close_quickly
 from reflectd.sync.dialer import Dialer, Unreachable, race
 from reflectd.sync.group import Group
 from reflectd.sync.messages import MAX_ADDRESSES, MAX_DEVICES, Gossip
@@ -59,8 +59,16 @@ class Peers:
     whereabouts: Whereabouts
 
     def __init__(
-        self, group: Group, memo: Memo, roster: Roster, dialer: Dialer, on_error: OnError, on_event: OnEvent
+        self,
+        group: Group,
+        memo: Memo,
+        roster: Roster,
+        dialer: Dialer,
+        on_error: OnError,
+        on_event: OnEvent,
+        give_way: GiveWay,
     ) -> None:
+        self._give_way = give_way
         self._group = group
         self._memo = memo
         self._roster = roster
@@ -155,7 +163,7 @@ class Peers:
             await close_quickly(socket)
             return
         peer = self._peer(device_id) if self._group.membership.is_peer(device_id) else _Peer(device_id)
-        connection = Connection(socket, self._group, device_id, self.whereabouts.port, host, dialled)
+        connection = Connection(socket, self._group, device_id, self.whereabouts.port, host, dialled, self._give_way)
         self._connections.add(connection)
         peer.connections.append(connection)
         self._drop_spare_connections(peer)

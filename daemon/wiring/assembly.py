@@ -14,6 +14,7 @@ from reflectd.daemon.api.devices import DeviceOperations
 from reflectd.daemon.api.events import EventRoute
 from reflectd.daemon.api.guard import RequestGuard
 from reflectd.daemon.api.health import HealthOperations
+from reflectd.daemon.api.prompts import Prompts
 from reflectd.daemon.api.rpc import Rpc
 from reflectd.daemon.api.status import ProcessOperations, StatusOperations
 from reflectd.daemon.background import running
@@ -75,7 +76,16 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         bus = Bus(store.clock)
         store.log.subscribe(bus.publish_records)
         failures = Failures(store, bus, database_watch.note_damage)
-        mesh = Mesh(store.log, store.memo, settings.sync, paths.key, partial(failures.report, "sync"), bus.publish_sync)
+        prompts = Prompts()
+        mesh = Mesh(
+            store.log,
+            store.memo,
+            settings.sync,
+            paths.key,
+            partial(failures.report, "sync"),
+            bus.publish_sync,
+            prompts.answered,
+        )
         stack.push_async_callback(mesh.stop)
         await mesh.start()
 
@@ -114,7 +124,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         guard = RequestGuard(store, watch, database_watch).check
         await dashboard.attach(services, plugs, process.door, guard)
         rpc = Rpc(plugs.operations, failures, guard)
-        application = web.Application(client_max_size=MAX_REQUEST_BYTES)
+        application = web.Application(middlewares=[prompts.track], client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
         application.add_routes([*own_routes, *plugs.routes])
         with database_watch.guarding_commits():
