@@ -4,7 +4,6 @@ A record and its projection commit in one transaction. A record that was replace
 refused from then on, so devices that have exchanged everything hold exactly the same ids.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -14,12 +13,13 @@ from reflectd.store.database import Database
 from reflectd.store.days import Clock
 from reflectd.store.identity import Identity
 from reflectd.store.records import SINGLETON, BadRecord, Kind, Record
+from reflectd.store.tally import Tally
 
 AFTER_ALL_IDS = b"\xff"
 
 # The public key of an author whose records are acceptable, else None.
 AuthorTest = Callable[[bytes], bytes | None]
-# Called after a commit with the new records and whatever `admit` was given as their origin; None if local.
+# Called after a commit with new records of one kind and whatever `admit` was given as their origin; None if local.
 Listener = Callable[[Sequence[Record], object], None]
 
 
@@ -45,8 +45,8 @@ class RecordLog:
         self.identity = identity
         self.clock = clock
         self._listeners: list[Listener] = []
-        self._digest = (-1, "")
-        self._revision = 0
+        self._tally: Tally | None = None  # of the committed ids, once it has been asked for
+        self.removals = 0  # rises whenever a record is replaced or erased
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Returns the function that unsubscribes."""
@@ -92,7 +92,7 @@ class RecordLog:
     def _store(self, records: Sequence[Record], origin: object) -> list[Record]:
         added = [record for record in records if self._insert(record)]
         if added:
-            self._revision += 1
+            self._count([record.id for record in added], [])
             self._db.after_commit(lambda: self._announce(added, origin))
             self.projector.project([record for record in added if record.is_understood])
         return added
@@ -107,7 +107,7 @@ class RecordLog:
         if header.kind == Kind.USAGE:
             # Only usage is ever replaced, and only by its own author.
             replaced = [(old, header.author) for old in header.replaces if old[0] == Kind.USAGE]
-            self._db.run_many("DELETE FROM records WHERE id = ? AND author = ?", replaced)
+            self._delete("id = ? AND author = ?", replaced)
             self._db.run_many("INSERT OR IGNORE INTO replaced VALUES (?, substr(?, 1, 4))", replaced)
         return True
 
@@ -120,8 +120,17 @@ class RecordLog:
             listener(records, origin)
 
     def erase_document(self, kind: Kind, document: bytes) -> None:
-        self._revision += 1
-        self._db.run("DELETE FROM records WHERE document = ? AND kind = ?", document, kind)
+        self._delete("document = ? AND kind = ?", [(document, kind)])
+
+    def _delete(self, condition: str, parameters: Iterable[Sequence[object]]) -> None:
+        sql = f"DELETE FROM records WHERE {condition} RETURNING id"
+        if gone := [record_id for each in parameters for record_id in self._db.column(sql, *each)]:
+            self.removals += 1
+            self._count([], gone)
+
+    def _count(self, added: Sequence[bytes], removed: Sequence[bytes]) -> None:
+        if tally := self._tally:
+            self._db.after_commit(lambda: tally.change(added, removed))
 
     def has(self, record_id: bytes) -> bool:
         return bool(self._db.value("SELECT 1 FROM records WHERE id = ?", record_id))
@@ -153,13 +162,12 @@ class RecordLog:
         """How many records of each kind that device wrote."""
         return dict(self._db.rows("SELECT kind, count(*) FROM records WHERE author = ? GROUP BY 1", author))
 
-    @property
-    def revision(self) -> int:
-        """Changes whenever the set of ids may have; for caches."""
-        return self._revision
+    def fingerprint(self) -> bytes:
+        """Of all ids, and so equal on devices that hold the same records."""
+        if self._db.connection.in_transaction:
+            return Tally(self.ids()).fingerprint
+        self._tally = self._tally or Tally(self.ids())
+        return self._tally.fingerprint
 
     def digest(self) -> str:
-        """Equal on devices that hold the same records."""
-        if self._digest[0] != self._revision:
-            self._digest = self._revision, hashlib.sha256(b"".join(self.ids())).hexdigest()[:32]
-        return self._digest[1]
+        return self.fingerprint().hex()

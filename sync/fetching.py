@@ -12,13 +12,16 @@ class FetchingTurn:
         self._since = 0.0
         self._waiting: dict[object, Callable[[], None]] = {}
 
-    def take(self, session: object, now: float, wake: Callable[[], None]) -> bool:
-        """Take or renew the turn. If another has it, `wake` is called when that one gives it up."""
+    def is_free(self, session: object, now: float, wake: Callable[[], None]) -> bool:
+        """If another has the turn, `wake` is called when that one gives it up."""
         if self._holder not in (None, session) and abs(now - self._since) < TURN_S:
             self._waiting[session] = wake
             return False
-        self._holder, self._since = session, now
         return True
+
+    def take(self, session: object, now: float) -> None:
+        """Take or renew a turn that is free."""
+        self._holder, self._since = session, now
 
     def give_up(self, session: object) -> None:
         self._waiting.pop(session, None)

@@ -16,6 +16,7 @@ from reflectd.store.records import Kind, Record
 from reflectd.sync.devices import MAX_NAME_CHARS, Device, make_certificate, printable
 from reflectd.sync.fetching import FetchingTurn
 from reflectd.sync.membership import Membership
+from reflectd.sync.news import News
 from reflectd.sync.statements import (
     Adoption,
     Claim,
@@ -47,6 +48,7 @@ class Group:
         self._name = printable(name, MAX_NAME_CHARS) or "unnamed"
         self._on_change = on_change
         self.fetching = FetchingTurn()
+        self.audience: set[News] = set()
         self._assume_identity(_statements_in(log.of_kind(Kind.MEMBERSHIP)))
         self.close = log.subscribe(self._notice)
 

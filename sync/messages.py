@@ -26,6 +26,7 @@ MAX_CHAIN = 64
 MAX_DEVICES = 256  # in one list
 MAX_ADDRESSES = 12  # for one device
 MAX_REASON_CHARS = 500
+REACH_PREFIX_BYTES = 4  # two devices that share these only hear of some records a round later
 
 RecordId = Annotated[bytes, Meta(min_length=RECORD_ID_BYTES, max_length=RECORD_ID_BYTES)]
 Bound = Annotated[bytes, Meta(max_length=RECORD_ID_BYTES)]
@@ -97,6 +98,13 @@ class Have(Message, frozen=True):
     ids: Annotated[list[RecordId], Meta(max_length=MAX_LISTED_IDS)]
 
 
+class Reach(Message, frozen=True):
+    """The starts of the ids of the other devices that the sender is connected to."""
+
+    serial: Count
+    devices: Annotated[frozenset[Annotated[bytes, Meta(max_length=REACH_PREFIX_BYTES)]], Meta(max_length=MAX_DEVICES)]
+
+
 class Compare(Message, frozen=True):
     ticket: Count
 
@@ -140,7 +148,7 @@ class _Versioned(Struct, array_like=True):
     protocol: int
 
 
-SessionMessage = Hello | Bye | Ask | Summary | Want | Records | Push | Have | Compare | Compared | Gossip
+SessionMessage = Hello | Bye | Ask | Summary | Want | Records | Push | Have | Reach | Compare | Compared | Gossip
 StrangerMessage = Knock | Accept | Introduction
 HostMessage = Offer | Welcome | Bye
 

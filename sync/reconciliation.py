@@ -4,29 +4,26 @@ Each side pulls for itself. The asker sends spans with its own fingerprints; the
 drops those that match, lists the small ones and cuts the rest into parts.
 """
 
-import hashlib
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from reflectd.store.log import AFTER_ALL_IDS, RecordLog
+from reflectd.store.tally import fingerprint
 from reflectd.sync.messages import MAX_BATCH_RECORDS, MAX_LISTED_IDS, MAX_SPANS, SPLIT, Span
 
 SMALL_SPAN = 2 * SPLIT  # listing this many ids costs less than cutting them up
-
-
-def fingerprint(ids: Iterable[bytes]) -> bytes:
-    return hashlib.sha256(b"".join(ids)).digest()[:16]
-
-
 NOTHING = fingerprint([])
 UNSTATED = b""  # matches no fingerprint
 
 
-def own_span(log: RecordLog, lower: bytes = b"", upper: bytes = AFTER_ALL_IDS) -> Span:
-    if (lower, upper) == (b"", AFTER_ALL_IDS):
-        # The same hash, which the log caches: comparing equal stores reads no ids.
-        return Span(lower, upper, bytes.fromhex(log.digest()))
-    return Span(lower, upper, fingerprint(log.ids(lower, upper)))
+def is_whole(span: Span) -> bool:
+    return (span.lower, span.upper) == (b"", AFTER_ALL_IDS)
+
+
+def own_span(log: RecordLog, span: Span) -> Span:
+    return Span(
+        span.lower, span.upper, log.fingerprint() if is_whole(span) else fingerprint(log.ids(span.lower, span.upper))
+    )
 
 
 def summarise(log: RecordLog, asked: Sequence[Span]) -> tuple[list[bytes], list[Span]]:
@@ -39,7 +36,7 @@ def summarise(log: RecordLog, asked: Sequence[Span]) -> tuple[list[bytes], list[
             ids = log.ids(span.lower, span.upper, MAX_LISTED_IDS + 1)
             listed += ids[:MAX_LISTED_IDS]
             parts += [Span(first, span.upper, UNSTATED) for first in ids[MAX_LISTED_IDS:]]
-        elif span != own_span(log, span.lower, span.upper):
+        elif span != own_span(log, span):
             ids = log.ids(span.lower, span.upper)
             if len(ids) <= SMALL_SPAN:
                 listed += ids
@@ -64,7 +61,7 @@ class Search:
 
     def __init__(self, log: RecordLog) -> None:
         self._log = log
-        self._spans = [own_span(log)]
+        self._spans = [Span(b"", AFTER_ALL_IDS, log.fingerprint())]
         self._listed: list[bytes] = []
 
     def take_ids(self) -> list[bytes]:
@@ -88,5 +85,5 @@ class Search:
 
     def learn(self, ids: Sequence[bytes], spans: Sequence[Span]) -> None:
         self._listed = sorted([*self._listed, *ids])
-        differing = [own for span in spans if (own := own_span(self._log, span.lower, span.upper)) != span]
+        differing = [own for span in spans if (own := own_span(self._log, span)) != span]
         self._spans = differing + self._spans

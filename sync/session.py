@@ -7,7 +7,7 @@ Its driver feeds it messages with `receive`, calls `admit` until the backlog is 
   back-pressure; messages are built only when they can be sent.
 - News goes out before any answer. A record that is sealed or erased during a round is therefore made up for
   before the round can end, and a finished round means: all that the peer held when it began is admitted.
-- Of a device's sessions, one at a time fetches in bulk. The others then ask only for what is still missing.
+- Of a device's sessions, one at a time fetches in bulk. The others wait, then ask for what is still missing.
 - Membership is checked at every step, so a revocation takes effect in the middle of a batch.
 """
 
@@ -17,14 +17,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from reflectd.config.errors import ReflectdError
-from reflectd.store.records import Kind, Record
+from reflectd.store.records import Kind
 from reflectd.sync import messages
 from reflectd.sync.group import Group
 from reflectd.sync.messages import (
     MAX_BATCH_BYTES,
     MAX_BATCH_RECORDS,
     MAX_CHAIN,
-    MAX_LISTED_IDS,
     Ask,
     Bye,
     Compare,
@@ -35,14 +34,15 @@ from reflectd.sync.messages import (
     Message,
     ProtocolError,
     Push,
+    Reach,
     Records,
     Summary,
     Want,
 )
-from reflectd.sync.reconciliation import Search, summarise
+from reflectd.sync.news import MAX_PUSHED, News
+from reflectd.sync.reconciliation import Search, is_whole, summarise
 
 COMPARE_EVERY_S = 300
-MAX_PUSHED = 64  # more news than this is announced, and the peer fetches it at its own pace
 MAX_QUEUED_IDS = 500_000  # beyond this, starting afresh is cheaper than catching up
 
 
@@ -92,27 +92,21 @@ class Session:
         self._wake = wake
         self._hello_sent = self._greeted = False
         self._control: deque[Message] = deque()
-        self._news: deque[tuple[bytes, bool]] = deque()  # ids to tell of, and whether each may be pushed
+        self._news = News(group.log, group.audience, peer, wake)
         self._announced: deque[bytes] = deque()  # ids to fetch before the search goes on
         self._backlog: deque[bytes] = deque()
         self._unplaced: list[bytes] = []  # membership records whose author a later slice may introduce
         self._their_request: Ask | Want | None = None
         self._request: Ask | Want | None = None
-        self._serial = 0
+        self._serial = self._their_serial = 0
         self._round: _Round | None = None
         self._last_began: float | None = None  # None when a round is due
         self._own_ticket = self._peer_ticket = self._answered_ticket = 0
         self._pulled = self._pushed = Compared(0, "")  # the last round of this side, and of the peer
-        self._unsubscribe = self._log.subscribe(self._notice)
 
     def close(self) -> None:
-        self._unsubscribe()
+        self._news.close()
         self._group.fetching.give_up(self)
-
-    def _notice(self, records: Sequence[Record], origin: object) -> None:
-        if origin is not self:
-            self._news += [(record.id, origin is None) for record in records]
-        self._wake()
 
     def compare(self) -> int:
         """Start a round on both sides. Gives the ticket for `outcome`."""
@@ -134,6 +128,7 @@ class Session:
 
     def _end(self, reason: str, revocations: Iterable[bytes] = ()) -> None:
         self.ended = reason
+        self._news.hang_up()
         self._backlog.clear()
         self._control = deque([Bye(messages.reason(reason), list(islice(revocations, MAX_CHAIN)))])
 
@@ -169,29 +164,36 @@ class Session:
         match message:
             case Bye(reason, revocations):
                 self.ended, self.was_refused = reason, True
+                self._news.hang_up()
                 self._backlog.clear()
                 self._control.clear()
                 self._group.accept_revocations(revocations)
             case Hello(_, time_ms, port):
                 self._greeted = True
+                self._news.open()
                 self.events.append(Greeted(time_ms / 1000 - now, port))
             case _ if not self._greeted:
                 raise ProtocolError(f"{type(message).__name__} before Hello")
             case Ask() | Want():
-                if self._their_request is None or message.serial > self._their_request.serial:
-                    self._their_request = message
+                self._take_request(message)
             case Summary() | Records():
                 self._take_answer(message)
             case Push(records):
                 self._backlog += records
             case Have(ids):
                 self._announced += ids
+            case Reach():
+                self._news.hear(message)
             case Compare(ticket):
                 self._peer_ticket, self._last_began = max(ticket, self._peer_ticket), None
             case Compared():
                 self._pushed = max(self._pushed, message, key=lambda each: each.ticket)
             case Gossip():
                 self.events.append(message)
+
+    def _take_request(self, request: Ask | Want) -> None:
+        if request.serial > self._their_serial:
+            self._their_request, self._their_serial = request, request.serial
 
     def _take_answer(self, answer: Summary | Records) -> None:
         request = self._request
@@ -215,7 +217,7 @@ class Session:
         if not self._is_open():
             return
         batch = [self._backlog.popleft() for _ in range(min(limit, self.backlog))]
-        admission = self._group.admit(self._unplaced + batch, self)
+        admission = self._group.admit(self._unplaced + batch, self._news)
         strays = admission.unknown_author
         self._unplaced = [each.encode() for each in strays if each.header.kind == Kind.MEMBERSHIP][:MAX_CHAIN]
         self.received += len(admission.added)
@@ -254,16 +256,13 @@ class Session:
             self._group.fetching.give_up(self)
         return self._control.popleft() if self._control else None
 
-    def _tell_news(self) -> Push | Have | None:
-        if not self._news:
-            return None
-        # A relayed record is only announced: in a full mesh the peer usually has it from its author.
-        if len(self._news) > MAX_PUSHED or not all(may_push for _, may_push in self._news):
-            return Have([self._news.popleft()[0] for _ in range(min(len(self._news), MAX_LISTED_IDS))])
-        covered, records = self._load([record_id for record_id, _ in self._news])
-        # Nothing holds a push back, so whatever does not fit in one is announced instead.
-        self._news = deque((record_id, False) for record_id, _ in islice(self._news, covered, None))
-        return Push(records)
+    def _tell_news(self) -> Reach | Push | Have | None:
+        match self._their_request:
+            case Ask(_, [span]) if is_whole(span):
+                self._news.round_begins()
+            case Ask() | Want():
+                self._news.round_goes_on()
+        return self._news.next_message(self._load)
 
     def _answer(self) -> Summary | Records | None:
         request, self._their_request = self._their_request, None
@@ -274,7 +273,6 @@ class Session:
         return None
 
     def _load(self, ids: Sequence[bytes]) -> tuple[int, list[bytes]]:
-        """One batch from the front of `ids`, and how many of them it covers."""
         records: list[bytes] = []
         covered = size = 0
         while covered < len(ids) and size < MAX_BATCH_BYTES:
@@ -287,16 +285,20 @@ class Session:
 
     def _ask(self, now: float) -> Ask | Want | None:
         while self._request is None and not self._backlog:
-            if self.awaits_turn and not self._take_turn(now):
+            is_due = self._round is None and self._is_due(now)
+            # Comparing in the middle of another's delivery would list all that is about to arrive.
+            if (self.awaits_turn or is_due) and not self._is_turn_free(now):
                 break
-            if self._round is None and self._is_due(now):
+            if is_due:
                 self._last_began = now
                 authors = len(self._group.membership.authors)
                 self._round = _Round(Search(self._log), now, authors, self._own_ticket, self._peer_ticket)
             request = self._next_request(self._serial + 1)
-            if isinstance(request, Want) and len(request.ids) > MAX_PUSHED and not self._take_turn(now):
-                self._announced.extendleft(reversed(request.ids))
-                break
+            if isinstance(request, Want) and len(request.ids) > MAX_PUSHED:
+                if not self._is_turn_free(now):
+                    self._announced.extendleft(reversed(request.ids))
+                    break
+                self._group.fetching.take(self, now)
             if request:
                 self._request, self._serial = request, request.serial
                 return request
@@ -306,8 +308,8 @@ class Session:
             self._finish(self._round)
         return None
 
-    def _take_turn(self, now: float) -> bool:
-        self.awaits_turn = not self._group.fetching.take(self, now, self._wake)
+    def _is_turn_free(self, now: float) -> bool:
+        self.awaits_turn = not self._group.fetching.is_free(self, now, self._wake)
         return not self.awaits_turn
 
     def _is_due(self, now: float) -> bool:

@@ -20,6 +20,7 @@ from reflectd.store.drafts import BY_PERSON
 from reflectd.store.editor import Imported, Outcome
 from reflectd.store.events import Action
 from reflectd.store.purging import MIN_SIGHTINGS
+from reflectd.store.tally import fingerprint
 from tests.mesh.cluster import MAX_DEVICES, Cluster, Replica, prepare
 from tests.mesh.model import VERDICTS, Model, check_forgotten, check_rebuild
 from tests.support.stores import LEDGER, WEBSHOP, learned, projections, view
@@ -76,6 +77,7 @@ class Mesh(RuleBasedStateMachine):
         net.heal()
         for node in net.nodes:
             check_forgotten(node.store, self.model.forgotten)
+            assert node.log.fingerprint() == fingerprint(node.log.ids()), "the running fingerprint is wrong"
         assert len({node.log.digest() for node in net.nodes}) == 1, "the devices hold different records"
         expected = projections(first.store)
         assert all(projections(node.store) == expected for node in net.nodes[1:]), "the views differ"

@@ -1,9 +1,12 @@
 """Real stores in memory, joined through the sync core with no sockets. Every message moves when told to."""
 
+import random
 from collections import deque
 
+from reflectd.store.days import DAY
 from reflectd.store.drafts import Draft
 from reflectd.store.identity import Identity
+from reflectd.store.records import SINGLETON, Record
 from reflectd.store.store import Store
 from reflectd.sync import pairing
 from reflectd.sync.group import Group
@@ -12,6 +15,7 @@ from reflectd.sync.session import Reconciled, Session
 
 START = 1_800_000_000.0
 MAX_STEPS = 100_000
+LATER_KIND = 9  # kept and relayed but never parsed, which makes it quick to write in bulk
 
 
 class Node:
@@ -153,3 +157,12 @@ class Network:
 
 def converged(*nodes):
     return len({node.log.digest() for node in nodes}) == 1
+
+
+def fill(node, count, seed=0, size=8, days=50):
+    noise = random.Random(seed)
+    records = [
+        Record.sign(node.log.identity, LATER_KIND, SINGLETON, noise.randbytes(size), noise.randrange(days * DAY))
+        for _ in range(count)
+    ]
+    node.group.admit([record.encode() for record in records])

@@ -11,19 +11,9 @@ from reflectd.store.records import MAX_RECORD_BYTES, SINGLETON, Kind, Record
 from reflectd.sync import messages, reconciliation
 from reflectd.sync.fetching import TURN_S
 from reflectd.sync.session import COMPARE_EVERY_S, Trouble
-from tests.support.mesh import Network, Node, converged
+from tests.support.mesh import LATER_KIND, Network, Node, converged, fill
 
 DAY = 86400
-LATER_KIND = 9  # kept and relayed but never parsed, which makes it quick to write in bulk
-
-
-def fill(node, count, seed=0, size=8, days=50):
-    noise = random.Random(seed)
-    records = [
-        Record.sign(node.log.identity, LATER_KIND, SINGLETON, noise.randbytes(size), noise.randrange(days * DAY))
-        for _ in range(count)
-    ]
-    node.group.admit([record.encode() for record in records])
 
 
 def rate(node, lesson, count):

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from reflectd.store.identity import Identity
 from reflectd.store.records import SINGLETON, Kind, Record
+from reflectd.store.tally import fingerprint
 from reflectd.sync import listener, messages, session, statements
 from reflectd.sync.devices import Device, make_certificate
 from reflectd.sync.invites import Code
-from reflectd.sync.reconciliation import fingerprint
 from reflectd.sync.statements import Link, Revocation, Statement, signature_for
 
 PAGE = Path(__file__).parents[2] / "docs" / "protocol.md"
@@ -70,6 +70,8 @@ def test_the_vectors_follow_from_the_text_alone(published):
     key.verify(signature, b"reflectd/record\0" + signed)
     day = (TIME // 86400).to_bytes(3)
     assert b"\x04" + day + hashlib.sha256(signed).digest()[:16] == published["record-id"]
+    summed = published["record-id"].rjust(32, b"\0") + (1).to_bytes(8)
+    assert hashlib.sha256(summed).digest()[:16] == published["fingerprint-record"]
 
 
 def test_the_published_limits_are_the_real_ones():
