@@ -20,17 +20,20 @@ def scope(lesson: Json) -> str:
     return plain(lesson["project"] or "global")
 
 
-def print_lessons(lessons: Sequence[Json], when_empty: str) -> None:
-    if not lessons:
+def lesson_row(lesson: Json) -> list[str]:
+    status = status_word(lesson["status"])
+    return [short_id(lesson), f"{lesson['strength']:8g}", status, scope(lesson), plain(lesson["title"])]
+
+
+def print_rows(rows: Sequence[list[str]], when_empty: str) -> None:
+    if rows:
+        table(["ID", "STRENGTH", "STATUS", "PROJECT", "TITLE"], rows)
+    else:
         say(when_empty)
-        return
-    table(
-        ["ID", "STRENGTH", "STATUS", "PROJECT", "TITLE"],
-        (
-            [short_id(each), f"{each['strength']:8g}", status_word(each["status"]), scope(each), plain(each["title"])]
-            for each in lessons
-        ),
-    )
+
+
+def print_lessons(lessons: Sequence[Json], when_empty: str) -> None:
+    print_rows(list(map(lesson_row, lessons)), when_empty)
 
 
 def print_summary(lesson: Json) -> None:

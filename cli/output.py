@@ -1,7 +1,10 @@
 """Printing. Text from lessons, peers and files stays text: no markup or escape sequence takes effect."""
 
 import json
+import math
 import os
+import re
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +16,10 @@ import click
 Json = dict[str, Any]
 
 SHORT_ID = 8
+GUTTER = 2
+NARROWEST = 20  # for the column that wraps
 
+_BREAKS = re.compile(r"[\t\n]+")
 _CONTROLS = dict.fromkeys(
     [*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)], "\ufffd"
 )
@@ -40,26 +46,57 @@ def warn(message: str) -> None:
 
 def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
     if as_json:
-        click.echo(json.dumps(data, indent=2 if sys.stdout.isatty() else None))
+        click.echo(_as_json(data))
     else:
         render(data)
 
 
+@contextmanager
+def json_list() -> Iterator[Callable[[list[Json]], None]]:
+    """Prints what `emit` would for a list that comes in parts, none of them empty."""
+    lead, end = ("[\n", "\n]") if sys.stdout.isatty() else ("[", "]")
+    is_begun = False
+
+    def add(part: list[Json]) -> None:
+        nonlocal is_begun
+        before = lead if not is_begun else "," + (lead[1:] or " ")
+        click.echo(before + _as_json(part)[len(lead) : -len(end)], nl=False)
+        is_begun = True
+
+    yield add
+    click.echo(end if is_begun else "[]")
+
+
+def _as_json(data: Any) -> str:
+    return json.dumps(data, indent=2 if sys.stdout.isatty() else None)
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """The last column wraps at a terminal; in a pipe, each row is one line. Cells may be `styled`."""
+    # Rich's own table takes seconds for ten thousand rows.
+    from rich.cells import cell_len
+
+    grid = [[styled(heading, dim=True) for heading in headings]]
+    grid += ([_BREAKS.sub(" ", cell) for cell in row] for row in rows)
+    sizes = [[cell_len(click.unstyle(cell)) for cell in row] for row in grid]
+    widths = [max(column) + GUTTER for column in zip(*sizes, strict=True)][:-1]
+    room = max(shutil.get_terminal_size().columns - sum(widths), NARROWEST) if sys.stdout.isatty() else math.inf
+    lines = []
+    for (*cells, last), (*used, needed) in zip(grid, sizes, strict=True):
+        start = "".join(cell + " " * (width - size) for cell, size, width in zip(cells, used, widths, strict=True))
+        pieces = [last] if needed <= room else _wrapped(last, int(room))
+        lines.append((start + ("\n" + " " * sum(widths)).join(pieces)).rstrip())
+    say("\n".join(lines))
+
+
+def _wrapped(cell: str, width: int) -> list[str]:
     from rich.console import Console
-    from rich.table import Table
     from rich.text import Text
 
-    grid = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in headings:
-        grid.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text.from_ansi(cell) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    console = Console(width=width)
     with console.capture() as captured:
-        console.print(grid)
-    say("\n".join(line.rstrip() for line in captured.get().splitlines()))
+        console.print(Text.from_ansi(cell), overflow="fold")
+    return [line.rstrip() for line in captured.get().splitlines()]
 
 
 @contextmanager

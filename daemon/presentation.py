@@ -1,9 +1,7 @@
 """Lessons as the JSON that commands, agents and the dashboard all get."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Any
-
-import msgspec
 
 from reflectd.daemon.pacing import Pace
 from reflectd.daemon.recall.shared_tier import SharedTier
@@ -32,15 +30,13 @@ class Presenter:
         shared = self._shared.current().ids
         return [_lesson(lesson, names.get(lesson.project or ""), lesson.id in shared) for lesson in lessons]
 
-    async def encoded(self, lessons: Sequence[str]) -> list[msgspec.Raw]:
+    async def in_parts(self, lessons: Sequence[str]) -> AsyncIterator[list[Json]]:
         """Any number of lessons by id, a few at a time so that other requests get their turn."""
-        found: list[msgspec.Raw] = []
         pace = Pace()
         for start in range(0, len(lessons), PRESENTED_PER_STEP):
-            batch = self.lessons(self._store.lessons.many(lessons[start : start + PRESENTED_PER_STEP]))
-            found += (msgspec.Raw(msgspec.json.encode(lesson)) for lesson in batch)
+            if part := self.lessons(self._store.lessons.many(lessons[start : start + PRESENTED_PER_STEP])):
+                yield part
             await pace.give_way()
-        return found
 
     def device(self, device: str) -> str:
         """The name of the device whose id starts so."""

@@ -6,9 +6,9 @@ from functools import partial
 import click
 
 from reflectd.cli.client import call, current_directory
-from reflectd.cli.lesson_views import print_lesson, print_lessons, print_summary
+from reflectd.cli.lesson_views import lesson_row, print_lesson, print_lessons, print_rows, print_summary
 from reflectd.cli.options import FREE_TEXT, json_option, not_blank, project_option, refuse_both
-from reflectd.cli.output import SHORT_ID, Json, emit, is_interactive, say
+from reflectd.cli.output import SHORT_ID, Json, emit, is_interactive, json_list, say
 from reflectd.config.errors import ReflectdError
 
 MAX_LIMIT = 10_000
@@ -36,11 +36,15 @@ def add(title: str, body: str, project: str | None, everywhere: bool, tags: tupl
 def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
     """List lessons, strongest first."""
     refuse_both(project, everywhere)
-    lessons = call(
-        "lessons/listing", project=project, every_status=every_status, only_global=everywhere, cwd=current_directory()
-    )
+    asked = {"project": project, "every_status": every_status, "only_global": everywhere, "cwd": current_directory()}
+    if as_json:
+        with json_list() as print_part:
+            call("lessons/listing", None, print_part, **asked)
+        return
+    rows: list[list[str]] = []
+    call("lessons/listing", None, lambda part: rows.extend(map(lesson_row, part)), **asked)
     hint = "No lessons here yet. `reflectd run` learns from your agents' history, and `reflectd add` writes one."
-    emit(lessons, as_json, partial(print_lessons, when_empty=hint))
+    print_rows(rows, when_empty=hint)
 
 
 @click.command(context_settings=FREE_TEXT)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.exchange.exports import NoteFolder, holds_export, write_lines
 from reflectd.daemon.exchange.importer import Importer, ImportReport
@@ -41,7 +43,9 @@ class ExchangeOperations:
                     )
                 if form == "markdown":
                     return result | await self._write_notes(NoteFolder(Path(path)), lessons, progress)
-                await asyncio.to_thread(write_lines, Path(path), await self._presenter.encoded(lessons), force)
+                parts = self._presenter.in_parts(lessons)
+                lines = [msgspec.Raw(msgspec.json.encode(lesson)) async for part in parts for lesson in part]
+                await asyncio.to_thread(write_lines, Path(path), lines, force)
             except OSError as error:
                 raise ReflectdError(f"Cannot export to {located(Path(path), error)}") from error
             return result

@@ -1,8 +1,7 @@
 """Operations on lessons."""
 
 import asyncio
-
-import msgspec
+from collections.abc import AsyncIterator
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.explanation import explain
@@ -46,10 +45,11 @@ class LessonOperations:
 
     async def listing(
         self, project: str | None = None, every_status: bool = False, only_global: bool = False, cwd: str = ""
-    ) -> list[msgspec.Raw]:
+    ) -> AsyncIterator[list[Json]]:
         owner = await self._scopes.resolve(project, cwd) if project else None
         found = self._store.lessons.ids(None if every_status else LIVE, owner, only_global=only_global)
-        return await self._presenter.encoded(found)
+        async for part in self._presenter.in_parts(found):
+            yield part
 
     async def search(self, text: str, limit: int = 10, project: str | None = None, cwd: str = "") -> list[Json]:
         own = await self._scopes.resolve(project, cwd)

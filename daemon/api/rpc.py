@@ -1,7 +1,8 @@
 """Serving plain methods as `POST /api/<group>/<method>`, for reflectd's own clients only.
 
 The body holds the method's arguments, checked against its annotations. The reply is JSON lines: any number of
-`{"progress": [done, total]}`, then `{"result": ...}` or `{"error": "..."}`.
+`{"progress": [done, total]}`, then `{"result": ...}` or `{"error": "..."}`. A method that yields lists has each sent
+as `{"part": [...]}`, no faster than the client reads, and an empty list as its result.
 """
 
 import asyncio
@@ -69,6 +70,7 @@ class Rpc:
             await response.prepare(request)
             while line := await lines.get():
                 await response.write(line)
+                lines.task_done()
         except ConnectionError:
             pass  # the client has gone
         finally:
@@ -89,7 +91,13 @@ class Rpc:
                 raise ReflectdError(f"The running daemon cannot do {name}. After an upgrade, run `reflectd up`.")
             body = await _body(request)
             await self._guard(name)
-            lines.put_nowait(_line(result=await self._operations[name](body, progress)))
+            result = await self._operations[name](body, progress)
+            if inspect.isasyncgen(result):
+                async for part in result:
+                    lines.put_nowait(_line(part=part))
+                    await lines.join()
+                result = []
+            lines.put_nowait(_line(result=result))
         except Reloading:
             lines.put_nowait(_line(retry=True))
         except ReflectdError as error:

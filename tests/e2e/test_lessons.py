@@ -1,3 +1,6 @@
+import json
+
+from reflectd.daemon.presentation import PRESENTED_PER_STEP
 from tests.support.history import Transcript, repository
 
 
@@ -71,3 +74,11 @@ def test_an_import_with_another_tools_project_id_does_not_become_global(machine)
     (machine.home / "in.jsonl").write_text('{"title": "Use pnpm", "project_id": "shop-7"}')
     machine.run("import", "in.jsonl")
     assert machine.json("list")[0]["project"] == "shop-7"
+
+
+def test_a_list_of_many_parts_arrives_whole(machine):
+    titles = [f"Lesson number {number}" for number in range(2 * PRESENTED_PER_STEP + 1)]
+    (machine.home / "many.jsonl").write_text("".join(json.dumps({"title": title}) + "\n" for title in titles))
+    machine.run("import", "many.jsonl")
+    assert sorted(machine.titles()) == sorted(titles)
+    assert len(machine.run("list").stdout.splitlines()) == 1 + len(titles)
