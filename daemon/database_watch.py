@@ -58,6 +58,7 @@ class DatabaseWatch:
 
     def close(self) -> None:
         """While the connection is still open, since it may be the only way left to the records."""
+        self._anchor.stop()
         if not self._anchor.holds():
             try:
                 if not self._is_all_removed():

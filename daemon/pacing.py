@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from reflectd.store.anchor import Anchor
+
 SLICE_S = 0.004
 # A request takes several turns of the loop, and a bare yield would give it only one for each slice.
 PAUSE_S = 0.001
@@ -19,3 +21,10 @@ class Pace:
         else:
             await asyncio.sleep(PAUSE_S)
             self._since = time.monotonic()
+
+
+async def checkpointed(anchor: Anchor) -> None:
+    """For a bulk writer. If it went on during a checkpoint, the loop would have to copy what it wrote."""
+    if anchor.copying:
+        await asyncio.to_thread(anchor.copying.exception)
+        anchor.finish_copying()

@@ -4,52 +4,88 @@ SQLite goes on committing to a file that was deleted or replaced, and those comm
 """
 
 import os
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import apsw
 
-_Stamp = tuple[int, ...] | None
+CHECKPOINT_PAGES = 3000
+MAX_LOG_PAGES = 2 * CHECKPOINT_PAGES  # from here a commit waits for the checkpoint
+
+_Stamp = tuple[int, ...]
 
 
 def _stamp(path: str, *, with_content: bool = False) -> _Stamp:
+    """Empty if there is no such file."""
     try:
         status = os.stat(path)
     except OSError:
-        return None
+        return ()
     return status.st_ino, *((status.st_size, status.st_mtime_ns) if with_content else ())
 
 
 class Anchor:
-    """Only a checkpoint writes to the main file. All are made here, so any other change to it is foreign."""
+    """Only a checkpoint writes to the main file. All are made here, so any other change to it is foreign.
+
+    A checkpoint waits for the disk twice, so a thread makes it, on a connection of its own. The log starts again
+    only once all of it is copied, so the writer then copies what it has added meanwhile.
+    """
 
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
         self._path = connection.filename
-        self._checkpoint_pages: int = connection.pragma("wal_autocheckpoint")
-        connection.pragma("schema_version")  # a first read, which creates the side files
+        self._copier = apsw.Connection(self._path, flags=apsw.SQLITE_OPEN_READWRITE)
+        self._copier.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        self._thread = ThreadPoolExecutor(1, "checkpoint")
+        self.copying: Future[None] | None = None
+        for each in (connection, self._copier):
+            each.pragma("schema_version")  # a first read, which opens the side files
         self._main = _stamp(self._path, with_content=True)
         self._side_files = {path: _stamp(path) for path in (connection.filename_wal, f"{self._path}-shm")}
         connection.set_wal_hook(self._after_commit)
 
     def holds(self) -> bool:
-        return _stamp(self._path, with_content=True) == self._main and all(
+        is_still = self.copying is None or self.copying.done()
+        main = _stamp(self._path, with_content=is_still)
+        return main == (self._main if is_still else self._main[:1]) and all(
             _stamp(path) == stamp for path, stamp in self._side_files.items()
         )
 
     def checkpoint(self, mode: int) -> None:
+        if self.copying:
+            self.copying.exception()  # waits; a fault that lasts is raised below
+            self.copying = None
         # Or this log's pages would be written into somebody else's database.
         if self.holds():
-            try:
-                self._connection.wal_checkpoint(mode=mode)
-            finally:
-                self._main = _stamp(self._path, with_content=True)
+            self._copy(self._connection, mode)
+
+    def finish_copying(self) -> None:
+        with suppress(apsw.Error):  # every commit stands, and the next one tries again
+            self.checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE)
+
+    def _copy(self, connection: apsw.Connection, mode: int) -> None:
+        try:
+            connection.wal_checkpoint(mode=mode)
+        finally:
+            self._main = self._main[:1] + _stamp(self._path, with_content=True)[1:]
 
     def _after_commit(self, _connection: apsw.Connection, _name: str, pages: int) -> int:
-        if 0 < self._checkpoint_pages <= pages:
-            with suppress(apsw.Error):  # the commit stands, and the next one tries again
-                self.checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE)
+        if pages < CHECKPOINT_PAGES:
+            if self.copying and self.copying.done():
+                self.copying = None
+        elif self.copying is None:
+            if self.holds():
+                self.copying = self._thread.submit(self._copy, self._copier, apsw.SQLITE_CHECKPOINT_PASSIVE)
+        elif self.copying.done() or pages >= MAX_LOG_PAGES:
+            self.finish_copying()
         return apsw.SQLITE_OK
+
+    def stop(self) -> None:
+        """No checkpoint is under way afterwards, and no commit starts one."""
+        self._connection.set_wal_hook(None)
+        self._thread.shutdown()
+        self._copier.close()
 
     def let_go(self) -> None:
         """Before closing, so that this connection's log never meets the file that is now at the path."""

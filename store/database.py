@@ -16,7 +16,7 @@ from reflectd.store import migrations
 from reflectd.store.anchor import Anchor
 
 BUSY_TIMEOUT_MS = 2000
-MAX_WAL_BYTES = 8 << 20
+MAX_WAL_BYTES = 16 << 20
 
 logger = logging.getLogger(__name__)
 

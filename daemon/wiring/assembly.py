@@ -22,6 +22,7 @@ from reflectd.daemon.bus import Bus
 from reflectd.daemon.database_watch import DatabaseWatch
 from reflectd.daemon.failures import Failures
 from reflectd.daemon.jobs import Jobs
+from reflectd.daemon.pacing import checkpointed
 from reflectd.daemon.presentation import Presenter
 from reflectd.daemon.recall.shared_tier import SharedTier
 from reflectd.daemon.recovery import Recovery
@@ -84,7 +85,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             paths.key,
             partial(failures.report, "sync"),
             bus.publish_sync,
-            prompts.answered,
+            partial(_give_way, store, prompts),
         )
         stack.push_async_callback(mesh.stop)
         await mesh.start()
@@ -129,6 +130,11 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         application.add_routes([*own_routes, *plugs.routes])
         with database_watch.guarding_commits():
             yield application
+
+
+async def _give_way(store: Store, prompts: Prompts) -> None:
+    await checkpointed(store.database.anchor())
+    await prompts.answered()
 
 
 def _publish_policy(store: Store, watch: SettingsWatch) -> None:

@@ -31,26 +31,10 @@ def rows(work):
         idle_bytes = reconnection_bytes(desk, laptop, [])
         busy_bytes = reconnection_bytes(desk, laptop, desk.some_lessons(NEW_EVENTS))
         trips = _round_trips(desk, laptop)
-    with ethernet(work) as network:
-        pair = _syncthing_pair(program, network)
-        version, file_s = pair[0].version, median(_file_delays(*pair))
-    with ethernet(work) as network:
-        files_s, arrived = _first_sync_of_files(program, network)
-
-    yield Row(
-        "A verdict visible on a connected peer, p50",
-        f"{verdict_s * 1000:.1f} ms; Syncthing {version} {file_s * 1000:.0f} ms: {file_s / verdict_s:.1f}× faster",
-        "3× faster",
-        file_s >= 3 * verdict_s,
-    )
-    is_whole = arrived == LESSONS
-    outcome = ":" if is_whole else f", when it was stopped with {arrived:,} files: at least"
-    yield Row(
-        f"First sync of {LESSONS:,} lessons",
-        f"{first.lessons_s:.1f} s; Syncthing {files_s:.0f} s{outcome} {files_s / first.lessons_s:.1f}× faster",
-        "10× faster",
-        files_s >= 10 * first.lessons_s or (False if is_whole else None),
-    )
+    # reflectd does not wait for the disk at each commit, so Syncthing also runs without doing so.
+    for fsync in (True, False):
+        yield _against_one_file(work, program, fsync, verdict_s)
+        yield _against_many_files(work, program, fsync, first.lessons_s)
     yield Row(
         "Lessons usable before the events arrive",
         f"searched with {first.events_by_then:,} events there; all in {first.whole_s:.0f} s, {first.megabytes:.0f} MB",
@@ -69,6 +53,35 @@ def rows(work):
         "at most 50 KB",
         busy_bytes <= 50_000,
     )
+
+
+def _against_one_file(work, program, fsync, verdict_s):
+    with ethernet(work) as network:
+        pair = _syncthing_pair(program, network, fsync)
+        file_s = median(_file_delays(*pair))
+    return Row(
+        f"A verdict visible on a connected peer, p50, against Syncthing {pair[0].version}{_setting(fsync)}",
+        f"{verdict_s * 1000:.1f} ms: {file_s / verdict_s:.1f}× faster than its {file_s * 1000:.1f} ms",
+        "3× faster",
+        file_s >= 3 * verdict_s,
+    )
+
+
+def _against_many_files(work, program, fsync, lessons_s):
+    with ethernet(work) as network:
+        files_s, arrived = _first_sync_of_files(program, network, fsync)
+    is_whole = arrived == LESSONS
+    outcome = "" if is_whole else f", when it was stopped with {arrived:,} files"
+    return Row(
+        f"First sync of {LESSONS:,} lessons, against Syncthing{_setting(fsync)}",
+        f"{lessons_s:.1f} s: {files_s / lessons_s:.1f}× faster than its {files_s:.0f} s{outcome}",
+        "10× faster",
+        files_s >= 10 * lessons_s or (False if is_whole else None),
+    )
+
+
+def _setting(fsync):
+    return "" if fsync else " without `fsync`"
 
 
 def _round_trips(*peers):
@@ -96,9 +109,9 @@ def _node(host):
     return SimpleNamespace(store=store, group=group, id=group.device.id, now=time.time(), synced_at={})
 
 
-def _syncthing_pair(program, network, files=()):
+def _syncthing_pair(program, network, fsync, files=()):
     """Connected, after the first has indexed its files."""
-    one, other = (syncthing.Syncthing(program, network.host(f"host{n}"), f"192.168.7.{n}") for n in (1, 2))
+    one, other = (syncthing.Syncthing(program, network.host(f"host{n}"), f"192.168.7.{n}", fsync) for n in (1, 2))
     for number, (title, body) in enumerate(files):
         (one.folder / f"{number}.md").write_text(f"# {title}\n\n{body}\n")
     one.start(other)
@@ -120,8 +133,8 @@ def _file_delays(one, other):
         yield time.perf_counter() - started
 
 
-def _first_sync_of_files(program, network):
-    _, other = _syncthing_pair(program, network, texts(LESSONS))
+def _first_sync_of_files(program, network, fsync):
+    _, other = _syncthing_pair(program, network, fsync, texts(LESSONS))
     started = time.perf_counter()
     while (arrived := other.file_count()) < LESSONS and time.perf_counter() - started < SYNCTHING_LIMIT_S:
         time.sleep(0.25)

@@ -23,8 +23,6 @@ OPTIONS = {
     "setLowPriority": "false",
     "reconnectionIntervalS": "1",
 }
-# reflectd does not wait for the disk at each commit either.
-FOLDER_OPTIONS = {"pullerDelayS": "0", "disableFsync": "true"}
 WATCHER_DELAY_S = "0.01"
 
 
@@ -46,8 +44,9 @@ def program(work):
 class Syncthing:
     """It ends with its host's namespace."""
 
-    def __init__(self, program, host, address):
+    def __init__(self, program, host, address, fsync):
         self.address = address
+        self._fsync = fsync
         self.folder = host.home / "files"
         self.folder.mkdir()
         self._host, self._program = host, program
@@ -77,7 +76,7 @@ class Syncthing:
         _set(ElementTree.SubElement(root, "device", id=peer.id), {"address": f"tcp://{peer.address}:{PORT}"})
         folder = ElementTree.SubElement(root, "folder", id="lessons", path=str(self.folder), type="sendreceive")
         folder.attrib |= {"fsWatcherEnabled": "true", "fsWatcherDelayS": WATCHER_DELAY_S}
-        _set(folder, FOLDER_OPTIONS)
+        _set(folder, {"pullerDelayS": "0", "disableFsync": "false" if self._fsync else "true"})
         for device in (self, peer):
             ElementTree.SubElement(folder, "device", id=device.id)
         self._config.write(self._home / "config.xml")
