@@ -11,9 +11,9 @@ from typing import Protocol
 from reflectd.store import documents
 from reflectd.store.database import Database
 from reflectd.store.days import Clock
+from reflectd.store.fingerprints import IdSum
 from reflectd.store.identity import Identity
 from reflectd.store.records import SINGLETON, BadRecord, Kind, Record
-from reflectd.store.tally import Tally
 
 AFTER_ALL_IDS = b"\xff"
 
@@ -45,7 +45,7 @@ class RecordLog:
         self.identity = identity
         self.clock = clock
         self._listeners: list[Listener] = []
-        self._tally: Tally | None = None  # of the committed ids, once it has been asked for
+        self._id_sum: IdSum | None = None  # of the committed ids, once it has been asked for
         self.removals = 0  # rises whenever a record is replaced or erased
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
@@ -129,8 +129,8 @@ class RecordLog:
             self._count([], gone)
 
     def _count(self, added: Sequence[bytes], removed: Sequence[bytes]) -> None:
-        if tally := self._tally:
-            self._db.after_commit(lambda: tally.change(added, removed))
+        if id_sum := self._id_sum:
+            self._db.after_commit(lambda: id_sum.change(added, removed))
 
     def has(self, record_id: bytes) -> bool:
         return bool(self._db.value("SELECT 1 FROM records WHERE id = ?", record_id))
@@ -165,9 +165,9 @@ class RecordLog:
     def fingerprint(self) -> bytes:
         """Of all ids, and so equal on devices that hold the same records."""
         if self._db.connection.in_transaction:
-            return Tally(self.ids()).fingerprint
-        self._tally = self._tally or Tally(self.ids())
-        return self._tally.fingerprint
+            return IdSum(self.ids()).fingerprint
+        self._id_sum = self._id_sum or IdSum(self.ids())
+        return self._id_sum.fingerprint
 
     def digest(self) -> str:
         return self.fingerprint().hex()

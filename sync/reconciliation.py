@@ -7,8 +7,8 @@ drops those that match, lists the small ones and cuts the rest into parts.
 from bisect import bisect_left
 from collections.abc import Sequence
 
+from reflectd.store.fingerprints import fingerprint
 from reflectd.store.log import AFTER_ALL_IDS, RecordLog
-from reflectd.store.tally import fingerprint
 from reflectd.sync.messages import MAX_BATCH_RECORDS, MAX_LISTED_IDS, MAX_SPANS, SPLIT, Span
 
 SMALL_SPAN = 2 * SPLIT  # listing this many ids costs less than cutting them up

@@ -19,8 +19,8 @@ from reflectd.store.days import DAY
 from reflectd.store.drafts import BY_PERSON
 from reflectd.store.editor import Imported, Outcome
 from reflectd.store.events import Action
+from reflectd.store.fingerprints import fingerprint
 from reflectd.store.purging import MIN_SIGHTINGS
-from reflectd.store.tally import fingerprint
 from tests.mesh.cluster import MAX_DEVICES, Cluster, Replica, prepare
 from tests.mesh.model import VERDICTS, Model, check_forgotten, check_rebuild
 from tests.support.stores import LEDGER, WEBSHOP, learned, projections, view

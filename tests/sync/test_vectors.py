@@ -8,9 +8,9 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from reflectd.store.fingerprints import fingerprint
 from reflectd.store.identity import Identity
 from reflectd.store.records import SINGLETON, Kind, Record
-from reflectd.store.tally import fingerprint
 from reflectd.sync import listener, messages, session, statements
 from reflectd.sync.devices import Device, make_certificate
 from reflectd.sync.invites import Code

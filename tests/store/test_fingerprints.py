@@ -1,9 +1,9 @@
 import pytest
 
 from reflectd.store.drafts import Draft
+from reflectd.store.fingerprints import fingerprint
 from reflectd.store.identity import Identity
 from reflectd.store.store import Store
-from reflectd.store.tally import fingerprint
 
 
 @pytest.mark.parametrize("is_asked_before", [True, False])

@@ -9,7 +9,7 @@ from collections.abc import Collection
 FINGERPRINT_BYTES = 16
 
 
-class Tally:
+class IdSum:
     def __init__(self, ids: Collection[bytes] = ()) -> None:
         self._sum = self._count = 0
         self.change(ids, ())
@@ -24,4 +24,4 @@ class Tally:
 
 
 def fingerprint(ids: Collection[bytes]) -> bytes:
-    return Tally(ids).fingerprint
+    return IdSum(ids).fingerprint
