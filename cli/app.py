@@ -37,6 +37,9 @@ SECTIONS = {
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
 
+# Read as the libraries load. onnxruntime's own switch comes too late: by then it has a device id and an uploader.
+_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+
 
 def _use_settings(_context: click.Context, _option: click.Parameter, file: str | None) -> None:
     if file:
@@ -100,6 +103,7 @@ def reflectd() -> None:
 
 
 def run() -> None:
+    os.environ.update(_NO_TELEMETRY)
     # A terminal that cannot show a character gets a question mark, not a failure.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

@@ -82,3 +82,12 @@ import sys, reflectd.daemon.wiring.matching, reflectd.cli.commands.matching
 print({"numpy", "onnxruntime", "tokenizers", "huggingface_hub"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_model_runs_without_its_librarys_telemetry(machines):
+    machine = machines(core={"embed_model_dir": str(real_model())})
+    machine.add("Use pnpm")
+    eventually(lambda: machine.json("status")["matcher"] == {"mode": "embedding", "pending": 0})
+    machine.run("down")
+    # With telemetry, onnxruntime keeps a device id and a queue of events under the home directory.
+    assert list(machine.home.rglob("*onnxruntime*")) == []
