@@ -75,6 +75,9 @@ def sync(timeout: float, as_json: bool) -> None:
     emit(results, as_json, _print_synced)
     if results and not any(result["reached"] for result in results):
         raise ReflectdError(f"No sync was completed. {results[0]['name']}: {results[0]['error']}")
+    # A machine that is off is no failure, but one that was reached and still differs is.
+    if refused := [result for result in results if result["reached"] and result["error"]]:
+        raise ReflectdError(f"The sync with {refused[0]['name']} is incomplete. {refused[0]['error']}")
 
 
 @click.command()

@@ -86,7 +86,7 @@ def test_what_a_peer_wrote_meanwhile_arrives_once_there_is_room(machine, daemons
     machine.pair_with(desktop)
     filler = fill(machine)
     desktop.write("Use pnpm")
-    assert "disk is full" in machine.run("sync").stdout
+    assert "disk is full" in machine.run("sync", status=1).stderr
     desktop.ask("data/backup", file=str(backup := desktop.home / "backup"))
     assert "Free some disk space" in machine.run("backup", "restore", backup, status=1).stderr
     filler.unlink()
