@@ -1,3 +1,5 @@
+import shlex
+
 from playwright.sync_api import expect
 
 from tests.support.clients import call_tool
@@ -99,6 +101,13 @@ def test_a_patch_is_read_side_by_side_approved_and_rolled_back(machine, open_pag
         page.get_by_role("dialog").get_by_role("button", name=confirmation).click()
         expect(page.get_by_text(done, exact=True)).to_be_visible()
         assert ("pnpm" in (app / "AGENTS.md").read_text()) == is_applied
+
+
+def test_without_mdns_the_invitation_carries_the_address(machines, open_page):
+    laptop, desktop = (machines(name, sync={"mdns": False}) for name in ("laptop", "desktop"))
+    page = open_page(laptop, "devices")
+    page.get_by_role("button", name="Invite a device").click()
+    assert "Paired with laptop" in desktop.run(*shlex.split(page.locator(".copyable pre").inner_text())[1:]).stdout
 
 
 def test_a_second_daemon_is_invited_seen_live_and_revoked(machines, open_page):

@@ -24,12 +24,14 @@ function peerRow(peer) {
   return device(peer, peer.connected, facts, button("Revoke", () => revoke(peer), "quiet.danger"));
 }
 
-function invitationCard({ code, addresses, expires_at }) {
-  const command = `reflectd join ${code}`;
+function invitationCard({ code, addresses, discoverable, expires_at }) {
+  // Quoted, because a shell takes the brackets of an IPv6 address for a pattern.
+  const address = addresses[0] && ` --address '${addresses[0]}'`;
+  const command = `reflectd join ${code}${(!discoverable && address) || ""}`;
   const until = new Date(expires_at).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
   return card("Run this on the other machine",
     h("div.copyable", null, h("pre", null, command), button("Copy", () => navigator.clipboard.writeText(command).then(() => "Copied."))),
-    h("p.muted", null, `It works once, until ${until}.`, addresses[0] && ` On another network, add --address ${addresses[0]}`));
+    h("p.muted", null, `It works once, until ${until}.`, discoverable && address && ` On another network, add${address}`));
 }
 
 export function devices() {
