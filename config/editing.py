@@ -1,5 +1,6 @@
 """Changing one setting in the person's file, keeping their comments and layout."""
 
+import os
 from collections.abc import Mapping
 
 import tomlkit
@@ -21,6 +22,8 @@ def update_settings(paths: Paths, section: str, values: Mapping[str, object]) ->
             table.pop(key, None)
         else:
             table[key] = value
+    if file.exists() and not os.access(file, os.W_OK):  # replacing it would succeed all the same
+        raise ReflectdError(f"{file} is read-only. Make it writable.")
     try:
         write_atomically(file, tomlkit.dumps(document).encode())
     except OSError as error:

@@ -79,3 +79,30 @@ def test_a_deep_home_gets_a_short_socket_of_its_own(monkeypatch):
         found.add(socket_path())
     assert len(found) == 2
     assert all(len(path) <= MAX_SOCKET_PATH for path in found)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model.daily_calls = 5\nsync.port = 1\n",
+        "model.daily_calls = 5\nsync.port = 1\nmodel.daily_tokens = 9\n[core]\n",
+        "model = {daily_calls = 5}\nsync = {port = 1}",
+        "[sync]\nport = 1\n[model]\ndaily_calls = 5",
+        "model.daily_calls = 5\n[sync]\nport = 1",
+    ],
+)
+def test_any_layout_of_the_file_takes_a_change(paths, text):
+    paths.settings.write_text(text)
+    update_settings(paths, "model", {"agent": "claude", "url": None})
+    update_settings(paths, "sources", {"exclude_projects": ["app"]})
+    now = load_settings(paths).settings
+    assert (now.model.agent, now.model.daily_calls, now.sync.port) == ("claude", 5, 1)
+    assert now.sources.exclude_projects == ("app",)
+
+
+def test_a_read_only_file_is_not_replaced(paths, monkeypatch):
+    paths.settings.write_text("# mine\n")
+    monkeypatch.setattr("os.access", lambda *_: False)  # root may write to anything
+    with pytest.raises(ReflectdError, match="Make it writable"):
+        update_settings(paths, "model", {"agent": "claude"})
+    assert paths.settings.read_text() == "# mine\n"
