@@ -7,38 +7,26 @@ import sys
 import time
 from collections.abc import Callable
 
+from reflectd.cli import AS_MODULE
 from reflectd.cli.client import DaemonDown, request
 from reflectd.config import lock
 from reflectd.config.errors import ReflectdError
-from reflectd.config.paths import Paths, make_private
+from reflectd.config.paths import Paths, make_private, named_places
 
 START_S = 300.0  # a start may have a migration or a damaged database to get through
 STOP_S = 15.0
 POLL_S = 0.02
 
-# The daemon does not share this command's working directory.
-_PATH_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
 
-
-def daemon_command() -> list[str]:
-    return [sys.executable, "-P", "-m", "reflectd.cli", "serve"]
-
-
-def spawn_daemon(hold_reading_s: float = 0) -> "subprocess.Popen[bytes]":
-    """Returns at once."""
-    paths = Paths.from_environment()
-    make_private(paths.startup_log.parent)
-    absolute = {
-        name: os.path.abspath(os.path.expanduser(value)) for name in _PATH_VARIABLES if (value := os.environ.get(name))
-    }
+def _spawn(paths: Paths, hold_reading_s: float) -> "subprocess.Popen[bytes]":
     with paths.startup_log.open("wb") as log:
         return subprocess.Popen(
-            [*daemon_command(), "--background", f"--hold-reading={hold_reading_s}"],
+            [sys.executable, *AS_MODULE, "serve", "--background", f"--hold-reading={hold_reading_s}"],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
             cwd="/",
-            env=os.environ | absolute,
+            env=os.environ | named_places(),
             start_new_session=True,
         )
 
@@ -54,7 +42,7 @@ def start_daemon(hold_reading_s: float = 0) -> None:
             return True
         if take_turn() and not lock.is_held(paths.lock):
             if child is None:
-                child = spawn_daemon(hold_reading_s)
+                child = _spawn(paths, hold_reading_s)
             elif child.poll() is not None:
                 raise ReflectdError(_last_words(paths))
         return False
@@ -62,7 +50,7 @@ def start_daemon(hold_reading_s: float = 0) -> None:
     # A daemon takes its lock only after its imports, and a crowd of agents would each start one meanwhile.
     make_private(paths.startup_log.parent)
     with lock.turns(paths.startup_log.parent) as take_turn:
-        is_started = _wait_for(is_ready, START_S)
+        is_started = wait_for(is_ready, START_S)
     if not is_started:
         raise ReflectdError(f"The daemon did not start within {START_S:g} s. See {paths.log}.")
 
@@ -79,7 +67,7 @@ def stop_daemon() -> bool:
         is_asked = is_asked or _answers("process/stop", STOP_S)
         return not lock.is_held(paths.lock)
 
-    if not _wait_for(is_gone, STOP_S):
+    if not wait_for(is_gone, STOP_S):
         pid = lock.holder(paths.lock)
         raise ReflectdError(f"The daemon (pid {pid}) does not respond. `kill -9 {pid}` ends it and loses nothing.")
     return was_running
@@ -93,7 +81,7 @@ def _answers(operation: str = "process/hello", timeout: float = START_S) -> bool
     return True
 
 
-def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:

@@ -7,6 +7,14 @@ from pathlib import Path
 from reflectd.config import address
 from reflectd.config.errors import ReflectdError
 
+PLACE_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+
+
+def named_places() -> dict[str, str]:
+    """Those of the variables that are set, made absolute: the daemon and the agents work in other directories."""
+    given = {name: value for name in PLACE_VARIABLES if (value := os.environ.get(name))}
+    return {name: os.path.abspath(os.path.expanduser(value)) for name, value in given.items()}
+
 
 @dataclass(frozen=True)
 class Paths:
@@ -35,18 +43,23 @@ class Paths:
         """`lessons_db` is the setting; a relative one is in the data directory."""
         return self.data / os.path.expanduser(lessons_db or "reflectd.db")
 
+    def xdg(self, variable: str, default: str) -> Path:
+        """A base directory of other programs. The specification has a relative one ignored."""
+        base = Path(os.environ.get(variable, ""))
+        return base if base.is_absolute() else self.home / default
+
     @property
     def opencode(self) -> Path:
         """OpenCode's settings directory."""
-        return Path(os.environ.get("XDG_CONFIG_HOME") or self.home / ".config") / "opencode"
+        return self.xdg("XDG_CONFIG_HOME", ".config") / "opencode"
 
     @property
     def claude(self) -> Path:
-        return Path(os.environ.get("CLAUDE_CONFIG_DIR") or self.home / ".claude")
+        return Path(named_places().get("CLAUDE_CONFIG_DIR") or self.home / ".claude")
 
     @property
     def codex(self) -> Path:
-        return Path(os.environ.get("CODEX_HOME") or self.home / ".codex")
+        return Path(named_places().get("CODEX_HOME") or self.home / ".codex")
 
     def shared(self, shared_path: str = "") -> Path:
         """The shared tier's file. `shared_path` is the setting; a relative one is in OpenCode's directory."""

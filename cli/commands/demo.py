@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from reflectd.cli import AS_MODULE
 from reflectd.cli.output import SHORT_ID, say, styled
 from reflectd.config.errors import ReflectdError
 
@@ -41,7 +42,7 @@ class _Machine:
         self._environment = inherited | {"HOME": str(self.home), "REFLECTD_HOME": str(self.home)}
 
     def quietly(self, *arguments: str) -> str:
-        command = [sys.executable, "-P", "-m", "reflectd.cli", *arguments]
+        command = [sys.executable, *AS_MODULE, *arguments]
         done = subprocess.run(
             command, env=self._environment, cwd=self.home, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )

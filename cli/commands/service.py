@@ -1,11 +1,10 @@
 """Starting the daemon at login."""
 
 import os
-import time
 
 import click
 
-from reflectd.cli.launcher import POLL_S, start_daemon, stop_daemon
+from reflectd.cli.launcher import start_daemon, stop_daemon, wait_for
 from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, emit, plain, say, styled, tilde
 from reflectd.cli.setup.invocation import Invocation
@@ -70,9 +69,7 @@ def _hand_over(manager: Manager, paths: Paths) -> list[str]:
 
 
 def _has_started(manager: Manager, paths: Paths) -> bool:
-    deadline = time.monotonic() + TAKEOVER_S
-    while not lock.is_held(paths.lock) and time.monotonic() < deadline:
-        time.sleep(POLL_S)
+    wait_for(lambda: lock.is_held(paths.lock), TAKEOVER_S)
     if not manager.is_active():
         raise ReflectdError(f"The service is installed, but its daemon is not running. See {manager.logs}.")
     return lock.is_held(paths.lock)

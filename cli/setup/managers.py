@@ -64,7 +64,7 @@ class Systemd:
     logs = "`journalctl --user -u reflectd`"
 
     def __init__(self, paths: Paths) -> None:
-        self.file = Path(os.environ.get("XDG_CONFIG_HOME") or paths.home / ".config") / "systemd/user" / self.unit
+        self.file = paths.xdg("XDG_CONFIG_HOME", ".config") / "systemd/user" / self.unit
         self._secrets = paths.config / "service.env"
 
     def definition(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes:

@@ -32,7 +32,7 @@ def _own_files(host: str, paths: Paths) -> list[Path]:
     if host == "claude-code":
         return [paths.claude, claude_state(paths)]
     # Not the directory itself: reflectd keeps the shared tier there whether or not OpenCode is installed.
-    history = Path(os.environ.get("XDG_DATA_HOME") or paths.home / ".local/share") / "opencode"
+    history = paths.xdg("XDG_DATA_HOME", ".local/share") / "opencode"
     others = ("plugins", "plugin", "agents", "agent", "package.json")
     return [history, *(paths.opencode / name for name in (*OPENCODE_SETTINGS, *others))]
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from reflectd.cli.findings import finding
 from reflectd.cli.output import Json, tilde
 from reflectd.cli.setup import changes, presence, trust
 from reflectd.cli.setup.changes import Change, Target
@@ -37,7 +38,10 @@ class Wiring:
 
     def _with_pointer(self, hosts: list[str], remove: bool) -> list[str]:
         is_needed = remove and any(presence.looks_wired(host, self._paths) for host in presence.NAMES.keys() - hosts)
-        return [*hosts, POINTER] if hosts and self.layout.pointer_targets() and not is_needed else hosts
+        if not hosts or not self.layout.pointer_targets() or is_needed:
+            return hosts
+        # Last in and first out, since it may share a file with an agent.
+        return [POINTER, *hosts] if remove else [*hosts, POINTER]
 
     def _targets(self, host: str) -> list[Target]:
         return self.layout.pointer_targets() if host == POINTER else self.layout.targets(host)
@@ -84,19 +88,19 @@ class Wiring:
             for target in self._targets(host)
         ]
         if not any(map(_shows_setup, targets)):
-            return _finding(host, True, f"{presence.NAMES[host]} is installed but not set up.", f"{command} does that.")
+            return finding(host, True, f"{presence.NAMES[host]} is installed but not set up.", f"{command} does that.")
         try:
             due = [
                 change for target in targets if (change := changes.plan(target, self._receipts, remove=False)).labels
             ]
         except ReflectdError as error:
-            return _finding(host, False, str(error), f"Then run {command}.")
+            return finding(host, False, str(error), f"Then run {command}.")
         if due:
             what = "; ".join(f"{', '.join(change.labels)} in {tilde(change.path)}" for change in due)
-            return _finding(host, False, f"Missing or out of date: {what}.", f"{command} repairs it.")
+            return finding(host, False, f"Missing or out of date: {what}.", f"{command} repairs it.")
         if host == "codex" and not trust.is_trusted(self._paths):
-            return _finding(host, True, "Set up, but its hooks are not trusted yet.", trust.ADVICE)
-        return _finding(host, True, "Set up, and its hooks are trusted." if host == "codex" else "Set up.")
+            return finding(host, True, "Set up, but its hooks are not trusted yet.", trust.ADVICE)
+        return finding(host, True, "Set up, and its hooks are trusted." if host == "codex" else "Set up.")
 
     @staticmethod
     def _is_declined(part: object, target: Target) -> bool:
@@ -109,7 +113,3 @@ def _shows_setup(target: Target) -> bool:
         return changes.is_set_up(target)
     except (ReflectdError, OSError):
         return False
-
-
-def _finding(host: str, ok: bool, what: str, remedy: str = "") -> Json:
-    return {"check": host, "ok": ok, "what": what, "remedy": remedy}

@@ -140,6 +140,30 @@ def test_what_the_person_had_listed_already_outlives_removal(home):
     assert snapshot(home) == before
 
 
+@pytest.mark.parametrize("files", [{}, {".claude/CLAUDE.md": "Be brief."}], ids=["new", "own"])
+def test_the_pointer_may_share_a_file_with_an_agent(home, files):
+    write(home, files)
+    before, pointer = snapshot(home), "~/.claude/CLAUDE.md"
+    assert run(shared_pointer_path=pointer) == run(remove=True, shared_pointer_path=pointer) == []
+    assert snapshot(home) == before
+
+
+@pytest.mark.parametrize("program", [("/new place/reflectd",), ("/new place/python3", "-P", "-m", "reflectd.cli")])
+@pytest.mark.parametrize("variables", [{}, {"REFLECTD_HOME": "/it's; mine"}])
+def test_every_way_of_running_reflectd_is_known_again(home, monkeypatch, program, variables):
+    monkeypatch.setattr(Invocation, "current", lambda: Invocation(program, variables))
+    assert run() == run(remove=True) == []
+    assert snapshot(home) == {}
+
+
+def test_folders_named_with_a_tilde_are_those_that_the_daemon_uses(home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"CODEX_HOME": "~/codex", "CLAUDE_CONFIG_DIR": "~/claude", "XDG_CONFIG_HOME": "here"}.items():
+        monkeypatch.setenv(name, value)
+    assert run() == []
+    assert {"codex/hooks.json", "claude/settings.json", ".config/opencode/opencode.json"} <= snapshot(home).keys()
+
+
 def test_links_and_modes_stay(home):
     write(home, {"dotfiles/codex.toml": 'model = "x"\n', ".codex/hooks.json": "{}"})
     (home / "dotfiles/codex.toml").chmod(0o640)
@@ -151,7 +175,17 @@ def test_links_and_modes_stay(home):
 
 
 @pytest.mark.parametrize(
-    "command", ["starship prompt", "my-line; reflectd statusline", "reflectd statusline | cut -c1"]
+    "command",
+    [
+        "starship prompt",
+        "my-line; reflectd statusline",
+        "my-line;/opt/bin/reflectd statusline",
+        "my-line\nreflectd statusline",
+        "my-line & reflectd statusline",
+        "reflectd statusline | cut -c1",
+        "my-wrapper --then reflectd statusline",
+        "/usr/bin/env MINE=1 reflectd statusline",
+    ],
 )
 def test_the_persons_status_line_stays(home, command):
     line = {"type": "command", "command": command}
@@ -169,6 +203,7 @@ def test_the_persons_status_line_stays(home, command):
         (SETTINGS, '{"permissions": {"allow": "Bash"}}', "permissions.allow should be a list"),
         (SETTINGS, "{\0}\0", "UTF-8"),
         (".claude.json", '{"mcpServers": {"reflect": {"url": "http://hub"}}}', "another MCP server"),
+        (".claude.json", '{"mcpServers":{"reflect":{"command":"ssh","args":["box","reflectd","mcp"]}}}', "another"),
         (".claude/CLAUDE.md", "<!-- reflectd:shared:start -->\n", "Correct or remove"),
     ],
 )
