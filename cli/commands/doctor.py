@@ -5,6 +5,7 @@ import sys
 import click
 
 from reflectd.cli.client import DaemonDown, ask, request
+from reflectd.cli.findings import finding, settings_mismatch
 from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, counted, emit, plain, say, styled
 from reflectd.cli.setup import presence
@@ -12,10 +13,6 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
 from reflectd.config.settings import LoadedSettings
-
-
-def finding(check: str, ok: bool, what: str, remedy: str = "") -> Json:
-    return {"check": check, "ok": ok, "what": what, "remedy": remedy}
 
 
 @click.command()
@@ -48,7 +45,9 @@ def doctor(rebuild: bool, as_json: bool) -> None:
 
 def _daemon_findings() -> list[Json]:
     try:
-        return [finding("daemon", True, f"Running as pid {ask('process/hello')['pid']}."), *ask("health/check")]
+        hello = ask("process/hello")
+        mismatch = settings_mismatch(hello["settings"])
+        return [finding("daemon", not mismatch, mismatch or f"Running as pid {hello['pid']}."), *ask("health/check")]
     except DaemonDown:
         return [finding("daemon", True, "Not running, so the network was not checked. `reflectd up` starts it.")]
     except ReflectdError as error:

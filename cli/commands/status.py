@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import click
 
 from reflectd.cli.client import DaemonDown, ask
+from reflectd.cli.findings import settings_mismatch
 from reflectd.cli.options import json_option
-from reflectd.cli.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled
+from reflectd.cli.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled, warn
 from reflectd.cli.setup import presence
 from reflectd.config.paths import Paths
 
@@ -21,7 +22,9 @@ _OUTCOMES = {"ok": "green", "failed": "red", "interrupted": "yellow", "running":
 def status(as_json: bool) -> None:
     """Show this device, its lessons, its peers and its jobs."""
     try:
-        emit(ask("status/show"), as_json, print_status)
+        if mismatch := settings_mismatch(ask("process/hello")["settings"]):
+            warn(mismatch)
+        emit(ask("status/show"), as_json, _print_status)
     except DaemonDown:
         if as_json:
             emit({"running": False}, True, say)
@@ -29,7 +32,7 @@ def status(as_json: bool) -> None:
         sys.exit(1)
 
 
-def print_status(state: Json) -> None:
+def _print_status(state: Json) -> None:
     device = state["device"]
     about = f"  {device['id'][:SHORT_ID]} · reflectd {state['version']} · pid {state['pid']}"
     _rows("Device", [styled(device["name"], bold=True) + styled(about, dim=True)])

@@ -87,6 +87,9 @@ def test_another_settings_file_is_not_silently_ignored(machine):
     machine.run("list")
     (machine.home / "other.toml").write_text("")
     assert "reflectd down" in machine.run("list", "--config", "other.toml", status=1).stderr
+    assert "other.toml. Run `reflectd down`" in machine.run("status", "--config", "other.toml").stderr
+    assert "other.toml. Run `reflectd down`" in machine.run("doctor", "--config", "other.toml", status=1).stdout
+    assert not machine.run("status", "--config", machine.data / "reflectd.toml").stderr
 
 
 def test_doctor_shows_a_policy_mismatch(machines):
