@@ -7,6 +7,7 @@ import sys
 import click
 
 from reflectd import __version__
+from reflectd.cli.options import ANY_PATH
 from reflectd.config.errors import ReflectdError
 
 # For each heading of --help: the commands, and the module of reflectd.cli.commands that each is in.
@@ -48,7 +49,13 @@ def _use_settings(_context: click.Context, _option: click.Parameter, file: str |
 
 def _config_option(*, hidden: bool) -> click.Option:
     return click.Option(
-        ["--config"], metavar="FILE", expose_value=False, callback=_use_settings, hidden=hidden, help="Settings file."
+        ["--config"],
+        metavar="FILE",
+        type=ANY_PATH,
+        expose_value=False,
+        callback=_use_settings,
+        hidden=hidden,
+        help="Settings file.",
     )
 
 

@@ -2,6 +2,9 @@
 
 import click
 
+# Only so that a shell completes file names. Each command has its own words for a path that it cannot use.
+ANY_PATH = click.Path(readable=False)
+
 
 def _or_the_groups(context: click.Context, _option: click.Parameter, as_json: bool) -> bool:
     """`policy --json set ...` means the same as `policy set ... --json`."""
@@ -19,7 +22,9 @@ json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_or_the_groups, help="Print one JSON value and nothing else."
 )
 yes_option = click.option("--yes", "-y", is_flag=True, help="Answer yes instead of asking.")
-project_option = click.option("--project", metavar="P", callback=not_blank, help="A project's name, id or directory.")
+project_option = click.option(
+    "--project", metavar="P", type=ANY_PATH, callback=not_blank, help="A project's name, id or directory."
+)
 
 # For commands whose argument is free text, which may well start with a dash.
 FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}

@@ -58,3 +58,9 @@ def test_bash_completes_commands_and_flags(machine):
         return subprocess.check_output(["bash", "-c", script], env=machine.environment, text=True).split()
 
     assert (complete("reflectd sea"), complete("reflectd show --hi")) == (["search"], ["--history"])
+
+
+@pytest.mark.parametrize("line", ["import", "export", "run", "backup restore", "status --config", "list --project"])
+def test_the_shell_is_told_to_complete_file_names(machine, line):
+    words = {"COMP_WORDS": f"reflectd {line} no", "COMP_CWORD": str(len(line.split()) + 1)}
+    assert machine.run(_REFLECTD_COMPLETE="bash_complete", **words).stdout == "file,no\n"

@@ -6,7 +6,7 @@ import click
 
 from reflectd.cli.client import call, current_directory
 from reflectd.cli.lesson_views import print_lessons
-from reflectd.cli.options import json_option, yes_option
+from reflectd.cli.options import ANY_PATH, json_option, yes_option
 from reflectd.cli.output import Json, confirm, counted, emit, is_interactive, plain, say, warn
 from reflectd.config.errors import ReflectdError
 
@@ -39,7 +39,7 @@ def _print_forgotten(result: Json) -> None:
 
 
 @click.command()
-@click.argument("words", metavar="[restore] FILE", nargs=-1, required=True)
+@click.argument("words", metavar="[restore] FILE", type=ANY_PATH, nargs=-1, required=True)
 @json_option
 @click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
 def backup(words: tuple[str, ...], as_json: bool) -> None:

@@ -5,7 +5,7 @@ import os
 import click
 
 from reflectd.cli.client import call, current_directory
-from reflectd.cli.options import json_option
+from reflectd.cli.options import ANY_PATH, json_option, not_blank
 from reflectd.cli.output import Json, counted, emit, plain, progress_bar, say, warn
 from reflectd.config.errors import ReflectdError
 
@@ -14,8 +14,13 @@ SHOWN_KEYS = 10
 
 
 @click.command("import")
-@click.argument("path")
-@click.option("--project", metavar="P", help="The project of lessons that name none. Without it they are global.")
+@click.argument("path", type=ANY_PATH)
+@click.option(
+    "--project",
+    metavar="P",
+    callback=not_blank,
+    help="The project of lessons that name none. Without it they are global.",
+)
 @json_option
 def import_lessons(path: str, project: str | None, as_json: bool) -> None:
     """Add lessons from JSONL, Markdown notes, reflect-kb or Claude Code memories.
@@ -35,7 +40,7 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("path")
+@click.argument("path", type=ANY_PATH)
 @click.option("--format", "form", type=click.Choice(["jsonl", "markdown"]), help="By default, markdown for a folder.")
 @click.option("--force", is_flag=True, help="Replace a JSONL file that is no export, or empty an earlier export.")
 @json_option

@@ -7,7 +7,7 @@ import click
 
 from reflectd.cli.client import call
 from reflectd.cli.lesson_views import print_lessons
-from reflectd.cli.options import json_option
+from reflectd.cli.options import ANY_PATH, json_option
 from reflectd.cli.output import Json, counted, emit, plain, progress_bar, say, table, tilde, warn
 from reflectd.config.errors import ReflectdError
 
@@ -18,7 +18,7 @@ BUDGET_SPENT = (
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.argument("paths", metavar="[PATH]...", type=ANY_PATH, nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Only list the conversations that are waiting.")
 @click.option("--retry", is_flag=True, help="Also give the model the conversations that were set aside.")
 @json_option

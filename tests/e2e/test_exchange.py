@@ -26,3 +26,8 @@ def test_run_reads_memories_in_their_usual_place_and_by_path(machine, tmp_path):
     assert machine.json("run")["learned"] == 1
     assert "Deploy from main" in machine.run("run", tmp_path / "kept").stdout
     assert machine.titles() == ["Deploy from main", "Tests need Redis"]
+
+
+def test_an_unset_variable_does_not_import_into_every_project(machine):
+    (machine.home / "notes.jsonl").write_text('{"title": "Use pnpm"}')
+    assert "it is empty" in machine.run("import", "notes.jsonl", "--project", "", status=2).stderr
