@@ -3,7 +3,7 @@
 import click
 
 from reflectd.cli.client import call
-from reflectd.cli.commands.jobs import BUDGET_SPENT, finish
+from reflectd.cli.job_views import BUDGET_SPENT, finish
 from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, counted, progress_bar, say
 

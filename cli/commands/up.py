@@ -6,14 +6,15 @@ import click
 
 from reflectd import __version__
 from reflectd.cli.client import DaemonDown, ask, call
-from reflectd.cli.commands.jobs import learn, print_learned
+from reflectd.cli.commands.jobs import learn
 from reflectd.cli.commands.matching import fetch_model, should_fetch
 from reflectd.cli.commands.service import install_service, print_installed
 from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
+from reflectd.cli.job_views import print_learned, print_places
 from reflectd.cli.launcher import start_daemon, stop_daemon
 from reflectd.cli.options import json_option, yes_option
-from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, tilde, warn
+from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, warn
 from reflectd.cli.setup import managers, presence
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
@@ -120,7 +121,7 @@ def _print_welcome(result: Json) -> None:
         say(f"Nothing new to read. It knows {counted(total, 'lesson')}.")
     else:
         say("It found no agent history to learn from. It looked in:")
-        say("\n".join(f"  {plain(tilde(place))}" for place in result["places"]))
+        print_places(result)
 
 
 def _print_next(state: Json, has_history: bool) -> None:
