@@ -64,8 +64,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml | $(BIN)/pip
+	@echo "Installing into $(VENV). This takes a minute or two, once."
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[embed]'
-	touch $@
+	@touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'

@@ -3,6 +3,7 @@
 import click
 
 from reflectd.cli.client import call, current_directory
+from reflectd.cli.lesson_views import short_id
 from reflectd.cli.options import json_option, project_option, yes_option
 from reflectd.cli.output import Json, emit, is_interactive, plain, relative, say, styled, table, tilde, warn
 
@@ -130,12 +131,12 @@ def _print_listing(patches: list[Json]) -> None:
         ]
         for each in patches
     )
-    table(["id", "state", "project", "proposed", "files"], rows)
+    table(["ID", "STATE", "PROJECT", "PROPOSED", "FILES"], rows)
 
 
 def _print_patch(found: Json) -> None:
     for lesson in found["lessons"]:
-        say(styled(lesson["id"][:8], dim=True), "  ", plain(lesson["title"]))
+        say(short_id(lesson), "  ", plain(lesson["title"]))
     say("\n", _colored(found["diff"]))
     _print_verdict(found)
 

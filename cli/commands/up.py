@@ -13,7 +13,7 @@ from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
 from reflectd.cli.job_views import print_learned, print_places
 from reflectd.cli.launcher import start_daemon, stop_daemon
-from reflectd.cli.options import json_option, yes_option
+from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, warn
 from reflectd.cli.setup import managers, presence
 from reflectd.config.editing import update_settings
@@ -27,7 +27,7 @@ HOLD_READING_S = 1800
 
 @click.command()
 @click.option("--offline", is_flag=True, help="Do not fetch the embedding model.")
-@yes_option
+@click.option("--yes", "-y", is_flag=True, help="Ask nothing: read every project, and set up no agent or service.")
 @json_option
 def up(offline: bool, yes: bool, as_json: bool) -> None:
     """Start the daemon and learn from this machine's agent history."""
