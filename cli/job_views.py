@@ -21,6 +21,11 @@ def finish(result: Json, as_json: bool, render: Callable[[Json], None]) -> None:
         raise ReflectdError(result["failures"][-1])
 
 
+def has_read(result: Json) -> bool:
+    """A job that broke has no figures."""
+    return bool(result.get("conversations") or result.get("memory_files"))
+
+
 def print_learned(result: Json) -> None:
     counts = {"conversation": result["conversations"], "memory file": result.get("memory_files")}
     read = [counted(count, noun) for noun, count in counts.items() if count]
@@ -59,9 +64,7 @@ def _print_found(lead: str, result: Json, noun: str = "new lesson") -> None:
 
 
 def print_both(read: Json, extracted: Json) -> None:
-    """A job that broke has no figures."""
-    has_read = read.get("conversations") or read.get("memory_files")
-    if has_read or ("conversations" in read and not extracted.get("conversations")):
+    if has_read(read) or ("conversations" in read and not extracted.get("conversations")):
         print_learned(read)
     if extracted.get("conversations"):
         spent = f"{counted(extracted['conversations'], 'conversation')} for {counted(extracted['tokens'], 'token')}"

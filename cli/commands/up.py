@@ -11,7 +11,7 @@ from reflectd.cli.commands.matching import fetch_model, should_fetch
 from reflectd.cli.commands.service import install_service, print_installed
 from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
-from reflectd.cli.job_views import print_learned, print_places
+from reflectd.cli.job_views import has_read, print_learned, print_places
 from reflectd.cli.launcher import start_daemon, stop_daemon
 from reflectd.cli.options import json_option
 from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, warn
@@ -51,7 +51,7 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
         _offer_setup(paths)
         _offer_service(paths)
     if not as_json:
-        _print_next(state, has_history=bool(result.get("conversations")))
+        _print_next(state, has_history=has_read(result))
 
 
 def _start_this_version() -> None:
@@ -115,12 +115,12 @@ def _choose_projects(paths: Paths) -> None:
 def _print_welcome(result: Json) -> None:
     state = result["status"]
     say(f"reflectd is running on {styled(state['device']['name'], bold=True)}.")
-    if result.get("conversations"):
+    if has_read(result):
         print_learned(result)
     elif total := state["lessons"]["active"] + state["lessons"]["core"]:
         say(f"Nothing new to read. It knows {counted(total, 'lesson')}.")
     else:
-        say("It found no agent history to learn from. It looked in:")
+        say("It found no new agent history to learn from. It looked in:")
         print_places(result)
 
 

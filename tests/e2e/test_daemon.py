@@ -125,3 +125,10 @@ def test_bad_usage_exits_2_with_the_nearest_command(machine):
 def test_doctor_names_a_key_that_cannot_be_read(machine):
     (machine.data / "device.key").write_text("rubbish")
     assert "device.key cannot be read" in machine.run("doctor", status=1).stdout
+
+
+def test_up_shows_what_it_learned_from_memory_files_alone(machine):
+    memory = machine.home / ".claude/projects/-src-app/memory"
+    memory.mkdir(parents=True)
+    (memory / "commits.md").write_text("---\nname: Commits\ntype: feedback\n---\nNever put emoji in commit messages.\n")
+    assert "Read 1 memory file" in machine.run("up", "--offline").stdout
