@@ -38,7 +38,11 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     is_first_run = not any(run["job"] == "run" for run in call("status/show")["runs"])
     may_ask = is_first_run and is_interactive() and not (yes or as_json)
     if may_ask:
-        _choose_projects(paths)
+        try:
+            _choose_projects(paths)
+        except click.Abort:
+            stop_daemon()  # or it would read every project once its hold ends
+            raise
     if not offline:
         _fetch_model()
     result = learn([])

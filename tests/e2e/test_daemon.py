@@ -1,13 +1,15 @@
 import json
+import os
 import signal
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import apsw
 
 from tests.support.history import install
-from tests.support.machines import eventually
+from tests.support.machines import COMMAND, eventually
 
 
 def test_status_doctor_and_down_never_start_the_daemon(machine):
@@ -132,3 +134,14 @@ def test_up_shows_what_it_learned_from_memory_files_alone(machine):
     memory.mkdir(parents=True)
     (memory / "commits.md").write_text("---\nname: Commits\ntype: feedback\n---\nNever put emoji in commit messages.\n")
     assert "Read 1 memory file" in machine.run("up", "--offline").stdout
+
+
+def test_backing_out_of_the_first_question_leaves_no_daemon_to_read_everything(machine):
+    install("claude-code-2.1.140", machine.home)
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"\x04")  # Ctrl-D
+    streams = {"stdin": terminal, "stdout": terminal, "stderr": subprocess.PIPE}
+    done = subprocess.run([COMMAND, "up", "--offline"], env=machine.environment, text=True, **streams)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (done.returncode, "Aborted" in done.stderr, machine.pid) == (1, True, None)
