@@ -9,6 +9,7 @@ import click
 from reflectd import __version__
 from reflectd.cli.options import ANY_PATH
 from reflectd.config.errors import ReflectdError
+from reflectd.config.telemetry import silence_telemetry
 
 # For each heading of --help: the commands, and the module of reflectd.cli.commands that each is in.
 SECTIONS = {
@@ -37,9 +38,6 @@ SECTIONS = {
     "Shell": {"settings": "shell", "completion": "shell"},
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
-
-# Read as the libraries load. onnxruntime's own switch comes too late: by then it has a device id and an uploader.
-_NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
 
 def _use_settings(_context: click.Context, _option: click.Parameter, file: str | None) -> None:
@@ -110,7 +108,7 @@ def reflectd() -> None:
 
 
 def run() -> None:
-    os.environ.update(_NO_TELEMETRY)
+    silence_telemetry()
     # A terminal that cannot show a character gets a question mark, not a failure.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):

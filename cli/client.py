@@ -79,12 +79,10 @@ def _replies(operation: str, body: bytes, timeout: float | None, socket: str) ->
 
 
 def _check_same_settings() -> None:
-    wanted = os.path.realpath(os.path.expanduser(os.environ["REFLECT_CONFIG"]))
-    used = request("process/hello", {}, None)["settings"]
-    if os.path.realpath(used) != wanted:
-        raise ReflectdError(
-            f"The running daemon takes its settings from {used}, not {wanted}. Run `reflectd down` first."
-        )
+    from reflectd.cli.findings import settings_mismatch
+
+    if mismatch := settings_mismatch(request("process/hello", {}, None)["settings"]):
+        raise ReflectdError(mismatch)
 
 
 def current_directory() -> str:

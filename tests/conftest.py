@@ -3,7 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from reflectd.config.telemetry import silence_telemetry
 from tests.support.machines import Machine
+
+silence_telemetry()
 
 # Speed belongs in the benchmarks.
 settings.register_profile("reflectd", deadline=None)

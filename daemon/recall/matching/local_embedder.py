@@ -72,7 +72,6 @@ class LocalEmbedder:
 
 
 def _options() -> onnxruntime.SessionOptions:
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # Further threads would spin while idle, and an arena would keep the memory of the longest text.
     options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -1,0 +1,3 @@
+from reflectd.config.telemetry import silence_telemetry
+
+silence_telemetry()
