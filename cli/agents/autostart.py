@@ -6,12 +6,15 @@ A mark is left before each attempt and removed when the daemon answers, so one t
 import os
 import time
 
+from reflectd.cli.connection import Connection
 from reflectd.config.address import state_directory
 
 RETRY_S = 300
+LATE_S = 30
 
 
-def start_daemon_aside() -> None:
+def start_daemon_aside(route: str, event: bytes) -> None:
+    """The event is handed in late, so that a conversation that has just begun still gets its opening notes."""
     mark = os.path.join(state_directory(), "autostart")
     if _is_recent(mark) or os.fork():
         return
@@ -20,10 +23,15 @@ def start_daemon_aside() -> None:
         os.makedirs(state_directory(), 0o700, exist_ok=True)
         with open(mark, "w"):
             pass
+        from contextlib import suppress
+
         from reflectd.cli.launcher import start_daemon
 
         start_daemon()
-        os.unlink(mark)
+        with suppress(FileNotFoundError):  # another hook was as quick
+            os.unlink(mark)
+        with Connection(f"{route}?late", event, LATE_S) as connection:
+            connection.skip_head()
     finally:
         os._exit(0)
 

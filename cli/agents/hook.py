@@ -31,8 +31,9 @@ def _answer(arguments: list[str]) -> str:
     event = _read_event()
     if not event or is_worker():
         return ""
+    route = f"/hook/{host}"
     try:
-        with Connection(f"/hook/{host}", event, None) as connection:
+        with Connection(route, event, None) as connection:
             connection.skip_head()
             return _hook_output(connection.line())
     except DaemonDown:
@@ -40,7 +41,7 @@ def _answer(arguments: list[str]) -> str:
 
         if "--config" in arguments[:-1]:
             os.environ["REFLECT_CONFIG"] = arguments[arguments.index("--config") + 1]
-        start_daemon_aside()
+        start_daemon_aside(route, event)
         return ""
 
 

@@ -118,6 +118,11 @@ class HookRoutes:
         if event is None or not event.session_id:
             raise web.HTTPBadRequest(text="A hook event is a JSON object with hook_event_name and session_id.")
         visit = event.visit(request.match_info["host"])
+        if "late" in request.query:
+            # Its hook has left. Notes for a prompt would come after the answer, but opening notes stay useful.
+            if event.hook_event_name in ("SessionStart", "SessionEnd"):
+                self._outbox.put(visit, await self._notes(event, visit))
+            return web.Response(status=204)
         work = asyncio.create_task(self._notes(event, visit))
         try:
             text = await asyncio.shield(work)

@@ -46,6 +46,7 @@ def _environment(folder):
         "FASTEMBED_CACHE_PATH": str(folder / "models"),
         "MEM0_TELEMETRY": "False",
         "HF_HUB_DISABLE_TELEMETRY": "1",
+        "ORT_DISABLE_TELEMETRY": "1",
     }
 
 

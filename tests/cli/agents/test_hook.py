@@ -93,6 +93,14 @@ def test_it_starts_an_absent_daemon(machine):
     assert machine.json("status")["running"]
 
 
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+def test_a_conversation_that_wakes_the_daemon_gets_its_opening_notes_later(machine, host):
+    machine.add(DATABASE)
+    machine.run("down")
+    assert injected(machine, host, "SessionStart") == ""
+    assert DATABASE in until_injected(machine, host, "UserPromptSubmit", prompt="ok, continue")
+
+
 def test_a_daemon_that_cannot_start_is_left_alone_for_a_while(machine):
     machine.configure(sync={"port": "many"})
     log, mark = machine.data / "logs" / "startup.log", machine.data / "autostart"
