@@ -1,11 +1,14 @@
 """Which project a request is about: the one that it names, else the repository that it came from."""
 
+import asyncio
 import os
 from collections.abc import Sequence
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.sources.projects import ID_DIGITS, Locator, ProjectIdentity
 from reflectd.store.projects import Projects
+
+OPENCODE_ID_DIGITS = 40  # its project ids are reflectd's, at greater length
 
 
 class Scopes:
@@ -32,15 +35,13 @@ class Scopes:
         return self._adopt(identity, register) if is_project else None
 
     async def reported(self, project: str, *, register: bool = False) -> str | None:
-        """The project that a plugin or a file names. A name that nobody knows is no error there."""
+        """The project that a plugin or a file names. An unknown name is no error there; an ambiguous one is."""
         if not project or project.startswith(("/", "~")):
             return await self.working_in(os.path.expanduser(project), register=register)  # noqa: ASYNC240 (no I/O)
-        # OpenCode's project ids are reflectd's, at greater length.
-        found = self._projects.matching(project) or self._projects.matching(
-            project[:ID_DIGITS] if len(project) == 40 else ""
-        )
-        if found:
-            return found[0]
+        if found := self._projects.find(project):
+            return found
+        if len(project) == OPENCODE_ID_DIGITS and (found := self._projects.find(project[:ID_DIGITS])):
+            return found
         return self._projects.by_name_alone(project) if register else None
 
     async def _named(self, project: str, cwd: str, register: bool) -> str:
@@ -52,7 +53,7 @@ class Scopes:
             identity = await self._locator.locate(directory)
             # A deleted folder keeps its lessons, but a mistyped name must not stand for the repository around it.
             is_deleted_folder = not identity.is_repository and self._projects.is_named(identity.id)
-            if _is_directory(directory) or is_deleted_folder:
+            if is_deleted_folder or await asyncio.to_thread(os.path.isdir, directory):
                 return self._adopt(identity, register)
         if cwd and (here := await self._locator.locate(cwd)).is_repository and project in (here.name, here.id):
             return self._adopt(here, register)
@@ -75,7 +76,3 @@ class Scopes:
             else:
                 found.update(self._projects.matching(name))
         return found
-
-
-def _is_directory(path: str) -> bool:
-    return os.path.isdir(path)

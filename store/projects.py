@@ -12,6 +12,10 @@ from reflectd.store.pointers import Pointer, chain_end, without_cycles
 MIN_ID_PREFIX = 4
 
 
+class AmbiguousProject(ReflectdError):
+    """Several projects have that name, or an id that starts so."""
+
+
 @dataclass(frozen=True)
 class Project:
     id: str
@@ -78,7 +82,7 @@ class Projects:
     def find(self, wanted: str) -> str | None:
         found = self.matching(wanted)
         if len(found) > 1:
-            raise ReflectdError(
+            raise AmbiguousProject(
                 f"{wanted!r} names {len(found)} projects: {', '.join(found)}. Give one of these ids, or a directory."
             )
         return found[0] if found else None

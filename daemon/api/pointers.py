@@ -14,6 +14,7 @@ from reflectd.daemon.recall.verdicts import lesson_named
 from reflectd.daemon.scopes import Scopes
 from reflectd.daemon.sources.decoding import decode
 from reflectd.store.events import Action
+from reflectd.store.projects import AmbiguousProject
 from reflectd.store.store import Store
 
 _ACTIONS = {
@@ -113,7 +114,7 @@ class PointerRoutes:
             lesson = lesson_named(self._store, use.lesson_id)
             if action is not None and lesson and not self._callers.is_worker(use.session_id):
                 uses[use.session_id, use.project or ""].append((lesson, action))
-        projects = {name: await self._scopes.reported(name, register=True) for _, name in uses}
+        projects = {name: await self._used_in(name) for _, name in uses}
         recorded = 0
         with self._store.database.transaction():
             for (conversation, name), batch in uses.items():
@@ -121,6 +122,13 @@ class PointerRoutes:
                 if conversation:
                     self._note_deliveries(conversation, batch)
         return recorded
+
+    async def _used_in(self, project: str) -> str | None:
+        try:
+            return await self._scopes.reported(project, register=True)
+        except AmbiguousProject as error:
+            self._failures.report_exception("attribution", error)
+            return None  # a verdict counts without its project, and the plugin will not send it again
 
     def _note_deliveries(self, conversation: str, batch: list[tuple[str, Action]]) -> None:
         for lesson, action in batch:

@@ -91,7 +91,7 @@ class Importer:
             return entry.project_id
         if entry.project is not None:
             if entry.project not in self._projects:
-                self._projects[entry.project] = await self._named(entry.project)
+                self._projects[entry.project] = await self._named(entry.project.replace("\0", ""))
             return self._projects[entry.project]
         if entry.draft.method != MEMORY or self._project:
             return self._project
@@ -103,7 +103,7 @@ class Importer:
         # Of several projects with one name the first stays the choice, so a repeat finds its lessons.
         if len(self._store.projects.matching(project)) > 1:
             return self._store.projects.by_name_alone(project)
-        return await self._scopes.reported(project.replace("\0", ""), register=True)
+        return await self._scopes.reported(project, register=True)
 
     async def _of_memories(self, folder: Path) -> str | None:
         beside = await asyncio.to_thread(memory_origins.conversation_beside, folder, self._store.reading.directories())

@@ -5,6 +5,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.clients import attribute, post
+from tests.support.history import repository
 
 PNPM = "Install dependencies with pnpm, never npm"
 QUERY = {"query": "install the dependencies with npm"}
@@ -22,6 +23,17 @@ def test_match_follows_its_contract(machine):
         assert post(machine, "/match", malformed) == nothing
     stats = machine.json("stats")
     assert (stats["matches"]["calls"], stats["matches"]["over_floor"], stats["injections"]) == (7, 2, 0)
+
+
+def test_a_name_that_two_projects_have_stands_for_neither(machine):
+    for owner in ("ann", "bob"):
+        checkout = repository(machine.home / owner / "app", f"git@example.com:{owner}/app.git")
+        lesson = machine.add(PNPM, "--project", str(checkout))
+    assert post(machine, "/match", QUERY | {"project": "app"}) == (200, {"pointers": [], "degraded": True})
+    use = {"lesson_id": lesson, "project": "app", "session_id": "s", "action": "judge_useful"}
+    assert post(machine, "/attribution", {"records": [use]}) == (200, {"recorded": 1, "skipped": 0})
+    complaints = [error["source"] for error in machine.json("errors") if "names 2 projects" in error["message"]]
+    assert sorted(complaints) == ["attribution", "match"]
 
 
 def test_attribution_follows_its_contract(machine):
