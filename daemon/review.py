@@ -51,6 +51,8 @@ class Review:
             self._settle_clash(lesson, keep)
         elif keep is not None:
             raise ReflectdError(f"Lesson {lesson.id[:8]} has no clashing edits to choose from. Leave out --keep.")
+        elif lesson.status in ("merged", "superseded"):
+            return  # restoring it would have a second "accept" undo the first
         elif not lesson.is_live:
             self._store.editor.restore(lesson.id)
         else:
@@ -59,12 +61,18 @@ class Review:
                 retire(lesson.id, other, by_person=True)
                 self._store.suggestions.close(lesson.id)
 
-    def reject(self, lesson: Lesson) -> None:
-        """Turn down the suggestion about a lesson, which keeps both; with none, the lesson itself."""
-        if pending := self._store.suggestions.pending(lesson.id):
-            self._store.suggestions.declare_distinct(lesson.id, pending[0].other)
-        else:
+    def reject(self, lesson: Lesson, retire: bool = False) -> None:
+        """Turn down the suggestion about a lesson, which keeps both; with none, or to `retire` it, the lesson."""
+        suggestions = self._store.suggestions
+        if retire or not (lesson.is_live and suggestions.was_questioned(lesson.id)):
             self._store.editor.reject(lesson.id)
+        elif pending := suggestions.pending(lesson.id):
+            suggestions.declare_distinct(lesson.id, pending[0].other)
+        else:
+            raise ReflectdError(
+                f"The suggestion about lesson {lesson.id[:8]} is settled already, and the lesson stays. "
+                "To reject the lesson itself, add --retire."
+            )
 
     def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:
         chosen: dict[str, str] = {}

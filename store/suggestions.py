@@ -62,6 +62,10 @@ class Suggestions:
         )
         return [Suggestion(*row) for row in rows if not self.are_distinct(row[0], row[1])]
 
+    def was_questioned(self, lesson: str) -> bool:
+        """Whether it has a suggestion that was not carried out: one that is pending, turned down or overtaken."""
+        return bool(self._db.value("SELECT 1 FROM suggestions WHERE lesson = ?", lesson))
+
     def close(self, lesson: str) -> None:
         self._db.run("DELETE FROM suggestions WHERE lesson = ?", lesson)
 

@@ -52,10 +52,11 @@ def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
 
 @review.command()
 @click.argument("lessons", metavar="ID...", nargs=-1, required=True)
+@click.option("--retire", is_flag=True, help="Retire the lesson even if a suggestion is or was about it.")
 @json_option
-def reject(lessons: tuple[str, ...], as_json: bool) -> None:
+def reject(lessons: tuple[str, ...], retire: bool, as_json: bool) -> None:
     """Turn down a suggestion, or else retire the lesson: learning it again does not bring it back."""
-    _report(call("review/decide", lessons=lessons, accept=False), as_json)
+    _report(call("review/decide", lessons=lessons, accept=False, retire=retire), as_json)
 
 
 def _report(decided: list[Json], as_json: bool) -> None:

@@ -27,7 +27,12 @@ class ReviewOperations:
         ]
 
     def decide(
-        self, lessons: list[str], accept: bool, keep: int | None = None, asked: Reason | None = None
+        self,
+        lessons: list[str],
+        accept: bool,
+        keep: int | None = None,
+        asked: Reason | None = None,
+        retire: bool = False,
     ) -> list[Json]:
         """`asked` is the question that the person saw."""
         found = [self._store.lessons.find(lesson) for lesson in lessons]
@@ -38,5 +43,5 @@ class ReviewOperations:
                 if accept:
                     self._review.accept(lesson, keep)
                 else:
-                    self._review.reject(lesson)
+                    self._review.reject(lesson, retire)
         return [self._presenter.lesson(lesson.id) for lesson in found]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings, Sources
 from reflectd.daemon.consolidation.job import Consolidation
 from reflectd.daemon.learning.extraction.selection import Selection
@@ -165,6 +166,27 @@ async def test_without_a_model_a_person_decides_and_is_asked_once_on_any_machine
     converge(store, peer)
     await consolidate(peer)
     assert review.questions() == Review(peer).questions() == []
+
+
+async def test_accepting_a_suggestion_again_does_not_undo_it(store):
+    _, repeat = learn(store, "Run the migrations before seeding", "Always run migrations before seeding")
+    await consolidate(store)
+    for _ in range(2):
+        Review(store).accept(store.lessons.get(repeat))
+        assert view(store)[repeat].status == "merged"
+
+
+@pytest.mark.parametrize("settled_by", ["Use tabs", "Use spaces"])
+async def test_rejecting_a_settled_suggestion_retires_the_lesson_only_if_told_to(store, settled_by):
+    tabs, _ = learn(store, "Use tabs", "Use spaces")
+    await consolidate(store)
+    review = Review(store)
+    review.reject(store.lessons.titled(store.lessons.get(tabs).project, settled_by)[0])
+    with pytest.raises(ReflectdError, match="--retire"):
+        review.reject(store.lessons.get(tabs))
+    assert view(store)[tabs].status == "active"
+    review.reject(store.lessons.get(tabs), retire=True)
+    assert view(store)[tabs].status == "rejected"
 
 
 async def test_a_lesson_with_a_clash_and_a_suggestion_is_asked_about_one_at_a_time(store):
