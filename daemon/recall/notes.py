@@ -13,7 +13,16 @@ VERDICT_REQUEST = (
     "not_useful for one that was wrong, outdated or misleading. Leave out those that did not apply."
 )
 
-_TAG = re.compile(r"<(?=\s*/|[A-Za-z_|!?])")
+# What follows a `<` in commands and code, and in no host's markup. All else that might be a tag is escaped, closed or
+# not, since the next line of a quote starts with `>`.
+_CODE = r"""
+      \s*/\w+/[\w./~$*{}-]                                     # sort < /tmp/names
+    | \w+[./]\w                                                # mysql <dump.sql
+    | \w+(?:[`;)]|\ \|\ |\ &&\ )(?!\s*>)                       # `sort <names`, i<n;
+    | (?<=<<)(?:EO[A-Z]|END)\b                                 # cat <<EOF
+    | (?<=\w<)(?:[A-Z]|(?:[A-Z][a-z\d]+)+|[fiu]\d+|bool|int|number|str|string|void)[>,<\[]  # Vec<String>
+"""
+_TAG = re.compile(rf"<(?=\s*/|[A-Za-z_|!?])(?!{_CODE})", re.VERBOSE)
 
 
 def inert(text: str) -> str:
