@@ -1,6 +1,7 @@
 """Daily backups, backups on command, and restoring one as a union of records."""
 
 import asyncio
+import re
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +23,9 @@ from reflectd.sync.mesh import Mesh
 KEPT = 5
 RESTORED_PER_STEP = 25
 
+# Strict, because a person may keep backups of their own in the same folder.
+_AUTOMATIC = re.compile(r"\d{6}-\d{4}-\d\d-\d\d\.db")
+
 
 @dataclass
 class Restored:
@@ -32,7 +36,7 @@ class Restored:
 
 def automatic_backups(folder: Path) -> list[Path]:
     """Most recently made first. By the file's number, since the clock may have been wrong."""
-    return sorted(folder.glob("[0-9]*-*.db"), reverse=True)
+    return sorted((path for path in folder.glob("*.db") if _AUTOMATIC.fullmatch(path.name)), reverse=True)
 
 
 class Backups:

@@ -18,6 +18,19 @@ async def test_the_five_latest_backups_are_kept_whatever_the_clock_said(tmp_path
     assert [int(path.name[:6]) for path in automatic_backups(tmp_path / "backups")] == [7, 6, 5, 4, 3]
 
 
+async def test_a_persons_backups_in_the_same_folder_are_neither_counted_nor_removed(tmp_path):
+    store = new_store(path=tmp_path / "reflectd.db")
+    store.editor.learn(Draft("Use pnpm"))
+    backups = Backups(store, None, tmp_path)
+    own = [tmp_path / name for name in ("2026-03-24.db", "0-before-upgrade.db", "9th-try.db")]
+    for path in own:
+        await backups.write(path)
+    for _ in range(6):
+        await backups.daily()
+    assert [int(path.name[:6]) for path in automatic_backups(tmp_path)] == [6, 5, 4, 3, 2]
+    assert all(path.exists() for path in own)
+
+
 @pytest.mark.parametrize(
     ("mounts", "kind"),
     [
