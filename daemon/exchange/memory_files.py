@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reflectd.daemon.exchange.fields import Fields
-from reflectd.daemon.exchange.prose import MAX_DERIVED_TITLE_CHARS, split_title, spoken, without_asides
+from reflectd.daemon.exchange.prose import BULLET, HEADING, MAX_DERIVED_TITLE_CHARS, split_title, spoken, without_asides
 from reflectd.store.drafts import Draft
 
 INDEX = "MEMORY.md"
@@ -14,8 +14,6 @@ METHOD = "memory"
 PERSONAL = "user"
 KINDS = (PERSONAL, "feedback", "project", "reference")
 
-_HEADING = re.compile(r"#{1,6} +(.*)")
-_BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _LINK = r"(?:\[[^\]]*\]\((?!https?:)[^)]*\.md(?:#[^)]*)?\)|\[\[[^\]]*\]\])"
 _INDEX_LINE = re.compile(rf"(?i)[\W\d]{{0,9}}?(?:see:? |[^:\[]{{1,40}}(?::\**| [—–→-]) (?:see )?)?{_LINK}")
@@ -85,6 +83,7 @@ def _facts(path: Path, text: str) -> Iterator[Draft]:
 
 
 def _is_index_line(path: Path, line: str) -> bool:
+    line = " ".join(line.split())
     named = _NAMED_FILE.match(line)
     return bool(_INDEX_LINE.match(line) or (named and path.with_name(named[1]).exists()))
 
@@ -95,8 +94,8 @@ def _blocks(text: str) -> list[tuple[str, list[str]]]:
     block: list[str] = []
     heading, fenced, after_gap = "", False, False
     for line in text.split("\n"):
-        if not fenced and (found := _HEADING.match(line)):
-            heading, block = found[1].strip(), []
+        if not fenced and (found := HEADING.match(line)):
+            heading, block = " ".join(found["hashed"].split()), []
         elif fenced or line.strip():
             if not block or not (fenced or _continues(block[0], line, after_gap)):
                 blocks.append((heading, block := []))
@@ -109,6 +108,6 @@ def _blocks(text: str) -> list[tuple[str, list[str]]]:
 def _continues(first: str, line: str, after_gap: bool) -> bool:
     if line[0].isspace() or _FENCE.match(line):
         return True
-    if _BULLET.match(line):
-        return first.endswith(":") and not _BULLET.match(first)
+    if BULLET.match(line):
+        return first.endswith(":") and not BULLET.match(first)
     return not after_gap

@@ -5,12 +5,16 @@ import textwrap
 
 MAX_DERIVED_TITLE_CHARS = 200
 
-_HEADING = re.compile(r"#{1,6}[ \t]+(?P<hashed>[^\n]+)|(?P<underlined>[^\n]+)\n(?:={3,}|-{3,})[ \t]*$", re.MULTILINE)
+# Any kind of space follows a marker: text from a web page has no-break ones.
+HEADING = re.compile(r"#{1,6}[^\S\n]+(?P<hashed>[^\n]+)")
+BULLET = re.compile(r"(?:[-*+•]|\d+[.)])[^\S\n]+")
+
+_ANY_HEADING = re.compile(rf"{HEADING.pattern}|(?P<underlined>[^\n]+)\n(?:={{3,}}|-{{3,}})[^\S\n]*$", re.MULTILINE)
 # These head a part of a note, and say nothing of its subject.
 _SECTIONS = ("problem", "solution", "context", "anti-pattern", "learning", "summary", "notes")
 _COMMENTS = re.compile(r"\A(?:\s*+<!--(?:(?!-->).)*+-->)+", re.DOTALL)
 _PRIVATE = re.compile(r"(?<!`)<private>.*?(?:</private>|\Z)", re.DOTALL | re.IGNORECASE)
-_BULLET = re.compile(r"^(?:[-*+>]|\d+[.)]) +")
+_MARKER = re.compile(rf"^(?:{BULLET.pattern}|>\s+)")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d]{3}[.!?]) (?=[A-Z])")
 
 
@@ -21,7 +25,7 @@ def without_asides(body: str) -> str:
 
 def split_heading(body: str) -> tuple[str, str]:
     """The heading that opens the text, if one does, and the rest."""
-    found = _HEADING.match(body)
+    found = _ANY_HEADING.match(body)
     heading = (found["hashed"] or found["underlined"]).strip() if found else ""
     if not found or heading.lower() in _SECTIONS:
         return "", body
@@ -34,7 +38,7 @@ def split_title(text: str) -> tuple[str, str]:
     if heading and len(heading) <= MAX_DERIVED_TITLE_CHARS:
         return heading, rest
     first = next((line for line in text.split("\n") if re.match(r"(?!#|```|\|).*\w", line)), "")
-    title = _BULLET.sub("", first.strip())
+    title = _MARKER.sub("", first.strip())
     if len(title) > MAX_DERIVED_TITLE_CHARS:
         sentence = _SENTENCE_END.split(title, maxsplit=1)[0]
         if len(sentence) > MAX_DERIVED_TITLE_CHARS:

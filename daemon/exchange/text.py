@@ -52,6 +52,8 @@ def without_colours(text: str) -> str:
 def check_decoded(text: str, first_line: int = 1) -> None:
     if found := _UNDECODED.search(text):
         line = first_line + text.count("\n", 0, found.start())
+        if found[0] == "\0":
+            raise BadInput("This holds a NUL byte, so it is binary or damaged. Save it as text, in UTF-8.", line)
         raise BadInput("This is not text in UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8.", line)
 
 

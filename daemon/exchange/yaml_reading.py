@@ -25,6 +25,7 @@ _PROSE_LINE = re.compile(rf"(?i)( *(?:- )?(?:{_PROSE_KEYS})) *: +(\S.*)")
 _HASH_LINE = re.compile(rf"(?im)^({_PROSE_KEYS}|tags): +((?![\s\"'\[{{|>]|# )(?:.* )?#[^\s#].*)")
 # Indentation, a dash and a key: where editors put tabs and no-break spaces, which YAML does not take for spaces.
 _LINE_START = re.compile(r"(?m)^[ \t\xa0]*(?:-[ \t\xa0]+)?(?:[\w-]+:[ \t\xa0]+)?")
+_FENCED = re.compile(r"(?s)\A(\s*)```\w*[ \t]*(\n.*\n)```\s*\Z")  # as copied from a chat
 _SPACES = str.maketrans({"\t": "  ", "\xa0": " "})
 _OPENING = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->)*+(---|\+\+\+)[ \t]*\n", re.DOTALL)
 _CLOSING = re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")
@@ -44,6 +45,7 @@ def split_front_matter(text: str) -> tuple[Fields, str]:
 
 def read_yaml(text: str, first_line: int = 1) -> Fields:
     """Prose that lacks the quotes that YAML wants, as for a colon in a title, is given them."""
+    text = _FENCED.sub(r"\1\2", text)
     text = _HASH_LINE.sub(_quoted, _LINE_START.sub(lambda start: start[0].translate(_SPACES), text))
     lines, repaired = text.split("\n"), set[int]()
     while True:

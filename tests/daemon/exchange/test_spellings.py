@@ -69,6 +69,7 @@ async def test_other_layouts_of_json_give_the_same_lesson(tmp_path, text):
     ("text", "title", "body"),
     [
         ("# Pin Node\n\nIn .nvmrc.", "Pin Node", "In .nvmrc."),
+        ("#\xa0Pin\xa0Node\n\nIn .nvmrc.", "Pin Node", "In .nvmrc."),
         ("Pin Node\n===\nIn .nvmrc.", "Pin Node", "In .nvmrc."),
         ("Pin Node\n\nIn .nvmrc.", "Pin Node", "In .nvmrc."),
         ("## Problem\n\nNode drifts.", "Node drifts.", "## Problem\n\nNode drifts."),
@@ -120,6 +121,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n
         (f"---\nx: {'[' * 30}{']' * 30}\n---\n", "line 2: The YAML is over the limit"),
         ("# A\nПривет мир".encode("cp1251"), "line 2: This is not text in UTF-8"),
         ("# é\n\n".encode() + b"\xe9", "line 3: This is not text in UTF-8"),
+        ("# A\nB\0" + "c" * 50, "line 2: This holds a NUL byte"),
         ("# A\n" + "word " * 20_000, "the limit is 64,000"),
         ("x" * (2 << 20), "the limit is 1 MiB"),
         ("", "neither a title nor any text"),
@@ -165,3 +167,18 @@ async def test_a_broken_item_of_an_array_costs_only_itself(tmp_path):
     (failure,) = (await desk.bring(write(tmp_path / "a.json", text))).failures
     assert "line 9" in failure
     assert set(desk.lessons()) == {"A", "C"}
+
+
+@pytest.mark.parametrize(("usual", "other"), [(" ", "\xa0"), (" ", "\t"), ("- ", "• ")])
+async def test_a_memory_index_has_the_same_facts_with_other_spaces_and_bullets(tmp_path, usual, other):
+    text = "## Build\n- Run make\n- Set TZ\n- Tests: see [a](a.md)\n## User profile\n- Is a nurse\n"
+    desk = Desk()
+    await desk.bring(write(tmp_path / "MEMORY.md", text.replace(usual, other)))
+    assert desk.column("status") == {"Run make": "active", "Set TZ": "active", "Is a nurse": "proposed"}
+
+
+async def test_a_sidecar_is_read_inside_a_code_fence(tmp_path):
+    write(tmp_path / "a.entities.yaml", "```yaml\nentities:\n- name: Flyway\n```\n")
+    desk = Desk()
+    assert (await desk.bring(write(tmp_path / "a.md", "# A"))).failures == []
+    assert [entity["name"] for entity in desk.column("entities")["A"]] == ["Flyway"]
