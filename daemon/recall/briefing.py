@@ -94,12 +94,15 @@ class Briefing:
             self._queue_for_reading(visit.conversation, visit.transcript)
 
     async def announce_call(self, visit: Visit, call_id: str = "") -> None:
-        self._is_worker(visit)
+        self._note_worker(visit)
         self._callers.announce(visit.conversation, visit.directory, call_id)
 
-    def _is_worker(self, visit: Visit) -> bool:
+    def _note_worker(self, visit: Visit) -> None:
         if visit.agent in self._excluded_agents:
             self._callers.note_worker(visit.conversation)
+
+    def _is_worker(self, visit: Visit) -> bool:
+        self._note_worker(visit)
         return self._callers.is_worker(visit.conversation)
 
     async def _project(self, visit: Visit) -> str | None:

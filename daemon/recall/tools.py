@@ -73,10 +73,12 @@ class Tools:
         return notes([quoted(lesson, body_chars, self._label(lesson, project)) for lesson in lessons])
 
     def _label(self, lesson: Lesson, project: str | None) -> str:
-        elsewhere = (
-            lesson.project not in (None, project) and f"project {self._store.projects.name(lesson.project or '')}"
-        )
-        return ", ".join(filter(None, [elsewhere or "", "" if lesson.is_live else lesson.status]))
+        labels = []
+        if lesson.project and lesson.project != project:
+            labels.append(f"project {self._store.projects.name(lesson.project)}")
+        if not lesson.is_live:
+            labels.append(lesson.status)
+        return ", ".join(labels)
 
     async def rate_lessons(
         self, caller: Caller, useful: list[str] | None = None, not_useful: list[str] | None = None

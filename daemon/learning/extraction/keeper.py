@@ -11,6 +11,7 @@ from reflectd.daemon.learning.extraction import checks, likeness
 from reflectd.daemon.learning.extraction.answers import Candidate
 from reflectd.daemon.learning.extraction.checks import Evidence, Reason, Refused
 from reflectd.daemon.learning.extraction.prompts import ID_CHARS
+from reflectd.daemon.learning.harvest import METHOD as BY_RULES
 from reflectd.daemon.sources.conversation import Role, Turn
 from reflectd.store.drafts import Draft, Source
 from reflectd.store.editor import CONVERSATION, Learned, Outcome
@@ -152,7 +153,7 @@ def _needs_no_review(draft: Draft, evidence: Evidence) -> bool:
 
 def is_rough(lesson: Lesson) -> bool:
     """A sentence that the rules could only propose, and that gives way to a model's lesson on the same evidence."""
-    return lesson.status == "proposed" and lesson.content.method == "rules" and not lesson.content.touched
+    return lesson.status == "proposed" and lesson.content.method == BY_RULES and not lesson.content.touched
 
 
 def _corrects(evidence: Evidence, held: Lesson) -> bool:

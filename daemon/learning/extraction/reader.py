@@ -81,8 +81,7 @@ class EpisodeReader:
         return self._store.lessons.many(Provenance(self._store.database).lessons_from(task.episode.conversation))
 
     def _project_name(self, task: Task) -> str:
-        projects = self._store.projects
-        return projects.name(projects.canonical(task.episode.project)) if task.episode.project else ""
+        return self._store.projects.name(task.episode.project) if task.episode.project else ""
 
     def _keep(self, task: Task, end: int, shown: list[Lesson], answer: Candidates) -> None:
         store, tally, episode = self._store, self._tally, task.episode

@@ -53,7 +53,7 @@ class Selection:
 
     def _names(self, project: str | None) -> list[str]:
         projects = self._store.projects
-        return [*projects.spellings(project), projects.name(projects.canonical(project))] if project else []
+        return [*projects.spellings(project), projects.name(project)] if project else []
 
     def _excludes(self, project: str | None, remembered: dict[str, Project]) -> bool:
         names = self._names(project)
