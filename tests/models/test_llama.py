@@ -60,6 +60,17 @@ async def test_the_schema_is_enforced_and_an_overflow_is_told_apart(llama):
         await ask_colour(model, "The wall is teal. " * 2000)
 
 
+def test_a_model_is_chosen_after_one_call_on_the_sample(llama, machine):
+    chosen = patiently(machine, "setup", "model", "--yes")
+    print(chosen["trial"])
+    eventually(lambda: machine.json("status")["model"])
+    today = machine.json("status")["model"]["today"]
+
+    assert (chosen["applied"], chosen["model"]["url"]) == (True, URL)
+    assert (today["calls"], today["failed"], today["tokens"]) == (1, 0, chosen["trial"]["tokens"])
+    assert machine.json("list", "--all") == []
+
+
 def test_from_history_to_checked_answers(llama, machine):
     Transcript(machine.home).person(PROMPT).agent("Understood.")
     found = machine.json("setup", "model", "--dry-run")
