@@ -12,6 +12,7 @@ from reflectd.store.erasure import Erasure
 from reflectd.store.error_sink import ErrorSink
 from reflectd.store.graph import Graph
 from reflectd.store.identity import Identity
+from reflectd.store.learning import Learning
 from reflectd.store.ledger import Ledger
 from reflectd.store.lesson_index import LessonIndex
 from reflectd.store.lessons import Lessons
@@ -56,7 +57,8 @@ class Store:
         self.suggestions = Suggestions(database, ledger)
         self.sharing = Sharing(database)
         self.text = TextSearch(database)
-        self.editor = Editor(database, log, ledger, projects, lessons, usage)
+        self.editor = editor = Editor(database, log, lessons, usage)
+        self.learning = Learning(database, log, ledger, projects, lessons, usage, editor)
         index = LessonIndex(database, log, ledger, standings)
         self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo)
         self.purging = purging = Purging(database, log, ledger, policy, standings, index)

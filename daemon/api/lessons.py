@@ -10,8 +10,8 @@ from reflectd.daemon.recall.matching.matcher import Matcher
 from reflectd.daemon.scopes import Scopes
 from reflectd.store.days import iso_day
 from reflectd.store.drafts import Draft
-from reflectd.store.editor import Outcome
 from reflectd.store.events import Action
+from reflectd.store.learning import Outcome
 from reflectd.store.standings import LIVE, Status
 from reflectd.store.store import Store
 
@@ -38,7 +38,7 @@ class LessonOperations:
         owner = None if everywhere else await self._scopes.resolve(project, cwd, register=True)
         if owner is None and not everywhere:
             raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
-        learned = self._store.editor.learn(Draft(title, body, owner, tags=tags))
+        learned = self._store.learning.learn(Draft(title, body, owner, tags=tags))
         if learned.outcome == Outcome.FORGOTTEN:
             raise ReflectdError("A lesson with this text was forgotten, which is permanent. Word it differently.")
         return self._presenter.lesson(learned.id)

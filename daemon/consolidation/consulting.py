@@ -7,11 +7,12 @@ from importlib import resources
 import msgspec
 from msgspec import Struct
 
-from reflectd.daemon.consolidation.decisions import Decisions, last_stated
+from reflectd.daemon.consolidation.decisions import Decisions
 from reflectd.daemon.models.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelError, ModelUnavailable
 from reflectd.daemon.models.model import Model
 from reflectd.daemon.recall.notes import shortened
 from reflectd.store.days import day_of, iso_time
+from reflectd.store.learning import last_stated
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 

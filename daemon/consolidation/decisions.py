@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from reflectd.daemon.consolidation.likeness import may_correct
 from reflectd.store.drafts import BY_PERSON
+from reflectd.store.learning import last_stated
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 from reflectd.store.suggestions import Doubt, Suggestion
@@ -13,10 +14,6 @@ from reflectd.store.suggestions import Doubt, Suggestion
 def precedence(lesson: Lesson) -> tuple[bool, bool, float, str]:
     """Who survives a merge. Every device ranks alike, so two that consolidate at once agree."""
     return lesson.project is not None, lesson.content.method != BY_PERSON, lesson.content.created, lesson.id
-
-
-def last_stated(lesson: Lesson) -> float:
-    return max((source.at for source in lesson.content.sources), default=lesson.content.created)
 
 
 class Decisions:

@@ -16,7 +16,7 @@ from reflectd.daemon.jobs import Progress
 from reflectd.daemon.scopes import Scopes
 from reflectd.store import ids, intake
 from reflectd.store.drafts import Draft
-from reflectd.store.editor import Imported, Outcome
+from reflectd.store.learning import Imported, Outcome
 from reflectd.store.lessons import Lesson
 from reflectd.store.mentions import mentioned
 from reflectd.store.store import Store
@@ -123,7 +123,7 @@ class Importer:
         held = store.lessons.get(entry.id) if entry.id else None
         is_new = False
         if held is None:
-            learned = store.editor.learn(draft, imported=Imported(entry.id, entry.created))
+            learned = store.learning.learn(draft, imported=Imported(entry.id, entry.created))
             if learned.outcome is Outcome.FORGOTTEN:
                 report.forgotten += 1
                 return

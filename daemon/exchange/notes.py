@@ -15,8 +15,8 @@ from reflectd.daemon.exchange.memory_files import is_memory, read_memory
 from reflectd.daemon.exchange.text import BadInput, check_decoded, located, read_text
 from reflectd.daemon.exchange.yaml_reading import read_yaml, split_front_matter
 from reflectd.store.drafts import Draft, ReviewState, Source
-from reflectd.store.editor import CONVERSATION
 from reflectd.store.ids import normalise
+from reflectd.store.learning import CONVERSATION
 from reflectd.store.standings import LIVE
 
 _EVERYWHERE = ("global", "universal", "cross-project")

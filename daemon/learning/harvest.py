@@ -18,7 +18,7 @@ from reflectd.daemon.recall import verdicts
 from reflectd.daemon.sources.atlas import Project
 from reflectd.daemon.sources.conversation import Bookmark, Conversation
 from reflectd.store.drafts import Draft, Source
-from reflectd.store.editor import CONVERSATION, Outcome
+from reflectd.store.learning import CONVERSATION, Outcome
 from reflectd.store.lessons import Lesson
 from reflectd.store.reading import Progress
 from reflectd.store.store import Store
@@ -154,7 +154,7 @@ class Harvest:
         if not by_person and echoed_lesson(store, unread.names, finding.title, held):
             return
         try:
-            learned = store.editor.learn(draft, same_as=held[0].id if held else None)
+            learned = store.learning.learn(draft, same_as=held[0].id if held else None)
         except ReflectdError as error:
             # It would be refused again in every run, and must not hold up the rest.
             self._backlog.failures.append(f"A lesson from {unread.conversation.path} was not kept. {error}")

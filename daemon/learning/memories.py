@@ -30,8 +30,8 @@ from reflectd.daemon.sources.conversation import Conversation
 from reflectd.daemon.sources.discovery import home_of
 from reflectd.store import ids, intake
 from reflectd.store.drafts import BY_PERSON, Draft, Source
-from reflectd.store.editor import CONVERSATION, Outcome
 from reflectd.store.events import Action
+from reflectd.store.learning import CONVERSATION, Outcome
 from reflectd.store.lessons import Lesson
 from reflectd.store.standings import LIVE
 from reflectd.store.store import Store
@@ -244,7 +244,7 @@ class _Keeper:
             if not same and echoed_lesson(store, [origin], draft.title):
                 return ""
             sources.append(Source(CONVERSATION, origin, at=self._written_at))
-        learned = store.editor.learn(replace(draft, project=self._project, sources=tuple(sources)), same_as=same)
+        learned = store.learning.learn(replace(draft, project=self._project, sources=tuple(sources)), same_as=same)
         if learned.outcome is Outcome.NEW:
             (self._report.learned if draft.state == "active" else self._report.proposed).append(learned.id)
         return learned.id

@@ -11,8 +11,8 @@ from reflectd.daemon.recall.matching.matcher import Matcher
 from reflectd.daemon.recall.notes import notes, quoted
 from reflectd.daemon.scopes import Scopes
 from reflectd.store.drafts import BY_PERSON, Draft, Source
-from reflectd.store.editor import CONVERSATION, Outcome
 from reflectd.store.events import Action
+from reflectd.store.learning import CONVERSATION, Outcome
 from reflectd.store.lessons import Lesson
 from reflectd.store.standings import LIVE, Status
 from reflectd.store.store import Store
@@ -117,7 +117,7 @@ class Tools:
         draft = Draft(
             title, body, project, state="proposed" if needs_review else "active", method=METHOD, sources=sources
         )
-        learned = self._store.editor.learn(draft, supersedes=[each.id for each in old])
+        learned = self._store.learning.learn(draft, supersedes=[each.id for each in old])
         if learned.outcome == Outcome.FORGOTTEN:
             raise ReflectdError("Not added: the person erased this lesson.")
         status = self._store.lessons.find(learned.id).status

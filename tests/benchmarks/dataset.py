@@ -129,7 +129,7 @@ class _Years:
 
     def add(self, wordings):
         # Or a lesson would be born on the store's latest day, as a guard against a slow clock.
-        with closing(self.store) as store, patch.object(store.editor, "_birth_day", day_of):
+        with closing(self.store) as store, patch.object(store.learning, "_birth_day", day_of):
             store.database.connection.pragma("cache_size", -200_000)
             for passed in range(DAYS):
                 self.now = (self.first_day + passed + 0.5) * DAY
@@ -150,7 +150,7 @@ class _Years:
             source = Source(source_type, self.chance.randbytes(16).hex(), body.partition("\n")[0])
             draft = Draft(title, body, project, method="model", confidence=0.8, sources=(source,))
             self.events += 1
-        self.held[project].append(bytes.fromhex(self.store.editor.learn(draft).id))
+        self.held[project].append(bytes.fromhex(self.store.learning.learn(draft).id))
 
     def _work_until(self, events):
         store, day = self.store, day_of(self.now)

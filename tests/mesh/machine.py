@@ -17,9 +17,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from reflectd.store import documents, ids, records
 from reflectd.store.days import DAY
 from reflectd.store.drafts import BY_PERSON
-from reflectd.store.editor import Imported, Outcome
 from reflectd.store.events import Action
 from reflectd.store.fingerprints import fingerprint
+from reflectd.store.learning import Imported, Outcome
 from reflectd.store.purging import MIN_SIGHTINGS
 from tests.mesh.cluster import MAX_DEVICES, Cluster, Replica, prepare
 from tests.mesh.model import VERDICTS, Model, check_forgotten, check_rebuild
@@ -129,7 +129,7 @@ class Mesh(RuleBasedStateMachine):
     def _learn(self, node, title, project, *, imported=None, supersedes=(), **fields):
         self.net.time += 1
         draft = learned(title, conversation=self.random.choice(CONVERSATIONS), project=project, **fields)
-        result = node.store.editor.learn(draft, imported=imported, supersedes=supersedes)
+        result = node.store.learning.learn(draft, imported=imported, supersedes=supersedes)
         if result.outcome != Outcome.FORGOTTEN:
             self.tally["creations"] += result.outcome == Outcome.NEW
             self.model.lessons.add(result.id)

@@ -3,8 +3,8 @@ import pytest
 from reflectd.store import ids
 from reflectd.store.days import DAY
 from reflectd.store.drafts import Draft
-from reflectd.store.editor import Imported, Outcome
 from reflectd.store.events import Action
+from reflectd.store.learning import Imported, Outcome
 from reflectd.store.purging import Backlog
 from tests.support.stores import Clock, converge, learned, new_store, view
 
@@ -26,7 +26,7 @@ def sink(store, lesson):
 
 
 def archived(store, title="Use pnpm"):
-    return sink(store, store.editor.learn(learned(title)).id)
+    return sink(store, store.learning.learn(learned(title)).id)
 
 
 def run_daily(store, days, synced_at=ALONE):
@@ -50,7 +50,7 @@ def test_a_lesson_is_purged_after_enough_separate_days_in_the_archive(store, ttl
 def test_a_purged_lesson_is_learned_afresh_as_the_next_generation(store):
     lesson = archived(store)
     run_daily(store, 7)
-    again = store.editor.learn(learned("Use pnpm", conversation="c2"))
+    again = store.learning.learn(learned("Use pnpm", conversation="c2"))
     assert (again.id, again.outcome) == (ids.next_generation(lesson), Outcome.NEW)
     assert view(store)[again.id].strength == 30
 
@@ -58,17 +58,17 @@ def test_a_purged_lesson_is_learned_afresh_as_the_next_generation(store):
 @pytest.mark.parametrize(
     "touch",
     [
-        lambda editor, lesson: editor.edit(lesson, body="It is faster."),
-        lambda editor, lesson: editor.mark(lesson, "drop"),
-        lambda editor, lesson: editor.learn(learned("Use pnpm"), imported=Imported(lesson)),
-        lambda editor, lesson: editor.merge(editor.learn(Draft("Pnpm only")).id, lesson),
+        lambda store, lesson: store.editor.edit(lesson, body="It is faster."),
+        lambda store, lesson: store.editor.mark(lesson, "drop"),
+        lambda store, lesson: store.learning.learn(learned("Use pnpm"), imported=Imported(lesson)),
+        lambda store, lesson: store.editor.merge(store.learning.learn(Draft("Pnpm only")).id, lesson),
     ],
     ids=["edited", "marked", "imported", "merged with a person's"],
 )
 def test_what_a_person_touched_is_never_purged(store, touch):
     lesson = archived(store)
     run_daily(store, 6)
-    touch(store.editor, lesson)
+    touch(store, lesson)
     assert run_daily(store, 10) == []
     assert view(store)[lesson].status == "archived"
 

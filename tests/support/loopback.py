@@ -52,7 +52,7 @@ class Peer:
         return await self.mesh.join(invitation.code, invitation.addresses[0], **options)
 
     def learn(self, title):
-        return self.store.editor.learn(Draft(title))
+        return self.store.learning.learn(Draft(title))
 
     @property
     def digest(self):

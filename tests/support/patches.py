@@ -78,7 +78,7 @@ class Shop:
     def lesson(self, title="Use pnpm, not npm", body="", *, core=False, root=None):
         project = identify(str(root or self.root), self.directory)
         self.store.projects.register(project.id, project.name)
-        lesson = self.store.editor.learn(Draft(title, body, project.id)).id
+        lesson = self.store.learning.learn(Draft(title, body, project.id)).id
         for number in range(5 if core else 0):
             self.store.usage.record([(lesson, Action.USEFUL)], f"conversation {number}", project.id)
         return lesson

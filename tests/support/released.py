@@ -61,11 +61,13 @@ def use(store, peer, network):
     store.projects.register(LEDGER, "old-webshop")
     titles = ["Use pnpm", "Pnpm only", "Use npm", "Rejected", "Forgotten", "Archived", "部署之前先备份"]
     kept, merged, old, rejected, forgotten, archived, clashing = (
-        store.editor.learn(learned(title, conversation=title, project=LEDGER)).id for title in titles
+        store.learning.learn(learned(title, conversation=title, project=LEDGER)).id for title in titles
     )
-    store.editor.learn(learned("Proposed", state="proposed"))
+    store.learning.learn(learned("Proposed", state="proposed"))
     graph = {"entities": (Entity("Tokio", "technology"),), "relations": (Relation("Tokio", "panic", "causes"),)}
-    store.editor.mark(store.editor.learn(Draft("Never nest runtimes", "It panics.", tags=("rust",), **graph)).id, "pin")
+    store.editor.mark(
+        store.learning.learn(Draft("Never nest runtimes", "It panics.", tags=("rust",), **graph)).id, "pin"
+    )
     network.settle()
     peer.editor.edit(clashing, body="On the desktop.")
     store.editor.edit(clashing, body="On the laptop.")

@@ -14,9 +14,9 @@ from reflectd.daemon.learning.extraction.prompts import ID_CHARS
 from reflectd.daemon.learning.harvest import METHOD as BY_RULES
 from reflectd.daemon.sources.conversation import Role, Turn
 from reflectd.store.drafts import Draft, Source
-from reflectd.store.editor import CONVERSATION, Learned, Outcome
 from reflectd.store.episodes import Episode
 from reflectd.store.extraction import Task
+from reflectd.store.learning import CONVERSATION, Learned, Outcome
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 
@@ -81,7 +81,7 @@ class Keeper:
         twins = self._twins(draft, evidence)
         if twins and not (draft.state == "active" and all(map(is_rough, twins))):
             raise Refused(Reason.DUPLICATE)
-        learned = self._store.editor.learn(draft, supersedes=supersedes)
+        learned = self._store.learning.learn(draft, supersedes=supersedes)
         if learned.outcome is Outcome.NEW:
             for twin in twins:
                 self._store.editor.merge(twin.id, learned.id)
@@ -98,7 +98,7 @@ class Keeper:
         as_held = replace(draft, title=held.title, body=held.body, project=held.project)
         if not _needs_no_review(as_held, evidence):
             draft = replace(draft, state="proposed")
-        return self._store.editor.learn(draft, same_as=held.id)
+        return self._store.learning.learn(draft, same_as=held.id)
 
     def _supersede(self, draft: Draft, evidence: Evidence, old: Lesson, is_sure: bool) -> Learned:
         self._refuse_echo(draft, evidence)
@@ -109,17 +109,17 @@ class Keeper:
         is_settled = any(twin.id == old.id or old.id in twin.content.supersedes for twin in twins)
         if is_settled or (self._is_reread and (twins or titled)):
             raise Refused(Reason.DUPLICATE)
-        editor, at = self._store.editor, self._episode.ended_at
+        learning, at = self._store.learning, self._episode.ended_at
         if draft.state == "proposed":
-            return editor.learn(draft, supersedes=[old.id])
+            return learning.learn(draft, supersedes=[old.id])
         if twin := next((twin for twin in twins if twin.is_live or twin.superseded_by == old.id), None):
             # The rules have the correction but could not tell what it corrects, or the person has gone back to it.
             is_later = twin.is_live or self._episode.started_at > twin.content.superseded_at
             if is_later and all(source.at <= at for source in old.content.sources):
-                editor.supersede(old.id, twin.id, at=at)
+                self._store.editor.supersede(old.id, twin.id, at=at)
             return Learned(twin.id, Outcome.KNOWN)
         if titled and titled.is_live and titled.id != old.id:
-            return editor.learn(draft, supersedes=[old.id], same_as=titled.id)
+            return learning.learn(draft, supersedes=[old.id], same_as=titled.id)
         return self._add(draft, evidence, [old.id])
 
     def _refuse_echo(self, draft: Draft, evidence: Evidence, *held: Lesson) -> None:

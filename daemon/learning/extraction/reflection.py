@@ -20,9 +20,9 @@ from reflectd.daemon.models.errors import BadAnswer, BudgetSpent, ContextOverflo
 from reflectd.daemon.models.model import Model
 from reflectd.store.days import day_of
 from reflectd.store.drafts import Draft, Source
-from reflectd.store.editor import CONVERSATION, Learned
 from reflectd.store.episodes import Episode
 from reflectd.store.extraction import EpisodeQueue, Provenance
+from reflectd.store.learning import CONVERSATION, Learned
 from reflectd.store.lessons import Lesson
 from reflectd.store.store import Store
 
@@ -143,7 +143,7 @@ class Reflector:
             confidence=confidence,
             sources=tuple(Source(CONVERSATION, conversation, at=at) for conversation, at in latest.items()),
         )
-        return self._store.editor.learn(draft, same_as=self._earlier(draft, known))
+        return self._store.learning.learn(draft, same_as=self._earlier(draft, known))
 
     def _support(self, insight: Insight, episodes: Sequence[Episode]) -> dict[Episode, Evidence]:
         """The citations that hold. If none does, the insight is refused for the last one's fault."""

@@ -9,7 +9,7 @@ from typing import TypeVar
 from reflectd.daemon.jobs import JobResult
 from reflectd.daemon.learning.extraction.answers import MAX_PER_ANSWER
 from reflectd.daemon.learning.extraction.checks import Reason, Refused
-from reflectd.store.editor import Learned, Outcome
+from reflectd.store.learning import Learned, Outcome
 from reflectd.store.store import Store
 
 T = TypeVar("T")

@@ -22,7 +22,7 @@ def content(desk):
 @pytest.fixture
 def desk():
     desk = Desk()
-    editor = desk.store.editor
+    editor, learning = desk.store.editor, desk.store.learning
     desk.store.projects.register(WEBSHOP, "global")
     rich = Draft(
         AWKWARD,
@@ -37,10 +37,12 @@ def desk():
         entities=(Entity("Redis", "cache"), Entity("make", "tool", AWKWARD)),
         relations=(Relation("Redis", "make", "likes", "", 9),),
     )
-    ids = {title: editor.learn(learned(title)).id for title in ("Old", "New", "Twin", "Pinned", "Dropped", "Rejected")}
-    editor.learn(rich)
-    editor.learn(learned("Proposed", state="proposed"))
-    editor.edit(editor.learn(Draft("Written")).id, title="Edited", body="Run `make lint` first")
+    ids = {
+        title: learning.learn(learned(title)).id for title in ("Old", "New", "Twin", "Pinned", "Dropped", "Rejected")
+    }
+    learning.learn(rich)
+    learning.learn(learned("Proposed", state="proposed"))
+    editor.edit(learning.learn(Draft("Written")).id, title="Edited", body="Run `make lint` first")
     editor.supersede(ids["Old"], ids["New"])
     editor.merge(ids["Twin"], ids["Old"])
     editor.mark(ids["Pinned"], "pin")
@@ -72,7 +74,7 @@ WORDS = st.lists(st.sampled_from([*"-:#'\"\\[{&*!|> \n\t", "---", "null", "title
 def test_any_text_survives_a_round_trip(tmp_path_factory, short, body, form):
     first, second, path = Desk(), Desk(Clock(START + 1000)), tmp_path_factory.mktemp("trip") / "out"
     short = short[:100]
-    first.store.editor.learn(Draft(f"{short} x", body, tags=(short,), sources=(Source("note", "n", body),)))
+    first.store.learning.learn(Draft(f"{short} x", body, tags=(short,), sources=(Source("note", "n", body),)))
     asyncio.run(first.take(path, form))
     asyncio.run(second.bring(path))
     assert content(second) == content(first)

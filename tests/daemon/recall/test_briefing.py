@@ -52,8 +52,8 @@ def ids(text):
 
 
 async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store, briefing):
-    own = store.editor.learn(Draft("Use pnpm", project=WEBSHOP)).id
-    other = store.editor.learn(Draft("Use uv", project=LEDGER)).id
+    own = store.learning.learn(Draft("Use pnpm", project=WEBSHOP)).id
+    other = store.learning.learn(Draft("Use uv", project=LEDGER)).id
     assert ids(await briefing.start(CLAUDE)) == [own]
     assert ids(await briefing.prompt(CLAUDE, "x")) == [other]
     assert await briefing.prompt(CLAUDE, "x") == await briefing.start(CLAUDE) == ""
@@ -63,14 +63,14 @@ async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store,
 
 async def test_what_does_not_fit_the_budget_is_not_counted_as_given(store, briefing):
     for number in range(9):
-        store.editor.learn(Draft(f"{number} {'long ' * 190}", "body " * 2000, WEBSHOP))
+        store.learning.learn(Draft(f"{number} {'long ' * 190}", "body " * 2000, WEBSHOP))
     opening, matched = await briefing.start(CLAUDE), await briefing.prompt(CLAUDE, "x")
     assert 0 < len(opening) <= START_CHARS and 0 < len(matched) <= MATCH_CHARS
     assert store.deliveries.in_context("c") == {*ids(opening), *ids(matched)}
 
 
 async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, scopes, briefing):
-    judged, unjudged = (store.editor.learn(Draft(title)).id for title in ("One", "Two"))
+    judged, unjudged = (store.learning.learn(Draft(title)).id for title in ("One", "Two"))
     tools = Tools(store, scopes, None)
     await tools.get_lessons(Caller("c"), [judged, unjudged])
     await tools.rate_lessons(Caller("c"), [judged])
@@ -81,7 +81,7 @@ async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, sc
 
 
 async def test_the_shared_tier_is_in_the_hook_only_for_a_host_that_does_not_load_the_file(store, briefing):
-    lesson = store.editor.learn(Draft("Use uv", project=LEDGER)).id
+    lesson = store.learning.learn(Draft("Use uv", project=LEDGER)).id
     store.editor.mark(lesson, "pin")
     paths = Paths.from_environment()
     paths.claude.mkdir()
@@ -91,7 +91,7 @@ async def test_the_shared_tier_is_in_the_hook_only_for_a_host_that_does_not_load
 
 
 async def test_a_worker_gets_nothing_and_leaves_no_trace(store, briefing):
-    store.editor.learn(Draft("Use pnpm"))
+    store.learning.learn(Draft("Use pnpm"))
     digest = store.log.digest()
     assert await briefing.prompt(Visit("opencode", "w", "", agent="reflect-worker"), "x") == ""
     assert store.log.digest() == digest

@@ -14,7 +14,7 @@ def store():
 
 
 def proven(store, title, verdicts, projects=(WEBSHOP, LEDGER)):
-    lesson = store.editor.learn(Draft(title)).id
+    lesson = store.learning.learn(Draft(title)).id
     for number in range(verdicts):
         store.usage.record([(lesson, Action.USEFUL)], str(number), projects[number % len(projects)])
     return lesson
