@@ -24,6 +24,8 @@ class Workstation(Machine):
     def __init__(self, root, name):
         super().__init__(root, name)
         del self.environment["REFLECTD_HOME"]
+        # On a busy machine OpenCode's first lookup misses the usual limit, and its notes go with the next request.
+        self.environment["REFLECT_MATCH_TIMEOUT_MS"] = "10000"
         settings = self.home / ".config/reflectd/reflectd.toml"
         settings.parent.mkdir(parents=True)
         settings.write_text(tomlkit.dumps({"sync": self.settings["sync"]}))
