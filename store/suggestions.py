@@ -53,8 +53,8 @@ class Suggestions:
         """Those whose two lessons are both still live, for one lesson or for all."""
         rows = self._db.rows(
             f"""SELECT lesson, kept.id, kind FROM suggestions
-                JOIN lessons AS retired ON retired.id = lesson JOIN lessons AS named ON named.id = other
-                JOIN lessons AS kept ON kept.id = named.survivor
+                CROSS JOIN lessons AS retired ON retired.id = lesson CROSS JOIN lessons AS named ON named.id = other
+                CROSS JOIN lessons AS kept ON kept.id = named.survivor
                 WHERE {"lesson = ?1" if lesson else "?1 ISNULL"} AND kept.id != lesson
                 AND retired.status IN ('active', 'core') AND kept.status IN ('active', 'core')
                 ORDER BY kept.id, lesson""",

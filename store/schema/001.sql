@@ -44,9 +44,10 @@ CREATE INDEX lessons_by_target ON lessons (points_to) WHERE points_to IS NOT NUL
 CREATE INDEX lessons_by_survivor ON lessons (survivor);
 CREATE INDEX lessons_by_day ON lessons (as_of);
 CREATE INDEX lessons_by_last_day ON lessons (last_day);
-CREATE INDEX lessons_by_status ON lessons (status, project, strength);
+CREATE INDEX lessons_by_status ON lessons (status, project, strength DESC, created DESC, id);
 CREATE INDEX lessons_by_strength ON lessons (strength DESC, id) WHERE status IN ('active', 'core');
 CREATE INDEX lessons_marked ON lessons (mark) WHERE mark != '';
+CREATE INDEX lessons_clashing ON lessons (number) WHERE clashing;
 
 -- Apart from `lessons`, whose rows are rewritten every day.
 CREATE TABLE lesson_content (number INTEGER PRIMARY KEY, content TEXT NOT NULL) STRICT;
