@@ -184,18 +184,28 @@ def _is_credential(match: re.Match[str]) -> bool:
 class _Rule:
     """The secret is the pattern's group `quoted` or `value`."""
 
-    hints: tuple[str, ...]  # lower case; the pattern runs only on text that holds one of them
+    hints: frozenset[str]  # lower case; the pattern runs only on text that holds one of them
+    signs: tuple[str, ...]  # and one of these, which are looked for only then
     pattern: re.Pattern[str]
     confirm: Callable[[re.Match[str]], bool]
 
 
 def _rule(
-    hints: str, pattern: str, confirm: Callable[[re.Match[str]], bool] = _is_literal, *, cased: bool = False
+    hints: str,
+    pattern: str,
+    confirm: Callable[[re.Match[str]], bool] = _is_literal,
+    *,
+    signs: tuple[str, ...] = ("",),
+    cased: bool = False,
 ) -> _Rule:
     flags = re.VERBOSE | re.ASCII | (re.NOFLAG if cased else re.IGNORECASE)
-    return _Rule(tuple(hints.split()), re.compile(pattern, flags), confirm)
+    return _Rule(frozenset(hints.split()), signs, re.compile(pattern, flags), confirm)
 
 
+# Looking for each provider's prefix would take longer than the pattern, so this rule runs on all text.
+_PROVIDERS = _rule("", _LONG_ENOUGH + _TOKEN_START + _PROVIDER_TOKENS, cased=True)
+# Every hint costs a scan of all text, so rules share them where they can.
+_NAMES = "pass secret token key"
 _RULES = (
     _rule(
         "private",
@@ -211,62 +221,80 @@ _RULES = (
             -----END[A-Z0-9\ ]{0,30}PRIVATE\ KEY(?:\ BLOCK)?-----)""",
         cased=True,
     ),
-    _rule("_ - . akia asia abia acca aiza dapi atatt 1//", _TOKEN_START + _LONG_ENOUGH + _PROVIDER_TOKENS, cased=True),
     _rule("eyj", rf"(?=e){_TOKEN_START}(?P<value>eyJ[\w-]{{8,2000}}+(?:\.[\w-]*+){{2,4}})", cased=True),
     _rule(":aa", r"(?P<value>\d{8,10}:AA[\w-]{30,}+)", cased=True),
     _rule(
         "hooks",
         r"(?:hooks\.slack\.com/\w{1,12}|discord(?:app)?\.com/api/webhooks)/(?P<value>[\w/-]{20,}+)",
+        signs=("hooks.slack", "/webhooks/"),
     ),
     _rule("://", r"""://[^\s:/@"']{0,200}+:(?!\d{1,5}[/?,])(?P<value>[^\s"'`]{1,200})@(?=[\w\[$])"""),
     _rule("://", r"://(?P<value>[A-Za-z0-9_-]{20,200}+)@"),
-    _rule("sig key= code=", r"[?&](?:sig|(?:x-\w{1,8}-)?signature|key|code)=(?P<value>[\w%+/=.-]{16,}+)"),
     _rule(
-        "authorization",
+        "=",
+        r"[?&](?:sig|(?:x-\w{1,8}-)?signature|key|code)=(?P<value>[\w%+/=.-]{16,}+)",
+        signs=("sig=", "signature=", "key=", "code="),
+    ),
+    _rule(
+        "auth",
         r"""authorization\\?["']?\]?[ \t]{0,9}[:=,][ \t]{0,9}\\?["']?
             (?:(?:bearer|basic|token|bot|apikey|negotiate|ntlm)[ \t]{1,9})?+(?P<value>[^\s"'`\\,;]++)""",
         _is_credential,
+        signs=("authorization",),
     ),
     _rule("bearer", r"bearer[ ](?P<value>(?=[\w.~+/-]{0,40}\d)[\w.~+/=-]{12,}+)"),
     _rule("cookie", r"""cookie["']?:[ ]?["']?[\w.-]{1,60}=(?P<value>[^\n"']{8,}+)"""),
     _rule(
-        "pass pw secret token credential auth key",
+        f"{_NAMES} pw credential auth",
         rf"""{_SECRET_NAME}(?:\\?["'`]\]?|\*\*)?(?::[ ](?:str|string|&str)(?=[ ]=))?
              (?P<sign>[ \t]{{0,20}}(?:=>|:=|\?=|=|:(?:\*\*)?)[ \t]{{0,20}}){_VALUE}""",
         _is_assigned_secret,
+        signs=("=", ":"),
     ),
     _rule(
-        "pass secret token key",
+        _NAMES,
         rf"""name["']?:[ ]["']?\w{{0,40}}(?:password|secret|token|api_?key)["']?,?\s{{1,40}}
              ["']?value["']?:[ ]{_VALUE}""",
+        signs=("value:", 'value":', "value':"),
     ),
     # A variable's name and value as two arguments: `ENV NAME value`, `setenv("NAME", "value")`.
     _rule(
-        "env set",
+        _NAMES,
         rf"""(?:ENV[ ]|setenv[ ]|set[ ]-g?x[ ]|[sS]etenv\(["'])
              [A-Z_]{{0,40}}(?:PASSWORD|SECRET|TOKEN|_KEY)(?:["'],[ ]?(?=["'])|[ ]){_VALUE}""",
+        signs=("env ", "setenv(", "set -"),
         cased=True,
     ),
-    _rule("| >", r"(?:password|secret|token|key):[ ][|>]-?\r?\n[ ]{1,40}(?P<value>\S++)"),
-    _rule("</", r"<(?P<tag>\w{0,30}(?:password|secret|token|api_?key))>(?P<value>[^<\n]{1,400}+)</(?P=tag)>"),
+    _rule(_NAMES, r"(?:password|secret|token|key):[ ][|>]-?\r?\n[ ]{1,40}(?P<value>\S++)", signs=(": |", ": >")),
     _rule(
-        "--",
+        _NAMES,
+        r"<(?P<tag>\w{0,30}(?:password|secret|token|api_?key))>(?P<value>[^<\n]{1,400}+)</(?P=tag)>",
+        signs=("</",),
+    ),
+    _rule(
+        _NAMES,
         rf"""--(?:[a-z]{{1,20}}-){{0,2}}
              (?:pass(?:word|wd|phrase)?|secret|token|(?:api|secret|access)-?key)[ =]{_VALUE}""",
         _is_flag_secret,
+        signs=("--",),
     ),
     _rule("mysql mariadb", rf"(?:mysql|mariadb)[^\n|;&]{{0,200}}?[ ]-p{_VALUE}", cased=True),
     _rule(
-        "sshpass login redis-cli mongo",
+        "pass login redis-cli mongo",
         rf"(?:(?:sshpass|login|mongo)[^\n|;&]{{0,120}}?[ ]-p[ ]|redis-cli[^\n|;&]{{0,120}}?[ ]-a[ ]){_VALUE}",
+        signs=(" -p ", " -a "),
         cased=True,
     ),
     _rule("curl", r"""curl[^\n|;]{0,300}?[ ](?:-u|--user)[ =]?["']?[^\s:]{0,80}:(?P<value>[^\s"']++)"""),
-    _rule("password identified", rf"""(?:password|identified[ ]by)[ ](?=["']\w){_VALUE}"""),
-    _rule("machine", rf"machine\s\S{{1,100}}\s{{1,9}}login\s\S{{1,100}}\s{{1,9}}password[ ]{_VALUE}"),
+    _rule(
+        "pass identified",
+        rf"""(?:password|identified[ ]by)[ ](?=["']\w){_VALUE}""",
+        signs=("password ", "identified by "),
+    ),
+    _rule("login", rf"machine\s\S{{1,100}}\s{{1,9}}login\s\S{{1,100}}\s{{1,9}}password[ ]{_VALUE}"),
     _rule("secret", rf"aws_secret_access_key[ ](?=[\w/+]{{30}}){_VALUE}"),
     _rule(
-        "pass pw secret token key contraseña senha",
+        f"{_NAMES} pw contraseña senha",
         rf"""(?=[cmpkst])\b(?:(?P<password>pass(?:word|wd|phrase|wort)|pwd?|contraseña|senha|mot[ ]de[ ]passe)
                |secret|token|key)
              (?:[ ](?:for|of|to|on)(?:[ ][\w.@-]{{1,40}}){{1,4}}?)?
@@ -275,23 +303,26 @@ _RULES = (
         _is_spoken_secret,
     ),
     _rule(
-        "password pw",
+        "pass pw",
         r"""(?:password|\bpw)[ ](?!sha|argon|base64|pbkdf|utf-?\d|[a-z]\d+[a-z]?\b)
             (?P<value>(?=[a-z!@#_-]{1,40}\d)[\w!@#$%^&*-]{6,}+)""",
+        signs=("password ", "pw "),
     ),
     # With no verb between, only a long jumble tells "token a1B2..." from "token budget".
     _rule(
         "token key secret",
         r"""\b(?:[Tt]oken|[Ss]ecret|(?:API|api|access|secret)[ ]key)[ ]`?
             (?P<value>(?=[\w-]{0,40}\d[\w-]{0,40}\d)(?=[\w-]{0,40}[A-Za-z0-9]{16})[\w+/=-]{20,}+)""",
+        signs=("token ", "secret ", " key "),
         cased=True,
     ),
     _rule("secret", rf"secret[ ]set[ ][^\n|;&]{{0,120}}?[ ](?:-b|--body|--value)[ =]{_VALUE}"),
     _rule(
-        "set",
+        _NAMES,
         rf"""\b(?:config(?:ure)?|user-secrets)[ ]set[ ]["']?[\w./:-]{{0,80}}
              (?:password|secret|token|(?:api|access)_?key)["']?[ ]{_VALUE}""",
         _is_flag_secret,
+        signs=(" set ",),
     ),
 )
 _HINTS = {hint for rule in _RULES for hint in rule.hints}
@@ -302,11 +333,22 @@ _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 def redact(text: str) -> str:
     """Return `text` with each secret replaced by `[redacted]`. A second call changes nothing."""
     for _ in range(MAX_PASSES):
-        cleaned = _replace(text, sorted([*_private_spans(text), *_secret_spans(text)]))
+        spans = _spans(text)
+        cleaned = _replace(text, sorted(spans)) if spans else text
         if cleaned == text:
             return text
         text = cleaned
     return REDACTED
+
+
+def _spans(text: str) -> list[tuple[int, int]]:
+    spans = [*_private_spans(text), *_spans_of(_PROVIDERS, text)]
+    lowered = text.lower()
+    if present := {hint for hint in _HINTS if hint in lowered}:
+        for rule in _RULES:
+            if not present.isdisjoint(rule.hints) and any(sign in lowered for sign in rule.signs):
+                spans += _spans_of(rule, text)
+    return spans
 
 
 def _private_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -321,14 +363,6 @@ def _private_spans(text: str) -> Iterator[tuple[int, int]]:
                 yield start, tag.end()
     if depth:
         yield start, len(text)
-
-
-def _secret_spans(text: str) -> Iterator[tuple[int, int]]:
-    lowered = text.lower()
-    present = {hint for hint in _HINTS if hint in lowered}
-    for rule in _RULES:
-        if not present.isdisjoint(rule.hints):
-            yield from _spans_of(rule, text)
 
 
 def _spans_of(rule: _Rule, text: str) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,6 @@ from reflectd.daemon.learning.rules.diagnoses import explains
 from reflectd.daemon.learning.rules.prose import passages
 from reflectd.daemon.learning.rules.shell import ERROR_LINE, failed, programs
 from reflectd.daemon.sources.conversation import Role, Turn
-from reflectd.store.redaction import redact
 
 DEFAULT_MAX_CHARS = 12_000
 MIN_MAX_CHARS = 200
@@ -119,7 +118,7 @@ def _entries(turns: Iterable[Turn]) -> Iterator[_Entry]:
 
 
 def _person_entries(turn: Turn) -> Iterator[_Entry]:
-    for passage in passages(redact(turn.text)):
+    for passage in passages(turn.redacted_text):
         if passage.own:
             yield _Entry(Speaker.PERSON, _ends(passage.text, PERSON_CHARS), turn.at)
         else:
@@ -128,23 +127,23 @@ def _person_entries(turn: Turn) -> Iterator[_Entry]:
 
 def _agent_entries(turn: Turn, *, concludes: bool) -> Iterator[_Entry]:
     if concludes:
-        yield _Entry(Speaker.AGENT, _ends(redact(turn.text), CONCLUSION_CHARS), turn.at)
+        yield _Entry(Speaker.AGENT, _ends(turn.redacted_text, CONCLUSION_CHARS), turn.at)
     elif explains(turn.text):
-        yield _Entry(Speaker.AGENT, _ends(redact(turn.text), ASIDE_CHARS), turn.at)
+        yield _Entry(Speaker.AGENT, _ends(turn.redacted_text, ASIDE_CHARS), turn.at)
 
 
 def _command_entries(turn: Turn, failures: deque[frozenset[str]]) -> Iterator[_Entry]:
     if failed(turn):
         failures.append(programs(turn.text))
         status = f"failed with exit code {turn.exit_code}" if turn.exit_code else "failed"
-        result = f"{status}\n{_errors(redact(turn.output))}"
+        result = f"{status}\n{_errors(turn.redacted_output)}"
     elif failures and (ran := programs(turn.text)) and (fixed := [names for names in failures if names & ran]):
         for names in fixed:
             failures.remove(names)
         result = "succeeded"
     else:
         return
-    yield _Entry(Speaker.TOOL, f"$ {_ends(redact(turn.text), COMMAND_CHARS)}\n{result}", turn.at)
+    yield _Entry(Speaker.TOOL, f"$ {_ends(turn.redacted_text, COMMAND_CHARS)}\n{result}", turn.at)
 
 
 def _errors(output: str) -> str:

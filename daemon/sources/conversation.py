@@ -3,9 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
+
+from reflectd.store.redaction import redact
 
 
 class Role(StrEnum):
@@ -16,13 +19,22 @@ class Role(StrEnum):
     VERDICT = "verdict"  # the model's call of rate_lessons; the text is its arguments
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Turn:
     role: Role
     text: str  # for a command, the command line without a shell wrapper
     at: float  # Unix seconds
     output: str = ""
     exit_code: int | None = None  # None when the host did not record it
+
+    # Most turns are never redacted, and the digest and the rules need many of the same ones.
+    @cached_property
+    def redacted_text(self) -> str:
+        return redact(self.text)
+
+    @cached_property
+    def redacted_output(self) -> str:
+        return redact(self.output)
 
 
 class Layout(StrEnum):

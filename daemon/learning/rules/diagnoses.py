@@ -12,7 +12,6 @@ from reflectd.daemon.learning.rules.safety import is_bypass
 from reflectd.daemon.learning.rules.vocabulary import VERBS, first_word, pattern, tools_in
 from reflectd.daemon.learning.rules.wording import capitalised, without_emphasis
 from reflectd.daemon.sources.conversation import Turn
-from reflectd.store.redaction import redact
 
 MIN_CLAIM_WORDS = 5
 
@@ -78,7 +77,7 @@ def explains(text: str) -> bool:
 def diagnoses(turn: Turn) -> Iterator[Finding]:
     if not explains(turn.text):
         return
-    said = list(sentences(redact(turn.text), pastes=False))
+    said = list(sentences(turn.redacted_text, pastes=False))
     for index, sentence in enumerate(said):
         previous = said[index - 1].text if index else ""
         claim, confidence = _claim(without_emphasis(sentence.text), previous)

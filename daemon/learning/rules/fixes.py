@@ -15,7 +15,7 @@ from reflectd.daemon.learning.rules.safety import is_bypass
 from reflectd.daemon.learning.rules.shell import ERROR_LINE, Invocation, failed, working
 from reflectd.daemon.learning.rules.vocabulary import RIVALS, pattern, words
 from reflectd.daemon.sources.conversation import Turn
-from reflectd.store.redaction import REDACTED, redact
+from reflectd.store.redaction import REDACTED
 
 # A fix comes within this many commands of its failure.
 MAX_DISTANCE = 12
@@ -97,14 +97,14 @@ class FixFinder:
         if failed(turn):
             self._remember(turn)
         elif self._failures:
-            command = redact(turn.text)
+            command = turn.redacted_text
             for call in working(command):
                 if fix := self._resolve(call):
                     yield finding(fix.title, _body(fix), fix.confidence, command, turn.at)
 
     def _remember(self, turn: Turn) -> None:
-        if calls := working(redact(turn.text)):
-            lines = redact(turn.output).splitlines()
+        if calls := working(turn.redacted_text):
+            lines = turn.redacted_output.splitlines()
             ends = lines[:MAX_OUTPUT_LINES] + lines[MAX_OUTPUT_LINES:][-MAX_OUTPUT_LINES:]
             kept = tuple(shortened(line.strip(), MAX_ERROR_CHARS) for line in ends)
             self._failures.extend(_Failure(call, kept, self._step) for call in calls)

@@ -20,7 +20,6 @@ from reflectd.daemon.learning.rules.wording import (
     title_of,
 )
 from reflectd.daemon.sources.conversation import Role, Turn
-from reflectd.store.redaction import redact
 
 # A longer prompt is a plan or a template, whose "always" and "never" are about one task.
 MAX_CHAT_CHARS = 1_500
@@ -64,7 +63,7 @@ class _Spoken:
 
 
 def instructions(turn: Turn) -> Iterator[Finding]:
-    text = redact(turn.text)
+    text = turn.redacted_text
     if re.fullmatch(r'"[^"]*"', text.strip()):  # `opencode run` stores its argument in quotes
         text = text.strip()[1:-1]
     said = list(sentences(text))[:MAX_SENTENCES]
