@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from reflectd.daemon.learning.rules.finding import LIKELY, MAX_TITLE_CHARS, POSSIBLE, Finding, finding
 from reflectd.daemon.learning.rules.prose import Sentence, reports, sentences
 from reflectd.daemon.learning.rules.safety import is_bypass
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import VERBS, first_word, pattern, tools_in
 from reflectd.daemon.learning.rules.wording import capitalised, without_emphasis
 from reflectd.daemon.sources.conversation import Turn
@@ -60,7 +61,9 @@ _EXPLAINS = pattern(
 # All of an agent's words are searched, and lowering them first takes a third of the time of a case-blind search.
 _EXPLAINS_IN_LOWER_CASE = re.compile(_EXPLAINS.pattern)
 _CAUSE_HEADING = pattern(rf"^\W*(?:the )?{_FAULT}(?: is| was)?\W*$")
-_UNSURE = pattern(r"\?|\b(?:might|may|maybe|perhaps|probably|likely|possibly|could be|seems?|appears?|whether|would)\b")
+_UNSURE = Screened(
+    r"\?|\b(?:might|may|maybe|perhaps|probably|likely|possibly|could be|seems?|appears?|whether|would)\b"
+)
 _OF_THE_MOMENT = pattern(
     r"""^(?:it|its|this|that|these|those|they|there|if|both|now)\b|\b(?:I|my|me|let's|typo|line \d+)\b
     |/(?:Users|home|tmp)/|:$"""

@@ -9,10 +9,12 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from reflectd.daemon.learning.rules.finding import LIKELY, PLAIN, Finding, finding, shortened
 from reflectd.daemon.learning.rules.safety import is_bypass
 from reflectd.daemon.learning.rules.shell import ERROR_LINE, Invocation, failed, working
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import RIVALS, pattern, words
 from reflectd.daemon.sources.conversation import Turn
 from reflectd.store.redaction import REDACTED
@@ -63,12 +65,27 @@ _INTERPRETERS = words("python node ruby bash sh php perl")
 
 
 @dataclass(frozen=True, slots=True)
+class _Call(Invocation):
+    """With what it is compared by, since it is compared with every open failure."""
+
+    name: str
+    operands: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class _Failure:
-    call: Invocation
-    lines: tuple[str, ...]  # of the output, redacted
+    call: _Call
+    turn: Turn
     step: int
 
-    def line_with(self, *signs: re.Pattern[str]) -> str:
+    # Few failures meet a command that is like them, so the output is only read then.
+    @cached_property
+    def lines(self) -> tuple[str, ...]:
+        lines = self.turn.redacted_output.splitlines()
+        ends = lines[:MAX_OUTPUT_LINES] + lines[MAX_OUTPUT_LINES:][-MAX_OUTPUT_LINES:]
+        return tuple(shortened(line.strip(), MAX_ERROR_CHARS) for line in ends)
+
+    def line_with(self, *signs: re.Pattern[str] | Screened) -> str:
         return next((line for line in self.lines if all(sign.search(line) for sign in signs)), "")
 
     @property
@@ -95,23 +112,15 @@ class FixFinder:
         while self._failures and self._step - self._failures[0].step > MAX_DISTANCE:
             self._failures.popleft()
         if failed(turn):
-            self._remember(turn)
+            self._failures.extend(_Failure(call, turn, self._step) for call in _calls(turn))
         elif self._failures:
-            command = turn.redacted_text
-            for call in working(command):
+            for call in _calls(turn):
                 if fix := self._resolve(call):
-                    yield finding(fix.title, _body(fix), fix.confidence, command, turn.at)
+                    yield finding(fix.title, _body(fix), fix.confidence, turn.redacted_text, turn.at)
 
-    def _remember(self, turn: Turn) -> None:
-        if calls := working(turn.redacted_text):
-            lines = turn.redacted_output.splitlines()
-            ends = lines[:MAX_OUTPUT_LINES] + lines[MAX_OUTPUT_LINES:][-MAX_OUTPUT_LINES:]
-            kept = tuple(shortened(line.strip(), MAX_ERROR_CHARS) for line in ends)
-            self._failures.extend(_Failure(call, kept, self._step) for call in calls)
-
-    def _resolve(self, call: Invocation) -> _Fix | None:
+    def _resolve(self, call: _Call) -> _Fix | None:
         for failure in reversed(self._failures):
-            if _operands(failure.call) == _operands(call):
+            if failure.call.operands == call.operands:
                 fix = _variable(failure, call, self._step) or _set_up(failure, call)
             elif not (fix := _tool(failure, call) or _flag(failure, call)):
                 continue
@@ -120,7 +129,12 @@ class FixFinder:
         return None
 
 
-def _variable(failure: _Failure, call: Invocation, step: int) -> _Fix | None:
+def _calls(turn: Turn) -> Iterator[_Call]:
+    for call in working(turn.redacted_text):
+        yield _Call(call.argv, call.variables, call.directory, call.sourced, _name(call.argv), _operands(call.argv))
+
+
+def _variable(failure: _Failure, call: _Call, step: int) -> _Fix | None:
     added = {
         name: value
         for name, value in sorted(call.variables.items())
@@ -129,7 +143,7 @@ def _variable(failure: _Failure, call: Invocation, step: int) -> _Fix | None:
     if not added:
         return None
     settings = " and ".join(_setting(name, value) for name, value in added.items())
-    title = f"Run `{_name(call.argv)}` with {settings}"
+    title = f"Run `{call.name}` with {settings}"
     for name in added:
         signs = [_word(name), *(error for variable, error in _CURES if variable.match(name))]
         if error := next((line for line in reversed(failure.lines) if any(s.search(line) for s in signs)), ""):
@@ -145,8 +159,8 @@ def _setting(name: str, value: str) -> str:
     return f'{name}="{value}"' if " " in value else f"{name}={value}"
 
 
-def _set_up(failure: _Failure, call: Invocation) -> _Fix | None:
-    name = _name(call.argv)
+def _set_up(failure: _Failure, call: _Call) -> _Fix | None:
+    name = call.name
     if call.sourced and not failure.call.sourced and not _OF_ONE_MACHINE.match(call.sourced):
         error = failure.line_with(_NOT_LOADED)
         title = f"Run `source {call.sourced}` before `{name}`"
@@ -157,8 +171,8 @@ def _set_up(failure: _Failure, call: Invocation) -> _Fix | None:
     return None
 
 
-def _tool(failure: _Failure, call: Invocation) -> _Fix | None:
-    old, new = _operands(failure.call), _operands(call)
+def _tool(failure: _Failure, call: _Call) -> _Fix | None:
+    old, new = failure.call.operands, call.operands
     program, arguments = old[0], old[1:]
     cut = len(new) - len(arguments)
     if cut < 1 or new[cut:] != arguments or new[:cut] == (program,):
@@ -188,9 +202,9 @@ def _is_stand_in(program: str, replacement: str) -> bool:
     return bool(is_variant) or any({program, base} <= row for row in RIVALS)
 
 
-def _flag(failure: _Failure, call: Invocation) -> _Fix | None:
-    name = _name(call.argv)
-    if name != _name(failure.call.argv) or call.argv[0] == "git":  # git's hints are about the moment
+def _flag(failure: _Failure, call: _Call) -> _Fix | None:
+    name = call.name
+    if name != failure.call.name or call.argv[0] == "git":  # git's hints are about the moment
         return None
     old, new = _flags(failure.call), _flags(call)
     added = [flag for flag in new if flag not in old]
@@ -199,7 +213,7 @@ def _flag(failure: _Failure, call: Invocation) -> _Fix | None:
         if len(added) == 1:
             return _Fix(f"Run `{name}` with {added[0]}, never {removed[0]}", error)
         return _Fix(f"Never pass {removed[0]} to `{name}`", error, LIKELY)
-    if len(added) != 1 or removed or not set(_operands(failure.call)) <= set(call.argv):
+    if len(added) != 1 or removed or not set(failure.call.operands) <= set(call.argv):
         return None
     # A usage text names every flag, so the line must also say that something is wrong or needed.
     asks = pattern(rf"{ERROR_LINE.pattern}|\b(?:use|pass|try|add|specify|passing|enabl\w+|re-?run)\b")
@@ -207,9 +221,9 @@ def _flag(failure: _Failure, call: Invocation) -> _Fix | None:
     return _Fix(f"Run `{name}` with {new[added[0]]}", error) if error else None
 
 
-def _flags(call: Invocation) -> dict[str, str]:
+def _flags(call: _Call) -> dict[str, str]:
     """Each flag's name, and the flag as written with a short value that follows it."""
-    argv = _operands(call)
+    argv = call.operands
     flags = {}
     for word, following in zip(argv, (*argv[1:], ""), strict=True):
         if re.match(r"--?[A-Za-z]", word):
@@ -218,11 +232,9 @@ def _flags(call: Invocation) -> dict[str, str]:
     return flags
 
 
-def _operands(call: Invocation) -> tuple[str, ...]:
+def _operands(argv: tuple[str, ...]) -> tuple[str, ...]:
     """The command without the flags that only change how much it prints."""
-    return call.argv[:1] + tuple(
-        word for word in call.argv[1:] if not (word.startswith("-") and _ONLY_FOR_LOOKING.match(word))
-    )
+    return argv[:1] + tuple(word for word in argv[1:] if not (word.startswith("-") and _ONLY_FOR_LOOKING.match(word)))
 
 
 def _name(argv: tuple[str, ...]) -> str:
@@ -238,7 +250,7 @@ def _name(argv: tuple[str, ...]) -> str:
     return " ".join(name)
 
 
-def _line(call: Invocation) -> str:
+def _line(call: _Call) -> str:
     return " ".join([*(f"{name}={value}" for name, value in call.variables.items()), *call.argv])
 
 

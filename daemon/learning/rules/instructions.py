@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from reflectd.daemon.learning.rules.finding import EXPLICIT, LIKELY, PLAIN, POSSIBLE, Finding, finding
 from reflectd.daemon.learning.rules.languages import foreign_order
@@ -10,6 +11,7 @@ from reflectd.daemon.learning.rules.markers import Marks, is_for_now, peel
 from reflectd.daemon.learning.rules.phrasings import Force, Order, is_habit, order_in
 from reflectd.daemon.learning.rules.prose import Sentence, reports, sentences
 from reflectd.daemon.learning.rules.safety import is_bypass
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import VERBS, first_word, is_about_practice, pattern, tools_in
 from reflectd.daemon.learning.rules.wording import (
     as_sentence,
@@ -31,7 +33,7 @@ _QUESTION = pattern(
     |(?:do|can|could|would) (?:we|I)|do you)\b"""
 )
 _REQUEST = pattern(r"^(?:can|could|would|will) you (?:always|never|stop|not)\b")
-_HEDGE = pattern(r"\b(?:maybe|perhaps|might|probably|wonder\w*|not sure|I (?:think|guess)|used to|what if)\b")
+_HEDGE = Screened(r"\b(?:maybe|perhaps|might|probably|wonder\w*|not sure|I (?:think|guess)|used to|what if)\b")
 _BOUNDARY = pattern(r"[,;:] | [—–-]+ |—| (?=but |so |and )")
 _RULES_HEADING = pattern(r"\b(?:rules|conventions|preferences|house style|standards|to remember)\b")
 _SETS_A_TASK = pattern(
@@ -66,21 +68,22 @@ def instructions(turn: Turn) -> Iterator[Finding]:
     text = turn.redacted_text
     if re.fullmatch(r'"[^"]*"', text.strip()):  # `opencode run` stores its argument in quotes
         text = text.strip()[1:-1]
-    said = list(sentences(text))[:MAX_SENTENCES]
+    said = list(islice(sentences(text), MAX_SENTENCES))
     own_chars = sum(len(sentence.text) for sentence in said)
     is_brief = own_chars > MAX_CHAT_CHARS or any(_ASSIGNS_ROLE.match(each.text) for each in said[:2])
     is_task = any(_SETS_A_TASK.match(tidied(each.text)) for each in said[:2])
     said = list(_unreported(said))
     for spoken in _spoken(said, text, Marks(correction=turn.role is Role.FEEDBACK)):
+        if not (confidence := _confidence(spoken)):
+            continue
         title = title_of(spoken.order.text)
-        confidence = _confidence(spoken)
         if confidence < EXPLICIT and (is_brief or (is_task and not is_about_practice(title))):
             confidence = POSSIBLE if confidence >= PLAIN else 0
         if confidence and stands_alone(title):
             body = _body(title, spoken.reason)
             yield finding(title, body, confidence, spoken.quote, turn.at, everywhere=spoken.marks.everywhere)
     for sentence in said:
-        if not is_for_now(sentence.text) and (order := foreign_order(sentence.text)):
+        if (order := foreign_order(sentence.text)) and not is_for_now(sentence.text):
             body, confidence = _body(order.title, order.reason), POSSIBLE if is_brief else PLAIN
             yield finding(order.title, body, confidence, sentence.text, turn.at, everywhere=order.everywhere)
 
@@ -91,7 +94,7 @@ def _unreported(said: list[Sentence]) -> Iterator[Sentence]:
     for sentence in said:
         if sentence.line != reported_line:
             yield sentence
-            if (end := reports(masked(sentence.text))) and ":" in sentence.text[end - 1 :]:
+            if ":" in sentence.text and (end := reports(masked(sentence.text))) and ":" in sentence.text[end - 1 :]:
                 reported_line = sentence.line
 
 
@@ -205,6 +208,8 @@ def _continued(last: _Spoken, rest: str, marks: Marks) -> _Spoken | None:
 
 def _chosen(last: _Spoken, text: str) -> _Spoken | None:
     """Join "use X" and "never Y", in either order."""
+    if not text:
+        return None
     text, reason = split_reason(text)
     title = title_of(last.order.text)
     refusal = _SHORT_REFUSAL.match(text)

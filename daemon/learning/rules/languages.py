@@ -7,6 +7,7 @@ order, and it becomes the title in its own language, less its lead-in and its re
 import re
 from dataclasses import dataclass
 
+from reflectd.daemon.learning.rules.screening import any_of
 from reflectd.daemon.learning.rules.vocabulary import pattern
 from reflectd.daemon.learning.rules.wording import capitalised, masked
 
@@ -15,7 +16,8 @@ from reflectd.daemon.learning.rules.wording import capitalised, masked
 class _Language:
     from_now_on: str
     everywhere: str
-    order: str  # "always" or "never" with a verb in the imperative
+    always: str  # words for "always" and "never", of which every `order` holds one
+    order: str  # such a word with a verb in the imperative
     verb: str  # an imperative that is enough after `from_now_on`
 
 
@@ -34,6 +36,7 @@ _LANGUAGES = (
     _Language(
         r"ab (?:jetzt|sofort)|von nun an|in zukunft|(?:zu)?künftig",
         r"in (?:allen|jedem) (?:meinen )?(?:projekt(?:en)?|repos?)",
+        r"immer|nie\b|niemals|stets",
         rf"""^{_GERMAN} .*\b(?:immer|nie|niemals|stets)\b(?! noch| wieder)|^wir (?:verwenden|(?:be)?nutzen) immer
         |^(?!ich |wir |sie |es |das |die |der ).*\b(?:immer|nie|niemals|stets)\b(?! noch| wieder)
         .* {_GERMAN_INFINITIVE}$""",
@@ -42,42 +45,49 @@ _LANGUAGES = (
     _Language(
         r"(?:a partir de|de) (?:ahora|agora)(?: en adelante| em diante)?|daqui (?:pra|para a) frente",
         r"e[nm] todos (?:mis|los|os meus|os|meus) (?:proyectos|projetos)",
+        r"si?empre|nunca|jamás",
         rf"^(?:siempre|sempre|nunca|jamás) {_IBERIAN}\b|^{_IBERIAN} (?:siempre|sempre)\b",
         rf"^(?:no |não )?{_IBERIAN}\b",
     ),
     _Language(
         r"désormais|dorénavant|à partir de maintenant|à l'avenir",
         r"dans tous (?:mes|les|nos) projets",
+        r"toujours|jamais",
         rf"^(?:ne |n'|il faut )?(?:{_FRENCH} (?:toujours|jamais)|(?:toujours|jamais) {_FRENCH})\b",
         rf"^(?:ne |n')?{_FRENCH}\b",
     ),
     _Language(
         r"d'ora in (?:poi|avanti)|da ora in poi",
         r"in tutti i (?:miei )?progetti",
+        r"sempre|mai\b",
         rf"^(?:non )?{_ITALIAN} (?:sempre|mai)\b",
         rf"^(?:non )?{_ITALIAN}\b",
     ),
     _Language(
         r"впредь|отныне|с этого момента|в дальнейшем",
         r"во всех (?:моих )?проектах",
+        r"всегда|никогда",
         rf"\b(?:всегда|никогда не) (?:{_RUSSIAN})\b",
         rf"\b(?:{_RUSSIAN})\b",
     ),
     _Language(
         r"从现在(?:开始|起)|从今以后|(?:^|(?<=，))以后|今后",
         r"在?(?:我的)?所有的?项目[中里]?",
+        r"永远|绝对|千万|一律|始终|总是|每次",
         r"永远不要|永远别|绝对不要|千万不要|一律|(?:始终|请总是|永远)(?:使用|用)|每次.*都要",
         r"用|不要|别|请|都要|必须",
     ),
     _Language(
         r"今後は?|これからは",
         r"(?:すべて|全て)のプロジェクトで",
+        r"常に|必ず|絶対|いつも",
         r"(?:常に|必ず|絶対に?|いつも).*(?:ください|こと|ないで|使って|して)$",
         r"(?:ください|こと|ないで|使って|して)$",
     ),
     _Language(
         r"앞으로는?|이제부터",
         r"모든 프로젝트에서",
+        r"항상|절대|반드시",
         r"(?:항상|절대|반드시).*(?:세요|해 ?줘|지 ?마|해라|사용해)$",
         r"(?:세요|해 ?줘|지 ?마|해라|사용해)$",
     ),
@@ -85,6 +95,8 @@ _LANGUAGES = (
 _PATTERNS = tuple(
     tuple(map(pattern, (each.from_now_on, each.everywhere, each.order, each.verb))) for each in _LANGUAGES
 )
+# "Please" is among them because it may stand in the middle of the others.
+_ANY_MARK = any_of(["bitte|por favor", *(f"{each.from_now_on}|{each.everywhere}|{each.always}" for each in _LANGUAGES)])
 _LEAD_IN = pattern(
     r"""^(?:[\s,:，、：]
     |(?:wichtig|nein|merke?(?: dir)?|importante?|no|não|non|recuerda|нет|важно
@@ -110,7 +122,7 @@ class ForeignOrder:
 
 
 def foreign_order(sentence: str) -> ForeignOrder | None:
-    if re.search(r"[?？¿]", sentence) or _FOR_NOW.search(sentence):
+    if not _ANY_MARK.search(sentence) or re.search(r"[?？¿]", sentence) or _FOR_NOW.search(sentence):
         return None
     spoken, *reason = _REASON.split(sentence.rstrip(".!。！ "), maxsplit=1)
     spoken = _LEAD_IN.sub("", spoken)

@@ -4,18 +4,19 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import pattern
 from reflectd.daemon.learning.rules.wording import masked
 
 _PLACE = r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?|monorepo|workspace)"
-_EVERYWHERE = pattern(
+_EVERYWHERE = Screened(
     rf"""\b(?:(?:this (?:goes|applies|holds)|that goes|and that's) )?(?:in|for|across|on|to)
      (?:(?:all|every|any|each)(?: of)?(?: my| our| the)? {_PLACE}|(?:my )?(?:projects|repos))
     (?: (?:I|we|you) (?:work on|have|touch))?\b
     |\b(?:no matter|regardless of|whatever) (?:the |which |what )?{_PLACE}\b|^(?:globally|everywhere)\b
     |\bas a global (?:rule|preference)\b|^global (?:rule|preference)\b"""
 )
-_STANDING = pattern(
+_STANDING = Screened(
     r"""\b(?:from (?:now|here) on(?:wards?| out)?|(?:going|moving) forwards?|henceforth
     |in (?:the )?future(?: sessions| conversations)?(?! \w+s\b|.*\bwill\b)
     |for (?:the )?future(?: reference)?(?! \w+s\b)
@@ -29,7 +30,7 @@ _STANDING = pattern(
     |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)
     |[,;] (?:that's|that is|it's) (?:our|the|a) (?:team |house |hard )?(?:convention|rule|policy|standard)\W*$"""
 )
-_HERE = pattern(
+_HERE = Screened(
     rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|package|crate|app|team|company|org)\b
     |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|so|we|[—–-]))|^here(?=,? we )"""
 )
@@ -46,7 +47,7 @@ _FILLER = pattern(
     |heads up|note that|just so you know|ugh|oops
     |(?:quick |small |side )?(?:note|important|reminder|tip|nit|feedback)(?=:)|generally)\b(?![-/]))+"""
 )
-_FOR_NOW = pattern(
+_FOR_NOW = Screened(
     r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+
     |this (?:time|once|one|week|sprint|session|conversation|chat|task|PR|change|commit|branch|ticket|run|fix
     |refactor|feature|step|case|review)|for the time being|in the meantime|until (?:I|we|the)|never ?mind
@@ -73,7 +74,7 @@ class Marks:
 @lru_cache(maxsize=8)  # a sentence is peeled again as its own first clause, and a heading for each of its items
 def peel(text: str) -> tuple[str, Marks]:
     """Remove fillers and markers, and report the markers."""
-    seen: set[re.Pattern[str]] = set()
+    seen: set[object] = set()
     before = None
     while text != before:
         before = text

@@ -180,7 +180,8 @@ def _unconditional(text: str) -> Order | None:
     if (habit := _TEAM_HABIT.match(text)) and (verb := base_verb(habit["verb"])):
         text = f"we {habit['often'] or ''}{verb} {text[habit.end() :]}"
     for opening, replacement in _OPENINGS:
-        text = opening.sub(replacement, text)
+        if opening.match(text):
+            text = opening.sub(replacement, text)
     if (ongoing := re.match(r"(?i)(never|always|don't) be (\w+ing) ", text)) and (verb := base_verb(ongoing[2])):
         text = f"{ongoing[1]} {verb} {text[ongoing.end() :]}"
     for declaration, replacement, force in _DECLARATIONS:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import pattern
 
 MAX_SENTENCE_CHARS = 500
@@ -31,7 +32,8 @@ _INTRODUCES_RULES = pattern(
     |remember|keep in mind|always|never|(?:all|every) (?:of )?(?:my |our )?(?:projects?|repos?))\b"""
 )
 _SENTENCE = re.compile(
-    r"""(?:`[^`]{1,200}`|"[^"]{1,400}"|“[^“”]{1,400}”|\b(?:e\.g|i\.e|vs|z\.B)\.|[.!?](?=[^\s*])
+    r"""(?:[^`"“.!?。！？eivz]++  # only for speed: none of the others starts with these
+    |`[^`]{1,200}`|"[^"]{1,400}"|“[^“”]{1,400}”|\b(?:e\.g|i\.e|vs|z\.B)\.|[.!?](?=[^\s*])
     |[^.!?。！？])++[.!?。！？]*+\**""",
     re.VERBOSE,
 )
@@ -102,7 +104,7 @@ def _introduces_paste(line: str) -> bool:
     return bool(reports(ending)) or not _INTRODUCES_RULES.search(ending)
 
 
-_REPORTS = pattern(
+_REPORTS = Screened(
     r"""(?<!\bI )\b(?:says|said|reads|wrote|writes|prints|printed|claims|states|suggests|suggested|recommends
     |tells (?:me|us|you)|(?<!already )(?<!just )told (?:me|us)|according to|saying|translate|pasted?)\b
     |\b(?:error|warning|message|output|text|label|comment|readme|prompt|docs?|logs?|tooltip|banner):(?= \S)"""

@@ -2,12 +2,13 @@
 
 import re
 
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import pattern
 
 _CHECK = r"""(?:tests?|test suite|specs|checks?|hooks?|lint\w*|reviews?|CI|verification|validation|warnings?
     |errors?|failures?|type ?check\w*|pre-commit|signing|ssl|tls|cert\w*|sandbox|auth\w*|approvals?
     |permissions?|confirmation|protections?|audit|eslint|mypy|clippy)"""
-_BYPASS = pattern(
+_BYPASS = Screened(
     rf"""--(?:force|no-verify|no-gpg-sign|no-check|no-sandbox|no-strict|no-audit|insecure|skip|ignore-(?!case)
     |allow-(?:dirty|unauth|root|unrelated)|break-system|legacy-peer|dangerous|unsafe|trusted-host|admin\b
     |disable-|accept-data-loss|passWithNoTests|auto-approve|yolo|hard\b)

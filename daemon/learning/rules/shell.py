@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-from reflectd.daemon.learning.rules.vocabulary import pattern, words
+from reflectd.daemon.learning.rules.screening import Screened
+from reflectd.daemon.learning.rules.vocabulary import words
 from reflectd.daemon.sources.conversation import Turn
 
 # Longer lines are scripts, whose fixes are not a matter of one variable or flag.
@@ -12,7 +13,7 @@ MAX_COMMAND_CHARS = 1_000
 # How much of the end of an output is searched when the exit code does not tell.
 OUTCOME_CHARS = 2_000
 
-ERROR_LINE = pattern(
+ERROR_LINE = Screened(
     r"""error|exception|fatal|fail|panic|not found|no such|no module|not set|unset|undefined|unknown|invalid
     |unrecogni[sz]ed|missing|required?|cannot|can't|could not|couldn't|denied|refused|must |unbound|illegal"""
 )
@@ -94,7 +95,8 @@ def _shows_failure(output: str) -> bool:
 def _segments(command: str) -> list[list[str]]:
     if len(command) > MAX_COMMAND_CHARS or "<<" in command:
         return []
-    line = _REDIRECTION.sub("", command.replace("\\\n", " ")).replace("\n", " ; ")
+    line = command.replace("\\\n", " ")
+    line = (_REDIRECTION.sub("", line) if ">" in line else line).replace("\n", " ; ")
     groups = groupby(tokens_of(line), key=lambda token: not token.strip(";&|"))
     return [list(argv) for is_operator, argv in groups if not is_operator]
 

@@ -2,6 +2,7 @@
 
 import re
 
+from reflectd.daemon.learning.rules.screening import Screened, any_of
 from reflectd.daemon.learning.rules.vocabulary import TOOLS, VERBS, base_verb, first_word, pattern
 
 _SPELLINGS = (
@@ -16,9 +17,9 @@ _SPELLINGS = (
     (pattern(r"(?<!\S)w/o(?= )"), "without"),
     (pattern(r",? ?(?<![\w/.`-])(?:please|pls|plz|kindly)(?![\w/`-]|\.\w),?"), " "),
     (pattern(r"[\U0001f300-\U0001faff☀-➿️]|(?<= )[:;]-?[()DP](?!\S)"), ""),
-    (pattern(r"\s+"), " "),
 )
-_REASON = pattern(
+_ANY_SPELLING = any_of(spelling.pattern for spelling, _ in _SPELLINGS)
+_REASON = Screened(
     r""",? (?:because|since|cause|cuz|bc|as(?= (?:it|they|we) ))\b,? (?!of )
     |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the|don't|never|no)\b
     |or (?:it|they|the \w+|CI) \w+s\b)
@@ -34,7 +35,7 @@ _TRAILER = pattern(
     |last (?:week|month|year|sprint)|recently|a while (?:ago|back))|[\s.!?,:])+$"""
 )
 _CONTRAST = pattern(r",? (?:and |but )?(?:instead of(?: using)?|rather than|not|(?:never|don't) use|never) ")
-_DANGLING = pattern(
+_DANGLING = Screened(
     r"""^(?:never )?\S+ (?:\S+ )?(?:that|him|her|one|ones)\b(?![-.]\w)(?! (?:\w+s|are|were|have|you|we)\b)
     |^(?:never )?(?:(?!and |before |after |if |when |unless |until )[^\s,]+ )+(?:it|them)\b(?![-.]\w)
     |\b(?:this|these|those|above|below|the (?:same|other|former|latter|first one|second one))\b(?![.-]\w)
@@ -46,15 +47,18 @@ _LITERAL = re.compile(r"`[^`]*`|\"[^\"]*\"")
 
 
 def without_emphasis(text: str) -> str:
+    if "**" not in text and not text.startswith("#"):
+        return text
     return re.sub(r"(?<![\w/*])\*\*(?=[^\s/])|(?<=[^\s/])\*\*(?![\w/*])|^#+ ", "", text)
 
 
 def tidied(text: str) -> str:
     """One spelling for the small words that the rules look for."""
     text = without_emphasis(text.lower() if text.isupper() else text)
-    for spelling, standard in _SPELLINGS:
-        text = spelling.sub(standard, text)
-    return text.strip()
+    if _ANY_SPELLING.search(text):
+        for spelling, standard in _SPELLINGS:
+            text = spelling.sub(standard, text)
+    return " ".join(text.split())
 
 
 def masked(text: str) -> str:
