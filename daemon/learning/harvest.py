@@ -1,7 +1,4 @@
-"""Writing what a run read to the store. Each piece commits together with its progress.
-
-A piece is held back until the worker is busy with the next one, so that neither process waits for the other.
-"""
+"""Writing what a run read to the store. Each piece commits together with its progress."""
 
 import asyncio
 from collections.abc import Sequence
@@ -25,7 +22,6 @@ from reflectd.store.store import Store
 
 METHOD = "rules"
 ROWS_PER_TRANSACTION = 200
-MAX_HELD = 2  # a conversation's last piece, and its end
 
 
 class RunReport(Struct, frozen=True):
@@ -49,25 +45,12 @@ class Harvest:
         self._reoccurrences = 0
         self._skipped = 0
         self._rule_titles: dict[str | None, dict[str, str]] = {}  # by project, then by lesson
-        self._held: list[tuple[Unread, Piece | Finished]] = []
 
     def take(self, unread: Unread, reply: Piece | Finished) -> None:
-        if len(self._held) == MAX_HELD:
-            self.write()
-        self._held.append((unread, reply))
-
-    def seen(self, keys: list[int]) -> set[int]:
-        """Those of the turns that have been learned from, or are about to be."""
-        held = {key for _, reply in self._held if isinstance(reply, Piece) for key in reply.keys}
-        return self._store.reading.seen(keys) | held.intersection(keys)
-
-    def write(self) -> None:
-        held, self._held = self._held, []
-        for unread, reply in held:
-            if isinstance(reply, Piece):
-                self._keep(unread, reply)
-            else:
-                self._finish(unread, reply.bookmark)
+        if isinstance(reply, Piece):
+            self._keep(unread, reply)
+        else:
+            self._finish(unread, reply.bookmark)
 
     def _keep(self, unread: Unread, piece: Piece) -> None:
         store, project = self._store, unread.project

@@ -50,6 +50,7 @@ class Offered(Struct, tag=True):
     """The keys of the next turns, of which the worker needs to know which are old."""
 
     keys: list[int]
+    is_last: bool  # false also if it is too early to tell
 
 
 class Piece(Struct, tag=True):

@@ -10,7 +10,9 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.learning.backlog import Backlog, Surveyor, Unread
 from reflectd.daemon.learning.harvest import Harvest, RunReport
+from reflectd.daemon.learning.read_ahead import ReadAhead
 from reflectd.daemon.learning.worker_process import SourceFailure, WorkerProcess
+from reflectd.daemon.pacing import Pace
 from reflectd.daemon.sources.discovery import Place, given_places, home_of, usual_places
 from reflectd.store.days import DAY
 from reflectd.store.store import Store
@@ -84,16 +86,17 @@ class Learner:
             backlog = await self._backlog(places, worker)
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
-            harvest = Harvest(self._store, backlog)
-            try:
+            harvest, pace = Harvest(self._store, backlog), Pace()
+            ahead = ReadAhead(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
+            async with ahead.working(worker):
                 for done, unread in enumerate(due):
                     progress(done, len(due))
                     try:
-                        await self._read(unread, worker, harvest)
+                        async for reply in ahead.next_conversation():
+                            await pace.give_way()
+                            harvest.take(unread, reply)
                     except SourceFailure as failure:
                         backlog.failures.append(str(failure))
-            finally:
-                harvest.write()
             progress(len(due), len(due))
             return await harvest.close([str(place.path) for place in places])
 
@@ -106,8 +109,3 @@ class Learner:
         # Absolute, because a time far in the future is a wrong clock, not a busy conversation.
         now = self._store.clock()
         return abs(now - unread.conversation.updated_at) >= IDLE_SECONDS or now - unread.waiting_since >= DAY
-
-    async def _read(self, unread: Unread, worker: WorkerProcess, harvest: Harvest) -> None:
-        max_chars = self._settings.core.transcript_max_chars
-        async for reply in worker.read(unread.conversation, unread.bookmark, max_chars, harvest.seen, harvest.write):
-            harvest.take(unread, reply)

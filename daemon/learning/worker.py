@@ -92,8 +92,8 @@ def _answer(request: messages.Request) -> messages.Reply:
 def _read(request: messages.Read) -> messages.Finished:
     bookmark = request.bookmark
     context: list[Entry] = []
-    for batch in _batches(readers.read(request.conversation, bookmark)):
-        _send(messages.Offered([entry.key for entry in batch]))
+    for batch, is_last in _batches(readers.read(request.conversation, bookmark)):
+        _send(messages.Offered([entry.key for entry in batch], is_last))
         seen = _receive()
         if not isinstance(seen, messages.Seen):
             raise TypeError(seen)
@@ -113,17 +113,18 @@ def _read(request: messages.Read) -> messages.Finished:
     return messages.Finished(bookmark)
 
 
-def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+def _batches(entries: Iterable[Entry]) -> Iterator[tuple[list[Entry], bool]]:
+    """Each with whether it is known to be the last."""
     batch: list[Entry] = []
     size = 0
     for entry in entries:
         batch.append(entry)
         size += len(entry.turn.text) + len(entry.turn.output)
         if len(batch) == PIECE_TURNS or size > PIECE_CHARS:
-            yield batch
+            yield batch, False
             batch, size = [], 0
     if batch:
-        yield batch
+        yield batch, True
 
 
 def _spoken(entries: Iterable[Entry]) -> Iterator[Turn]:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 import msgspec
@@ -52,14 +52,15 @@ class WorkerProcess:
         bookmark: Bookmark,
         max_chars: int,
         seen: Callable[[list[int]], set[int]],
-        meanwhile: Callable[[], None] = lambda: None,
+        before_seen: Callable[[messages.Offered], Awaitable[None]] | None = None,
     ) -> AsyncIterator[Piece | Finished]:
-        """`meanwhile` is called each time that the worker has been set to apply the rules."""
+        """`seen` picks out the old ones among the turns that the worker offers, and `before_seen` may delay that."""
         reply = await self._exchange(messages.Read(conversation, bookmark, max_chars), conversation.path)
         while not isinstance(reply, Finished):
             if isinstance(reply, messages.Offered):
+                if before_seen:
+                    await before_seen(reply)
                 await self._send(messages.Seen(seen(reply.keys)))
-                meanwhile()
             else:
                 yield _expect(reply, Piece)
             reply = await self._receive(conversation.path)

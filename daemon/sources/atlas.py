@@ -52,7 +52,7 @@ class Atlas:
         home: Path,
         excluded: Sequence[str] = (),
     ) -> None:
-        self._home = home
+        self._home_and_above = {str(folder) for folder in (home, *home.parents)}
         locate = cache(lambda directory: identify(directory, home))
         directories = {conversation.directory for conversation in conversations}
         self._here = {directory: _project(locate(directory)) for directory in directories}
@@ -79,7 +79,7 @@ class Atlas:
         if conversation.project_id and not (shown and shown.basis > Basis.RECORDED_ID):
             return self._by_id[conversation.project_id[:ID_DIGITS]]
         if shown is None and self._here[directory].basis is Basis.DIRECTORY:
-            above = (str(folder) for folder in Path(directory).parents if not self._home.is_relative_to(folder))
+            above = (folder for folder in map(str, Path(directory).parents) if folder not in self._home_and_above)
             shown = next(filter(None, map(self._shown.get, above)), None)
         return shown or self._here[directory]
 

@@ -9,7 +9,7 @@ import pytest
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Core, Settings, Sources
-from reflectd.daemon.learning import worker, worker_process
+from reflectd.daemon.learning import read_ahead, worker, worker_process
 from reflectd.daemon.learning.pipeline import IDLE_SECONDS, Learner
 from reflectd.daemon.sources.projects import identify
 from reflectd.store import intake
@@ -67,6 +67,13 @@ def workers(monkeypatch):
 
     monkeypatch.setattr(worker_process, "_spawn", recording)
     return started
+
+
+@pytest.fixture
+def two_workers(monkeypatch, workers):
+    monkeypatch.setattr(read_ahead, "SECOND_WORKER_FROM", 2)
+    monkeypatch.setattr(read_ahead, "_cores", lambda: 2)
+    return workers
 
 
 @pytest.mark.parametrize("host_set", HOST_SETS)
@@ -290,6 +297,41 @@ async def test_a_cancelled_run_ends_its_worker_and_loses_nothing(machine, worker
     assert workers[0].returncode is not None
     assert (await machine.run()).conversations == 1
     assert [len(lesson.sources) for lesson in machine.lessons()] == [2]
+
+
+async def test_two_workers_store_in_order_and_give_shared_turns_to_the_first(machine, two_workers):
+    original = machine.transcript()
+    for number in range(2 * worker.PIECE_TURNS):
+        original.agent(f"Step {number}.")
+    original.person(PNPM)
+    # The quick one holds only the last turn of the slow one, which is newer and so comes first.
+    quick = machine.transcript()
+    quick.append(original.path.read_bytes().splitlines(True)[-1].replace(original.id.encode(), quick.id.encode()))
+    quick.person("Go on.")
+    older = [machine.transcript(at=START - day * DAY).person("Hello.") for day in range(1, 2 * read_ahead.MAX_OPEN)]
+    report = await machine.run()
+    assert (len(two_workers), report.failures, report.reoccurrences) == (2, [], 0)
+    stored = list(dict.fromkeys(episode.conversation for episode in machine.episodes()))
+    assert stored == [transcript.id for transcript in (original, quick, *older)]
+    assert [episode.conversation for episode in machine.episodes() if PNPM in episode.text] == [original.id]
+
+
+async def test_one_of_two_workers_may_die_and_the_run_be_cancelled(machine, two_workers):
+    total = 3 * read_ahead.MAX_OPEN
+    said = [machine.transcript(at=START - day * DAY).person(PNPM) for day in range(total)]
+
+    def disturb(done, _):
+        if done == 2:
+            two_workers[1].kill()
+        elif done == total // 2:
+            run.cancel()
+
+    run = asyncio.create_task(machine.run(progress=disturb))
+    with pytest.raises(asyncio.CancelledError):
+        await run
+    assert all(process.returncode is not None for process in two_workers)
+    assert (await machine.run()).failures == []
+    assert sorted(episode.conversation for episode in machine.episodes()) == sorted(each.id for each in said)
 
 
 def test_the_worker_ends_when_its_daemon_is_killed():
