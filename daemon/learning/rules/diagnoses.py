@@ -81,18 +81,20 @@ def diagnoses(turn: Turn) -> Iterator[Finding]:
     if not explains(turn.text):
         return
     said = list(sentences(turn.redacted_text, pastes=False))
+    is_announced = False
     for index, sentence in enumerate(said):
-        previous = said[index - 1].text if index else ""
-        claim, confidence = _claim(without_emphasis(sentence.text), previous)
+        text = without_emphasis(sentence.text)
+        is_explanation = explains(text)
+        claim, confidence = _claim(text, is_announced) if is_announced or is_explanation else ("", 0)
+        is_announced = is_explanation and bool(_CAUSE_HEADING.match(sentence.text))
         if claim and (title := _title(claim)):
             body = _body(said[index : index + 3])
             if not is_bypass(body):
                 yield finding(title, body, confidence, sentence.text, turn.at)
 
 
-def _claim(text: str, previous: str) -> tuple[str, float]:
-    is_announced = _CAUSE_HEADING.match(previous)
-    if not (is_announced or explains(text)) or _UNSURE.search(text) or reports(text.partition(":")[0]):
+def _claim(text: str, is_announced: bool) -> tuple[str, float]:
+    if _UNSURE.search(text) or reports(text.partition(":")[0]):
         return "", 0
     if is_announced:
         return text, LIKELY

@@ -64,8 +64,7 @@ _LAUNCHER = re.compile(
 _INTERPRETERS = words("python node ruby bash sh php perl")
 
 
-@dataclass(frozen=True, slots=True)
-class _Call(Invocation):
+class _Call(Invocation, frozen=True):
     """With what it is compared by, since it is compared with every open failure."""
 
     name: str

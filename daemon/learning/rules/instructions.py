@@ -35,6 +35,8 @@ _QUESTION = pattern(
 _REQUEST = pattern(r"^(?:can|could|would|will) you (?:always|never|stop|not)\b")
 _HEDGE = Screened(r"\b(?:maybe|perhaps|might|probably|wonder\w*|not sure|I (?:think|guess)|used to|what if)\b")
 _BOUNDARY = pattern(r"[,;:] | [—–-]+ |—| (?=but |so |and )")
+_CONDITIONAL = pattern(r"if|when|unless")
+_PRONOUN = re.compile(r"(?<=\w )(?:it|them)\b")
 _RULES_HEADING = pattern(r"\b(?:rules|conventions|preferences|house style|standards|to remember)\b")
 _SETS_A_TASK = pattern(
     r"""(?:(?:can|could) you |let's |I (?:want|need) (?:to )?)?
@@ -140,7 +142,7 @@ def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
         lead, lead_marks = peel(text[:start])
         # What follows "add to the FAQ:" is content.
         is_content = hidden[:start].endswith(": ") and lead and lead_marks == Marks()
-        if is_content or reports(hidden[:start]) or is_for_now(lead) or re.match(r"(?i)if|when|unless", lead):
+        if start and (is_content or reports(hidden[:start]) or is_for_now(lead) or _CONDITIONAL.match(lead)):
             break
         clause, marks = peel(text[start:])
         # In "requests hang and never return" the second verb has the first one's subject.
@@ -166,10 +168,11 @@ def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
     text, reason = split_reason(clause)
     if is_for_now(text) or is_for_now(reason[:20]) or _HEDGE.search(f"{before[-30:]} {masked(text)}"):
         return None
-    name = _antecedent(before, is_plural="them" in text.split())
+    has_subject = _NAMED_SUBJECT.match(before)
+    name = _antecedent(before, is_plural="them" in text.split()) if has_subject or _PRONOUN.search(text) else None
     if name and not stands_alone(title_of(text)):
-        text = re.sub(r"(?<=\w )(?:it|them)\b", lambda _: name, text, count=1)
-        reason = reason or (before if _NAMED_SUBJECT.match(before) else "")
+        text = _PRONOUN.sub(lambda _: name, text, count=1)
+        reason = reason or (before if has_subject else "")
     order = order_in(text)
     if order is None or (order.force < Force.RULE and _OWN_PLANS.match(reason) and not marks.standing):
         return None

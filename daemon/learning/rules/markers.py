@@ -1,8 +1,9 @@
 """The phrases around an order that tell how long and where it holds."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import pattern
@@ -55,8 +56,7 @@ _FOR_NOW = Screened(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Marks:
+class Marks(Struct, frozen=True):
     standing: bool = False  # "from now on"
     everywhere: bool = False  # "in all my projects"
     here: bool = False  # "in this repo"

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
+
+from msgspec import Struct
 
 from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import pattern
@@ -39,14 +40,12 @@ _SENTENCE = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
+class Passage(Struct, frozen=True):
     text: str
     own: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Sentence:
+class Sentence(Struct, frozen=True):
     text: str  # verbatim
     line: int
     heading: str  # the line that introduces the list that this is an item of

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
-from reflectd.daemon.learning.rules.vocabulary import pattern
+from reflectd.daemon.learning.rules.vocabulary import pattern, unwrapped
 
 # Escapes and the opening of a named group keep their case.
 _CAPITAL = re.compile(r"\\.|\(\?P|(?P<letter>[A-Z])")
@@ -17,9 +18,16 @@ class Screened:
     """
 
     def __init__(self, source: str) -> None:
-        self._exact = pattern(source)
-        self.pattern = self._exact.pattern
-        self._screen = re.compile(_CAPITAL.sub(_lowered, self.pattern))
+        self.pattern = unwrapped(source)
+
+    # Compiled on first use, since many runs of the worker have only a few turns to read.
+    @cached_property
+    def _exact(self) -> re.Pattern[str]:
+        return pattern(self.pattern)
+
+    @cached_property
+    def _screen(self) -> re.Pattern[str]:
+        return re.compile(_CAPITAL.sub(_lowered, self.pattern))
 
     def search(self, text: str, start: int = 0) -> re.Match[str] | None:
         if text.isascii() and not self._screen.search(text.lower(), start):

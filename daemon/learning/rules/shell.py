@@ -1,8 +1,9 @@
 """Reading a command line and its outcome. Nothing here runs a command."""
 
 import re
-from dataclasses import dataclass
 from itertools import groupby
+
+from msgspec import Struct
 
 from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import words
@@ -38,8 +39,7 @@ _BROWSING = words("""
 """)
 
 
-@dataclass(frozen=True, slots=True)
-class Invocation:
+class Invocation(Struct, frozen=True):
     """One program in a command line, with what was set up before it."""
 
     argv: tuple[str, ...]
@@ -56,7 +56,7 @@ def _invocations(command: str) -> list[Invocation]:
         exports = argv[0] == "export"
         argv = argv[1:] if argv[0] in ("export", "env", "time") else argv
         variables = exported if exports else dict(exported)
-        while argv and (assignment := _ASSIGNMENT.fullmatch(argv[0])):
+        while argv and "=" in argv[0] and (assignment := _ASSIGNMENT.fullmatch(argv[0])):
             variables[assignment[1]] = assignment[2]
             argv = argv[1:]
         argv = argv[2:] if argv[:1] == ["timeout"] else argv
@@ -89,7 +89,9 @@ def failed(turn: Turn) -> bool:
 
 
 def _shows_failure(output: str) -> bool:
-    return any(sign in output for sign in _FAILURE_SIGNS) and bool(_SURE_FAILURE.search(output))
+    """The pattern is slow, so it is only given the lines that hold a sign."""
+    signs = [sign for sign in _FAILURE_SIGNS if sign in output]
+    return any(_SURE_FAILURE.search(line) for sign in signs for line in output.split("\n") if sign in line)
 
 
 def _segments(command: str) -> list[list[str]]:

@@ -4,11 +4,13 @@ import re
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """Compile a case-blind pattern that may be wrapped.
+    """Compile a case-blind pattern that may be wrapped."""
+    return re.compile(unwrapped(source), re.IGNORECASE)
 
-    A line break and its indent, in fours, are dropped. One further space is part of the pattern.
-    """
-    return re.compile(re.sub(r"\n(?: {4})*", "", source), re.IGNORECASE)
+
+def unwrapped(source: str) -> str:
+    """A line break and its indent, in fours, are dropped. One further space is part of the pattern."""
+    return re.sub(r"\n(?: {4})*", "", source)
 
 
 def words(text: str) -> frozenset[str]:
