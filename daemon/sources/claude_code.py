@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from reflectd.daemon.sources.conversation import Bookmark, Conversation, Entry, Layout, Role, Turn, turn_key
+from reflectd.daemon.sources.conversation import Bookmark, Conversation, Entry, Layout, Role, Turn, timed_entry
 from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.sources.lines import opening_rows, rows
 from reflectd.daemon.sources.prompts import persons_words, without_notes
@@ -110,13 +110,13 @@ def read(conversation: Conversation, bookmark: Bookmark) -> Iterator[Entry]:
                 if command := decode(_COMMAND, block.input):
                     started[block.id] = (command, offset)
             elif block.type == "tool_use" and (turn := verdict_turn(block.name, block.input, at)):
-                yield Entry(turn, turn_key(row.uuid, at, turn.text), offset)
+                yield timed_entry(turn, row.uuid, offset)
             elif block.type == "tool_result":
                 command, position = started.pop(block.tool_use_id, (None, offset))
                 if turn := _result(block, command, at):
-                    yield Entry(turn, turn_key(row.uuid, at, turn.text), position)
+                    yield timed_entry(turn, row.uuid, position)
         if turn := _prose(row, blocks, at):
-            yield Entry(turn, turn_key(row.uuid, at, turn.text), offset)
+            yield timed_entry(turn, row.uuid, offset)
 
 
 def _subagent_type(path: str) -> tuple[str, ...]:

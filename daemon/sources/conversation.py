@@ -1,6 +1,7 @@
 """One shape for the conversations of every host."""
 
 import hashlib
+import zlib
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from reflectd.store.redaction import redact
+
+KEY_SCOPE_S = 3600
 
 
 class Role(StrEnum):
@@ -76,10 +79,20 @@ class Entry(NamedTuple):
     position: int  # a reading that starts here meets this turn again
 
 
-def turn_key(*identity: object) -> int:
-    """A 64-bit hash, signed so that SQLite can hold it."""
-    text = "\0".join(map(str, identity))
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+def turn_key(scope: str, *identity: object) -> int:
+    """A 64-bit hash, signed so that SQLite can hold it.
+
+    The keys of one scope share their first 16 bits, so that storing a conversation's keys writes
+    a few pages of their table, and not one for each turn.
+    """
+    text = "\0".join((scope, *map(str, identity)))
+    prefix = zlib.crc32(scope.encode()).to_bytes(4)[:2]
+    return int.from_bytes(prefix + hashlib.blake2b(text.encode(), digest_size=6).digest(), signed=True)
+
+
+def timed_entry(turn: Turn, name: str | None, position: int) -> Entry:
+    """For hosts in which every copy of a turn keeps its time. `name` tells apart the turns of one moment."""
+    return Entry(turn, turn_key(str(turn.at // KEY_SCOPE_S), name, turn.at, turn.text), position)
 
 
 class Bookmark(Struct):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Raw, Struct
 
-from reflectd.daemon.sources.conversation import Bookmark, Entry, Role, Turn, turn_key
+from reflectd.daemon.sources.conversation import Bookmark, Entry, Role, Turn, timed_entry
 from reflectd.daemon.sources.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.sources.prompts import persons_words, without_notes
 from reflectd.daemon.sources.verdicts import verdict_turn
@@ -96,7 +96,7 @@ def entries(
             bookmark.skip(position)
     for turn in _turns(message, decoded, at):
         # Forks and upgrades give a message a new id, but keep its time.
-        yield Entry(turn, turn_key("opencode", turn.role, at, turn.text), position)
+        yield timed_entry(turn, turn.role, position)
 
 
 def _turns(message: Message, parts: list[_Part], at: float) -> Iterator[Turn]:
