@@ -24,8 +24,9 @@ CONTEXT_CHARS = 60
 
 # Not inside a word, though an escape such as `\n` or `%3D` may come first.
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-# No token is shorter, which spares most words a trial of each provider's prefix.
-_LONG_ENOUGH = r"(?=[\w./+=-]{15})"
+# The same, but it takes in what comes first, so that `re` skips from word to word. No provider's token is
+# shorter than 15 characters, which spares most words a trial of each prefix.
+_BEFORE_LONG_TOKEN = r"[^A-Za-z0-9](?=[\w./+=-]{15})(?:|(?<=\\)[nrt]|(?<=%)[0-9A-F]{2})"
 _PROVIDER_TOKENS = r"""
     (?P<value>(?:
       gh[pousr]_[A-Za-z0-9]{20} | github_pat_\w{20} | gl(?:pat|dt|rt|ptt|cbt|oas|soat)-[\w.-]{20}
@@ -203,7 +204,7 @@ def _rule(
 
 
 # Looking for each provider's prefix would take longer than the pattern, so this rule runs on all text.
-_PROVIDERS = _rule("", _LONG_ENOUGH + _TOKEN_START + _PROVIDER_TOKENS, cased=True)
+_PROVIDERS = _rule("", _BEFORE_LONG_TOKEN + _PROVIDER_TOKENS, cased=True)
 # Every hint costs a scan of all text, so rules share them where they can.
 _NAMES = "pass secret token key"
 _RULES = (
@@ -342,7 +343,9 @@ def redact(text: str) -> str:
 
 
 def _spans(text: str) -> list[tuple[int, int]]:
-    spans = [*_private_spans(text), *_spans_of(_PROVIDERS, text)]
+    # The space stands before a token that begins the text.
+    spans = [(start - 1, end - 1) for start, end in _spans_of(_PROVIDERS, " " + text)]
+    spans += _private_spans(text)
     lowered = text.lower()
     if present := {hint for hint in _HINTS if hint in lowered}:
         for rule in _RULES:

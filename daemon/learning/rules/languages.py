@@ -7,7 +7,7 @@ order, and it becomes the title in its own language, less its lead-in and its re
 import re
 from dataclasses import dataclass
 
-from reflectd.daemon.learning.rules.screening import any_of
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import pattern
 from reflectd.daemon.learning.rules.wording import capitalised, masked
 
@@ -96,7 +96,9 @@ _PATTERNS = tuple(
     tuple(map(pattern, (each.from_now_on, each.everywhere, each.order, each.verb))) for each in _LANGUAGES
 )
 # "Please" is among them because it may stand in the middle of the others.
-_ANY_MARK = any_of(["bitte|por favor", *(f"{each.from_now_on}|{each.everywhere}|{each.always}" for each in _LANGUAGES)])
+_ANY_MARK = Screened(
+    "bitte|por favor|" + "|".join(f"{each.from_now_on}|{each.everywhere}|{each.always}" for each in _LANGUAGES)
+)
 _LEAD_IN = pattern(
     r"""^(?:[\s,:，、：]
     |(?:wichtig|nein|merke?(?: dir)?|importante?|no|não|non|recuerda|нет|важно

@@ -15,7 +15,8 @@ _EVERYWHERE = Screened(
      (?:(?:all|every|any|each)(?: of)?(?: my| our| the)? {_PLACE}|(?:my )?(?:projects|repos))
     (?: (?:I|we|you) (?:work on|have|touch))?\b
     |\b(?:no matter|regardless of|whatever) (?:the |which |what )?{_PLACE}\b|^(?:globally|everywhere)\b
-    |\bas a global (?:rule|preference)\b|^global (?:rule|preference)\b"""
+    |\bas a global (?:rule|preference)\b|^global (?:rule|preference)\b""",
+    needs="project|repo|base|workspace|global|everywhere",
 )
 _STANDING = Screened(
     r"""\b(?:from (?:now|here) on(?:wards?| out)?|(?:going|moving) forwards?|henceforth
@@ -29,11 +30,13 @@ _STANDING = Screened(
     |(?:I|I've|I have) (?:already |just )?(?:told|keep telling) you
     (?: (?:before|already|twice|\w+ times))?(?: that)?
     |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)
-    |[,;] (?:that's|that is|it's) (?:our|the|a) (?:team |house |hard )?(?:convention|rule|policy|standard)\W*$"""
+    |[,;] (?:that's|that is|it's) (?:our|the|a) (?:team |house |hard )?(?:convention|rule|policy|standard)\W*$""",
+    needs="from |forward|hencef|future|time|rule|general|convention|policy|standard|note|later|remember|mind| you",
 )
 _HERE = Screened(
     rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|package|crate|app|team|company|org)\b
-    |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|so|we|[—–-]))|^here(?=,? we )"""
+    |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|so|we|[—–-]))|^here(?=,? we )""",
+    needs="this |our |here",
 )
 _CORRECTION = pattern(
     r"""^(?:(?:no+(?: no+)*|nope|nah|wrong|stop|wait|again|ugh|argh)(?:[,.!:]+| [—–-]|$)

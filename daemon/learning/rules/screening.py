@@ -1,7 +1,6 @@
 """Case-blind patterns for searches that nearly always fail."""
 
 import re
-from collections.abc import Iterable
 from functools import cached_property
 
 from reflectd.daemon.learning.rules.vocabulary import pattern, unwrapped
@@ -13,12 +12,14 @@ _CAPITAL = re.compile(r"\\.|\(\?P|(?P<letter>[A-Z])")
 class Screened:
     """Finds what `pattern(source)` finds, and rules out most text several times faster.
 
-    `re` can skip an alternative by its first letter only when case counts, so a lower-case
-    pattern is tried on lower-case text first. Outside ASCII the two could disagree.
+    `re` can skip an alternative by its first letter only when case counts, so lower-case text is first
+    searched for the pattern in lower case. `needs` takes its place there: plain alternatives, of which
+    every match in ASCII text holds one. Other text is not screened, since its case is not so simple.
     """
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, needs: str = "") -> None:
         self.pattern = unwrapped(source)
+        self._needs = unwrapped(needs)
 
     # Compiled on first use, since many runs of the worker have only a few turns to read.
     @cached_property
@@ -27,17 +28,12 @@ class Screened:
 
     @cached_property
     def _screen(self) -> re.Pattern[str]:
-        return re.compile(_CAPITAL.sub(_lowered, self.pattern))
+        return re.compile(self._needs or _CAPITAL.sub(_lowered, self.pattern))
 
     def search(self, text: str, start: int = 0) -> re.Match[str] | None:
         if text.isascii() and not self._screen.search(text.lower(), start):
             return None
         return self._exact.search(text, start)
-
-
-def any_of(sources: Iterable[str]) -> Screened:
-    """One search that tells whether a table of patterns is worth going through."""
-    return Screened("|".join(sources))
 
 
 def _lowered(match: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from reflectd.daemon.learning.rules.screening import Screened, any_of
+from reflectd.daemon.learning.rules.screening import Screened
 from reflectd.daemon.learning.rules.vocabulary import TOOLS, VERBS, base_verb, first_word, pattern
 
 _SPELLINGS = (
@@ -18,7 +18,10 @@ _SPELLINGS = (
     (pattern(r",? ?(?<![\w/.`-])(?:please|pls|plz|kindly)(?![\w/`-]|\.\w),?"), " "),
     (pattern(r"[\U0001f300-\U0001faff☀-➿️]|(?<= )[:;]-?[()DP](?!\S)"), ""),
 )
-_ANY_SPELLING = any_of(spelling.pattern for spelling, _ in _SPELLINGS)
+_ANY_SPELLING = Screened(
+    "|".join(spelling.pattern for spelling, _ in _SPELLINGS),
+    needs="o not|dont|do'nt|lw|wys|aways|ever|nevr|nver|inst|intead|should|must|u |w/|please|pls|plz|kindly| :| ;",
+)
 _REASON = Screened(
     r""",? (?:because|since|cause|cuz|bc|as(?= (?:it|they|we) ))\b,? (?!of )
     |,? (?=because of |otherwise|or else|so that|so (?:I|we|it|they|the|don't|never|no)\b
