@@ -4,6 +4,7 @@ The queue is not stored: after a restart the scheduler finds those conversations
 """
 
 import asyncio
+import os
 from functools import partial
 from pathlib import Path
 
@@ -39,5 +40,6 @@ class ReadingQueue:
 
     def _is_elsewhere(self, transcript: str) -> bool:
         """The agent may have been started with a variable that moves its files, and the daemon without."""
-        path = Path(transcript)
-        return path.is_file() and not any(path.is_relative_to(place.path) for place in self._learner.places())
+        is_usual = any(Path(transcript).is_relative_to(place.path) for place in self._learner.places())
+        # `Path.is_file` raises for a path that is too long or forbidden, which would end the queue.
+        return not is_usual and os.path.isfile(transcript)

@@ -13,8 +13,8 @@ from functools import cached_property
 
 from reflectd.daemon.learning.rules.finding import LIKELY, PLAIN, Finding, finding, shortened
 from reflectd.daemon.learning.rules.safety import is_bypass
-from reflectd.daemon.learning.rules.shell import ERROR_LINE, Invocation, failed, working
 from reflectd.daemon.learning.rules.screening import Screened
+from reflectd.daemon.learning.rules.shell import ERROR_LINE, Invocation, failed, working
 from reflectd.daemon.learning.rules.vocabulary import RIVALS, pattern, words
 from reflectd.daemon.sources.conversation import Turn
 from reflectd.store.redaction import REDACTED

@@ -1,0 +1,31 @@
+import asyncio
+
+from reflectd.config.settings import Settings
+from reflectd.daemon.background import running
+from reflectd.daemon.learning import queue
+from reflectd.daemon.learning.job import LearningJob
+from reflectd.daemon.learning.memories import Memories
+from reflectd.daemon.learning.pipeline import Learner
+from tests.support.history import Transcript
+from tests.support.stores import new_store
+
+
+class ReportingJobs:
+    def __init__(self):
+        self.results = asyncio.Queue()
+
+    async def run(self, name, work):
+        self.results.put_nowait(await work())
+
+
+async def test_an_impossible_transcript_path_does_not_end_the_queue(tmp_path, monkeypatch):
+    monkeypatch.setattr(queue, "SETTLE_S", 0)
+    parts = new_store(), Settings(), {"HOME": str(tmp_path / "home")}
+    jobs, learner = ReportingJobs(), Learner(*parts)
+    reading = queue.ReadingQueue(jobs, LearningJob(learner, Memories(*parts)), learner)
+    moved = Transcript(tmp_path / "elsewhere").person("Hello.")
+    reading.add("broken", "/" + "x" * 5000)
+    reading.add(moved.id, str(moved.path))
+    async with running(reading.run()):
+        usual, elsewhere = await jobs.results.get(), await jobs.results.get()
+    assert (usual.summary["conversations"], elsewhere.summary["conversations"]) == (0, 1)
