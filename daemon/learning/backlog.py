@@ -110,11 +110,7 @@ class Surveyor:
         for number, conversation in enumerate(self._found):
             lineages.append(list(self._lineage(conversation)))
             await _breathe(number)
-        remembered = {
-            directory: project
-            for directory, data in self._store.reading.directories().items()
-            if (project := decoded(data, Project))
-        }
+        remembered = remembered_projects(self._store)
         relatives = list({ancestor for lineage in lineages for ancestor in lineage})
         atlas = await asyncio.to_thread(Atlas, relatives, remembered, self._home, self._excluded_projects)
         for number, lineage in enumerate(lineages):
@@ -160,6 +156,12 @@ class Surveyor:
             bookmark=decoded(progress.bookmark if progress else None, Bookmark) or Bookmark(),
             waiting_since=progress.read_at if progress else conversation.started_at,
         )
+
+
+def remembered_projects(store: Store) -> dict[str, Project]:
+    """The project that each directory last showed."""
+    directories = store.reading.directories()
+    return {directory: project for directory, data in directories.items() if (project := decoded(data, Project))}
 
 
 def decoded(data: bytes | None, kind: type[T]) -> T | None:

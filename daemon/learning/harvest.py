@@ -1,7 +1,6 @@
 """Writing what a run read to the store. Each piece commits together with its progress."""
 
 import asyncio
-from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
@@ -25,14 +24,13 @@ ROWS_PER_TRANSACTION = 200
 
 
 class RunReport(Struct, frozen=True):
-    conversations: int  # those that had new turns
-    learned: list[str]  # the ids of new lessons that are live
-    proposed: list[str]  # the ids of new lessons that wait for review
-    reoccurrences: int
-    skipped_lines: int
-    waiting: int  # conversations that were left for a later run
-    failures: list[str]
-    places: list[str]
+    conversations: int = 0  # those that had new turns
+    learned: list[str] = []  # the ids of new lessons that are live
+    proposed: list[str] = []  # the ids of new lessons that wait for review
+    reoccurrences: int = 0
+    skipped_lines: int = 0
+    waiting: int = 0  # conversations that were left for a later run
+    failures: list[str] = []
 
 
 class Harvest:
@@ -81,7 +79,7 @@ class Harvest:
         self._store.reading.advance(conversation.path, conversation.id, _header(conversation), progress)
         self._unfinished.discard(conversation)
 
-    async def close(self, places: Sequence[str]) -> RunReport:
+    async def close(self) -> RunReport:
         """Note the files that need no further look until they change."""
         store, backlog = self._store, self._backlog
         # The headers come first: a file that is not surveyed again cannot supply them.
@@ -107,7 +105,6 @@ class Harvest:
             skipped_lines=self._skipped,
             waiting=len(self._unfinished),
             failures=list(dict.fromkeys(backlog.failures)),
-            places=list(places),
         )
 
     def _remember(self, directory: str, project: Project) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 
 from reflectd.daemon.jobs import JobResult, Progress
+from reflectd.daemon.learning.harvest import RunReport
 from reflectd.daemon.learning.memories import Memories
-from reflectd.daemon.learning.pipeline import Learner, RunReport
+from reflectd.daemon.learning.pipeline import Learner
 
 EXAMPLES = 12
 
@@ -23,7 +24,7 @@ class LearningJob:
         also: Collection[str] = (),
         progress: Progress = lambda done, total: None,
     ) -> JobResult:
-        report = RunReport(0, [], [], 0, 0, 0, [], [])
+        report = RunReport()
         if (history := await self._memories.history_among(paths)) or not paths:
             report = await self._learner.run(history, idle_only=idle_only, also=also, progress=progress)
         memories = await self._memories.run(paths)

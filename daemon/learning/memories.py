@@ -22,7 +22,7 @@ from reflectd.daemon.exchange.memory_files import METHOD, MemoryFile, is_index, 
 from reflectd.daemon.exchange.memory_places import MemoryPlace
 from reflectd.daemon.exchange.text import BadInput, check_decoded, located, read_text
 from reflectd.daemon.exchange.yaml_reading import split_front_matter
-from reflectd.daemon.learning.backlog import BREATH, decoded
+from reflectd.daemon.learning.backlog import BREATH, remembered_projects
 from reflectd.daemon.learning.echoes import echoed_lesson
 from reflectd.daemon.learning.rules import contradicts
 from reflectd.daemon.sources.atlas import Atlas, Basis, Project
@@ -91,8 +91,7 @@ class Memories:
 
     async def run(self, paths: Sequence[str] = ()) -> MemoryReport:
         report = MemoryReport()
-        directories = self._store.reading.directories()
-        remembered = {name: project for name, data in directories.items() if (project := decoded(data, Project))}
+        remembered = remembered_projects(self._store)
         for number, place in enumerate(await asyncio.to_thread(self._places, paths, list(remembered))):
             if self._seen(place).stamp != place.stamp + self._exclusions:
                 await self._take(place, remembered, report, may_wait=not paths)

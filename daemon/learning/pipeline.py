@@ -17,8 +17,6 @@ from reflectd.daemon.sources.discovery import Place, given_places, home_of, usua
 from reflectd.store.days import DAY
 from reflectd.store.store import Store
 
-__all__ = ["Learner", "RunReport", "Waiting"]
-
 IDLE_SECONDS = 30 * 60
 
 
@@ -47,7 +45,7 @@ class Learner:
         """The conversations that have something unread, newest first. Changes nothing."""
         found: dict[str, Waiting] = {}
         async with WorkerProcess() as worker:
-            backlog = await self._backlog(self.places(paths), worker)
+            backlog = await self._backlog(paths, worker)
             for unread in backlog.unread:
                 conversation = unread.conversation
                 try:
@@ -82,8 +80,7 @@ class Learner:
         `also` names conversations that are read even though they are not idle.
         """
         async with self._running, WorkerProcess() as worker:
-            places = self.places(paths)
-            backlog = await self._backlog(places, worker)
+            backlog = await self._backlog(paths, worker)
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
             harvest, pace = Harvest(self._store, backlog), Pace()
@@ -98,10 +95,11 @@ class Learner:
                     except SourceFailure as failure:
                         backlog.failures.append(str(failure))
             progress(len(due), len(due))
-            return await harvest.close([str(place.path) for place in places])
+            return await harvest.close()
 
-    async def _backlog(self, places: list[Place], worker: WorkerProcess) -> Backlog:
-        return await Surveyor(self._store, self._settings, home_of(self._environment), worker).backlog(places)
+    async def _backlog(self, paths: Sequence[str | Path], worker: WorkerProcess) -> Backlog:
+        surveyor = Surveyor(self._store, self._settings, home_of(self._environment), worker)
+        return await surveyor.backlog(self.places(paths))
 
     def _is_due(self, unread: Unread, also: Collection[str]) -> bool:
         if any(name in also for name in unread.names):

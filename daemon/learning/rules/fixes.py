@@ -32,6 +32,9 @@ _NOT_LOADED = pattern(
     |pkg-config|not found"""
 )
 _UNKNOWN_FLAG = pattern(r"unknown|unrecogni[sz]ed|invalid|illegal|unexpected|no such option|not defined|bad ")
+_DENIED = pattern(r"permission denied")
+# A usage text names every flag, so the line must also say that something is wrong or needed.
+_ASKS = pattern(rf"{ERROR_LINE.pattern}|\b(?:use|pass|try|add|specify|passing|enabl\w+|re-?run)\b")
 _WRONG_DIRECTORY = pattern(
     r"package\.json|Cargo\.toml|go\.mod|pyproject|pom\.xml|Gemfile|no makefile|no configuration file"
 )
@@ -183,7 +186,7 @@ def _tool(failure: _Failure, call: _Call) -> _Fix | None:
     is_launched = new[cut - 1] == program and _LAUNCHER.fullmatch(" ".join(new[: cut - 1]))
     if is_launched or replacement.endswith(f"/{program}"):
         error = missing or failure.line_with(_NOT_LOADED) or failure.line_with(_WRONG_MANAGER)
-        error = error or failure.line_with(_word(program), pattern("permission denied"))
+        error = error or failure.line_with(_word(program), _DENIED)
         return _Fix(f"Run `{program}` as `{replacement}`", error) if error else None
     if (error := missing or failure.line_with(_WRONG_MANAGER)) and _is_stand_in(program, replacement):
         return _Fix(f"Use {replacement}, never {program}", error)
@@ -214,9 +217,7 @@ def _flag(failure: _Failure, call: _Call) -> _Fix | None:
         return _Fix(f"Never pass {removed[0]} to `{name}`", error, LIKELY)
     if len(added) != 1 or removed or not set(failure.call.operands) <= set(call.argv):
         return None
-    # A usage text names every flag, so the line must also say that something is wrong or needed.
-    asks = pattern(rf"{ERROR_LINE.pattern}|\b(?:use|pass|try|add|specify|passing|enabl\w+|re-?run)\b")
-    error = failure.line_with(_word(added[0]), asks)
+    error = failure.line_with(_word(added[0]), _ASKS)
     return _Fix(f"Run `{name}` with {new[added[0]]}", error) if error else None
 
 

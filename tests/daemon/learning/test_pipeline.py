@@ -264,10 +264,10 @@ async def test_any_recorded_directory_gives_a_project(directory, machine):
     assert (len(report.learned), report.failures) == (1, [])
 
 
-async def test_with_no_history_the_report_says_where_it_looked(machine):
+async def test_with_no_history_a_run_finds_nothing_and_does_not_fail(machine):
     report = await machine.run()
     assert (report.conversations, report.failures) == (0, [])
-    assert str(machine.home / ".claude" / "projects") in report.places
+    assert machine.home / ".claude" / "projects" in [place.path for place in machine.learner.places()]
 
 
 async def test_the_days_with_turns_count_as_active(machine):
