@@ -64,7 +64,7 @@ def rows(work, size=BYTES):
         read_s <= 3 * parse_s,
     )
     yield Row(
-        "Peak memory while reading, daemon and worker",
+        "Peak memory while reading, daemon and workers",
         f"{early:.0f} MB after a tenth, {late:.0f} MB at the end",
         "constant",
         late <= CONSTANT * early,
@@ -105,7 +105,7 @@ class _Reader:
                 processes = [self._daemon, *(Path("/proc", worker) for worker in workers)]
                 self.megabytes.append(sum(status_megabytes(process, "VmHWM") for process in processes))
             except (OSError, IndexError):
-                pass  # the worker has just ended
+                pass  # a worker has just ended
 
 
 def _seconds(work):

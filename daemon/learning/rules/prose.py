@@ -32,8 +32,9 @@ _INTRODUCES_RULES = pattern(
     r"""\b(?:rules|conventions|preferences|guidelines|house style|from now on|going forward|in (?:the )?future
     |remember|keep in mind|always|never|(?:all|every) (?:of )?(?:my |our )?(?:projects?|repos?))\b"""
 )
+# The first alternative is only for speed: it takes a run of characters with which no special case begins.
 _SENTENCE = re.compile(
-    r"""(?:[^`"“.!?。！？eivz]++  # only for speed: none of the others starts with these
+    r"""(?:[^`"“.!?。！？eivz]++
     |`[^`]{1,200}`|"[^"]{1,400}"|“[^“”]{1,400}”|\b(?:e\.g|i\.e|vs|z\.B)\.|[.!?](?=[^\s*])
     |[^.!?。！？])++[.!?。！？]*+\**""",
     re.VERBOSE,
