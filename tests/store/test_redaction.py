@@ -1,7 +1,10 @@
+import re
+
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from reflectd.store import redaction
 from reflectd.store.redaction import REDACTED, redact
 
 # Joined at run time, so that secret scanners find nothing in this file.
@@ -185,3 +188,14 @@ def test_hostile_repetition_does_not_hide_a_later_secret(piece):
     # A quadratic pattern would run into the suite's timeout at this size.
     text = piece * (200_000 // len(piece)) + "\n.\nDB_PASSWORD=hunter2"
     assert "hunter2" not in redact(text)
+
+
+@pytest.mark.parametrize("rule", redaction._RULES, ids=range(len(redaction._RULES)))
+@settings(suppress_health_check=list(HealthCheck), deadline=None, derandomize=True, max_examples=25)
+@given(st.data())
+def test_no_match_of_a_rule_lacks_the_words_that_make_it_run(rule, data):
+    # Hypothesis meets a look at the first letter, which is only there for speed, too seldom by chance.
+    source = re.sub(r"\(\?=\[[a-z]+\]\)", "", rule.pattern.pattern)
+    text = data.draw(st.from_regex(re.compile(source, rule.pattern.flags))).lower()
+    assert any(hint in text for hint in rule.hints)
+    assert any(sign in text for sign in rule.signs)
