@@ -12,6 +12,7 @@ import apsw
 
 CHECKPOINT_PAGES = 3000
 MAX_LOG_PAGES = 2 * CHECKPOINT_PAGES  # from here a commit waits for the checkpoint
+PASSES = 3
 
 _Stamp = tuple[int, ...]
 
@@ -70,13 +71,18 @@ class Anchor:
         finally:
             self._main = self._main[:1] + _stamp(self._path, with_content=True)[1:]
 
+    def _copy_aside(self) -> None:
+        # SQLite flushes the main file only in a pass that no commit overtakes, which a short later pass seldom is.
+        for _ in range(PASSES):
+            self._copy(self._copier, apsw.SQLITE_CHECKPOINT_PASSIVE)
+
     def _after_commit(self, _connection: apsw.Connection, _name: str, pages: int) -> int:
         if pages < CHECKPOINT_PAGES:
             if self.copying and self.copying.done():
                 self.copying = None
         elif self.copying is None:
             if self.holds():
-                self.copying = self._thread.submit(self._copy, self._copier, apsw.SQLITE_CHECKPOINT_PASSIVE)
+                self.copying = self._thread.submit(self._copy_aside)
         elif self.copying.done() or pages >= MAX_LOG_PAGES:
             self.finish_copying()
         return apsw.SQLITE_OK

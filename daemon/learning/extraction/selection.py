@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from reflectd.config.settings import Settings
-from reflectd.daemon.learning.backlog import decoded
+from reflectd.daemon.learning.backlog import decoded, remembered_projects
 from reflectd.daemon.sources.atlas import Atlas, Project
 from reflectd.daemon.sources.conversation import Conversation
 from reflectd.daemon.sources.discovery import expand, given_places, list_files
@@ -26,7 +26,7 @@ class Selection:
         """Without those of projects that were excluded after they had been read."""
         if not self._excluded or not found:
             return found
-        reading, remembered = self._store.reading, self._remembered()
+        reading, remembered = self._store.reading, remembered_projects(self._store)
         headers = {each.conversation: decoded(reading.header(each.conversation), Conversation) for each in found}
         atlas = await asyncio.to_thread(
             Atlas, list(filter(None, headers.values())), remembered, self._home, self._excluded
@@ -44,12 +44,8 @@ class Selection:
         """Those that have live lessons all the same."""
         if not self._excluded:
             return set()
-        remembered, projects = self._remembered(), self._store.lessons.live_counts_by_project()
+        remembered, projects = remembered_projects(self._store), self._store.lessons.live_counts_by_project()
         return {project for project in projects if project and self._excludes(project, remembered)}
-
-    def _remembered(self) -> dict[str, Project]:
-        directories = self._store.reading.directories().items()
-        return {directory: project for directory, data in directories if (project := decoded(data, Project))}
 
     def _names(self, project: str | None) -> list[str]:
         projects = self._store.projects
