@@ -19,6 +19,7 @@ HEARTBEAT_S = 6.0
 KEEP_ALIVE_S = 5.0
 CLOSE_S = 0.5
 SLICE_S = 0.01  # Automerge holds the GIL, so this is how long an agent may be kept waiting
+TURNS_BETWEEN_SLICES = 10  # of the event loop: a new request needs seven to reach its handler
 FIRST_SLICE = 1  # one sealed day can take longer than a slice
 
 GiveWay = Callable[[], Awaitable[None]]  # returns when nothing more urgent is under way
@@ -89,8 +90,8 @@ class Connection:
             self.session.admit(size)
             fitting = size * SLICE_S / max(time.perf_counter() - started, 1e-6)
             size = max(1, min(int(fitting), 2 * size, MAX_BATCH_RECORDS))
-            # A request takes several turns of the loop; a bare yield would give it one for each slice.
-            await asyncio.sleep(0.001 if self.session.backlog else 0)
+            for _ in range(TURNS_BETWEEN_SLICES):
+                await asyncio.sleep(0)
 
     async def _keep_alive(self) -> None:
         # On a slow link the peer's ping is stuck behind the batch that it is sending, so answer unasked.
