@@ -1,8 +1,9 @@
-import os
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+
+from tests.support.browser import headless
 
 expect.set_options(timeout=30_000)
 
@@ -13,12 +14,7 @@ def open_page(tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium,
-            args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
-            env={"HOME": str(tmp_path), "PATH": os.environ["PATH"]},
-        )
+    with headless(chromium, tmp_path) as browser:
 
         def open_(machine, name):
             url = machine.json("ui")["url"]
@@ -30,5 +26,4 @@ def open_page(tmp_path):
             return page
 
         yield open_
-        browser.close()
     assert faults == []
