@@ -1,9 +1,50 @@
-"""Whose turn it is to fetch in bulk. Peers mostly hold the same records, which need to arrive only once."""
+"""What to fetch next, and whose turn it is to fetch in bulk.
 
-from collections.abc import Callable
+Peers mostly hold the same records, which need to arrive only once. But membership, the policy and tombstones wait for
+no turn: a device must not be able to put off its own revocation by delivering slowly.
+"""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from reflectd.store.log import RecordLog
+from reflectd.store.records import Kind
+from reflectd.sync.messages import MAX_BATCH_RECORDS
 
 # A peer that takes longer over one batch loses its turn, so that a slow or silent one holds nobody up.
 TURN_S = 5.0
+AFTER_URGENT_IDS = bytes([Kind.LESSON])
+
+
+class Wanted:
+    """Ids that one peer is known to hold."""
+
+    def __init__(self, log: RecordLog) -> None:
+        self._log = log
+        self._urgent: deque[bytes] = deque()
+        self._others: deque[bytes] = deque()
+
+    def __len__(self) -> int:
+        return len(self._urgent) + len(self._others)
+
+    def add(self, ids: Sequence[bytes]) -> None:
+        for record_id in ids:
+            self._queue_for(record_id).append(record_id)
+
+    def put_back(self, ids: Sequence[bytes]) -> None:
+        for record_id in reversed(ids):
+            self._queue_for(record_id).appendleft(record_id)
+
+    def take(self, *, urgent: bool) -> list[bytes]:
+        """One batch of those that are still missing here."""
+        queue, ids = self._urgent if urgent else self._others, list[bytes]()
+        while queue and len(ids) < MAX_BATCH_RECORDS:
+            if not self._log.has(record_id := queue.popleft()):
+                ids.append(record_id)
+        return ids
+
+    def _queue_for(self, record_id: bytes) -> deque[bytes]:
+        return self._urgent if record_id < AFTER_URGENT_IDS else self._others
 
 
 class FetchingTurn:
@@ -24,8 +65,7 @@ class FetchingTurn:
         self._holder, self._since = session, now
 
     def give_up(self, session: object) -> None:
-        self._waiting.pop(session, None)
         if self._holder is session:
-            self._holder = None
-            for wake in self._waiting.values():
+            self._holder, waiting, self._waiting = None, self._waiting, {}
+            for wake in waiting.values():
                 wake()

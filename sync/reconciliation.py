@@ -59,9 +59,9 @@ def _between(before: bytes, after: bytes) -> bytes:
 class Search:
     """One pass over a peer's ids. It hands out the missing ones in order, so links and tombstones lead."""
 
-    def __init__(self, log: RecordLog) -> None:
+    def __init__(self, log: RecordLog, upper: bytes = AFTER_ALL_IDS) -> None:
         self._log = log
-        self._spans = [Span(b"", AFTER_ALL_IDS, log.fingerprint())]
+        self._spans = [own_span(log, Span(b"", upper, UNSTATED))]
         self._listed: list[bytes] = []
 
     def take_ids(self) -> list[bytes]:

@@ -7,7 +7,7 @@ Its driver feeds it messages with `receive`, calls `admit` until the backlog is 
   back-pressure; messages are built only when they can be sent.
 - News goes out before any answer. A record that is sealed or erased during a round is therefore made up for
   before the round can end, and a finished round means: all that the peer held when it began is admitted.
-- Of a device's sessions, one at a time fetches in bulk. The others wait, then ask for what is still missing.
+- Of a device's sessions, one at a time fetches in bulk. The others meanwhile fetch only what is urgent or little.
 - Membership is checked at every step, so a revocation takes effect in the middle of a batch.
 """
 
@@ -19,6 +19,7 @@ from itertools import islice
 from reflectd.config.errors import ReflectdError
 from reflectd.store.records import Kind
 from reflectd.sync import messages
+from reflectd.sync.fetching import AFTER_URGENT_IDS, Wanted
 from reflectd.sync.group import Group
 from reflectd.sync.messages import (
     MAX_BATCH_BYTES,
@@ -93,7 +94,10 @@ class Session:
         self._hello_sent = self._greeted = False
         self._control: deque[Message] = deque()
         self._news = News(group.log, group.audience, peer, wake)
-        self._announced: deque[bytes] = deque()  # ids to fetch before the search goes on
+        self._wanted = Wanted(group.log)  # fetched before the search goes on
+        self._is_held_up = False  # it wants many, and another has the turn
+        self._preview: Search | None = None  # of the urgent ids alone, made once while a round has to wait
+        self._may_preview = True
         self._backlog: deque[bytes] = deque()
         self._unplaced: list[bytes] = []  # membership records whose author a later slice may introduce
         self._their_request: Ask | Want | None = None
@@ -138,7 +142,7 @@ class Session:
             ends = (self.peer, membership.own_id)
             proofs = sorted(membership.revocations.items(), key=lambda item: item[1].target not in ends)
             self._end(membership.why_not_peer(self.peer), (statement.encoded for statement, _ in proofs))
-        elif self.ended is None and len(self._news) + len(self._announced) > MAX_QUEUED_IDS:
+        elif self.ended is None and len(self._news) + len(self._wanted) > MAX_QUEUED_IDS:
             self._end(f"More than {MAX_QUEUED_IDS} records were waiting, so the connection starts afresh.")
         return self.ended is None
 
@@ -181,7 +185,7 @@ class Session:
             case Push(records):
                 self._backlog += records
             case Have(ids):
-                self._announced += ids
+                self._wanted.add(ids)
             case Reach():
                 self._news.hear(message)
             case Compare(ticket):
@@ -200,11 +204,12 @@ class Session:
         if request is None or answer.serial != request.serial:
             return
         self._request = None
-        if isinstance(answer, Summary) and isinstance(request, Ask) and self._round:
-            self._round.search.learn(answer.ids, answer.spans)
+        search = self._preview or (self._round and self._round.search)
+        if isinstance(answer, Summary) and isinstance(request, Ask) and search:
+            search.learn(answer.ids, answer.spans)
         elif isinstance(answer, Records) and isinstance(request, Want):
             self._backlog += answer.records
-            self._announced.extendleft(reversed(request.ids[answer.covered :]))
+            self._wanted.put_back(request.ids[answer.covered :])
         else:
             raise ProtocolError(f"{type(answer).__name__} in answer to {type(request).__name__}")
 
@@ -284,28 +289,51 @@ class Session:
         return covered, records
 
     def _ask(self, now: float) -> Ask | Want | None:
-        while self._request is None and not self._backlog:
-            is_due = self._round is None and self._is_due(now)
+        if self._request is not None or self._backlog:
+            return None
+        serial = self._serial + 1
+        request = self._urgent_request(serial) or self._ordinary_request(serial, now)
+        if request is None:
+            self._group.fetching.give_up(self)
+            if self.awaits_turn and self._may_preview:
+                self._preview, self._may_preview = Search(self._log, AFTER_URGENT_IDS), False
+            request = self._urgent_request(serial)
+        if request:
+            self._request, self._serial = request, serial
+        return request
+
+    def _urgent_request(self, serial: int) -> Ask | Want | None:
+        if self._preview:
+            self._wanted.add(self._preview.take_ids())
+        if ids := self._wanted.take(urgent=True):
+            return Want(serial, ids)
+        if self._preview and (spans := self._preview.take_spans()):
+            return Ask(serial, spans)
+        self._preview = None
+        return None
+
+    def _ordinary_request(self, serial: int, now: float) -> Ask | Want | None:
+        while not self._is_held_up or self._is_turn_free(now):
             # Comparing in the middle of another's delivery would list all that is about to arrive.
-            if (self.awaits_turn or is_due) and not self._is_turn_free(now):
-                break
-            if is_due:
-                self._last_began = now
+            if self._round is None and self._is_due(now) and self._is_turn_free(now):
+                self._last_began, self._may_preview = now, True
                 authors = len(self._group.membership.authors)
                 self._round = _Round(Search(self._log), now, authors, self._own_ticket, self._peer_ticket)
-            request = self._next_request(self._serial + 1)
-            if isinstance(request, Want) and len(request.ids) > MAX_PUSHED:
-                if not self._is_turn_free(now):
-                    self._announced.extendleft(reversed(request.ids))
-                    break
-                self._group.fetching.take(self, now)
-            if request:
-                self._request, self._serial = request, request.serial
-                return request
-            self._group.fetching.give_up(self)
-            if self._round is None:
+            ids = self._wanted.take(urgent=False) or (self._round.search.take_ids() if self._round else [])
+            is_bulk = len(ids) > MAX_PUSHED
+            self._is_held_up = is_bulk and not self._is_turn_free(now)
+            if self._is_held_up:
+                self._wanted.put_back(ids)
+            elif ids:
+                if is_bulk:
+                    self._group.fetching.take(self, now)
+                return Want(serial, ids)
+            elif self._round is None:
                 break
-            self._finish(self._round)
+            elif spans := self._round.search.take_spans():
+                return Ask(serial, spans)
+            else:
+                self._finish(self._round)
         return None
 
     def _is_turn_free(self, now: float) -> bool:
@@ -314,17 +342,6 @@ class Session:
 
     def _is_due(self, now: float) -> bool:
         return self._last_began is None or abs(now - self._last_began) >= COMPARE_EVERY_S
-
-    def _next_request(self, serial: int) -> Ask | Want | None:
-        ids: list[bytes] = []
-        while self._announced and len(ids) < MAX_BATCH_RECORDS:
-            if not self._log.has(record_id := self._announced.popleft()):
-                ids.append(record_id)
-        if not ids and self._round:
-            ids = self._round.search.take_ids()
-            if not ids and (spans := self._round.search.take_spans()):
-                return Ask(serial, spans)
-        return Want(serial, ids) if ids else None
 
     def _finish(self, done: _Round) -> None:
         self._round, self._unplaced = None, []

@@ -10,7 +10,7 @@ from reflectd.store.identity import Identity
 from reflectd.store.records import MAX_RECORD_BYTES, SINGLETON, Kind, Record
 from reflectd.sync import messages, reconciliation
 from reflectd.sync.fetching import TURN_S
-from reflectd.sync.session import COMPARE_EVERY_S, Trouble
+from reflectd.sync.session import COMPARE_EVERY_S, Session, Trouble
 from tests.support.mesh import LATER_KIND, Network, Node, converged, fill
 
 DAY = 86400
@@ -326,3 +326,44 @@ def test_messages_may_be_reordered_and_repeated(net, nodes, seed):
             end.deliver(noise.randrange(len(end.inbox)), repeat=noise.random() < 0.2)
     net.settle()
     assert converged(*nodes) and len(net.ends) == 6
+
+
+@pytest.mark.parametrize("is_connected_before", [True, False])
+@pytest.mark.parametrize("others", [0, 200])
+def test_a_slow_delivery_does_not_put_off_the_senders_revocation(net, nodes, is_connected_before, others):
+    here, slow, relay, revoker = nodes
+    for other in nodes[1:]:
+        net.join(here, other)
+        net.settle()
+    net.disconnect(here)
+    net.connect(relay, revoker)
+    if is_connected_before:
+        net.connect(here, relay)
+    net.settle()
+    fill(slow, 2000)
+    near, far = net.connect(here, slow)
+    while not near.session.received:
+        net.step()
+    net.ends.remove(far)
+    fill(relay, others, seed=1)
+    net.settle()
+    revoker.group.revoke(slow.id)
+    net.settle()
+    if not is_connected_before:
+        net.connect(here, relay)
+        net.settle()
+    assert slow.id not in here.group.membership.members and near.session.received < 2000
+
+
+def test_a_session_that_waited_for_its_turn_is_woken(net, behind):
+    late, first, second = behind
+    near, _ = net.connect(late, first)
+    while not near.session.received:
+        net.step()
+    woken = []
+    waiting = Session(late.group, second.id, wake=lambda: woken.append(True))
+    while waiting.next_message(late.now):
+        pass
+    assert waiting.awaits_turn and not woken
+    near.session.close()
+    assert woken
