@@ -47,25 +47,27 @@ class Anchor:
         connection.set_wal_hook(self._after_commit)
 
     def holds(self) -> bool:
-        is_still = self.copying is None or self.copying.done()
-        main = _stamp(self._path, with_content=is_still)
-        return main == (self._main if is_still else self._main[:1]) and all(
-            _stamp(path) == stamp for path, stamp in self._side_files.items()
-        )
+        return self._is_in_place(with_content=self.copying is None or self.copying.done())
+
+    def _is_in_place(self, *, with_content: bool) -> bool:
+        return _stamp(self._path, with_content=with_content) == (
+            self._main if with_content else self._main[:1]
+        ) and all(_stamp(path) == stamp for path, stamp in self._side_files.items())
 
     def checkpoint(self, mode: int) -> None:
         if self.copying:
             self.copying.exception()  # waits; a fault that lasts is raised below
             self.copying = None
-        # Or this log's pages would be written into somebody else's database.
-        if self.holds():
-            self._copy(self._connection, mode)
+        self._copy(self._connection, mode)
 
     def finish_copying(self) -> None:
         with suppress(apsw.Error):  # every commit stands, and the next one tries again
             self.checkpoint(apsw.SQLITE_CHECKPOINT_PASSIVE)
 
     def _copy(self, connection: apsw.Connection, mode: int) -> None:
+        # Or this log's pages would be written into somebody else's database.
+        if not self._is_in_place(with_content=True):
+            return
         try:
             connection.wal_checkpoint(mode=mode)
         finally:
@@ -81,8 +83,7 @@ class Anchor:
             if self.copying and self.copying.done():
                 self.copying = None
         elif self.copying is None:
-            if self.holds():
-                self.copying = self._thread.submit(self._copy_aside)
+            self.copying = self._thread.submit(self._copy_aside)
         elif self.copying.done() or pages >= MAX_LOG_PAGES:
             self.finish_copying()
         return apsw.SQLITE_OK

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from itertools import count, islice
 
 import pytest
 
@@ -84,9 +85,11 @@ def test_a_paired_daemon_stays_paired(daemons):
 def test_the_daemons_own_checkpoints_are_no_cause_for_alarm(daemons):
     daemon = daemons().start()
     size = daemon.database.stat().st_size
-    for number in range(150):
+    numbers = count()
+    while daemon.database.stat().st_size == size:
+        daemon.write(f"Lesson {next(numbers)}")
+    for number in islice(numbers, 20):
         lesson = daemon.write(f"Lesson {number}")
-    assert daemon.database.stat().st_size > size
     assert daemon.ask("data/forget", lessons=[lesson])["scrubbed"]
     assert daemon.ask("status/show")["errors"] == 0
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 import threading
 
@@ -52,14 +53,15 @@ async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(
     assert database.path.stat().st_size > before + PAGES * 4096 and anchor.holds()
 
 
-def test_a_file_moved_into_place_during_a_checkpoint_is_noticed_and_left_alone(database, tmp_path):
+@pytest.mark.parametrize("put", [shutil.move, shutil.copyfile])
+def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(database, tmp_path, put):
     anchor, disk = database.anchor(), threading.Event()
     other = shutil.copy(database.path, tmp_path / "other.db")
     content = other.read_bytes()
     anchor._thread.submit(disk.wait)
     write(database, PAGES)
-    other.rename(database.path)
-    assert not anchor.holds()
+    put(other, database.path)
+    os.utime(database.path, (0, 0))  # the file system's clock may not have ticked
     disk.set()
     anchor.finish_copying()
     assert not anchor.holds() and database.path.read_bytes() == content
