@@ -53,18 +53,16 @@ def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
 
 @contextmanager
 def json_list() -> Iterator[Callable[[list[Json]], None]]:
-    """Prints what `emit` would for a list that comes in parts, none of them empty."""
-    lead, end = ("[\n", "\n]") if sys.stdout.isatty() else ("[", "]")
-    is_begun = False
+    """Prints what `emit` would for a list that comes in parts, none of them empty.
 
-    def add(part: list[Json]) -> None:
-        nonlocal is_begun
-        before = lead if not is_begun else "," + (lead[1:] or " ")
-        click.echo(before + _as_json(part)[len(lead) : -len(end)], nl=False)
-        is_begun = True
-
-    yield add
-    click.echo(end if is_begun else "[]")
+    Only at the end, so that a pager does not keep the daemon waiting and a failure leaves no half list.
+    """
+    lead, comma, end = ("[\n", ",\n", "\n]") if sys.stdout.isatty() else ("[", ", ", "]")
+    texts: list[str] = []
+    yield lambda part: texts.append(_as_json(part)[len(lead) : -len(end)])
+    for place, text in enumerate(texts):
+        click.echo((comma if place else lead) + text, nl=False)
+    click.echo(end if texts else "[]")
 
 
 def _as_json(data: Any) -> str:
@@ -93,7 +91,7 @@ def _wrapped(cell: str, width: int) -> list[str]:
     from rich.console import Console
     from rich.text import Text
 
-    console = Console(width=width)
+    console = Console(width=width, height=1)  # on a dumb terminal, a width alone is ignored
     with console.capture() as captured:
         console.print(Text.from_ansi(cell), overflow="fold")
     return [line.rstrip() for line in captured.get().splitlines()]

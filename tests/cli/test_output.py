@@ -42,7 +42,9 @@ def test_columns_line_up_whatever_their_colour_or_script(screen, capsys, monkeyp
     ]
 
 
-def test_the_last_column_wraps_at_a_terminal(screen, capsys):
+@pytest.mark.parametrize("kind", ["xterm", "dumb"])
+def test_the_last_column_wraps_at_a_terminal(screen, capsys, monkeypatch, kind):
+    monkeypatch.setenv("TERM", kind)
     screen(True)
     table(["ID", "TITLE"], [["953f3c4d", "Use pnpm and never npm in this repository " + "x" * 35]])
     assert capsys.readouterr().out.splitlines() == [
