@@ -8,6 +8,7 @@ always finished, and notes that could not be handed over are held for that conve
 
 import asyncio
 import time
+from collections import deque
 from dataclasses import dataclass, field
 
 import msgspec
@@ -105,6 +106,7 @@ class HookRoutes:
         self._briefing = briefing
         self._failures = failures
         self._outbox = _Outbox()
+        self._late_starts: deque[_Event] = deque(maxlen=MAX_HELD_CONVERSATIONS)
 
     def routes(self) -> list[web.RouteDef]:
         return [web.post("/hook/{host:claude-code|codex|opencode}", self._handle)]
@@ -119,9 +121,7 @@ class HookRoutes:
             raise web.HTTPBadRequest(text="A hook event is a JSON object with hook_event_name and session_id.")
         visit = event.visit(request.match_info["host"])
         if "late" in request.query:
-            # Its hook has left. Notes for a prompt would come after the answer, but opening notes stay useful.
-            if event.hook_event_name in ("SessionStart", "SessionEnd"):
-                self._outbox.put(visit, await self._notes(event, visit))
+            await self._take_late(event, visit)
             return web.Response(status=204)
         work = asyncio.create_task(self._notes(event, visit))
         try:
@@ -132,6 +132,13 @@ class HookRoutes:
         if event.hook_event_name in _CARRY_NOTES and (text := self._outbox.take_with(visit, text)):
             return await self._hand_over(request, event, visit, text)
         return web.Response(status=204)
+
+    async def _take_late(self, event: _Event, visit: Visit) -> None:
+        """Its hook has left. Notes for a prompt would come after the answer, but opening notes stay useful."""
+        if event.hook_event_name == "SessionStart":
+            self._late_starts.append(event)
+        elif event.hook_event_name == "SessionEnd":
+            await self._notes(event, visit)
 
     async def _hand_over(self, request: web.Request, event: _Event, visit: Visit, text: str) -> web.Response:
         output = {"hookEventName": event.hook_event_name, "additionalContext": text}
@@ -151,6 +158,10 @@ class HookRoutes:
 
     async def _notes(self, event: _Event, visit: Visit) -> str:
         try:
+            start = next((each for each in self._late_starts if each.session_id == visit.conversation), None)
+            if start and event.hook_event_name in _CARRY_NOTES:
+                self._late_starts.remove(start)
+                self._outbox.put(visit, await self._brief(start, visit))
             return await self._brief(event, visit)
         except Exception as error:
             self._failures.report_exception(f"hook/{visit.host}", error)
