@@ -4,7 +4,8 @@ The outcome is that of reading them one after another:
 
 - Replies are handed over in the order of the conversations, whichever worker is quicker.
 - A turn that several conversations hold, as forks do, is new only to the first of them. So a worker is told
-  which of its turns are old only once every earlier conversation has offered all of its own.
+  which of its turns are old only once every earlier conversation has offered all of its own, and those
+  that share any with it have been stored or have failed.
 
 Only a few conversations are open at a time, and each holds only a few pieces, so memory is bounded.
 """
@@ -37,6 +38,7 @@ class _Open:
     )
     claimed: set[int] = field(default_factory=set)  # its new turns that are not stored yet
     has_offered_all: asyncio.Event = field(default_factory=asyncio.Event)
+    is_closed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class ReadAhead:
@@ -68,7 +70,7 @@ class ReadAhead:
         while isinstance(reply := await first.replies.get(), Piece):
             yield reply
             first.claimed.difference_update(reply.keys)
-        self._open.popleft()
+        self._open.popleft().is_closed.set()
         if isinstance(reply, Exception):
             raise reply
         yield reply
@@ -88,12 +90,14 @@ class ReadAhead:
     async def _await_earlier(self, reading: _Open, offer: Offered) -> None:
         for earlier in list(takewhile(lambda other: other is not reading, self._open)):
             await earlier.has_offered_all.wait()
+            if not earlier.claimed.isdisjoint(offer.keys):
+                await earlier.is_closed.wait()
         if offer.is_last:
             reading.has_offered_all.set()
 
     def _claim(self, reading: _Open, keys: list[int]) -> set[int]:
-        """Those of the turns that have been learned from, or are about to be. The rest are now this one's."""
-        old = self._stored(keys).union(*(other.claimed.intersection(keys) for other in self._open))
+        """Those of the turns that have been learned from, or that it offered before. The rest are now its own."""
+        old = self._stored(keys) | reading.claimed.intersection(keys)
         reading.claimed.update(key for key in keys if key not in old)
         return old
 
