@@ -79,6 +79,8 @@ class Database:
             # A commit survives a kill. A power cut may lose the last ones, but corrupts nothing.
             connection.pragma("synchronous", "normal")
             connection.pragma("secure_delete", True)
+            # Or a nested transaction would copy each page that it changes to a temporary file.
+            connection.pragma("temp_store", "memory")
             connection.pragma("journal_size_limit", MAX_WAL_BYTES)
             migrations.migrate(connection, version)
         return cls(connection)

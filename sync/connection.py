@@ -18,7 +18,7 @@ from reflectd.sync.tasks import pause
 HEARTBEAT_S = 6.0
 KEEP_ALIVE_S = 5.0
 CLOSE_S = 0.5
-SLICE_S = 0.01  # Automerge holds the GIL, so this is how long an agent may be kept waiting
+SLICE_S = 0.025  # Automerge holds the GIL, so this is how long an agent may be kept waiting
 TURNS_BETWEEN_SLICES = 10  # of the event loop: a new request needs seven to reach its handler
 FIRST_SLICE = 1  # one sealed day can take longer than a slice
 

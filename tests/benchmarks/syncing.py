@@ -31,10 +31,8 @@ def rows(work):
         idle_bytes = reconnection_bytes(desk, laptop, [])
         busy_bytes = reconnection_bytes(desk, laptop, desk.some_lessons(NEW_EVENTS))
         trips = _round_trips(desk, laptop)
-    # reflectd does not wait for the disk at each commit, so Syncthing also runs without doing so.
-    for fsync in (True, False):
-        yield _against_one_file(work, program, fsync, verdict_s)
-        yield _against_many_files(work, program, fsync, first.lessons_s)
+    yield _against_one_file(work, program, verdict_s)
+    yield _against_many_files(work, program, first.lessons_s)
     yield Row(
         "Lessons usable before the events arrive",
         f"searched with {first.events_by_then:,} events there; all in {first.whole_s:.0f} s, {first.megabytes:.0f} MB",
@@ -55,33 +53,29 @@ def rows(work):
     )
 
 
-def _against_one_file(work, program, fsync, verdict_s):
+def _against_one_file(work, program, verdict_s):
     with ethernet(work) as network:
-        pair = _syncthing_pair(program, network, fsync)
+        pair = _syncthing_pair(program, network)
         file_s = median(_file_delays(*pair))
     return Row(
-        f"A verdict visible on a connected peer, p50, against Syncthing {pair[0].version}{_setting(fsync)}",
+        f"A verdict visible on a connected peer, p50, against Syncthing {pair[0].version}",
         f"{verdict_s * 1000:.1f} ms: {file_s / verdict_s:.1f}× faster than its {file_s * 1000:.1f} ms",
         "3× faster",
         file_s >= 3 * verdict_s,
     )
 
 
-def _against_many_files(work, program, fsync, lessons_s):
+def _against_many_files(work, program, lessons_s):
     with ethernet(work) as network:
-        files_s, arrived = _first_sync_of_files(program, network, fsync)
+        files_s, arrived = _first_sync_of_files(program, network)
     is_whole = arrived == LESSONS
     outcome = "" if is_whole else f", when it was stopped with {arrived:,} files"
     return Row(
-        f"First sync of {LESSONS:,} lessons, against Syncthing{_setting(fsync)}",
+        f"First sync of {LESSONS:,} lessons, against Syncthing",
         f"{lessons_s:.1f} s: {files_s / lessons_s:.1f}× faster than its {files_s:.0f} s{outcome}",
         "10× faster",
         files_s >= 10 * lessons_s or (False if is_whole else None),
     )
-
-
-def _setting(fsync):
-    return "" if fsync else " without `fsync`"
 
 
 def _round_trips(*peers):
@@ -109,9 +103,9 @@ def _node(host):
     return SimpleNamespace(store=store, group=group, id=group.device.id, now=time.time(), synced_at={})
 
 
-def _syncthing_pair(program, network, fsync, files=()):
+def _syncthing_pair(program, network, files=()):
     """Connected, after the first has indexed its files."""
-    one, other = (syncthing.Syncthing(program, network.host(f"host{n}"), f"192.168.7.{n}", fsync) for n in (1, 2))
+    one, other = (syncthing.Syncthing(program, network.host(f"host{n}"), f"192.168.7.{n}") for n in (1, 2))
     for number, (title, body) in enumerate(files):
         (one.folder / f"{number}.md").write_text(f"# {title}\n\n{body}\n")
     one.start(other)
@@ -133,8 +127,8 @@ def _file_delays(one, other):
         yield time.perf_counter() - started
 
 
-def _first_sync_of_files(program, network, fsync):
-    _, other = _syncthing_pair(program, network, fsync, texts(LESSONS))
+def _first_sync_of_files(program, network):
+    _, other = _syncthing_pair(program, network, texts(LESSONS))
     started = time.perf_counter()
     while (arrived := other.file_count()) < LESSONS and time.perf_counter() - started < SYNCTHING_LIMIT_S:
         time.sleep(0.25)

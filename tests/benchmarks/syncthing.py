@@ -44,9 +44,8 @@ def program(work):
 class Syncthing:
     """It ends with its host's namespace."""
 
-    def __init__(self, program, host, address, fsync):
+    def __init__(self, program, host, address):
         self.address = address
-        self._fsync = fsync
         self.folder = host.home / "files"
         self.folder.mkdir()
         self._host, self._program = host, program
@@ -76,7 +75,7 @@ class Syncthing:
         _set(ElementTree.SubElement(root, "device", id=peer.id), {"address": f"tcp://{peer.address}:{PORT}"})
         folder = ElementTree.SubElement(root, "folder", id="lessons", path=str(self.folder), type="sendreceive")
         folder.attrib |= {"fsWatcherEnabled": "true", "fsWatcherDelayS": WATCHER_DELAY_S}
-        _set(folder, {"pullerDelayS": "0", "disableFsync": "false" if self._fsync else "true"})
+        _set(folder, {"pullerDelayS": "0"})
         for device in (self, peer):
             ElementTree.SubElement(folder, "device", id=device.id)
         self._config.write(self._home / "config.xml")
