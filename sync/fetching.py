@@ -51,10 +51,11 @@ class FetchingTurn:
     def __init__(self) -> None:
         self._holder: object = None
         self._since = 0.0
+        self.has_delivered = False  # whether the holder's first batch, which has its urgent records, is admitted
         self._waiting: dict[object, Callable[[], None]] = {}
 
     def is_free(self, session: object, now: float, wake: Callable[[], None]) -> bool:
-        """If another has the turn, `wake` is called when that one gives it up."""
+        """If another has the turn, `wake` is called when that one has delivered, and when it gives it up."""
         if self._holder not in (None, session) and abs(now - self._since) < TURN_S:
             self._waiting[session] = wake
             return False
@@ -62,10 +63,17 @@ class FetchingTurn:
 
     def take(self, session: object, now: float) -> None:
         """Take or renew a turn that is free."""
+        had_delivered, self.has_delivered = self.has_delivered, self._holder is session
         self._holder, self._since = session, now
+        if self.has_delivered and not had_delivered:
+            self._wake_waiting()
 
     def give_up(self, session: object) -> None:
         if self._holder is session:
-            self._holder, waiting, self._waiting = None, self._waiting, {}
-            for wake in waiting.values():
-                wake()
+            self._holder, self.has_delivered = None, False
+            self._wake_waiting()
+
+    def _wake_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for wake in waiting.values():
+            wake()

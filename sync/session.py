@@ -295,7 +295,7 @@ class Session:
         request = self._urgent_request(serial) or self._ordinary_request(serial, now)
         if request is None:
             self._group.fetching.give_up(self)
-            if self.awaits_turn and self._may_preview:
+            if self.awaits_turn and self._may_preview and self._group.fetching.has_delivered:
                 self._preview, self._may_preview = Search(self._log, AFTER_URGENT_IDS), False
             request = self._urgent_request(serial)
         if request:

@@ -68,12 +68,13 @@ def _mesh(work):
             while len(peers) < size:
                 join_kilobytes = _join(Peer(network, f"host{len(peers) + 1}", mdns=True), peers) / 1000
             measured.append((join_kilobytes, *_verdict_costs(peers), *_idle_costs(peers)))
-    joining, delay_ms, kilobytes, idle_cpu, megabytes = zip(*measured, strict=True)
+    joining, delay_ms, kilobytes, idle_bytes, idle_cpu, megabytes = zip(*measured, strict=True)
     sizes = f"{DAEMONS[0]}, then {DAEMONS[1]} daemons"
     peers_each = (DAEMONS[1] - 1) / (DAEMONS[0] - 1)
     yield _growth(f"Traffic of the last to join; {sizes}", joining, "KB", 1)
     yield _growth(f"A verdict visible on every peer, p50; {sizes}", delay_ms, "ms", peers_each)
-    yield _growth(f"Traffic of the whole mesh for a verdict; {sizes}", kilobytes, "KB", peers_each)
+    yield _growth(f"Traffic of the whole mesh for a verdict, above idle; {sizes}", kilobytes, "KB", peers_each)
+    yield _growth(f"Idle traffic of a daemon; {sizes}", idle_bytes, "B/s", peers_each)
     yield _growth(f"Idle CPU of a daemon; {sizes}", idle_cpu, "ms/s", peers_each)
     yield _growth(f"Peak memory of a daemon; {sizes}", megabytes, "MB", 1)
 
@@ -90,11 +91,19 @@ def _join(newcomer, peers):
 
 def _verdict_costs(peers):
     author, *others = peers
-    before = sum(peer.traffic() for peer in peers)
+    before, began = _traffic(peers), time.monotonic()
     delays = verdict_delays(author, others, author.some_lessons(VERDICTS))
     time.sleep(PAUSE_S)
+    after, seconds = _traffic(peers), time.monotonic() - began
+    time.sleep(IDLE_S)
+    idle_rate = (_traffic(peers) - after) / (time.monotonic() - began - seconds)
+    kilobytes = (after - before - idle_rate * seconds) / VERDICTS / 1000
+    return 1000 * median(delays), kilobytes, 2 * idle_rate / len(peers)
+
+
+def _traffic(peers):
     # Each byte is counted where it is sent and where it arrives.
-    return 1000 * median(delays), (sum(peer.traffic() for peer in peers) - before) / 2 / VERDICTS / 1000
+    return sum(peer.traffic() for peer in peers) / 2
 
 
 def _idle_costs(peers):

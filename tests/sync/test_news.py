@@ -106,3 +106,23 @@ def test_a_newcomer_neither_lists_nor_announces_its_first_sync_to_those_who_have
     net.settle()
     assert converged(first, second, newcomer) and second.id in newcomer.synced_at
     assert sum(end.bytes_sent for end in ends) < 3000 * RECORD_ID_BYTES / 2
+
+
+def test_a_device_that_is_far_behind_fetches_each_tombstone_from_one_peer(net):
+    late, first, *others = full_mesh(net, 4)
+    net.disconnect(late)
+    for number in range(20):
+        first.store.erasure.forget([first.learn(f"Lesson {number}").id])
+    fill(first, 1500)
+    net.settle()
+    missing, moved = len(set(first.log.ids()) - set(late.log.ids())), net.records_moved
+    _, far = net.connect(late, first)
+    while not far.session.sent:
+        net.step()
+    net.ends.remove(slow := far.other)
+    for other in others:
+        net.connect(late, other)
+    net.settle()
+    net.ends.append(slow)
+    net.settle()
+    assert converged(late, first) and net.records_moved - moved == missing
