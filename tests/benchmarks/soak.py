@@ -30,7 +30,7 @@ def rows(work, minutes=MINUTES):
     yield Row(
         f"Resident memory over {minutes} minutes",
         f"{early:.0f} MB early, {late:.0f} MB late, at most {max(samples):.0f} MB; {len(samples):,} conversations",
-        f"within {FLAT:.0%}, and {MEGABYTES_WITH_EMBEDDINGS} MB",
+        f"growth within {FLAT:.0%}, and {MEGABYTES_WITH_EMBEDDINGS} MB",
         late <= early * (1 + FLAT) and max(samples) <= MEGABYTES_WITH_EMBEDDINGS,
     )
 
