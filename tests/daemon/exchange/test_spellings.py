@@ -148,7 +148,7 @@ async def test_each_bad_line_is_named_and_stops_no_other(tmp_path):
         b'{"title": "x", "importance": NaN}': "`importance` is 'NaN'",
         b'{"title": "x", "status": "gone"}': "`status` is 'gone'",
         b'{"title": "caf\xe9"}': "not text in UTF-8",
-        b'{"title": "x", "a": ' + b"[" * 5000: "nested too deeply",
+        b'{"title": "x", "a": ' + b"[" * 1_000_000: "nested too deeply",
         b'{"title": "Last", "bodyy": "b"}': None,
     }
     path, desk = write(tmp_path / "a.jsonl", b"\n".join(rows)), Desk()
