@@ -10,7 +10,7 @@ run: $(VENV)/.run
 	@echo "The command is $(CURDIR)/$(BIN)/reflectd; \`. $(BIN)/activate\` puts it on your PATH."
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-faults: $(VENV)/.dev
 	TEST_FAULTS_LONG=1 $(BIN)/pytest -q -n auto --timeout 1800 tests/faults
