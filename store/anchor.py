@@ -50,9 +50,10 @@ class Anchor:
         return self._is_in_place(with_content=self.copying is None or self.copying.done())
 
     def _is_in_place(self, *, with_content: bool) -> bool:
-        return _stamp(self._path, with_content=with_content) == (
-            self._main if with_content else self._main[:1]
-        ) and all(_stamp(path) == stamp for path, stamp in self._side_files.items())
+        expected = self._main if with_content else self._main[:1]
+        if _stamp(self._path, with_content=with_content) != expected:
+            return False
+        return all(_stamp(path) == stamp for path, stamp in self._side_files.items())
 
     def checkpoint(self, mode: int) -> None:
         if self.copying:

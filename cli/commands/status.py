@@ -1,5 +1,6 @@
 """The one screen that says how things stand."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -22,7 +23,7 @@ _OUTCOMES = {"ok": "green", "failed": "red", "interrupted": "yellow", "running":
 def status(as_json: bool) -> None:
     """Show this device, its lessons, its peers and its jobs."""
     try:
-        if mismatch := settings_mismatch(ask("process/hello")["settings"]):
+        if os.environ.get("REFLECT_CONFIG") and (mismatch := settings_mismatch(ask("process/hello")["settings"])):
             warn(mismatch)
         emit(ask("status/show"), as_json, _print_status)
     except DaemonDown:

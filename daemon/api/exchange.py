@@ -44,7 +44,7 @@ class ExchangeOperations:
                 if form == "markdown":
                     return result | await self._write_notes(NoteFolder(Path(path)), lessons, progress)
                 parts = self._presenter.in_parts(lessons)
-                lines = [msgspec.Raw(msgspec.json.encode(lesson)) async for part in parts for lesson in part]
+                lines = [msgspec.json.encode(lesson) async for part in parts for lesson in part]
                 await asyncio.to_thread(write_lines, Path(path), lines, force)
             except OSError as error:
                 raise ReflectdError(f"Cannot export to {located(Path(path), error)}") from error

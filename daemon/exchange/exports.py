@@ -35,12 +35,12 @@ class _ExportedLine(msgspec.Struct):
     provenance: msgspec.Raw
 
 
-def write_lines(path: Path, lessons: Iterable[msgspec.Raw], force: bool) -> None:
+def write_lines(path: Path, lessons: Iterable[bytes], force: bool) -> None:
     if path.exists() and not path.is_file():
         raise ReflectdError(f"{path} is not a file. Name a file, or use --format markdown for a folder.")
     if path.exists() and not force and not _is_export(path):
         raise ReflectdError(f"{path} exists and is not an export. Name another file, or add --force to replace it.")
-    write_atomically(path, b"".join(bytes(lesson) + b"\n" for lesson in lessons))
+    write_atomically(path, b"".join(lesson + b"\n" for lesson in lessons))
 
 
 def holds_export(path: Path) -> bool:

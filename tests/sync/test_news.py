@@ -2,11 +2,10 @@ from itertools import combinations
 
 import pytest
 
+from reflectd.store.days import DAY
 from reflectd.store.events import Action
 from reflectd.store.records import RECORD_ID_BYTES
 from tests.support.mesh import Node, converged, fill
-
-DAY = 86400
 
 
 def full_mesh(net, size):

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from reflectd.store.days import DAY
 from reflectd.store.events import Action
 from reflectd.store.identity import Identity
 from reflectd.store.records import MAX_RECORD_BYTES, SINGLETON, Kind, Record
@@ -12,8 +13,6 @@ from reflectd.sync import messages, reconciliation
 from reflectd.sync.fetching import TURN_S
 from reflectd.sync.session import COMPARE_EVERY_S, Session, Trouble
 from tests.support.mesh import LATER_KIND, Network, Node, converged, fill
-
-DAY = 86400
 
 
 def rate(node, lesson, count):
