@@ -13,10 +13,10 @@ test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-faults: $(VENV)/.dev
-	TEST_FAULTS_LONG=1 $(BIN)/pytest -q -n auto --timeout 1800 tests/faults
+	TEST_FAULTS_LONG=1 $(BIN)/pytest -q -n auto --timeout 1800 tests/system/faults
 
 test-mesh: $(VENV)/.dev
-	$(BIN)/python -m tests.mesh.long_run
+	$(BIN)/python -m tests.system.convergence.long_run
 
 # The real agents against a scripted model, with loopback as the only network. See docs/hooks.md.
 AGENT_TOOLS ?= ../shared/tools
@@ -25,7 +25,7 @@ AGENTS ?= $(VENV)/agents
 test-agents: $(VENV)/.dev
 	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
 	$(AGENT_TOOLS)/sandbox env TEST_AGENTS=$(abspath $(AGENTS)) TEST_AGENT_TOOLS=$(abspath $(AGENT_TOOLS)) \
-		$(BIN)/pytest -v tests/agents
+		$(BIN)/pytest -v tests/live/agents
 
 # A real llama.cpp server, and the real agents as models. Needs micromamba. See docs/models.md.
 MODEL_TOOLS ?= $(VENV)/model
@@ -33,7 +33,7 @@ MODEL_TOOLS ?= $(VENV)/model
 test-model: $(VENV)/.dev $(MODEL_TOOLS)/llama/bin/llama-server $(MODEL_TOOLS)/small.gguf
 	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
 	$(AGENT_TOOLS)/sandbox env TEST_MODEL=$(abspath $(MODEL_TOOLS)) TEST_AGENTS=$(abspath $(AGENTS)) \
-		$(BIN)/pytest -v -rP tests/models
+		$(BIN)/pytest -v -rP tests/live/llm
 
 $(MODEL_TOOLS)/llama/bin/llama-server:
 	micromamba create --yes --quiet --prefix $(abspath $(MODEL_TOOLS))/llama --channel conda-forge 'llama.cpp=*=cpu*'
@@ -41,7 +41,7 @@ $(MODEL_TOOLS)/llama/bin/llama-server:
 $(MODEL_TOOLS)/small.gguf:
 	$(PYTHON) -m venv $(MODEL_TOOLS)/converter
 	$(MODEL_TOOLS)/converter/bin/pip install --quiet 'gguf>=0.17,<1' 'huggingface-hub>=0.30,<3' 'safetensors>=0.5,<1'
-	HF_HUB_CACHE=$(MODEL_TOOLS)/hub $(MODEL_TOOLS)/converter/bin/python -P tests/models/small_model.py $@
+	HF_HUB_CACHE=$(MODEL_TOOLS)/hub $(MODEL_TOOLS)/converter/bin/python -P tests/live/llm/small_model.py $@
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.support.references

@@ -22,7 +22,7 @@ SECTIONS = {
         "projects": "projects",
         "policy": "policy",
     },
-    "Data": {"import": "exchange", "export": "exchange", "forget": "data", "backup": "data"},
+    "Data": {"import": "import_export", "export": "import_export", "forget": "data", "backup": "data"},
     "Agents": {
         "setup": "setup",
         "service": "service",
@@ -33,7 +33,7 @@ SECTIONS = {
         "errors": "errors",
         **dict.fromkeys(["mcp", "hook", "statusline"], "agents"),
     },
-    "Jobs": {"run": "jobs", "reflect": "jobs", "lifecycle": "jobs", "consolidate": "consolidate", "events": "events"},
+    "Jobs": {"run": "jobs", "reflect": "jobs", "lifecycle": "jobs", "consolidate": "jobs", "events": "events"},
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
     "Shell": {"settings": "shell", "completion": "shell"},
 }
@@ -132,7 +132,7 @@ def _flush_output() -> None:
 
 
 def _fail(message: str) -> None:
-    from reflectd.cli.output import plain
+    from reflectd.cli.views.output import plain
 
     click.echo(f"reflectd: {plain(message)}", err=True)
     sys.exit(1)

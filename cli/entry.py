@@ -19,9 +19,9 @@ def main() -> None:
 
             statusline.run()
         case ["mcp"]:
-            from reflectd.cli.agents import relay
+            from reflectd.cli.agents import mcp_relay
 
-            relay.run()
+            mcp_relay.run()
         case _:
             from reflectd.cli.app import run
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflectd.config import address
+from reflectd.config import socket_path
 from reflectd.config.errors import ReflectdError
 
 PLACE_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
@@ -27,12 +27,12 @@ class Paths:
 
     @classmethod
     def from_environment(cls) -> "Paths":
-        state, socket = Path(address.state_directory()), Path(address.socket_path())
-        if address.own_home():
+        state, socket = Path(socket_path.state_directory()), Path(socket_path.socket_path())
+        if socket_path.own_home():
             return cls(Path.home(), state, state, state, state / "cache", socket)
-        config = Path(address.xdg_directory("XDG_CONFIG_HOME", "~/.config"))
-        data = Path(address.xdg_directory("XDG_DATA_HOME", "~/.local/share"))
-        cache = Path(address.xdg_directory("XDG_CACHE_HOME", "~/.cache"))
+        config = Path(socket_path.xdg_directory("XDG_CONFIG_HOME", "~/.config"))
+        data = Path(socket_path.xdg_directory("XDG_DATA_HOME", "~/.local/share"))
+        cache = Path(socket_path.xdg_directory("XDG_CACHE_HOME", "~/.cache"))
         return cls(Path.home(), config, data, state, cache, socket)
 
     @property

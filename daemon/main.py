@@ -18,10 +18,10 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
-from reflectd.daemon.logs import start_logging
-from reflectd.daemon.settings_watch import SettingsWatch
+from reflectd.daemon.runtime.logs import start_logging
+from reflectd.daemon.runtime.settings_watch import SettingsWatch
 from reflectd.daemon.wiring.assembly import Process, assemble
-from reflectd.store.database import explain
+from reflectd.store.db.database import explain
 
 SHUTDOWN_GRACE_S = 1.0
 LAST_REQUESTS_S = 0.1

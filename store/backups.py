@@ -11,11 +11,11 @@ from pathlib import Path
 import apsw
 
 from reflectd.config.errors import ReflectdError
-from reflectd.store import migrations
-from reflectd.store.database import BUSY_TIMEOUT_MS, DamagedDatabase, Database, explain
-from reflectd.store.ids import FAMILY_DIGITS
-from reflectd.store.ledger import Topic
-from reflectd.store.records import BadRecord, Kind, Record
+from reflectd.store.db import migrations
+from reflectd.store.db.database import BUSY_TIMEOUT_MS, DamagedDatabase, Database, explain
+from reflectd.store.log.ledger import Topic
+from reflectd.store.log.records import BadRecord, Kind, Record
+from reflectd.store.model.ids import FAMILY_DIGITS
 
 PARTIAL = ".partial"
 # What a backup needs of the memo: which key wrote it.

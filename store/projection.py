@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reflectd.store.database import Database
-from reflectd.store.erasure import Erasure
-from reflectd.store.ledger import Ledger, Topic, read_entries
-from reflectd.store.lesson_index import LessonIndex
-from reflectd.store.log import RecordLog
-from reflectd.store.policy import PolicyDocument
-from reflectd.store.projects import Projects
-from reflectd.store.purging import Purging
-from reflectd.store.records import Kind, Record
-from reflectd.store.standings import Standings
-from reflectd.store.usage import Usage
+from reflectd.store.db.database import Database
+from reflectd.store.lessons.erasure import Erasure
+from reflectd.store.lessons.projector import LessonProjector
+from reflectd.store.lessons.purging import Purging
+from reflectd.store.log.ledger import Ledger, Topic, read_entries
+from reflectd.store.log.policy import PolicyDocument
+from reflectd.store.log.projects import Projects
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.records import Kind, Record
+from reflectd.store.usage.recorder import Usage
+from reflectd.store.usage.strength_cache import StrengthCache
 
 TABLES = (
     "lessons",
@@ -36,8 +36,8 @@ class Projection:
     ledger: Ledger
     projects: Projects
     policy: PolicyDocument
-    standings: Standings
-    index: LessonIndex
+    standings: StrengthCache
+    index: LessonProjector
     usage: Usage
     erasure: Erasure
     purging: Purging

@@ -3,54 +3,54 @@
 import time
 from pathlib import Path
 
-from reflectd.store.database import Database
 from reflectd.store.days import Clock
-from reflectd.store.deliveries import Deliveries
-from reflectd.store.editor import Editor
-from reflectd.store.episodes import Episodes
-from reflectd.store.erasure import Erasure
-from reflectd.store.error_sink import ErrorSink
-from reflectd.store.graph import Graph
-from reflectd.store.identity import Identity
-from reflectd.store.learning import Learning
-from reflectd.store.ledger import Ledger
-from reflectd.store.lesson_index import LessonIndex
-from reflectd.store.lessons import Lessons
-from reflectd.store.log import RecordLog
-from reflectd.store.memo import Memo
-from reflectd.store.patches import Patches
-from reflectd.store.policy import PolicyDocument
+from reflectd.store.db.database import Database
+from reflectd.store.db.key_value import KeyValueStore
+from reflectd.store.lessons.editor import Editor
+from reflectd.store.lessons.erasure import Erasure
+from reflectd.store.lessons.projector import LessonProjector
+from reflectd.store.lessons.purging import Purging
+from reflectd.store.lessons.queries import Lessons
+from reflectd.store.lessons.suggestions import Suggestions
+from reflectd.store.lessons.upsert import LessonUpserter
+from reflectd.store.local.deliveries import Deliveries
+from reflectd.store.local.episodes import Episodes
+from reflectd.store.local.error_log import ErrorLog
+from reflectd.store.local.job_runs import Runs
+from reflectd.store.local.patches import Patches
+from reflectd.store.local.read_progress import Reading
+from reflectd.store.local.spending import Spending
+from reflectd.store.log.identity import Identity
+from reflectd.store.log.ledger import Ledger
+from reflectd.store.log.policy import PolicyDocument
+from reflectd.store.log.projects import Projects
+from reflectd.store.log.record_log import RecordLog
 from reflectd.store.projection import Projection
-from reflectd.store.projects import Projects
-from reflectd.store.purging import Purging
-from reflectd.store.reading import Reading
-from reflectd.store.runs import Runs
-from reflectd.store.search import TextSearch
-from reflectd.store.sharing import Sharing
-from reflectd.store.spending import Spending
-from reflectd.store.standings import Standings
-from reflectd.store.suggestions import Suggestions
-from reflectd.store.usage import Usage
+from reflectd.store.search.full_text import TextSearch
+from reflectd.store.search.graph import Graph
+from reflectd.store.usage.recorder import Usage
+from reflectd.store.usage.shared_candidates import Sharing
+from reflectd.store.usage.strength_cache import StrengthCache
 
 
 class Store:
     def __init__(self, database: Database, identity: Identity, clock: Clock) -> None:
         self.database = database
         self.clock = clock
-        self.memo = memo = Memo(database)
+        self.memo = memo = KeyValueStore(database)
         self.runs = Runs(database, clock)
         self.episodes = Episodes(database, clock)
         self.reading = Reading(database)
         self.deliveries = Deliveries(database, clock)
         self.patches = Patches(database)
-        self.errors = ErrorSink(database, clock)
+        self.errors = ErrorLog(database, clock)
         self.spending = Spending(database, memo, clock)
 
         self.log = log = RecordLog(database, identity, clock)
         self.ledger = ledger = Ledger(database, log)
         self.projects = projects = Projects(database, ledger)
         self.policy = policy = PolicyDocument(database, log, memo)
-        self.standings = standings = Standings(database, policy, projects, clock)
+        self.standings = standings = StrengthCache(database, policy, projects, clock)
         self.usage = usage = Usage(database, log, standings)
         self.lessons = lessons = Lessons(database, log, projects, standings)
         self.graph = Graph(database)
@@ -58,8 +58,8 @@ class Store:
         self.sharing = Sharing(database)
         self.text = TextSearch(database)
         self.editor = editor = Editor(database, log, lessons, usage)
-        self.learning = Learning(database, log, ledger, projects, lessons, usage, editor)
-        index = LessonIndex(database, log, ledger, standings)
+        self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor)
+        index = LessonProjector(database, log, ledger, standings)
         self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo)
         self.purging = purging = Purging(database, log, ledger, policy, standings, index)
         log.projector = self.projection = Projection(

@@ -63,11 +63,3 @@ class Departure:
     former_id: str
     told: list[DeviceName]
     not_told: list[DeviceName]  # those that may still count it as a member
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    ok: bool
-    what: str
-    remedy: str = ""

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from reflectd.store.migrations import SCRIPTS
+from reflectd.store.db.migrations import SCRIPTS
 from tests.support.released import OWNER, READ_AT, RELEASED, facts
 from tests.support.stores import new_store
 

@@ -6,8 +6,8 @@ A mark is left before each attempt and removed when the daemon answers, so one t
 import os
 import time
 
-from reflectd.cli.connection import Connection
-from reflectd.config.address import state_directory
+from reflectd.cli.client.connection import Connection
+from reflectd.config.socket_path import state_directory
 
 RETRY_S = 300
 LATE_S = 30
@@ -25,7 +25,7 @@ def start_daemon_aside(route: str, event: bytes) -> None:
             pass
         from contextlib import suppress
 
-        from reflectd.cli.launcher import start_daemon
+        from reflectd.cli.client.launcher import start_daemon
 
         start_daemon()
         with suppress(FileNotFoundError):  # another hook was as quick

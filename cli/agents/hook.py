@@ -7,8 +7,8 @@ import os
 import select
 
 from reflectd.cli.agents import HOSTS, deadline, is_worker
-from reflectd.cli.connection import Connection, DaemonDown
-from reflectd.config.address import MAX_REQUEST_BYTES
+from reflectd.cli.client.connection import Connection, DaemonDown
+from reflectd.config.socket_path import MAX_REQUEST_BYTES
 
 STDIN_PAUSE_S = 0.05
 

@@ -15,7 +15,7 @@ def run() -> None:
 
 
 def _line() -> str:
-    from reflectd.cli.client import DaemonDown, ask
+    from reflectd.cli.client.rpc import DaemonDown, ask
 
     try:
         badge = ask("errors/badge")

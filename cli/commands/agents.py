@@ -11,9 +11,9 @@ _ANY_ARGUMENTS = {"ignore_unknown_options": True, "allow_extra_args": True}
 @click.command()
 def mcp() -> None:
     """Serve the lesson tools to an agent, as MCP over stdin and stdout."""
-    from reflectd.cli.agents import relay
+    from reflectd.cli.agents import mcp_relay
 
-    relay.run()
+    mcp_relay.run()
 
 
 @click.command(context_settings=_ANY_ARGUMENTS)

@@ -2,9 +2,9 @@
 
 import click
 
-from reflectd.cli.launcher import stop_daemon
+from reflectd.cli.client.launcher import stop_daemon
 from reflectd.cli.options import json_option
-from reflectd.cli.output import emit, say
+from reflectd.cli.views.output import emit, say
 from reflectd.config.paths import Paths
 
 

@@ -4,10 +4,10 @@ import os
 
 import click
 
-from reflectd.cli.client import call, current_directory
-from reflectd.cli.lesson_views import print_lessons
+from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import ANY_PATH, json_option, yes_option
-from reflectd.cli.output import Json, confirm, counted, emit, is_interactive, plain, say, warn
+from reflectd.cli.views.lessons import print_lessons
+from reflectd.cli.views.output import Json, confirm, counted, emit, is_interactive, plain, say, warn
 from reflectd.config.errors import ReflectdError
 
 

@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from reflectd.cli import AS_MODULE
-from reflectd.cli.output import SHORT_ID, say, styled
+from reflectd.cli.views.output import SHORT_ID, say, styled
 from reflectd.config.errors import ReflectdError
 
 _SETTINGS = """\

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import click
 
-from reflectd.cli.client import call
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option, yes_option
-from reflectd.cli.output import (
+from reflectd.cli.views.output import (
     SHORT_ID,
     Json,
     confirm,

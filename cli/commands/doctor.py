@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from reflectd.cli.client import DaemonDown, ask, request
-from reflectd.cli.findings import finding, settings_mismatch
+from reflectd.cli.client.rpc import DaemonDown, ask, request
+from reflectd.cli.commands.doctor_checks import finding, settings_mismatch
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, counted, emit, plain, say, styled
-from reflectd.cli.setup import presence
+from reflectd.cli.setup import detection
+from reflectd.cli.views.output import Json, counted, emit, plain, say, styled
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
@@ -20,7 +20,7 @@ from reflectd.config.settings import LoadedSettings
 @json_option
 def doctor(rebuild: bool, as_json: bool) -> None:
     """Check the settings, the database, the network and the agents, and say what to do."""
-    from reflectd.daemon import repair
+    from reflectd.daemon.maintenance import offline_doctor
 
     paths = Paths.from_environment()
     try:
@@ -35,9 +35,9 @@ def doctor(rebuild: bool, as_json: bool) -> None:
         try:
             lessons = request("health/rebuild", {}, None)
         except DaemonDown:
-            lessons = repair.rebuild(paths, loaded)
+            lessons = offline_doctor.rebuild(paths, loaded)
         findings.append(finding("rebuild", True, f"Rebuilt {counted(lessons, 'lesson')} from the records."))
-    findings += [*repair.examine(paths, loaded), *_daemon_findings(), *_agent_findings(paths, loaded)]
+    findings += [*offline_doctor.examine(paths, loaded), *_daemon_findings(), *_agent_findings(paths, loaded)]
     is_well = all(each["ok"] for each in findings)
     emit({"ok": is_well, "findings": findings}, as_json, _print_findings)
     sys.exit(0 if is_well else 1)
@@ -55,10 +55,10 @@ def _daemon_findings() -> list[Json]:
 
 
 def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[Json]:
-    from reflectd.cli.setup.wiring import Wiring
+    from reflectd.cli.setup.installer import Installer
 
-    wiring = Wiring(paths, loaded.settings.core)
-    return [wiring.check(host) for host in presence.installed(paths)]
+    wiring = Installer(paths, loaded.settings.core)
+    return [wiring.check(host) for host in detection.installed(paths)]
 
 
 def _mark(each: Json) -> str:

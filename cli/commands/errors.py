@@ -4,10 +4,10 @@ import json
 
 import click
 
-from reflectd.cli.client import call
-from reflectd.cli.lesson_views import indented
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, counted, emit, relative, say, styled
+from reflectd.cli.views.lessons import indented
+from reflectd.cli.views.output import Json, counted, emit, relative, say, styled
 
 
 @click.group(invoke_without_command=True)

@@ -5,8 +5,8 @@ import time
 
 import click
 
-from reflectd.cli.client import DaemonDown, ask, call
-from reflectd.cli.connection import Connection
+from reflectd.cli.client.connection import Connection
+from reflectd.cli.client.rpc import DaemonDown, ask, call
 from reflectd.config.errors import ReflectdError
 
 RECONNECT_S = 0.2

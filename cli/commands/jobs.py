@@ -4,10 +4,18 @@ import os
 
 import click
 
-from reflectd.cli.client import call
-from reflectd.cli.job_views import finish, print_both, print_learned, print_lifecycle, print_reflected, print_waiting
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import ANY_PATH, json_option
-from reflectd.cli.output import Json, emit, progress_bar
+from reflectd.cli.views.jobs import (
+    BUDGET_SPENT,
+    finish,
+    print_both,
+    print_learned,
+    print_lifecycle,
+    print_reflected,
+    print_waiting,
+)
+from reflectd.cli.views.output import Json, counted, emit, progress_bar, say
 
 _GRAVEST_FIRST = ("failed", "waiting", "ok", "nothing")
 
@@ -67,3 +75,25 @@ def _combined(read: Json, extracted: Json) -> Json:
         "progressed": read["progressed"] or extracted["progressed"] or bool(extracted.get("episodes")),
         "model": extracted,
     }
+
+
+@click.command()
+@json_option
+def consolidate(as_json: bool) -> None:
+    """Merge duplicates and retire outdated lessons."""
+    with progress_bar("Comparing lessons") as advance:
+        result = call("consolidation/run", advance)
+    finish(result, as_json, _print_result)
+
+
+def _print_result(result: Json) -> None:
+    compared = counted(result["compared"], "new or edited lesson")
+    say(f"Compared {compared}: {result['merged']:,} merged, {result['superseded']:,} superseded.")
+    if result["merged"] or result["superseded"]:
+        say("`reflectd list --all` shows them, and `reflectd restore ID` undoes one.")
+    if result["suggested"]:
+        say(f"For you to decide, in `reflectd review`: {counted(result['suggested'], 'pair')}.")
+    if result["waiting"]:
+        say(f"The model has yet to see {counted(result['waiting'], 'lesson')}; the next run goes on with them.")
+    if result["outcome"] == "waiting":
+        say(BUDGET_SPENT)

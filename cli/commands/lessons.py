@@ -5,10 +5,10 @@ from functools import partial
 
 import click
 
-from reflectd.cli.client import call, current_directory
-from reflectd.cli.lesson_views import lesson_row, print_lesson, print_lessons, print_rows, print_summary
+from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import FREE_TEXT, json_option, not_blank, project_option, refuse_both
-from reflectd.cli.output import SHORT_ID, Json, emit, is_interactive, json_list, say
+from reflectd.cli.views.lessons import lesson_row, print_lesson, print_lessons, print_rows, print_summary
+from reflectd.cli.views.output import SHORT_ID, Json, emit, is_interactive, json_list, say
 from reflectd.config.errors import ReflectdError
 
 MAX_LIMIT = 10_000

@@ -5,11 +5,11 @@ from functools import partial
 
 import click
 
-from reflectd.cli.client import DaemonDown, ask, call, current_directory
+from reflectd.cli.client.rpc import DaemonDown, ask, call, current_directory
 from reflectd.cli.commands.lessons import MAX_LIMIT
-from reflectd.cli.lesson_views import scope, short_id
 from reflectd.cli.options import FREE_TEXT, json_option, project_option
-from reflectd.cli.output import Json, emit, plain, progress_bar, say, table, tilde
+from reflectd.cli.views.lessons import scope, short_id
+from reflectd.cli.views.output import Json, emit, plain, progress_bar, say, table, tilde
 from reflectd.config import embedding
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
@@ -76,7 +76,7 @@ def fetch_model(quiet: bool, force: bool = False) -> Json:
     directory = embedding.model_directory(paths, settings)
     is_wanted = force or not embedding.find_bundle(directory)
     if is_wanted:
-        from reflectd.cli.model_download import download
+        from reflectd.cli.commands.model_download import download
 
         with progress_bar("Fetching the embedding model", in_bytes=True) as progress:
             download(settings.embed_model_repo, directory, progress)

@@ -2,10 +2,10 @@
 
 import click
 
-from reflectd.cli.client import call, current_directory
-from reflectd.cli.lesson_views import short_id
+from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import json_option, project_option, yes_option
-from reflectd.cli.output import Json, emit, is_interactive, plain, relative, say, styled, table, tilde, warn
+from reflectd.cli.views.lessons import short_id
+from reflectd.cli.views.output import Json, emit, is_interactive, plain, relative, say, styled, table, tilde, warn
 
 SHOWN_OUTPUT_LINES = 30
 

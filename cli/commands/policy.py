@@ -2,9 +2,9 @@
 
 import click
 
-from reflectd.cli.client import call
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import FREE_TEXT, json_option
-from reflectd.cli.output import Json, emit, say
+from reflectd.cli.views.output import Json, emit, say
 
 
 @click.group(invoke_without_command=True)

@@ -2,9 +2,9 @@
 
 import click
 
-from reflectd.cli.client import call, current_directory
+from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, emit, plain, say, styled, table
+from reflectd.cli.views.output import Json, emit, plain, say, styled, table
 
 
 @click.group(invoke_without_command=True)

@@ -2,10 +2,10 @@
 
 import click
 
-from reflectd.cli.client import call, current_directory
-from reflectd.cli.lesson_views import indented, print_clashes, print_summary, scope, short_id
+from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import json_option, project_option
-from reflectd.cli.output import Json, counted, emit, plain, say, styled
+from reflectd.cli.views.lessons import indented, print_clashes, print_summary, scope, short_id
+from reflectd.cli.views.output import Json, counted, emit, plain, say, styled
 
 _SUGGESTIONS = {
     "duplicate": ("may repeat", "merge it into that one"),

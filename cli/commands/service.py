@@ -4,11 +4,11 @@ import os
 
 import click
 
-from reflectd.cli.launcher import start_daemon, stop_daemon, wait_for
+from reflectd.cli.client.launcher import start_daemon, stop_daemon, wait_for
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, emit, plain, say, styled, tilde
-from reflectd.cli.setup.invocation import Invocation
-from reflectd.cli.setup.managers import Manager, find_manager, installed_file
+from reflectd.cli.setup.command_line import Invocation
+from reflectd.cli.setup.service_managers import Manager, find_manager, installed_file
+from reflectd.cli.views.output import Json, emit, plain, say, styled, tilde
 from reflectd.config import lock
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically

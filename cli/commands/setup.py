@@ -4,12 +4,13 @@ import sys
 
 import click
 
-from reflectd.cli.client import DaemonDown, call
+from reflectd.cli.client.rpc import DaemonDown, call
 from reflectd.cli.options import json_option, yes_option
-from reflectd.cli.output import Json, emit, is_interactive, plain, say, styled, tilde
-from reflectd.cli.setup import presence, trust
-from reflectd.cli.setup.model import Wish, remove_model, set_up_model
-from reflectd.cli.setup.wiring import Outcome, Wiring
+from reflectd.cli.setup import detection
+from reflectd.cli.setup.hosts import codex_trust
+from reflectd.cli.setup.installer import Installer, Outcome
+from reflectd.cli.setup.model_choice import ModelOptions, remove_model, set_up_model
+from reflectd.cli.views.output import Json, emit, is_interactive, plain, say, styled, tilde
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
@@ -20,7 +21,7 @@ _NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name
 
 
 @click.command()
-@click.argument("target", required=False, type=click.Choice([*presence.NAMES, "model"]))
+@click.argument("target", required=False, type=click.Choice([*detection.NAMES, "model"]))
 @click.option(
     "--remove", is_flag=True, help="Take reflectd out of the agents' settings again, or stop using the model."
 )
@@ -33,8 +34,8 @@ _NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name
 @json_option
 def setup(target: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool, **model: str | None) -> None:
     """Connect the installed agents, or the one named, to reflectd. `setup model` chooses a model to learn with."""
-    paths, wish = Paths.from_environment(), Wish(**{key: value for key, value in model.items() if value})
-    if wish != Wish() and (target != "model" or remove):
+    paths, wish = Paths.from_environment(), ModelOptions(**{key: value for key, value in model.items() if value})
+    if wish != ModelOptions() and (target != "model" or remove):
         raise click.UsageError("--url, --name, --key-env and --agent are for choosing a model with `setup model`.")
     if target == "model" and remove:
         remove_model(paths, dry_run=dry_run, as_json=as_json)
@@ -45,7 +46,7 @@ def setup(target: str | None, remove: bool, dry_run: bool, yes: bool, as_json: b
 
 
 def _set_up_agents(paths: Paths, agent: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
-    hosts = [agent] if agent else list(presence.NAMES) if remove else presence.installed(paths)
+    hosts = [agent] if agent else list(detection.NAMES) if remove else detection.installed(paths)
     if not set_up(paths, hosts, remove=remove, dry_run=dry_run, ask=is_interactive() and not yes, as_json=as_json):
         sys.exit(1)
 
@@ -54,7 +55,7 @@ def set_up(
     paths: Paths, hosts: list[str], *, ask: bool, remove: bool = False, dry_run: bool = False, as_json: bool = False
 ) -> bool:
     """False if a file could not be changed."""
-    wiring = Wiring(paths, _core(paths, remove))
+    wiring = Installer(paths, _core(paths, remove))
     outcomes = wiring.preview(hosts, remove=remove)
     has_changes = any(outcome.changes for outcome in outcomes)
     if not as_json:
@@ -90,7 +91,7 @@ def _described(outcome: Outcome) -> Json:
     return {"agent": outcome.host, "changes": changes, "errors": outcome.errors}
 
 
-def _notes(wiring: Wiring, wired: list[str]) -> list[str]:
+def _notes(wiring: Installer, wired: list[str]) -> list[str]:
     layout, notes = wiring.layout, []
     if wired and layout.core.shared_enabled:
         try:
@@ -101,8 +102,8 @@ def _notes(wiring: Wiring, wired: list[str]) -> list[str]:
         notes.append(
             "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
         )
-    if "codex" in wired and not trust.is_trusted(layout.paths):
-        notes.append(trust.ADVICE)
+    if "codex" in wired and not codex_trust.is_trusted(layout.paths):
+        notes.append(codex_trust.ADVICE)
     return notes
 
 
@@ -110,7 +111,7 @@ def _print_changes(outcomes: list[Outcome], remove: bool) -> None:
     width = max((len(tilde(change.path)) for outcome in outcomes for change in outcome.changes), default=0)
     for outcome in outcomes:
         state = "needs your attention" if outcome.errors else "nothing to remove" if remove else "already set up"
-        name = presence.NAMES.get(outcome.host, "Pointer file")
+        name = detection.NAMES.get(outcome.host, "Pointer file")
         say(styled(name, bold=True), "" if outcome.changes else f": {state}")
         for change in outcome.changes:
             action = styled(f"{change.action:<6}", _COLORS[change.action])

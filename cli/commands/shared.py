@@ -2,10 +2,10 @@
 
 import click
 
-from reflectd.cli.client import call
-from reflectd.cli.lesson_views import heading, print_summary, short_id
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, emit, plain, say, styled, tilde
+from reflectd.cli.views.lessons import heading, print_summary, short_id
+from reflectd.cli.views.output import Json, emit, plain, say, styled, tilde
 
 _CHANGES = {
     "pin": "Give a lesson a place, whatever its strength.",

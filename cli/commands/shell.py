@@ -7,7 +7,7 @@ from click.shell_completion import get_completion_class
 from msgspec import to_builtins
 
 from reflectd.cli.options import json_option
-from reflectd.cli.output import emit, plain, say, warn
+from reflectd.cli.views.output import emit, plain, say, warn
 from reflectd.config.loading import load_settings, settings_file
 from reflectd.config.paths import Paths
 

@@ -2,9 +2,9 @@
 
 import click
 
-from reflectd.cli.client import call
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, counted, emit, plain, say, table
+from reflectd.cli.views.output import Json, counted, emit, plain, say, table
 
 _COLUMNS = {
     "INJECTED": "injections",

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import click
 
-from reflectd.cli.client import DaemonDown, ask
-from reflectd.cli.findings import settings_mismatch
+from reflectd.cli.client.rpc import DaemonDown, ask
+from reflectd.cli.commands.doctor_checks import settings_mismatch
 from reflectd.cli.options import json_option
-from reflectd.cli.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled, warn
-from reflectd.cli.setup import presence
+from reflectd.cli.setup import detection
+from reflectd.cli.views.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled, warn
 from reflectd.config.paths import Paths
 
 _LABEL_WIDTH = 10
@@ -111,8 +111,8 @@ def _errors(state: Json) -> list[str]:
 
 def setup_step() -> str:
     """Empty unless an installed agent is not wired."""
-    hosts = presence.unwired(Paths.from_environment())
-    return f"`reflectd setup` gives the lessons to {presence.named(hosts)}." if hosts else ""
+    hosts = detection.unwired(Paths.from_environment())
+    return f"`reflectd setup` gives the lessons to {detection.named(hosts)}." if hosts else ""
 
 
 def next_step(state: Json) -> str:

@@ -6,9 +6,9 @@ import webbrowser
 
 import click
 
-from reflectd.cli.client import call
+from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
-from reflectd.cli.output import emit, is_interactive, say
+from reflectd.cli.views.output import emit, is_interactive, say
 
 
 @click.command()

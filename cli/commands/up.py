@@ -5,17 +5,17 @@ from collections import Counter
 import click
 
 from reflectd import __version__
-from reflectd.cli.client import DaemonDown, ask, call
+from reflectd.cli.client.launcher import start_daemon, stop_daemon
+from reflectd.cli.client.rpc import DaemonDown, ask, call
 from reflectd.cli.commands.jobs import learn
 from reflectd.cli.commands.matching import fetch_model, should_fetch
 from reflectd.cli.commands.service import install_service, print_installed
 from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
-from reflectd.cli.job_views import has_read, print_learned, print_places
-from reflectd.cli.launcher import start_daemon, stop_daemon
 from reflectd.cli.options import json_option
-from reflectd.cli.output import Json, counted, emit, is_interactive, plain, say, styled, warn
-from reflectd.cli.setup import managers, presence
+from reflectd.cli.setup import detection, service_managers
+from reflectd.cli.views.jobs import has_read, print_learned, print_places
+from reflectd.cli.views.output import Json, counted, emit, is_interactive, plain, say, styled, warn
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
@@ -77,14 +77,14 @@ def _fetch_model() -> None:
 
 
 def _offer_setup(paths: Paths) -> None:
-    if hosts := presence.unwired(paths):
-        say(f"\nTo give the lessons to {presence.named(hosts)}, reflectd needs a place in these files.\n")
+    if hosts := detection.unwired(paths):
+        say(f"\nTo give the lessons to {detection.named(hosts)}, reflectd needs a place in these files.\n")
         set_up(paths, hosts, ask=True)
 
 
 def _offer_service(paths: Paths) -> None:
     try:
-        manager = managers.find_manager(paths)
+        manager = service_managers.find_manager(paths)
     except ReflectdError:
         return
     if not manager.file.exists() and click.confirm(f"\nStart reflectd at login, with {manager.name}?", default=True):

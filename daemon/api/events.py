@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
-from reflectd.daemon.bus import Bus
+from reflectd.daemon.runtime.event_bus import Bus
 
 KEEP_ALIVE_S = 25
 

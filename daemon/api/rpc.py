@@ -14,10 +14,10 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
+from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.arguments import arguments_of
-from reflectd.daemon.failures import Failures
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
 
 PROGRESS_INTERVAL_S = 0.05
 
@@ -51,7 +51,7 @@ def _line(**message: object) -> bytes:
 class Rpc:
     """Every public method of each group becomes an operation."""
 
-    def __init__(self, groups: Mapping[str, object], failures: Failures, guard: Guard) -> None:
+    def __init__(self, groups: Mapping[str, object], failures: ErrorReporter, guard: Guard) -> None:
         self._failures = failures
         self._guard = guard
         self._operations = {

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from reflectd.daemon.consolidation.likeness import may_correct
-from reflectd.store.drafts import BY_PERSON
-from reflectd.store.learning import last_stated
-from reflectd.store.lessons import Lesson
+from reflectd.daemon.consolidation.title_index import may_correct
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.suggestions import Doubt, Suggestion
+from reflectd.store.lessons.upsert import last_stated
+from reflectd.store.model.drafts import BY_PERSON
 from reflectd.store.store import Store
-from reflectd.store.suggestions import Doubt, Suggestion
 
 
 def precedence(lesson: Lesson) -> tuple[bool, bool, float, str]:

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from reflectd.daemon.consolidation.consulting import LESSONS_PER_CALL, Consulting, Neighbourhood
 from reflectd.daemon.consolidation.decisions import Decisions
-from reflectd.daemon.consolidation.likeness import (
+from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, Consulting, Neighbourhood
+from reflectd.daemon.consolidation.title_index import (
     NEAR_DUPLICATE,
     NEIGHBOURS,
     RELATED,
@@ -13,23 +13,23 @@ from reflectd.daemon.consolidation.likeness import (
     likeness,
     may_correct,
 )
-from reflectd.daemon.jobs import JobResult, Progress
-from reflectd.daemon.learning.extraction.selection import Selection
-from reflectd.daemon.learning.harvest import METHOD as BY_RULES
-from reflectd.daemon.learning.rules import contradicts
-from reflectd.daemon.models.model import Model
-from reflectd.daemon.recall.matching.matcher import Matcher
-from reflectd.store.ids import normalise
-from reflectd.store.lessons import Lesson
-from reflectd.store.standings import LIVE
+from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.ingest.writer import METHOD as BY_RULES
+from reflectd.daemon.llm.client import LlmClient
+from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.rules import contradicts
+from reflectd.daemon.runtime.jobs import JobResult, Progress
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.model.ids import normalise
 from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import LIVE
 
 INDEXED_PER_STEP = 200
 SAME_MEANING = 0.8  # a match score
 
 
 class Consolidation:
-    def __init__(self, store: Store, matcher: Matcher, model: Model | None, selection: Selection) -> None:
+    def __init__(self, store: Store, matcher: Matcher, model: LlmClient | None, selection: Selection) -> None:
         self._store = store
         self._matcher = matcher
         self._model = model

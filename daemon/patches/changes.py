@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.patches import entries
+from reflectd.daemon.patches import instruction_block
 
 
 class Change(Struct, frozen=True):
@@ -32,36 +32,36 @@ class Change(Struct, frozen=True):
             return self.after
         if not self.in_block:
             raise ReflectdError("it holds edits that are not this patch's. Move the file away, then try again.")
-        if not (wanted := self._entries_to_write(entries.entries_of(current))):
+        if not (wanted := self._entries_to_write(instruction_block.entries_of(current))):
             return current
         if current is None and self.before is not None:
             raise ReflectdError("it has been deleted. Put it back, or propose again.")
-        result = entries.with_entries(current, wanted)
+        result = instruction_block.with_entries(current, wanted)
         return result if result or self.after == b"" else None
 
     def _entries_to_write(self, held: dict[str, str]) -> dict[str, str | None]:
-        old, new = entries.entries_of(self.before), entries.entries_of(self.after)
+        old, new = instruction_block.entries_of(self.before), instruction_block.entries_of(self.after)
         wanted: dict[str, str | None] = {}
         for key in new | old:
-            was, will_be, now = (entries.fingerprint(each.get(key)) for each in (old, new, held))
+            was, will_be, now = (instruction_block.fingerprint(each.get(key)) for each in (old, new, held))
             if will_be in (was, now):
                 continue
             if now != was:
                 raise ReflectdError(f"its entry [{key}] was edited meanwhile. Undo that edit, then try again.")
             entry = new.get(key)
-            wanted[key] = None if entry is None or entries.is_mask(entry) else entry
+            wanted[key] = None if entry is None or instruction_block.is_mask(entry) else entry
         return wanted
 
     def quoted(self) -> dict[str, str]:
         """The entries whose text it holds, on either side."""
         sides = (self.before, self.after) if self.in_block else ()
-        found = (item for side in sides for item in entries.entries_of(side).items())
-        return {key: entry for key, entry in found if not entries.is_mask(entry)}
+        found = (item for side in sides for item in instruction_block.entries_of(side).items())
+        return {key: entry for key, entry in found if not instruction_block.is_mask(entry)}
 
     def masked(self, is_forgotten: Callable[[str], bool]) -> "Change":
         if not self.in_block:
             return self
-        before, after = (side and entries.masked(side, is_forgotten) for side in (self.before, self.after))
+        before, after = (side and instruction_block.masked(side, is_forgotten) for side in (self.before, self.after))
         return replace(self, before=before, after=after)
 
 

@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Reflection
-from reflectd.daemon.models.model import Model
+from reflectd.daemon.lessons.rendering import shortened
+from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.commands import without_secrets
-from reflectd.daemon.patches.trees import working_files
-from reflectd.daemon.recall.notes import shortened
-from reflectd.store.lessons import Lesson
+from reflectd.daemon.patches.gate_runner import without_secrets
+from reflectd.daemon.patches.working_tree import working_files
+from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import redact
 
 MAX_LESSONS = 10
@@ -39,7 +39,7 @@ class _Draft(Struct):
     reason: str = ""
 
 
-async def draft(model: Model, lessons: Sequence[Lesson], checkout: Checkout, options: Reflection) -> list[Change]:
+async def draft(model: LlmClient, lessons: Sequence[Lesson], checkout: Checkout, options: Reflection) -> list[Change]:
     if len(lessons) > MAX_LESSONS:
         raise ReflectdError(f"--enforce takes at most {MAX_LESSONS} lessons, not {len(lessons)}. Name some.")
     question = {

@@ -12,10 +12,10 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Reflection
-from reflectd.daemon.patches import entries, trees
+from reflectd.daemon.patches import instruction_block, working_tree
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.commands import Commands, without_secrets
+from reflectd.daemon.patches.gate_runner import Commands, without_secrets
 from reflectd.store.redaction import redact
 
 # Agents load the block into every conversation.
@@ -45,7 +45,7 @@ class Gate:
 
     async def subject(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> str:
         """A hash of all that a verdict depends on. A verdict about another subject is worth nothing."""
-        tree = await asyncio.to_thread(trees.fingerprint, checkout.root) if has_command(options) else ""
+        tree = await asyncio.to_thread(working_tree.fingerprint, checkout.root) if has_command(options) else ""
         return hashlib.sha256(
             msgspec.json.encode([changes, tree, options.gate_command, options.gate_paths])
         ).hexdigest()
@@ -82,12 +82,12 @@ class Gate:
             return outcome.status, note + outcome.output
         finally:
             with contextlib.suppress(OSError):  # the next start tries again
-                await asyncio.to_thread(trees.remove_tree, trial)
+                await asyncio.to_thread(working_tree.remove_tree, trial)
             del self.on_trial[trial]
 
 
 def _prepare(root: Path, copy: Path, changes: Sequence[Change]) -> list[str]:
-    left_out = trees.copy_tree(root, copy)
+    left_out = working_tree.copy_tree(root, copy)
     trial = Checkout(copy)
     trial.write([msgspec.structs.replace(change, before=trial.read(change.path)) for change in changes])
     return left_out
@@ -105,11 +105,14 @@ def _inside(paths: Sequence[str], checkout: Checkout) -> Iterator[str]:
 def _faults(change: Change) -> Iterator[str]:
     written = [(change.after or b"").decode(errors="replace")]
     if change.in_block:
-        old, new = (set(entries.entries_of(side).values()) for side in (change.before, change.after))
-        written = list(map(entries.unescaped, new - old))  # or a placeholder would read as a password
-        if entries.outside_block(change.before).rstrip() != entries.outside_block(change.after).rstrip():
+        old, new = (set(instruction_block.entries_of(side).values()) for side in (change.before, change.after))
+        written = list(map(instruction_block.unescaped, new - old))  # or a placeholder would read as a password
+        if (
+            instruction_block.outside_block(change.before).rstrip()
+            != instruction_block.outside_block(change.after).rstrip()
+        ):
             yield f"{change.path} changes outside the block."
-        if (size := len(entries.block_of(change.after).encode(errors="replace"))) > MAX_BLOCK_BYTES:
+        if (size := len(instruction_block.block_of(change.after).encode(errors="replace"))) > MAX_BLOCK_BYTES:
             yield f"The block in {change.path} would be {size:,} bytes, over {MAX_BLOCK_BYTES:,}. Name fewer lessons."
     if any(redact(text) != text for text in written):
         yield f"{change.path} would gain what looks like a secret. Take it out of the lesson, and propose again."

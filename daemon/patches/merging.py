@@ -12,17 +12,17 @@ from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Reflection
-from reflectd.daemon.failures import Failures
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.commands import Commands
+from reflectd.daemon.patches.checkout_finder import Checkouts
+from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.locating import Checkouts
+from reflectd.daemon.patches.gate_runner import Commands
 from reflectd.daemon.patches.options import Options
-from reflectd.daemon.patches.shelf import Shelf, wrong_state
+from reflectd.daemon.patches.repository import PatchRepository, wrong_state
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot
-from reflectd.daemon.patches.turns import Turns
-from reflectd.store.patches import Intent, Patch, Patches, State
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.store.local.patches import Intent, Patch, Patches, State
 
 QUOTED_OUTPUT_CHARS = 300
 
@@ -31,13 +31,13 @@ class Merging:
     def __init__(
         self,
         records: Patches,
-        shelf: Shelf,
+        shelf: PatchRepository,
         gate: Gate,
         commands: Commands,
         checkouts: Checkouts,
         options: Options,
-        turns: Turns,
-        failures: Failures,
+        turns: CheckoutLocks,
+        failures: ErrorReporter,
     ) -> None:
         self._records = records
         self._shelf = shelf

@@ -4,7 +4,7 @@ from msgspec.structs import asdict, replace
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import ProjectReflection, Reflection
-from reflectd.store.projects import Projects
+from reflectd.store.log.projects import Projects
 
 
 class Options:

@@ -3,23 +3,26 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.models.model import Model
-from reflectd.daemon.patches import entries
+from reflectd.daemon.lessons.explanation import explain
+from reflectd.daemon.lessons.rendering import inert
+from reflectd.daemon.llm.client import LlmClient
+from reflectd.daemon.patches import instruction_block
 from reflectd.daemon.patches.changes import Change, naming
 from reflectd.daemon.patches.checkout import Checkout
+from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.drafting import draft
 from reflectd.daemon.patches.gate import Gate, Verdict, has_command
 from reflectd.daemon.patches.options import Options
-from reflectd.daemon.patches.shelf import Shelf
-from reflectd.daemon.patches.turns import Turns
-from reflectd.store.lessons import Lesson
-from reflectd.store.patches import Patch
+from reflectd.daemon.patches.repository import PatchRepository
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.local.patches import Patch
+from reflectd.store.model.events import Action
 from reflectd.store.store import Store
 
 ID_BYTES = 5
@@ -43,7 +46,13 @@ class Request:
 
 class Proposals:
     def __init__(
-        self, store: Store, shelf: Shelf, gate: Gate, options: Options, turns: Turns, model: Model | None
+        self,
+        store: Store,
+        shelf: PatchRepository,
+        gate: Gate,
+        options: Options,
+        turns: CheckoutLocks,
+        model: LlmClient | None,
     ) -> None:
         self._store = store
         self._shelf = shelf
@@ -93,7 +102,7 @@ class Proposals:
             created_at=self._store.clock(),
             lessons=tuple(lesson.id for lesson in lessons),
             files=tuple(change.path for change in changes),
-            wording=hashlib.sha256("".join(sorted(map(entries.entry_for, lessons))).encode()).hexdigest(),
+            wording=hashlib.sha256("".join(sorted(map(instruction_block.entry_for, lessons))).encode()).hexdigest(),
             drafted_by_model=request.enforce,
             automatic=request.automatic,
             executables=tuple(change.path for change in changes if change.executable),
@@ -108,15 +117,36 @@ def _is_repeat(old: Patch, new: Patch) -> bool:
 
 def _block_changes(request: Request) -> tuple[list[Change], list[Lesson]]:
     """The changes, and the lessons that they write."""
-    offered = {entries.key_of(lesson.id): entries.entry_for(lesson) for lesson in request.lessons}
+    offered = {instruction_block.key_of(lesson.id): instruction_block.entry_for(lesson) for lesson in request.lessons}
     changes, written = [], set[str]()
     for path, before in request.checkout.instruction_files().items():
         with naming(path):
-            held = entries.entries_of(before)
+            held = instruction_block.entries_of(before)
             new = {
                 key: text for key, text in offered.items() if key not in held or (request.reword and held[key] != text)
             }
             if new:
-                changes.append(Change(path, before, entries.with_entries(before, new)))
+                changes.append(Change(path, before, instruction_block.with_entries(before, new)))
                 written.update(new)
-    return changes, [lesson for lesson in request.lessons if entries.key_of(lesson.id) in written]
+    return changes, [lesson for lesson in request.lessons if instruction_block.key_of(lesson.id) in written]
+
+
+def candidate(store: Store, patch: Patch) -> str:
+    what = "A model drafted this check" if patch.drafted_by_model else "It writes these lessons down"
+    lines = [f"# Patch {patch.id}", "", f"{what}, in {', '.join(patch.files)}.", ""]
+    for lesson in store.lessons.many(patch.lessons):
+        lines += _case_for(store, lesson)
+    return inert("\n".join(lines))
+
+
+def _case_for(store: Store, lesson: Lesson) -> Iterator[str]:
+    yield from (f"## {' '.join(lesson.title.split())}", "", f"Lesson {lesson.id}, strength {lesson.strength:g}.", "")
+    yield from (*(f"> {line}" for line in lesson.body.splitlines()), "", "### Evidence", "")
+    for source in lesson.content.sources:
+        yield f"- {source.type} {source.id}" + (f": “{' '.join(source.quote.split())}”" if source.quote else "")
+    if not lesson.content.sources:
+        yield f"- None is recorded. Its method is “{lesson.content.method}”."
+    actions = [use.action for use in store.lessons.uses(lesson.survivor)]
+    yield from ("", "### Verdicts", "")
+    yield f"{actions.count(Action.USEFUL)} useful, {actions.count(Action.NOT_USEFUL)} not useful."
+    yield from ("", " ".join(explain(store, lesson)), "")

@@ -10,9 +10,9 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.daemon.patches.changes import Change, unified_diff
-from reflectd.daemon.patches.trees import remove_tree
+from reflectd.daemon.patches.working_tree import remove_tree
 from reflectd.store.days import iso_time
-from reflectd.store.patches import Patch, State
+from reflectd.store.local.patches import Patch, State
 
 DIFF, GATE_LOG, BASE, MERGE = "patch.diff", "gate.log", "base", "merge"
 _MARKERS = {State.READY: "READY_FOR_REVIEW.txt", State.GATE_FAILED: "GATE_FAILED.txt"}

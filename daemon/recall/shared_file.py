@@ -5,14 +5,14 @@ import os
 import re
 from pathlib import Path
 
-from reflectd.config.blocks import with_block
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
+from reflectd.config.marked_block import with_block
 from reflectd.config.paths import Paths
-from reflectd.daemon.recall.file_imports import without_imports
-from reflectd.daemon.recall.notes import PREFACE, VERDICT_REQUEST, one_line
-from reflectd.daemon.recall.shared_tier import SharedTier
-from reflectd.store.lessons import Lesson
+from reflectd.daemon.lessons.file_imports import without_imports
+from reflectd.daemon.lessons.rendering import PREFACE, VERDICT_REQUEST, one_line
+from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 
 BLOCK = "lessons"

@@ -7,47 +7,34 @@ from functools import partial
 
 from aiohttp import web
 
-from reflectd.config.address import MAX_REQUEST_BYTES
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
-from reflectd.daemon.api.devices import DeviceOperations
+from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.events import EventRoute
-from reflectd.daemon.api.guard import RequestGuard
-from reflectd.daemon.api.health import HealthOperations
-from reflectd.daemon.api.prompts import Prompts
+from reflectd.daemon.api.operations.devices import DeviceOperations
+from reflectd.daemon.api.operations.status import HealthOperations, ProcessOperations, StatusOperations
+from reflectd.daemon.api.preconditions import Preconditions
+from reflectd.daemon.api.priority import UrgentRequests
 from reflectd.daemon.api.rpc import Rpc
-from reflectd.daemon.api.status import ProcessOperations, StatusOperations
-from reflectd.daemon.background import running
-from reflectd.daemon.bus import Bus
-from reflectd.daemon.database_watch import DatabaseWatch
-from reflectd.daemon.failures import Failures
-from reflectd.daemon.jobs import Jobs
-from reflectd.daemon.pacing import checkpointed
-from reflectd.daemon.presentation import Presenter
-from reflectd.daemon.recall.shared_tier import SharedTier
-from reflectd.daemon.recovery import Recovery
-from reflectd.daemon.scheduler import Scheduler
-from reflectd.daemon.scopes import Scopes
-from reflectd.daemon.settings_watch import SettingsWatch
-from reflectd.daemon.sources.projects import Locator
-from reflectd.daemon.upkeep import Upkeep
-from reflectd.daemon.web.server import Door
-from reflectd.daemon.wiring import (
-    agents,
-    consolidation,
-    dashboard,
-    data,
-    exchange,
-    learning,
-    lessons,
-    matching,
-    models,
-    patches,
-)
-from reflectd.daemon.wiring.parts import Plugs, Services
-from reflectd.store.identity import Identity
+from reflectd.daemon.dashboard.server import DashboardAccess
+from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.lessons.presentation import Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.maintenance.database_watch import DatabaseWatch
+from reflectd.daemon.maintenance.deferred_work import DeferredWork
+from reflectd.daemon.maintenance.recovery import Recovery
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.jobs import Jobs
+from reflectd.daemon.runtime.pacing import checkpointed, running
+from reflectd.daemon.runtime.scheduler import Scheduler
+from reflectd.daemon.runtime.settings_watch import SettingsWatch
+from reflectd.daemon.wiring import agents, consolidation, dashboard, data, learning, lessons, matching, models, patches
+from reflectd.daemon.wiring.context import Registry, Services
+from reflectd.store.log.identity import Identity
 from reflectd.store.store import Store
-from reflectd.sync.mesh import Mesh
+from reflectd.sync.service import SyncService
 
 
 @dataclass(frozen=True)
@@ -58,7 +45,7 @@ class Process:
     watch: SettingsWatch
     stop: Callable[[], None]
     reading_held: tuple[float, float]  # from when to when the scheduler leaves reading history to a command
-    door: Door = field(default_factory=Door)
+    door: DashboardAccess = field(default_factory=DashboardAccess)
 
 
 @asynccontextmanager
@@ -76,9 +63,9 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             store.projection.rebuild()
         bus = Bus(store.clock)
         store.log.subscribe(bus.publish_records)
-        failures = Failures(store, bus, database_watch.note_damage)
-        prompts = Prompts()
-        mesh = Mesh(
+        failures = ErrorReporter(store, bus, database_watch.note_damage)
+        prompts = UrgentRequests()
+        mesh = SyncService(
             store.log,
             store.memo,
             settings.sync,
@@ -102,37 +89,36 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             shared,
             Presenter(store, mesh.names, shared),
         )
-        plugs = Plugs(stack)
-        upkeep = Upkeep(store, failures, plugs.erasers, plugs.refreshers)
-        await data.attach(services, plugs, mesh, upkeep, recovery)
+        registry = Registry(stack)
+        upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)
+        await data.attach(services, registry, mesh, upkeep, recovery)
         _publish_policy(store, watch)
-        matcher = await matching.attach(services, plugs)
-        lessons.attach(services, plugs, matcher)
-        exchange.attach(services, plugs)
-        model = await models.attach(services, plugs)
-        queue = await learning.attach(services, plugs, process.reading_held, matcher, model)
-        consolidation.attach(services, plugs, matcher, model)
-        patches.attach(services, plugs, model)
-        await agents.attach(services, plugs, matcher, queue)
+        matcher = await matching.attach(services, registry)
+        lessons.attach(services, registry, matcher)
+        model = await models.attach(services, registry)
+        queue = await learning.attach(services, registry, process.reading_held, matcher, model)
+        consolidation.attach(services, registry, matcher, model)
+        patches.attach(services, registry, model)
+        await agents.attach(services, registry, matcher, queue)
 
-        scheduler = await _start_background_work(services, plugs, upkeep, [watch.check, database_watch.check], mesh)
-        plugs.operations.update(
+        scheduler = await _start_background_work(services, registry, upkeep, [watch.check, database_watch.check], mesh)
+        registry.operations.update(
             process=ProcessOperations(watch, process.stop),
-            status=StatusOperations(store, mesh, scheduler, watch, paths.socket, plugs.status),
-            health=HealthOperations(store, [mesh.diagnose, *plugs.checks]),
+            status=StatusOperations(store, mesh, scheduler, watch, paths.socket, registry.status),
+            health=HealthOperations(store, [mesh.diagnose, *registry.checks]),
             devices=DeviceOperations(mesh, upkeep),
         )
-        guard = RequestGuard(store, watch, database_watch).check
-        await dashboard.attach(services, plugs, process.door, guard)
-        rpc = Rpc(plugs.operations, failures, guard)
+        guard = Preconditions(store, watch, database_watch).check
+        await dashboard.attach(services, registry, process.door, guard)
+        rpc = Rpc(registry.operations, failures, guard)
         application = web.Application(middlewares=[prompts.track], client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
-        application.add_routes([*own_routes, *plugs.routes])
+        application.add_routes([*own_routes, *registry.routes])
         with database_watch.guarding_commits():
             yield application
 
 
-async def _give_way(store: Store, prompts: Prompts) -> None:
+async def _give_way(store: Store, prompts: UrgentRequests) -> None:
     await checkpointed(store.database.anchor())
     await prompts.answered()
 
@@ -145,15 +131,15 @@ def _publish_policy(store: Store, watch: SettingsWatch) -> None:
 
 
 async def _start_background_work(
-    services: Services, plugs: Plugs, upkeep: Upkeep, checks: list[Callable[[], object]], mesh: Mesh
+    services: Services, registry: Registry, upkeep: DeferredWork, checks: list[Callable[[], object]], mesh: SyncService
 ) -> Scheduler:
     store = services.store
     store.runs.close_interrupted()
     store.log.subscribe(upkeep.poke)
-    await plugs.stack.enter_async_context(running(upkeep.run()))
-    plugs.stack.push_async_callback(services.jobs.close)
-    recurring = plugs.recurring if services.settings.schedule.enabled else []
+    await registry.stack.enter_async_context(running(upkeep.run()))
+    registry.stack.push_async_callback(services.jobs.close)
+    recurring = registry.recurring if services.settings.schedule.enabled else []
     scheduler = Scheduler(services.jobs, store.runs, recurring, store.clock, [*checks, upkeep.poke], mesh.wake)
     scheduler.start()
-    plugs.stack.callback(scheduler.stop)
+    registry.stack.callback(scheduler.stop)
     return scheduler

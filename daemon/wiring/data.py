@@ -1,26 +1,27 @@
 """Keeping the store: the lifecycle, backups, recovery and forgetting."""
 
-from reflectd.daemon.api.data import DataOperations
-from reflectd.daemon.api.lifecycle import LifecycleOperations
-from reflectd.daemon.backups import Backups
-from reflectd.daemon.lifecycle import Lifecycle
-from reflectd.daemon.recovery import Recovery
-from reflectd.daemon.scheduler import Recurring
-from reflectd.daemon.upkeep import Upkeep
-from reflectd.daemon.wiring.parts import Plugs, Services
+from reflectd.daemon.api.operations.maintenance import DataOperations, LifecycleOperations
+from reflectd.daemon.maintenance.backups import Backups
+from reflectd.daemon.maintenance.deferred_work import DeferredWork
+from reflectd.daemon.maintenance.lifecycle import Lifecycle
+from reflectd.daemon.maintenance.recovery import Recovery
+from reflectd.daemon.runtime.scheduler import Recurring
+from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.days import DAY
-from reflectd.sync.mesh import Mesh
+from reflectd.sync.service import SyncService
 
 
-async def attach(services: Services, plugs: Plugs, mesh: Mesh, upkeep: Upkeep, recovery: Recovery) -> None:
+async def attach(
+    services: Services, registry: Registry, mesh: SyncService, upkeep: DeferredWork, recovery: Recovery
+) -> None:
     store = services.store
     backups = Backups(store, mesh, services.paths.backups)
     await recovery.refill(backups, services.failures)
     lifecycle = Lifecycle(store, mesh.synced_at, upkeep)
-    plugs.erasers.append(backups.erase_forgotten)
-    plugs.recurring.extend([Recurring("lifecycle", DAY, lifecycle.run), Recurring("backup", DAY, backups.daily)])
-    plugs.status["purge"] = lambda: store.purging.backlog(mesh.synced_at())
-    plugs.operations.update(
+    registry.erasers.append(backups.erase_forgotten)
+    registry.recurring.extend([Recurring("lifecycle", DAY, lifecycle.run), Recurring("backup", DAY, backups.daily)])
+    registry.status["purge"] = lambda: store.purging.backlog(mesh.synced_at())
+    registry.operations.update(
         data=DataOperations(store, services.scopes, services.presenter, upkeep, backups),
         lifecycle=LifecycleOperations(services.jobs, lifecycle),
     )

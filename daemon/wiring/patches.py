@@ -1,29 +1,29 @@
 """Patches: on command, and hourly where `auto_merge` is on."""
 
+from reflectd.config.checks import CheckResult
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.api.patches import PatchOperations
-from reflectd.daemon.models.model import Model
-from reflectd.daemon.patches.automatic import AutoMerge
-from reflectd.daemon.patches.commands import Commands
+from reflectd.daemon.api.operations.patches import PatchOperations
+from reflectd.daemon.llm.client import LlmClient
+from reflectd.daemon.patches.auto_merge import AutoMerge
+from reflectd.daemon.patches.checkout_finder import Checkouts
+from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.locating import Checkouts
+from reflectd.daemon.patches.gate_runner import Commands
 from reflectd.daemon.patches.merging import Merging
 from reflectd.daemon.patches.options import Options
 from reflectd.daemon.patches.proposals import Proposals
-from reflectd.daemon.patches.shelf import Shelf
-from reflectd.daemon.patches.turns import Turns
-from reflectd.daemon.scheduler import Recurring
-from reflectd.daemon.wiring.parts import Plugs, Services
-from reflectd.sync.reports import Finding
+from reflectd.daemon.patches.repository import PatchRepository
+from reflectd.daemon.runtime.scheduler import Recurring
+from reflectd.daemon.wiring.context import Registry, Services
 
 AUTO_MERGE_EVERY_S = 3600
 
 
-def attach(services: Services, plugs: Plugs, model: Model | None) -> None:
+def attach(services: Services, registry: Registry, model: LlmClient | None) -> None:
     store, failures = services.store, services.failures
-    options, turns = Options(services.settings.reflection, store.projects), Turns()
+    options, turns = Options(services.settings.reflection, store.projects), CheckoutLocks()
     checkouts = Checkouts(store, services.paths.home)
-    shelf = Shelf(store, services.bus, services.paths.data / "patches")
+    shelf = PatchRepository(store, services.bus, services.paths.data / "patches")
     commands = Commands(services.settings, shelf.scratch)
     gate = Gate(commands, shelf.scratch)
     proposals = Proposals(store, shelf, gate, options, turns, model)
@@ -34,13 +34,13 @@ def attach(services: Services, plugs: Plugs, model: Model | None) -> None:
         if any(store.patches.quotes_forgotten(key) for keys in gate.on_trial.values() for key in keys):
             raise ReflectdError("A running gate's copy of a checkout holds forgotten text. It goes when the gate ends.")
 
-    async def check() -> list[Finding]:
+    async def check() -> list[CheckResult]:
         unfinished = [
-            Finding("patches", False, f"Patch {patch.id} is half done.", "`reflectd errors` says what holds it up.")
+            CheckResult("patches", False, f"Patch {patch.id} is half done.", "`reflectd errors` says what holds it up.")
             for patch in store.patches.all()
             if patch.intent and not turns.is_busy(patch.checkout)
         ]
-        return [*unfinished, *(Finding("patches", False, warning) for warning in options.warnings())]
+        return [*unfinished, *(CheckResult("patches", False, warning) for warning in options.warnings())]
 
     try:
         shelf.tidy()
@@ -51,9 +51,9 @@ def attach(services: Services, plugs: Plugs, model: Model | None) -> None:
         failures.report("patches", "auto_merge_without_gate", warning, "warn")
 
     parts = (store, services.scopes, options, checkouts, shelf, proposals, merging)
-    plugs.operations["patches"] = PatchOperations(*parts)
-    plugs.stack.push_async_callback(turns.close)
-    plugs.erasers.append(erase)
-    plugs.checks.append(check)
+    registry.operations["patches"] = PatchOperations(*parts)
+    registry.stack.push_async_callback(turns.close)
+    registry.erasers.append(erase)
+    registry.checks.append(check)
     if options.merges_anywhere():
-        plugs.recurring.append(Recurring("patches", AUTO_MERGE_EVERY_S, AutoMerge(*parts, failures).run))
+        registry.recurring.append(Recurring("patches", AUTO_MERGE_EVERY_S, AutoMerge(*parts, failures).run))

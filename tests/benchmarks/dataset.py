@@ -11,12 +11,12 @@ from itertools import accumulate
 from pathlib import Path
 from unittest.mock import patch
 
-from reflectd.store import documents, ids
 from reflectd.store.days import DAY, day_of
-from reflectd.store.drafts import BY_PERSON, Draft, Source
-from reflectd.store.events import Action, Event, day_document, usage_values
-from reflectd.store.identity import Identity
-from reflectd.store.records import Kind
+from reflectd.store.log.identity import Identity
+from reflectd.store.log.records import Kind
+from reflectd.store.model import crdt, ids
+from reflectd.store.model.drafts import BY_PERSON, Draft, Source
+from reflectd.store.model.events import Action, Event, day_document, usage_values
 from reflectd.store.store import Store
 from tests.benchmarks.table import Gap
 
@@ -159,7 +159,7 @@ class _Years:
             while self.events < events and any(self.held.values()):
                 project = self._project()
                 for batch, active in self._conversation(project):
-                    change = documents.standalone_change(usage_values(batch, active))
+                    change = crdt.standalone_change(usage_values(batch, active))
                     store.log.append(Kind.USAGE, day_document(day), change)
                     self.events += len(batch)
         with patch.object(store.standings, "outdate", _skip):

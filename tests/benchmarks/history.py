@@ -13,7 +13,7 @@ from statistics import median
 
 import apsw
 
-from reflectd.cli.client import request
+from reflectd.cli.client.rpc import request
 from tests.benchmarks.dataset import cached
 from tests.benchmarks.peers import PATIENCE_S, status_megabytes
 from tests.benchmarks.table import Gap, Row

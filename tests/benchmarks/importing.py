@@ -10,7 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from reflectd.cli.client import request
+from reflectd.cli.client.rpc import request
 from tests.support.exchange import write
 from tests.support.machines import Machine
 

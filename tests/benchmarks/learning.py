@@ -29,16 +29,16 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
-from reflectd.daemon.learning.episodes import digest, speaker_of
-from reflectd.daemon.learning.extraction.extractor import Extractor, Order
-from reflectd.daemon.learning.extraction.neighbours import Neighbours
-from reflectd.daemon.learning.extraction.selection import Selection
-from reflectd.daemon.learning.pipeline import Learner
-from reflectd.daemon.learning.rules import extract
-from reflectd.daemon.models.choice import Choice
-from reflectd.daemon.sources.conversation import Bookmark
-from reflectd.daemon.sources.readers import read, survey
-from reflectd.store.identity import Identity
+from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
+from reflectd.daemon.extraction.neighbours import Neighbours
+from reflectd.daemon.history.conversation import ReadCursor
+from reflectd.daemon.hosts.registry import read, survey
+from reflectd.daemon.ingest.episodes import digest, speaker_of
+from reflectd.daemon.ingest.pipeline import IngestPipeline
+from reflectd.daemon.llm.factory import BackendFactory
+from reflectd.daemon.rules import extract
+from reflectd.store.log.identity import Identity
 from reflectd.store.store import Store
 from tests.support.matching import rig
 
@@ -47,7 +47,7 @@ MIN_OVERLAP = 0.6
 
 
 def turns_of(path):
-    return [entry.turn for each in survey(str(path)) or () for entry in read(each, Bookmark())]
+    return [entry.turn for each in survey(str(path)) or () for entry in read(each, ReadCursor())]
 
 
 def supports(finding, label):
@@ -101,7 +101,7 @@ def score(folder, report=print):
 async def stored_episodes(path, settings, home):
     """What the daemon keeps of one file, which is all that a model ever sees of it."""
     with closing(Store.open(None, Identity())) as store:
-        if failures := (await Learner(store, settings, {"HOME": str(home)}).run([path])).failures:
+        if failures := (await IngestPipeline(store, settings, {"HOME": str(home)}).run([path])).failures:
             raise ReflectdError(failures[0])
         return [(episode, store.projects.name(episode.project)) for episode in store.episodes.after(0, limit=-1)]
 
@@ -116,9 +116,11 @@ async def score_model(folder, settings, home, report=print):
                 store.projects.register(each.project, project)
                 store.episodes.add(name, each.host, each.project, each.started_at, each.ended_at, each.text)
         async with rig(store, home) as matching:
-            model = Choice(store, settings, matching.services.paths, os.environ).model(settings.model)
+            model = BackendFactory(store, settings, matching.services.paths, os.environ).model(settings.model)
             neighbours, selection = Neighbours(store, matching.matcher), Selection(store, settings, home)
-            result = await Extractor(store, settings.core, model, neighbours, selection).run(Order(on_command=True))
+            result = await Extractor(store, settings.core, model, neighbours, selection).run(
+                ExtractionRequest(on_command=True)
+            )
         lessons = store.lessons.many(store.lessons.ids())
     totals = Counter()
     for name in labels:

@@ -12,9 +12,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflectd.cli.client import request
-from reflectd.store.database import Database
-from reflectd.store.records import Kind
+from reflectd.cli.client.rpc import request
+from reflectd.store.db.database import Database
+from reflectd.store.log.records import Kind
 from tests.benchmarks.table import Gap
 from tests.support.machines import eventually
 from tests.support.namespaces import Ethernet, why_unavailable

@@ -21,9 +21,9 @@ import numpy as np
 from reflectd.config.embedding import model_directory
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
-from reflectd.daemon.recall.matching.local_embedder import LocalEmbedder
-from reflectd.store.drafts import Draft
-from reflectd.store.identity import Identity
+from reflectd.daemon.matching.local_embedder import LocalEmbedder
+from reflectd.store.log.identity import Identity
+from reflectd.store.model.drafts import Draft
 from reflectd.store.store import Store
 from tests.support.matching import rig
 

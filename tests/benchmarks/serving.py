@@ -6,7 +6,7 @@ from contextlib import closing
 from statistics import median
 
 from reflectd.config.settings import Core
-from reflectd.store.database import Database
+from reflectd.store.db.database import Database
 from tests.benchmarks import mem0_peer
 from tests.benchmarks.dataset import LESSONS, prompts, years_of_use
 from tests.benchmarks.subject import daemon, embedded_daemon, ms, p99, seconds

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from itertools import count, cycle
 from pathlib import Path
 
-from reflectd.cli.client import request
-from reflectd.cli.connection import Connection
+from reflectd.cli.client.connection import Connection
+from reflectd.cli.client.rpc import request
 from tests.benchmarks.dataset import PROJECTS, prompts
 from tests.benchmarks.peers import status_megabytes
 from tests.benchmarks.vectors import embedded_years, model

@@ -5,10 +5,10 @@ from contextlib import closing
 from statistics import median
 from types import SimpleNamespace
 
-from reflectd.store.identity import Identity
+from reflectd.store.log.identity import Identity
 from reflectd.store.store import Store
-from reflectd.sync import messages
-from reflectd.sync.group import Group
+from reflectd.sync.protocol import messages
+from reflectd.sync.protocol.group import Group
 from tests.benchmarks import syncthing
 from tests.benchmarks.dataset import texts, years_of_use
 from tests.benchmarks.peers import PAUSE_S, Peer, ethernet, first_sync, reconnection_bytes, verdict_delays

@@ -6,15 +6,15 @@ from contextlib import closing
 
 import numpy as np
 
-from reflectd.cli.model_download import download
+from reflectd.cli.commands.model_download import download
 from reflectd.config.embedding import find_bundle
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Core
-from reflectd.daemon.recall.matching.local_embedder import LocalEmbedder
-from reflectd.daemon.recall.matching.passages import passages
-from reflectd.daemon.recall.matching.space import Space
-from reflectd.store.database import Database
-from reflectd.store.vectors import Vectors
+from reflectd.daemon.matching.local_embedder import LocalEmbedder
+from reflectd.daemon.matching.passages import passages
+from reflectd.daemon.matching.quantization import VectorSpace
+from reflectd.store.db.database import Database
+from reflectd.store.search.vectors import Vectors
 from tests.benchmarks.dataset import LESSONS, cached, texts, years_of_use
 from tests.benchmarks.table import Gap
 
@@ -61,7 +61,7 @@ def embedded_years(work, lessons=LESSONS):
 
 
 async def _fill(vectors, model, known, is_exact):
-    space = Space(Core().embed_dim)
+    space = VectorSpace(Core().embed_dim)
     vectors.adopt(f"{model.name} {Core().embed_dim}")
 
     async def packed(lesson):

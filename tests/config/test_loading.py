@@ -1,10 +1,10 @@
 import pytest
 
-from reflectd.config.address import MAX_SOCKET_PATH, socket_path
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings, parse_settings
 from reflectd.config.paths import Paths
+from reflectd.config.socket_path import MAX_SOCKET_PATH, socket_path
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 from automerge.core import ROOT, Document
 
-from reflectd.store import ids
-from reflectd.store.drafts import Draft, Entity, Relation, Source
-from reflectd.store.ledger import Topic
-from reflectd.store.lesson_document import _PLAIN_KEYS, Edit, Init
-from tests.mesh.cluster import identity_of
+from reflectd.store.log.ledger import Topic
+from reflectd.store.model import ids
+from reflectd.store.model.drafts import Draft, Entity, Relation, Source
+from reflectd.store.model.lesson_document import _PLAIN_KEYS, Edit, Init
 from tests.support.stores import WEBSHOP, Clock, new_store, view
+from tests.system.convergence.cluster import identity_of
 
 PAGE = (Path(__file__).parents[2] / "docs" / "format.md").read_text()
 VECTORS = {

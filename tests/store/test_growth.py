@@ -2,9 +2,9 @@
 
 import pytest
 
-from reflectd.store.drafts import Draft
-from reflectd.store.events import Action
-from reflectd.store.standings import LIVE
+from reflectd.store.model.drafts import Draft
+from reflectd.store.model.events import Action
+from reflectd.store.usage.strength_cache import LIVE
 from tests.support.stores import WEBSHOP, new_store
 
 QUESTIONS = {

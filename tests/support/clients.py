@@ -3,7 +3,7 @@
 import json
 from urllib.parse import quote
 
-from reflectd.cli.connection import Connection
+from reflectd.cli.client.connection import Connection
 
 
 def post(machine, route, body, **headers):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from reflectd.daemon.api.exchange import ExchangeOperations
-from reflectd.daemon.presentation import Presenter
-from reflectd.daemon.recall.shared_tier import SharedTier
-from reflectd.daemon.scopes import Scopes
-from reflectd.daemon.sources.projects import Locator
+from reflectd.daemon.api.operations.import_export import ExchangeOperations
+from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.lessons.presentation import Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.shared_tier import SharedTier
 from tests.support.stores import new_store
 
 

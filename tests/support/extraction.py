@@ -4,12 +4,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from reflectd.config.settings import Core, Settings, Sources
-from reflectd.daemon.learning.episodes import digest
-from reflectd.daemon.learning.extraction.extractor import Extractor, Order
-from reflectd.daemon.learning.extraction.neighbours import Neighbours
-from reflectd.daemon.learning.extraction.reflection import Reflector
-from reflectd.daemon.learning.extraction.selection import Selection
-from reflectd.daemon.sources.conversation import Role, Turn
+from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
+from reflectd.daemon.extraction.neighbours import Neighbours
+from reflectd.daemon.extraction.reflection import Reflector
+from reflectd.daemon.history.conversation import Role, Turn
+from reflectd.daemon.ingest.episodes import digest
 from reflectd.store.store import Store
 from tests.support.matching import rig
 from tests.support.scripted_model import ScriptedModel, model_at
@@ -41,7 +41,7 @@ class Bench:
 
     async def extract(self, *replies, **order):
         self.server.replies += replies
-        return await self.extractor.run(Order(**{"on_command": True} | order))
+        return await self.extractor.run(ExtractionRequest(**{"on_command": True} | order))
 
     async def reflect(self, *replies, **options):
         self.server.replies += replies

@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from reflectd.config.settings import Sync
-from reflectd.store.drafts import Draft
-from reflectd.store.identity import Identity
+from reflectd.store.log.identity import Identity
+from reflectd.store.model.drafts import Draft
 from reflectd.store.store import Store
-from reflectd.sync.mesh import Mesh
+from reflectd.sync.service import SyncService
 
 
 async def eventually(condition, seconds=20):
@@ -30,7 +30,7 @@ class Peer:
         key = self.directory / "device.key"
         clock = lambda: time.time() + self.skew  # noqa: E731
         self.store = Store.open(self.directory / "reflectd.db", Identity.load_or_create(key), clock)
-        self.mesh = Mesh(
+        self.mesh = SyncService(
             self.store.log,
             self.store.memo,
             Sync(**self.settings),

@@ -7,30 +7,30 @@ from types import SimpleNamespace
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core, Settings
-from reflectd.daemon.failures import Failures
-from reflectd.daemon.presentation import Presenter
-from reflectd.daemon.recall.matching.matcher import Matcher
-from reflectd.daemon.recall.shared_tier import SharedTier
-from reflectd.daemon.scopes import Scopes
-from reflectd.daemon.sources.projects import Locator
+from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.lessons.presentation import Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.wiring import matching
-from reflectd.daemon.wiring.parts import Plugs
+from reflectd.daemon.wiring.context import Registry
 
 
 @dataclass
 class Rig:
     matcher: Matcher
     services: SimpleNamespace  # those of the daemon's that matching uses
-    plugs: Plugs
+    registry: Registry
 
     def status(self):
-        return self.plugs.status["matcher"]()
+        return self.registry.status["matcher"]()
 
     async def titles(self, query, project=None, **options):
         return [pointer.title for pointer in (await self.matcher.match(query, project, **options)).pointers]
 
     async def embedded(self, seconds=30):
-        await self.plugs.checks[0]()
+        await self.registry.checks[0]()
         await until(lambda: self.status() == {"mode": "embedding", "pending": 0}, seconds)
 
 
@@ -43,7 +43,7 @@ async def until(condition, seconds=30):
 @asynccontextmanager
 async def rig(store, home, **core):
     settings = Settings(Core(**core))
-    failures, shared = Failures(store), SharedTier(store)
+    failures, shared = ErrorReporter(store), SharedTier(store)
     services = SimpleNamespace(
         paths=Paths(home, home, home, home, home, home / "socket"),
         settings=settings,
@@ -54,5 +54,5 @@ async def rig(store, home, **core):
         presenter=Presenter(store, dict, shared),
     )
     async with AsyncExitStack() as stack:
-        plugs = Plugs(stack)
-        yield Rig(await matching.attach(services, plugs), services, plugs)
+        registry = Registry(stack)
+        yield Rig(await matching.attach(services, registry), services, registry)

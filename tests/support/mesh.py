@@ -4,14 +4,14 @@ import random
 from collections import deque
 
 from reflectd.store.days import DAY
-from reflectd.store.drafts import Draft
-from reflectd.store.identity import Identity
-from reflectd.store.records import SINGLETON, Record
+from reflectd.store.log.identity import Identity
+from reflectd.store.log.records import SINGLETON, Record
+from reflectd.store.model.drafts import Draft
 from reflectd.store.store import Store
-from reflectd.sync import pairing
-from reflectd.sync.group import Group
-from reflectd.sync.invites import Invites
-from reflectd.sync.session import Reconciled, Session
+from reflectd.sync.protocol import pairing
+from reflectd.sync.protocol.group import Group
+from reflectd.sync.protocol.invites import Invites
+from reflectd.sync.protocol.session import Reconciled, Session
 
 START = 1_800_000_000.0
 MAX_STEPS = 100_000

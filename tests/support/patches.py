@@ -15,16 +15,16 @@ from pathlib import Path
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Reflection, Settings
-from reflectd.daemon.bus import Bus
-from reflectd.daemon.failures import Failures
+from reflectd.daemon.history.project_identity import Locator, identify
+from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.patches.merging import ProbeFailed
-from reflectd.daemon.scopes import Scopes
-from reflectd.daemon.sources.projects import Locator, identify
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.event_bus import Bus
 from reflectd.daemon.wiring import patches
-from reflectd.daemon.wiring.parts import Plugs, Services
-from reflectd.store.drafts import Draft
-from reflectd.store.events import Action
-from reflectd.store.patches import Patches
+from reflectd.daemon.wiring.context import Registry, Services
+from reflectd.store.local.patches import Patches
+from reflectd.store.model.drafts import Draft
+from reflectd.store.model.events import Action
 from tests.support.history import git
 from tests.support.stores import new_store
 
@@ -67,12 +67,12 @@ class Shop:
         """As the daemon does when it starts, or takes up new settings."""
         paths = Paths(self.directory, *[self.data] * 5)
         scopes = Scopes(self.store.projects, Locator(self.directory), ())
-        settings, failures = Settings(reflection=Reflection(**reflection)), Failures(self.store)
-        self.plugs = Plugs(AsyncExitStack())
+        settings, failures = Settings(reflection=Reflection(**reflection)), ErrorReporter(self.store)
+        self.registry = Registry(AsyncExitStack())
         patches.attach(
-            Services(paths, settings, self.store, failures, self.bus, None, scopes, None, None), self.plugs, model
+            Services(paths, settings, self.store, failures, self.bus, None, scopes, None, None), self.registry, model
         )
-        self.patches = self.plugs.operations["patches"]
+        self.patches = self.registry.operations["patches"]
         return self
 
     def lesson(self, title="Use pnpm, not npm", body="", *, core=False, root=None):
@@ -103,7 +103,7 @@ class Shop:
 
     async def forget(self, lesson):
         self.store.erasure.forget([lesson])
-        for eraser in self.plugs.erasers:
+        for eraser in self.registry.erasers:
             await eraser()
 
     def files_holding(self, text):

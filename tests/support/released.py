@@ -9,12 +9,12 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from reflectd.store.days import day_of
-from reflectd.store.drafts import Draft, Entity, Relation
-from reflectd.store.events import Action
-from reflectd.store.identity import Identity
-from reflectd.store.migrations import SCRIPTS
-from reflectd.store.runs import RunOutcome
-from reflectd.sync.group import Group
+from reflectd.store.db.migrations import SCRIPTS
+from reflectd.store.local.job_runs import RunOutcome
+from reflectd.store.log.identity import Identity
+from reflectd.store.model.drafts import Draft, Entity, Relation
+from reflectd.store.model.events import Action
+from reflectd.sync.protocol.group import Group
 from tests.support.mesh import START, Network, Node
 from tests.support.stores import LEDGER, WEBSHOP, learned, new_store
 

@@ -16,8 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import msgspec
 
 from reflectd.config import settings
-from reflectd.daemon.models.endpoint import Endpoint
-from reflectd.daemon.models.model import Model
+from reflectd.daemon.llm.client import LlmClient
+from reflectd.daemon.llm.openai_api import Endpoint
 
 TOKENS = 150  # what each answer reports
 HANG = object()  # no reply until the server closes
@@ -120,9 +120,9 @@ class ScriptedModel(ThreadingHTTPServer):
 
 def model_at(server, store, *, timeout_s=60, environment=None, **model):
     """`model` are further settings, such as daily_calls."""
-    chosen = settings.Model(**server.settings | model)
+    chosen = settings.LlmClient(**server.settings | model)
     whole = settings.Settings(core=settings.Core(run_timeout_s=timeout_s), model=chosen)
-    return Model(Endpoint(chosen, environment or {}, store.clock), store, whole)
+    return LlmClient(Endpoint(chosen, environment or {}, store.clock), store, whole)
 
 
 class Colour(msgspec.Struct):

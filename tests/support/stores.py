@@ -1,8 +1,8 @@
 """Real stores with a clock that the test moves."""
 
 from reflectd.store.days import DAY
-from reflectd.store.drafts import Draft, Source
-from reflectd.store.identity import Identity
+from reflectd.store.log.identity import Identity
+from reflectd.store.model.drafts import Draft, Source
 from reflectd.store.projection import TABLES
 from reflectd.store.store import Store
 

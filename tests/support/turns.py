@@ -1,6 +1,6 @@
 """Turns written to order, for the learning tests."""
 
-from reflectd.daemon.sources.conversation import Role, Turn
+from reflectd.daemon.history.conversation import Role, Turn
 
 
 def person(text, at=1.0):

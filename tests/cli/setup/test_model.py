@@ -1,11 +1,11 @@
-"""`setup model` with the server named. Looking at the usual ports is tested in tests/models."""
+"""`setup model` with the server named. Looking at the usual ports is tested in tests/live/llm."""
 
 import tomllib
 
 import pytest
 
-from reflectd.cli import client
-from reflectd.cli.setup.model import cost
+from reflectd.cli.client import rpc
+from reflectd.cli.setup.model_choice import cost
 from tests.support.history import Transcript
 from tests.support.scripted_model import TOKENS, ScriptedModel, status
 
@@ -49,7 +49,7 @@ def test_a_model_is_tried_set_accounted_for_and_removed(machines, server):
     assert LESSON["title"] in done.stdout and machine.titles() == []
     assert written(machine) == {"daily_calls": 7, "url": server.url, "name": "small", "api_key_env": "MODEL_KEY"}
     assert "1 of 7 calls" in model_finding(machine)["what"]
-    spending = client.request("models/spending", {"days": 2}, 30, socket=machine.json("status")["socket"])
+    spending = rpc.request("models/spending", {"days": 2}, 30, socket=machine.json("status")["socket"])
     assert [(day["calls"], day["tokens"]) for day in spending["days"]] == [(0, 0), (1, TOKENS)]
     assert len(server.requests) == 1 and not machine.files_holding("open-sesame")
 

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 
 from reflectd.cli.agents.events import HOOK_EVENTS
-from reflectd.cli.setup import jsonc, presence, trust
-from reflectd.cli.setup.invocation import Invocation
-from reflectd.cli.setup.wiring import Wiring
+from reflectd.cli.setup import detection, jsonc
+from reflectd.cli.setup.command_line import Invocation
+from reflectd.cli.setup.hosts import codex_trust
+from reflectd.cli.setup.installer import Installer
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
 from tests.support.machines import COMMAND
 
-HOSTS = list(presence.NAMES)
+HOSTS = list(detection.NAMES)
 OPENCODE, SETTINGS, CODEX = ".config/opencode/opencode.jsonc", ".claude/settings.json", ".codex/config.toml"
 OWN_HOOK = {"hooks": [{"type": "command", "command": "notify-send hi"}]}
 OWN_FILES = {
@@ -46,7 +47,7 @@ def snapshot(home):
 
 
 def wiring(**core):
-    return Wiring(Paths.from_environment(), Core(**core))
+    return Installer(Paths.from_environment(), Core(**core))
 
 
 def run(hosts=HOSTS, remove=False, **core):
@@ -82,7 +83,7 @@ def test_every_agent_gets_the_server_with_the_environment(home):
     assert own == OWN_HOOK
     words = [f"REFLECTD_HOME={environment['REFLECTD_HOME']}", COMMAND, "hook", "claude-code"]
     assert shlex.split(ours["hooks"][0]["command"])[1:] == words
-    assert presence.unwired(Paths.from_environment()) == []
+    assert detection.unwired(Paths.from_environment()) == []
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -212,7 +213,7 @@ def test_a_file_that_cannot_be_edited_is_named_and_the_other_agents_go_on(home, 
     (error,) = run()
     assert name in error and cause in error
     assert (home / name).read_text() == text
-    assert presence.unwired(Paths.from_environment()) == ["claude-code"]
+    assert detection.unwired(Paths.from_environment()) == ["claude-code"]
 
 
 def test_instructions_go_where_they_hide_none_of_the_persons(home):
@@ -238,11 +239,11 @@ def test_the_shared_tier_follows_the_settings(home):
 def test_agents_are_found_by_command_or_by_their_own_files(home, tmp_path):
     paths = Paths.from_environment()
     write(home, {".config/opencode/SHARED.md": ""})
-    assert presence.installed(paths) == []
+    assert detection.installed(paths) == []
     write(tmp_path, {"bin/codex": ""})
     (tmp_path / "bin/codex").chmod(0o755)
     write(home, {".claude.json": "{}"})
-    assert presence.installed(paths) == ["claude-code", "codex"]
+    assert detection.installed(paths) == ["claude-code", "codex"]
 
 
 def test_a_package_managers_link_is_preferred_to_its_target(home):
@@ -256,7 +257,7 @@ def test_codex_trust_is_recognised_and_lost_when_the_hook_changes(home, monkeypa
     monkeypatch.setitem(HOOK_EVENTS, "codex", {"PostToolUse": "Bash"})
     move_to(monkeypatch, "/usr/bin/reflectd")
     run(["codex"])
-    assert wiring().check("codex")["remedy"] == trust.ADVICE
+    assert wiring().check("codex")["remedy"] == codex_trust.ADVICE
     with (home / CODEX).open("a") as file:
         # As Codex 0.177.3 computes it.
         digest = "sha256:04a302d3627ed752432f2dc2a1c3e654f6d4af82cf0711b5424c5b74c5b2e6e7"
@@ -264,7 +265,7 @@ def test_codex_trust_is_recognised_and_lost_when_the_hook_changes(home, monkeypa
     assert wiring().check("codex")["remedy"] == ""
     move_to(monkeypatch, "/opt/reflectd")
     run(["codex"])
-    assert wiring().check("codex")["remedy"] == trust.ADVICE
+    assert wiring().check("codex")["remedy"] == codex_trust.ADVICE
 
 
 def test_the_commands_lead_from_unwired_to_wired(machine):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reflectd.cli.setup import jsonc, toml
-from reflectd.cli.setup.parts import Server
+from reflectd.cli.setup.config_entries import Server
 from reflectd.config.errors import ReflectdError
 
 words = st.sampled_from(["a", "http://x/*y*/", '",]', "é\\", "}"])

@@ -1,7 +1,7 @@
 import pytest
 
-from reflectd.store.drafts import Draft
-from reflectd.store.standings import LIVE
+from reflectd.store.model.drafts import Draft
+from reflectd.store.usage.strength_cache import LIVE
 from tests.benchmarks.recall import own_set, rates, reflect, reflectd
 from tests.support.embedding import real_model
 from tests.support.matching import rig

@@ -33,12 +33,12 @@ async def test_a_draft_is_not_run_or_merged_before_the_person_asks(shop, server)
     assert "+test ! -e package-lock.json" in patch["diff"] and "Use pnpm" in server.requests[0].text
     with pytest.raises(ReflectdError, match="has not passed"):
         await shop.patches.approve(patch["id"])
-    await shop.plugs.recurring[0].work()
+    await shop.registry.recurring[0].work()
     assert not ran.exists()
 
     assert (await shop.patches.gate(patch["id"]))["state"] == "ready" and ran.exists()
     shop.lesson(core=True)
-    await shop.plugs.recurring[0].work()
+    await shop.registry.recurring[0].work()
     assert shop.state(patch["id"]) == "ready" and not (shop.root / "tools").exists()
 
 

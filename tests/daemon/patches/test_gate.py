@@ -7,11 +7,11 @@ import pytest
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import ProjectReflection, Reflection
-from reflectd.daemon.patches import trees
+from reflectd.daemon.patches import working_tree
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.entries import with_entries
 from reflectd.daemon.patches.gate import Gate
+from reflectd.daemon.patches.instruction_block import with_entries
 from tests.support.history import git
 from tests.support.machines import eventually
 from tests.support.patches import RULES, repository, shell, tree
@@ -90,7 +90,7 @@ async def test_a_placeholder_or_a_redacted_secret_is_no_secret(shop, body):
 
 
 async def test_ignored_files_beyond_the_limit_are_left_out_and_named(shops, monkeypatch):
-    monkeypatch.setattr(trees, "MAX_IGNORED_BYTES", 10)
+    monkeypatch.setattr(working_tree, "MAX_IGNORED_BYTES", 10)
     shop = shops({".gitignore": b"huge\n"}, gate_command=shell("test ! -e huge"))
     (shop.root / "huge").write_bytes(bytes(11))
     gate = (await shop.propose(shop.lesson()))["gate"]

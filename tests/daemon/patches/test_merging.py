@@ -162,7 +162,7 @@ async def test_a_client_that_leaves_does_not_stop_a_merge_and_a_shutdown_undoes_
     await asyncio.gather(client, return_exceptions=True)
     assert "pnpm" in shop.agents.read_text()
 
-    await shop.plugs.stack.aclose()
+    await shop.registry.stack.aclose()
 
     assert shop.agents.read_bytes() == RULES and shop.state(patch) == "ready"
 
@@ -188,7 +188,7 @@ async def test_a_failed_restore_is_reported_and_holds_up_other_merges_until_it_s
 
     shop.start()
     assert shop.state(first) != "rolled_back" and shop.patches.show(first)["unfinished"] == "rollback"
-    assert "half done" in (await shop.plugs.checks[0]())[0].what
+    assert "half done" in (await shop.registry.checks[0]())[0].what
     with pytest.raises(ReflectdError, match=f"{first} could not be undone"):
         await shop.patches.approve(second)
 

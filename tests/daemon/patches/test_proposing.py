@@ -6,7 +6,7 @@ import pytest
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import ProjectReflection
-from reflectd.daemon.patches import entries
+from reflectd.daemon.patches import instruction_block
 from tests.support.history import git
 from tests.support.patches import RULES, Shop, repository, shell, tree
 from tests.support.stores import learned
@@ -121,11 +121,11 @@ async def test_a_second_patch_extends_the_block_and_a_named_lesson_is_reworded(s
         await shop.propose()
     await shop.patches.approve((await shop.propose(first))["id"])
 
-    assert [entry.split()[2] for entry in entries.entries_of(shop.agents.read_bytes()).values()] == [
+    assert [entry.split()[2] for entry in instruction_block.entries_of(shop.agents.read_bytes()).values()] == [
         "Foremost",
         "Second",
     ]
-    assert shop.agents.read_text().count(entries.HEADING) == 1
+    assert shop.agents.read_text().count(instruction_block.HEADING) == 1
 
 
 async def test_proposing_the_same_words_again_makes_no_second_patch(shop):
@@ -151,7 +151,7 @@ async def test_lesson_text_cannot_close_the_block_forge_an_entry_or_import_a_fil
     text = shop.agents.read_text()
     assert text.count("<!--") == 2 and "<system" not in text and "\x1b" not in text
     assert text.count("@") == text.count("\\@") + 2 and "\\\\@" not in text and "me@x.org `@types/node`" in text
-    assert len(entries.entries_of(text.encode())) == 1
+    assert len(instruction_block.entries_of(text.encode())) == 1
 
 
 @pytest.mark.parametrize(

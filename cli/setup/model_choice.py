@@ -1,0 +1,148 @@
+"""Choosing a model. Nothing is spent before the person has seen the cost and agreed."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+import click
+
+from reflectd.cli.client.rpc import call
+from reflectd.cli.views.output import Json, confirm, counted, emit, is_interactive, plain, say, styled
+from reflectd.config.editing import update_settings
+from reflectd.config.errors import ReflectdError
+from reflectd.config.loading import load_settings
+from reflectd.config.model_url import api_base, is_local, shown
+from reflectd.config.paths import Paths
+
+_NONE_FOUND = (
+    "Found no model: no llama.cpp, Ollama, LM Studio or vLLM on its usual port, and neither OpenCode nor Claude Code. "
+    "Start one, or give --url."
+)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The keys of [model] that say which one it is."""
+
+    url: str = ""
+    name: str = ""
+    api_key_env: str = ""
+    agent: str = ""
+
+    def __str__(self) -> str:
+        if self.url:
+            return f"{self.name or 'the model'} at {shown(self.url)}"
+        return f"{self.name or 'the default model'} through {self.agent}"
+
+    def as_json(self) -> Json:
+        return asdict(self) | {"url": self.url and shown(self.url)}
+
+
+def remove_model(paths: Paths, *, dry_run: bool, as_json: bool) -> None:
+    """The caps stay, for the next model."""
+    current = load_settings(paths).settings.model
+    has_model = bool(current.url or current.agent)
+    if has_model and not dry_run:
+        _write(paths, ModelOptions())
+    ending = "The model would be removed." if dry_run else "The model is removed. Its lessons stay."
+    report = {"applied": has_model and not dry_run, "model": None}
+    emit(report, as_json, lambda _: say(ending if has_model else "No model is set."))
+
+
+def set_up_model(paths: Paths, wish: ModelOptions, *, dry_run: bool, yes: bool, as_json: bool) -> None:
+    def tell(text: str) -> None:
+        if not as_json or not (yes or dry_run):  # whoever is asked must see the cost
+            click.echo(text, err=as_json)
+
+    _check(wish)
+    estimate = call("learning/estimate")
+    found = _candidates(wish)
+    chosen = _pick(found) if is_interactive() and not (yes or dry_run or as_json) else found[0]
+    backlog = cost(estimate, call("models/spending", days=1))
+    report = {"applied": False, "found": [each.as_json() for each in found], "model": chosen.as_json()}
+    report |= {"backlog": backlog, "trial": None}
+    tell(_proposal(chosen, found, backlog))
+    if not dry_run:
+        confirm("Try it on a short bundled sample, in one call?", yes)
+        report["trial"] = trial = call("models/trial", **asdict(chosen))
+        tell(_trial(trial))
+        confirm("Learn from your history with this model?", yes)
+        _write(paths, chosen)
+        report["applied"] = True
+    ending = "Nothing was changed or spent." if dry_run else "Done. `reflectd run` starts on the backlog now."
+    emit(report, as_json, lambda _: say(f"\n{ending}"))
+
+
+def cost(estimate: Json, spending: Json) -> Json:
+    """`days` is None where a cap of 0 allows nothing."""
+    calls, tokens = estimate["episodes"], estimate["tokens"]
+    caps = {key: spending[key] for key in ("daily_calls", "daily_tokens")}
+    days = math.ceil(max(calls / caps["daily_calls"], tokens / caps["daily_tokens"])) if all(caps.values()) else None
+    return {"calls": calls, "tokens": tokens, "days": days, **caps}
+
+
+def _check(wish: ModelOptions) -> None:
+    if wish.url and wish.agent:
+        raise click.UsageError("Give --url or --agent, not both.")
+    if wish.api_key_env and not wish.url:
+        raise click.UsageError("--key-env goes with --url.")
+    # The value is not repeated: it may be the key itself.
+    if wish.api_key_env and not (re.fullmatch(r"\w+", wish.api_key_env) and os.environ.get(wish.api_key_env)):
+        raise ReflectdError("--key-env takes the name of a variable that is set, such as OPENAI_API_KEY, not the key.")
+    if wish.url:
+        api_base(wish.url)
+
+
+def _candidates(wish: ModelOptions) -> list[ModelOptions]:
+    if wish.agent or (wish.url and wish.name):
+        return [wish]
+    if wish.url:
+        names = call("models/names", url=wish.url, api_key_env=wish.api_key_env)
+        if len(names) > 1 and not is_local(api_base(wish.url)):  # their prices differ too much to take the first
+            raise ReflectdError(f"{shown(wish.url)} has {len(names)} models, such as {names[0]}. Give --name.")
+        return [replace(wish, name=name) for name in names] or [wish]
+    found = [ModelOptions(offer["url"], offer["name"], agent=offer["agent"]) for offer in call("models/offers")]
+    if not found:
+        raise ReflectdError(_NONE_FOUND)
+    if named := [each for each in found if wish.name in ("", each.name)]:
+        return named
+    raise ReflectdError(f"No server on this machine has {wish.name}. Give --url or --agent too.")
+
+
+def _pick(found: Sequence[ModelOptions]) -> ModelOptions:
+    if len(found) == 1:
+        return found[0]
+    for number, each in enumerate(found, 1):
+        say(f"{number:>3}  {plain(each)}")
+    choice: int = click.prompt("Which one?", default=1, type=click.IntRange(1, len(found)))
+    return found[choice - 1]
+
+
+def _proposal(chosen: ModelOptions, found: Sequence[ModelOptions], backlog: Json) -> str:
+    if chosen.url:
+        privacy = f"Redacted history goes to {api_base(chosen.url).host}."
+    else:
+        privacy = f"Redacted history goes to {chosen.agent}'s provider, on your account there."
+    days = "which the caps do not allow" if backlog["days"] is None else f"over {counted(backlog['days'], 'day')}"
+    waiting = f"{counted(backlog['calls'], 'call')} and about {counted(backlog['tokens'], 'token')}, {days}"
+    rows = [
+        ("Model", styled(chosen, bold=True)),
+        *(("Also here", plain(each)) for each in found if each != chosen),
+        ("Privacy", plain(privacy)),
+        ("Backlog", waiting if backlog["calls"] else "none in the history read so far"),
+        ("Caps", f"{counted(backlog['daily_calls'], 'call')} and {counted(backlog['daily_tokens'], 'token')} a day"),
+    ]
+    return "\n".join(styled(f"{label:<11}", dim=True) + text for label, text in rows)
+
+
+def _trial(trial: Json) -> str:
+    spent = f"\nFor {counted(trial['tokens'], 'token')}, it learned"
+    if not trial["titles"]:
+        return styled(f"{spent} nothing from a sample that has lessons. A larger model would do better.", "yellow")
+    return "\n".join([f"{spent} from the sample:", *(f"  {plain(title)}" for title in trial["titles"])])
+
+
+def _write(paths: Paths, wish: ModelOptions) -> None:
+    update_settings(paths, "model", {key: value or None for key, value in asdict(wish).items()})

@@ -1,0 +1,100 @@
+"""How the result of a job looks at a terminal."""
+
+from collections.abc import Callable
+
+from reflectd.cli.views.lessons import print_lessons
+from reflectd.cli.views.output import Json, counted, emit, plain, say, table, tilde, warn
+from reflectd.config.errors import ReflectdError
+
+BUDGET_SPENT = (
+    "Today's model budget is spent. It starts again at 00:00 UTC, or raise model.daily_tokens and daily_calls."
+)
+
+
+def finish(result: Json, as_json: bool, render: Callable[[Json], None]) -> None:
+    """Print what a job got done, then fail if any of it failed."""
+    if as_json or not result["failures"] or result["progressed"]:
+        emit(result, as_json, render)
+    if result["failures"]:
+        for failure in result["failures"][:-1]:
+            warn(failure)
+        raise ReflectdError(result["failures"][-1])
+
+
+def has_read(result: Json) -> bool:
+    """A job that broke has no figures."""
+    return bool(result.get("conversations") or result.get("memory_files"))
+
+
+def print_learned(result: Json) -> None:
+    counts = {"conversation": result["conversations"], "memory file": result.get("memory_files")}
+    read = [counted(count, noun) for noun, count in counts.items() if count]
+    if not read:
+        say("Nothing new to read. Looked in:")
+        print_places(result)
+        return
+    _print_found(f"Read {' and '.join(read)}", result)
+    if result.get("updated"):
+        say(f"Updated {counted(result['updated'], 'lesson')} from edited memories.")
+    if result["skipped_lines"]:
+        say(f"Skipped {counted(result['skipped_lines'], 'unreadable line')}.")
+    if result["waiting"]:
+        say(f"Left for the next run: {counted(result['waiting'], 'conversation')}.")
+    if (backlog := result.get("backlog")) and backlog["waiting"]:
+        when = "in the background" if backlog["in_background"] else "at the next `reflectd run`"
+        say(f"The model reads {counted(backlog['waiting'], 'conversation')} {when}.")
+
+
+def print_places(result: Json) -> None:
+    say("\n".join(f"  {plain(tilde(place))}" for place in result["places"]))
+
+
+def _print_found(lead: str, result: Json, noun: str = "new lesson") -> None:
+    found = [counted(result["learned"], noun)]
+    found += [f"{result['proposed']:,} proposed"] if result["proposed"] else []
+    found += [f"{result['reoccurrences']:,} seen again"] if result["reoccurrences"] else []
+    say(f"{lead}: {', '.join(found)}.")
+    if result["examples"]:
+        say()
+        print_lessons(result["examples"], "")
+    if (more := result["learned"] - len(result["examples"])) > 0:
+        say(f"… and {more:,} more: `reflectd list`.")
+    if refused := result.get("refused"):
+        say(f"Refused: {', '.join(f'{count:,} {why}' for why, count in refused.items()).replace('_', ' ')}.")
+
+
+def print_both(read: Json, extracted: Json) -> None:
+    if has_read(read) or ("conversations" in read and not extracted.get("conversations")):
+        print_learned(read)
+    if extracted.get("conversations"):
+        spent = f"{counted(extracted['conversations'], 'conversation')} for {counted(extracted['tokens'], 'token')}"
+        _print_found(f"The model read {spent}", extracted)
+    if extracted.get("waiting"):
+        say(f"Waiting for the model: {counted(extracted['waiting'], 'conversation')}.")
+    if extracted.get("stopped") == "budget":
+        say(BUDGET_SPENT)
+    if extracted.get("set_aside"):
+        say(f"Set aside: {counted(extracted['set_aside'], 'conversation')}. `reflectd run --retry` tries again.")
+
+
+def print_reflected(result: Json) -> None:
+    if result["stopped"] == "budget":
+        say(BUDGET_SPENT)
+    elif result["episodes"]:
+        spent = f"{counted(result['episodes'], 'episode')} for {counted(result['tokens'], 'token')}"
+        _print_found(f"Reflected on {spent}", result, "new insight")
+    else:
+        say("No episode is waiting for reflection. `reflectd run` reads new history.")
+
+
+def print_waiting(waiting: list[Json]) -> None:
+    if not waiting:
+        say("No conversation is waiting.")
+        return
+    rows = ([each["host"], plain(each["project"]), f"{each['user_turns']:7}", plain(each["id"])] for each in waiting)
+    table(["HOST", "PROJECT", "PROMPTS", "CONVERSATION"], rows)
+
+
+def print_lifecycle(result: Json) -> None:
+    tiers = ", ".join(f"{count:,} {status}" for status, count in result["lessons"].items()) or "no lessons"
+    say(f"Up to date: {tiers}. Sealed {counted(result['sealed'], 'record')}, purged {result['purged']:,}.")

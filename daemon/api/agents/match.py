@@ -1,0 +1,136 @@
+"""`POST /match` and `POST /attribution`, as Reflect's plugins expect them: a fault is never an HTTP error."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from reflectd.daemon.history.decoding import decode
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.verdicts import lesson_named
+from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.recall.callers import Callers
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.store.log.projects import AmbiguousProject
+from reflectd.store.model.events import Action
+from reflectd.store.store import Store
+
+_ACTIONS = {
+    "inject": Action.INJECT,
+    "retrieve_observed": Action.RETRIEVE,
+    "judge_useful": Action.USEFUL,
+    "judge_not_useful": Action.NOT_USEFUL,
+}
+_KINDS = _ACTIONS | {"retrieve": Action.RETRIEVE}
+
+
+class _Query(msgspec.Struct):
+    query: str | None = None
+
+
+class _Scope(msgspec.Struct):
+    project: str | None = None
+    session_id: str | None = None
+    exclude: list[Any] | None = None
+
+
+class _Report(msgspec.Struct):
+    records: list[Any]
+
+
+class _Use(msgspec.Struct):
+    lesson_id: str
+    project: str | None = None
+    session_id: str | None = None
+    action: str | None = None
+    kind: Any = None
+
+
+_QUERY = msgspec.json.Decoder(_Query)
+_SCOPE = msgspec.json.Decoder(_Scope)
+_REPORT = msgspec.json.Decoder(_Report)
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(value), status=status, content_type="application/json")
+
+
+@dataclass(frozen=True)
+class PointerRoutes:
+    _store: Store
+    _scopes: Scopes
+    _matcher: Matcher
+    _callers: Callers
+    _failures: ErrorReporter
+    _accepts_attribution: bool
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post("/match", self._match), web.post("/attribution", self._attribution)]
+
+    async def _match(self, request: web.Request) -> web.Response:
+        try:
+            body = await request.read()
+            asked, scope = decode(_QUERY, body), decode(_SCOPE, body)
+            query = (asked.query or "") if asked else ""
+            if asked and not query.strip():
+                return _json({"error": "query required"}, 400)
+            if asked and scope:
+                return await self._pointers(query, scope)
+            self._store.deliveries.note_recall(0, 0, True)
+        except web.HTTPRequestEntityTooLarge:
+            pass
+        except Exception as error:
+            self._failures.report_exception("match", error)
+        return _json({"pointers": [], "degraded": True})
+
+    async def _pointers(self, query: str, scope: _Scope) -> web.Response:
+        project = await self._scopes.reported(scope.project or "")
+        match = await self._matcher.match(query, project, exclude=set(map(str, scope.exclude or ())))
+        self._store.deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
+        pointers = [{"id": each.id, "title": each.title, "score": each.score} for each in match.pointers]
+        return _json({"pointers": pointers, "degraded": match.degraded})
+
+    async def _attribution(self, request: web.Request) -> web.Response:
+        try:
+            if self._accepts_attribution and (report := decode(_REPORT, await request.read())):
+                recorded = await self._record(report.records)
+                return _json({"recorded": recorded, "skipped": len(report.records) - recorded})
+        except web.HTTPRequestEntityTooLarge:
+            pass
+        except Exception as error:
+            self._failures.report_exception("attribution", error)
+        return _json({"recorded": 0, "skipped": 0})
+
+    async def _record(self, records: list[Any]) -> int:
+        uses: defaultdict[tuple[str | None, str], list[tuple[str, Action]]] = defaultdict(list)
+        for record in records:
+            try:
+                use = msgspec.convert(record, _Use)
+            except msgspec.ValidationError:
+                continue
+            action = _KINDS.get(str(use.kind)) if use.action is None else _ACTIONS.get(use.action)
+            lesson = lesson_named(self._store, use.lesson_id)
+            if action is not None and lesson and not self._callers.is_worker(use.session_id):
+                uses[use.session_id, use.project or ""].append((lesson, action))
+        projects = {name: await self._used_in(name) for _, name in uses}
+        recorded = 0
+        with self._store.database.transaction():
+            for (conversation, name), batch in uses.items():
+                recorded += self._store.usage.record(batch, conversation, projects[name])
+                if conversation:
+                    self._note_deliveries(conversation, batch)
+        return recorded
+
+    async def _used_in(self, project: str) -> str | None:
+        try:
+            return await self._scopes.reported(project, register=True)
+        except AmbiguousProject as error:
+            self._failures.report_exception("attribution", error)
+            return None  # a verdict counts without its project, and the plugin will not send it again
+
+    def _note_deliveries(self, conversation: str, batch: list[tuple[str, Action]]) -> None:
+        for lesson, action in batch:
+            if action in (Action.INJECT, Action.RETRIEVE):
+                self._store.deliveries.add(conversation, [lesson], read=action == Action.RETRIEVE)

@@ -1,0 +1,1 @@
+"""The groups of `/api` operations that commands and the dashboard call."""

@@ -1,0 +1,59 @@
+"""Importing and exporting."""
+
+import asyncio
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.formats.text_file import located
+from reflectd.daemon.import_export.exporter import NoteFolder, holds_export, write_lines
+from reflectd.daemon.import_export.importer import Importer, ImportReport
+from reflectd.daemon.lessons.presentation import PRESENTED_PER_STEP, Json, Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.runtime.jobs import Progress
+from reflectd.store.store import Store
+
+
+@dataclass(frozen=True)
+class ExchangeOperations:
+    _store: Store
+    _scopes: Scopes
+    _presenter: Presenter
+    _exporting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def bring(self, progress: Progress, path: str, project: str | None = None, cwd: str = "") -> ImportReport:
+        owner = await self._scopes.resolve(project, cwd, register=True) if project else None
+        return await Importer(self._store, self._scopes, owner).run(Path(path), progress)
+
+    async def take(
+        self, progress: Progress, path: str, form: Literal["jsonl", "markdown"], force: bool = False
+    ) -> Json:
+        async with self._exporting:
+            # In an order that strength does not change, so that two exports can be compared.
+            lessons = sorted(self._store.lessons.ids())
+            result = {"path": path, "format": form, "exported": len(lessons), "removed": 0, "failures": []}
+            try:
+                if not (lessons or force) and await asyncio.to_thread(holds_export, Path(path)):
+                    raise ReflectdError(
+                        f"There are no lessons here, so this would empty the export in {path}. "
+                        "`reflectd import` reads it; --force empties it."
+                    )
+                if form == "markdown":
+                    return result | await self._write_notes(NoteFolder(Path(path)), lessons, progress)
+                parts = self._presenter.in_parts(lessons)
+                lines = [msgspec.json.encode(lesson) async for part in parts for lesson in part]
+                await asyncio.to_thread(write_lines, Path(path), lines, force)
+            except OSError as error:
+                raise ReflectdError(f"Cannot export to {located(Path(path), error)}") from error
+            return result
+
+    async def _write_notes(self, folder: NoteFolder, lessons: list[str], progress: Progress) -> Json:
+        await asyncio.to_thread(folder.create)
+        for start in range(0, len(lessons), PRESENTED_PER_STEP):
+            progress(start, len(lessons))
+            step = self._store.lessons.many(lessons[start : start + PRESENTED_PER_STEP])
+            await asyncio.to_thread(folder.write, self._presenter.lessons(step))
+        return {"removed": await asyncio.to_thread(folder.remove_outdated), "failures": folder.failures}

@@ -1,0 +1,105 @@
+"""Operations on lessons."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.lessons.explanation import explain
+from reflectd.daemon.lessons.presentation import Json, Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.matching.matcher import Matcher
+from reflectd.store.days import iso_day
+from reflectd.store.lessons.upsert import Outcome
+from reflectd.store.model.drafts import Draft
+from reflectd.store.model.events import Action
+from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import LIVE, Status
+
+RELATED_SHOWN = 5
+FINDABLE: tuple[Status, ...] = (*LIVE, "archived", "proposed")
+
+
+class LessonOperations:
+    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, presenter: Presenter) -> None:
+        self._matcher = matcher
+        self._store = store
+        self._scopes = scopes
+        self._presenter = presenter
+
+    async def add(
+        self,
+        title: str,
+        body: str = "",
+        tags: tuple[str, ...] = (),
+        project: str | None = None,
+        everywhere: bool = False,
+        cwd: str = "",
+    ) -> Json:
+        owner = None if everywhere else await self._scopes.resolve(project, cwd, register=True)
+        if owner is None and not everywhere:
+            raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
+        learned = self._store.learning.learn(Draft(title, body, owner, tags=tags))
+        if learned.outcome == Outcome.FORGOTTEN:
+            raise ReflectdError("A lesson with this text was forgotten, which is permanent. Word it differently.")
+        return self._presenter.lesson(learned.id)
+
+    async def listing(
+        self, project: str | None = None, every_status: bool = False, only_global: bool = False, cwd: str = ""
+    ) -> AsyncIterator[list[Json]]:
+        owner = await self._scopes.resolve(project, cwd) if project else None
+        found = self._store.lessons.ids(None if every_status else LIVE, owner, only_global=only_global)
+        async for part in self._presenter.in_parts(found):
+            yield part
+
+    async def search(self, text: str, limit: int = 10, project: str | None = None, cwd: str = "") -> list[Json]:
+        own = await self._scopes.resolve(project, cwd)
+        return self._presenter.lessons(self._store.lessons.many(await self._matcher.search(text, FINDABLE, limit, own)))
+
+    def show(self, lesson: str, history: bool = False) -> Json:
+        found, presenter = self._store.lessons.find(lesson), self._presenter
+        shown = presenter.lesson(found) | {
+            "explanation": explain(self._store, found),
+            "clashes": presenter.clashes(found),
+            "related": [
+                presenter.lesson(other) | {"through": through}
+                for other, through in self._store.graph.related(found.id, found.content, RELATED_SHOWN).items()
+            ],
+            "devices": {source.device: presenter.device(source.device) for source in found.content.sources},
+        }
+        if history:
+            shown["history"] = presenter.history(found.id)
+            shown["events"] = [
+                {"day": iso_day(use.day), "action": use.action.name.lower(), "device": presenter.device(use.device)}
+                for use in self._store.lessons.uses(found.survivor)
+            ]
+        return shown
+
+    async def edit(
+        self,
+        lesson: str,
+        title: str | None = None,
+        body: str | None = None,
+        tags: tuple[str, ...] | None = None,
+        project: str | None = None,
+        everywhere: bool = False,
+        cwd: str = "",
+    ) -> Json:
+        owner = await self._scopes.resolve(project, cwd, register=True) if project else None
+        found = self._store.lessons.find(lesson)
+        self._store.editor.edit(found.id, title=title, body=body, tags=tags, project="" if everywhere else owner)
+        return self._presenter.lesson(found.id)
+
+    async def rate(
+        self, lesson: str, useful: bool, session: str | None = None, project: str | None = None, cwd: str = ""
+    ) -> Json:
+        where = await self._scopes.resolve(project, cwd, register=True)
+        found = self._store.lessons.find(lesson)
+        verdict = Action.USEFUL if useful else Action.NOT_USEFUL
+        recorded = self._store.usage.record([(found.id, verdict)], session, where)
+        await asyncio.sleep(0)  # peers get the verdict before the shared tier is chosen again for the reply
+        return self._presenter.lesson(found.id) | {"recorded": bool(recorded)}
+
+    def restore(self, lesson: str) -> Json:
+        found = self._store.lessons.find(lesson)
+        self._store.editor.restore(found.id)
+        return self._presenter.lesson(found.id)

@@ -1,0 +1,47 @@
+"""Operations on the review queue."""
+
+from reflectd.daemon.lessons.presentation import Json, Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.review import Reason, Review
+from reflectd.store.store import Store
+
+
+class ReviewOperations:
+    def __init__(self, store: Store, review: Review, scopes: Scopes, presenter: Presenter) -> None:
+        self._store = store
+        self._review = review
+        self._scopes = scopes
+        self._presenter = presenter
+
+    async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[Json]:
+        questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)[:limit]
+        shown = self._presenter.lessons(question.lesson for question in questions)
+        return [
+            lesson
+            | {
+                "review": question.reason,
+                "clashes": self._presenter.clashes(question.lesson),
+                "other": question.other and self._presenter.lesson(question.other),
+            }
+            for question, lesson in zip(questions, shown, strict=True)
+        ]
+
+    def decide(
+        self,
+        lessons: list[str],
+        accept: bool,
+        keep: int | None = None,
+        asked: Reason | None = None,
+        retire: bool = False,
+    ) -> list[Json]:
+        """`asked` is the question that the person saw."""
+        found = [self._store.lessons.find(lesson) for lesson in lessons]
+        with self._store.database.transaction():
+            for lesson in found:
+                if asked:
+                    self._review.check_open(lesson, asked)
+                if accept:
+                    self._review.accept(lesson, keep)
+                else:
+                    self._review.reject(lesson, retire)
+        return [self._presenter.lesson(lesson.id) for lesson in found]

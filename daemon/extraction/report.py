@@ -1,0 +1,81 @@
+"""The account of one job: what it read, learned, refused and spent, and why it stopped."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeVar
+
+from reflectd.daemon.extraction.schema import MAX_PER_ANSWER
+from reflectd.daemon.extraction.validation import Reason, Refused
+from reflectd.daemon.runtime.jobs import JobResult
+from reflectd.store.lessons.upsert import Learned, Outcome
+from reflectd.store.store import Store
+
+T = TypeVar("T")
+
+EXAMPLES = 12
+
+
+class Stop(StrEnum):
+    BUDGET = "budget"  # the rest waits for tomorrow, which is no failure
+    UNAVAILABLE = "unavailable"
+    TIMEOUT = "timeout"
+    BAD_ANSWERS = "bad_answers"
+    GAVE_WAY = "gave_way"  # to a person's command
+
+
+@dataclass
+class ExtractionReport:
+    conversations: set[str] = field(default_factory=set)
+    episodes: int = 0
+    tokens: int = 0
+    new: list[str] = field(default_factory=list)
+    reoccurrences: int = 0
+    refused: Counter[str] = field(default_factory=Counter)
+    failures: list[str] = field(default_factory=list)
+    stopped: Stop | None = None
+
+    def offer(self, items: Sequence[T], keep: Callable[[T], Learned]) -> None:
+        """Count what becomes of each item of an answer."""
+        self.refused.update([Reason.TOO_MANY] * len(items[MAX_PER_ANSWER:]))
+        for item in items[:MAX_PER_ANSWER]:
+            try:
+                self._count(keep(item))
+            except Refused as refusal:
+                self.refused[refusal.reason] += 1
+
+    def _count(self, learned: Learned) -> None:
+        match learned.outcome:
+            case Outcome.NEW:
+                self.new.append(learned.id)
+            case Outcome.REOCCURRED:
+                self.reoccurrences += 1
+            case Outcome.KNOWN:
+                self.refused[Reason.DUPLICATE] += 1
+            case Outcome.FORGOTTEN:
+                self.refused[Reason.FORGOTTEN] += 1
+
+    def stop(self, why: Stop, failure: str = "") -> None:
+        self.stopped = why
+        self.failures += filter(None, [failure])
+
+    def result(self, store: Store, **further: object) -> JobResult:
+        new = store.lessons.many(self.new)
+        learned = [lesson.id for lesson in new if lesson.is_live]
+        proposed = [lesson.id for lesson in new if lesson.status == "proposed"]
+        summary = {
+            "conversations": len(self.conversations),
+            "episodes": self.episodes,
+            "tokens": self.tokens,
+            "learned": len(learned),
+            "proposed": len(proposed),
+            "reoccurrences": self.reoccurrences,
+            "refused": {str(reason): count for reason, count in self.refused.items()},
+            "stopped": self.stopped,
+            "examples": [*learned, *proposed][:EXAMPLES],
+            **further,
+        }
+        return JobResult(
+            bool(new or self.reoccurrences), summary, list(dict.fromkeys(self.failures)), self.stopped is Stop.BUDGET
+        )

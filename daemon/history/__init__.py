@@ -1,0 +1,1 @@
+"""Conversations, their turns and their projects, in one shape for every agent."""

@@ -1,0 +1,115 @@
+"""One shape for the conversations of every host."""
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from reflectd.store.redaction import redact
+
+KEY_SCOPE_S = 3600
+
+
+class Role(StrEnum):
+    PERSON = "person"  # a prompt that the person submitted
+    FEEDBACK = "feedback"  # the person's words inside a tool rejection; not a turn of their own
+    AGENT = "agent"  # the model's prose, without its reasoning
+    COMMAND = "command"  # a shell command that the model ran
+    VERDICT = "verdict"  # the model's call of rate_lessons; the text is its arguments
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Role
+    text: str  # for a command, the command line without a shell wrapper
+    at: float  # Unix seconds
+    output: str = ""
+    exit_code: int | None = None  # None when the host did not record it
+
+    # Most turns are never redacted, and the digest and the rules need many of the same ones.
+    @cached_property
+    def redacted_text(self) -> str:
+        return redact(self.text)
+
+    @cached_property
+    def redacted_output(self) -> str:
+        return redact(self.output)
+
+
+class HistoryFormat(StrEnum):
+    CLAUDE_CODE = "claude-code"
+    CODEX = "codex"
+    OPENCODE_1 = "opencode/1"
+    OPENCODE_2 = "opencode/2"
+    OPENCODE_FOLDERS = "opencode/folders"
+    OPENCODE_EXPORT = "opencode/export"
+
+    @property
+    def host(self) -> str:
+        return self.partition("/")[0]
+
+
+class Conversation(Struct, frozen=True, kw_only=True):
+    """What is known of a conversation without reading its turns."""
+
+    layout: HistoryFormat
+    id: str
+    path: str
+    stamp: str  # changes whenever the conversation does
+    started_at: float
+    updated_at: float
+    directory: str = ""
+    parent: str | None = None
+    delegated: bool = False  # its prompts were written by a model
+    background: bool = False  # a tool's own worker, which nobody asked for
+    copied_from: str | None = None  # a fork whose copied rows cannot be told from its own
+    agents: tuple[str, ...] = ()
+    remote: str | None = None  # normalised
+    project_id: str | None = None  # OpenCode's: a remote's hash or a root commit
+    checkout: str | None = None  # the first checkout of that project that OpenCode saw
+
+
+class Entry(NamedTuple):
+    turn: Turn
+    key: int  # equal for every copy of this turn: in a fork, an export or a moved file
+    position: int  # a reading that starts here meets this turn again
+
+
+def turn_key(scope: str, *identity: object) -> int:
+    """A 64-bit hash, signed so that SQLite can hold it.
+
+    The keys of one scope share their first 16 bits, so that storing a conversation's keys writes
+    a few pages of their table, and not one for each turn.
+    """
+    text = "\0".join((scope, *map(str, identity)))
+    prefix = zlib.crc32(scope.encode()).to_bytes(4)[:2]
+    return int.from_bytes(prefix + hashlib.blake2b(text.encode(), digest_size=6).digest(), signed=True)
+
+
+def timed_entry(turn: Turn, name: str | None, position: int) -> Entry:
+    """For hosts in which every copy of a turn keeps its time. `name` tells apart the turns of one moment."""
+    return Entry(turn, turn_key(str(turn.at // KEY_SCOPE_S), name, turn.at, turn.text), position)
+
+
+class ReadCursor(Struct):
+    """Where a reading starts. The reader moves `end` and `check`, and counts what it skips.
+
+    It only saves time: reading from the start again is always right, because turns have keys.
+    """
+
+    start: int = 0
+    end: int = 0
+    check: str = ""  # tells whether the source is still the one that was read up to `end`
+    skipped: int = 0
+
+    def rewind(self) -> None:
+        self.start = self.end = 0
+
+    def skip(self, position: int) -> None:
+        """Count a damaged row, unless an earlier reading did."""
+        if position >= self.end:
+            self.skipped += 1

@@ -1,0 +1,69 @@
+"""The conversation and the project that a memory file comes from. All of it blocks."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.history.conversation import Conversation, HistoryFormat
+from reflectd.daemon.hosts import registry
+
+FOLDER = "memory"
+
+
+def is_keyed(folder: Path) -> bool:
+    """Whether it is `projects/<key>/memory`, and so belongs to one project."""
+    return folder.name == FOLDER and folder.parent.name.startswith("-")
+
+
+def conversation_named(name: str, projects: Path) -> Conversation | None:
+    """`projects` is the folder that has one for each key."""
+    return (
+        next(_conversations(projects.glob(f"*/{glob.escape(name)}.jsonl")), None)
+        if name.replace("-", "").isalnum()
+        else None
+    )
+
+
+def conversation_beside(folder: Path, known_directories: Iterable[str]) -> Conversation | None:
+    """One that shows where a memory folder's project is. Claude Code deletes old transcripts, but keeps memories."""
+    if folder.name != FOLDER:
+        return None
+    if folder.parent.name == ".claude":  # kept in a repository
+        return started_in(str(folder.parent.parent))
+    key = folder.parent.name
+    if found := next(_conversations(sorted(folder.parent.glob("*.jsonl"))), None):
+        return found
+    directory = next((known for known in known_directories if key_of(known) == key), None) or _search(Path("/"), key)
+    return started_in(directory) if directory else None
+
+
+def started_in(directory: str) -> Conversation:
+    """A stand-in, where only the directory is known."""
+    return Conversation(
+        layout=HistoryFormat.CLAUDE_CODE, id="", path="", stamp="", started_at=0, updated_at=0, directory=directory
+    )
+
+
+def _conversations(transcripts: Iterable[Path]) -> Iterator[Conversation]:
+    for transcript in filter(Path.is_file, transcripts):
+        with suppress(ReflectdError):  # the reader of history reports it
+            yield from (found for found in registry.survey(str(transcript)) or () if found.directory)
+
+
+def key_of(directory: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", directory)
+
+
+def _search(folder: Path, key: str) -> str | None:
+    """A key cannot be turned back into a path, but the directories that exist can be tried against it."""
+    with suppress(OSError):
+        for child in (str(folder / name) for name in sorted(os.listdir(folder))):
+            if key_of(child) == key and os.path.isdir(child):
+                return child
+            if key.startswith(f"{key_of(child)}-") and (found := _search(Path(child), key)):
+                return found
+    return None

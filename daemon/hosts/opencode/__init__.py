@@ -1,0 +1,1 @@
+"""OpenCode's databases and JSON files."""

@@ -1,0 +1,169 @@
+"""Storing what files hold. An import only adds: the same one again changes nothing, so a stopped one can resume."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.formats.text_file import located
+from reflectd.daemon.hosts.claude_code import memory_origins
+from reflectd.daemon.hosts.claude_code.memory_files import METHOD as MEMORY
+from reflectd.daemon.import_export import folders
+from reflectd.daemon.import_export.entries import Batch, Entry
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.runtime.jobs import Progress
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.upsert import Imported, Outcome
+from reflectd.store.model import ids, validation
+from reflectd.store.model.drafts import Draft
+from reflectd.store.model.entities import mentioned
+from reflectd.store.store import Store
+
+FILES_PER_STEP = 50
+
+
+@dataclass(slots=True)
+class ImportReport:
+    imported: int = 0
+    not_live: int = 0  # of those imported
+    known: int = 0
+    differing: int = 0  # of those known: the store has another text, which stays
+    forgotten: int = 0
+    unknown_keys: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+class Importer:
+    """One import. `project` is for the lessons that say nothing of theirs."""
+
+    def __init__(self, store: Store, scopes: Scopes, project: str | None = None) -> None:
+        self._store = store
+        self._scopes = scopes
+        self._project = project
+        self._report = ImportReport()
+        self._stored: dict[str, str] = {}  # lessons, by the names that the files use
+        self._texts: dict[str, str] = {}  # hashes, by the ids that the files give
+        self._projects: dict[str | Path, str | None] = {}
+
+    async def run(self, root: Path, progress: Progress) -> ImportReport:
+        batch = await self._read(root, progress)
+        self._report.unknown_keys = sorted(key.encode(errors="replace").decode() for key in batch.unknown_keys)
+        for done, entry in enumerate(_successors_first(batch.entries), 1):
+            project = await self._project_of(entry)
+            try:
+                self._check(entry)
+            except ReflectdError as error:
+                batch.failures.append(located(entry.path, error, entry.line))
+            else:
+                with self._store.database.transaction():
+                    self._keep(entry, replace(entry.draft, project=project))
+            progress(done, len(batch.entries))
+            await asyncio.sleep(0)
+        self._report.failures = list(dict.fromkeys(batch.failures))
+        return self._report
+
+    async def _read(self, root: Path, progress: Progress) -> Batch:
+        batch, now = Batch(), self._store.clock()
+        files = await asyncio.to_thread(folders.list_files, root, batch)
+        if not files and not batch.failures:
+            raise ReflectdError(f"Found no Markdown notes or JSONL files in {root}. Give a folder that holds some.")
+
+        def read(paths: Sequence[Path]) -> None:
+            for path in paths:
+                folders.read_file(path, root, now, batch)
+
+        for start in range(0, len(files), FILES_PER_STEP):
+            progress(start, len(files))
+            await asyncio.to_thread(read, files[start : start + FILES_PER_STEP])
+        return batch
+
+    def _check(self, entry: Entry) -> None:
+        validation.clean_draft(entry.draft, "", self._store.clock())
+        text = ids.text_key(entry.draft.title, entry.draft.body)
+        if entry.id and self._texts.setdefault(entry.id, text) != text:
+            raise ReflectdError(f"Another lesson in this import has the id {entry.id}. Remove the id from one.")
+
+    async def _project_of(self, entry: Entry) -> str | None:
+        if entry.project_id:
+            self._store.projects.register(entry.project_id, entry.project or entry.project_id)
+            return entry.project_id
+        if entry.project is not None:
+            if entry.project not in self._projects:
+                self._projects[entry.project] = await self._named(entry.project.replace("\0", ""))
+            return self._projects[entry.project]
+        if entry.draft.method != MEMORY or self._project:
+            return self._project
+        if (folder := entry.path.parent) not in self._projects:
+            self._projects[folder] = await self._of_memories(folder)
+        return self._projects[folder]
+
+    async def _named(self, project: str) -> str | None:
+        # Of several projects with one name the first stays the choice, so a repeat finds its lessons.
+        if len(self._store.projects.matching(project)) > 1:
+            return self._store.projects.by_name_alone(project)
+        return await self._scopes.reported(project, register=True)
+
+    async def _of_memories(self, folder: Path) -> str | None:
+        beside = await asyncio.to_thread(memory_origins.conversation_beside, folder, self._store.reading.directories())
+        if beside:
+            return await self._scopes.working_in(beside.directory, register=True)
+        # The project is not on this machine. Its lessons must not become global for that.
+        return self._store.projects.by_name_alone(folder.parent.name) if memory_origins.is_keyed(folder) else None
+
+    def _keep(self, entry: Entry, draft: Draft) -> None:
+        store, report = self._store, self._report
+        successor = self._successor(entry)
+        if entry.successor and not successor:
+            draft = replace(draft, state="rejected")
+        if (draft.entities, draft.relations) == mentioned(draft.title, draft.body):
+            # The store reads these from the text itself, and so keeps them up to date with edits.
+            draft = replace(draft, entities=(), relations=())
+        held = store.lessons.get(entry.id) if entry.id else None
+        is_new = False
+        if held is None:
+            learned = store.learning.learn(draft, imported=Imported(entry.id, entry.created))
+            if learned.outcome is Outcome.FORGOTTEN:
+                report.forgotten += 1
+                return
+            held, is_new = store.lessons.find(learned.id), learned.outcome is Outcome.NEW
+        self._stored.update(dict.fromkeys(filter(None, entry.names), held.id))
+        self._set_standing(held, entry, successor)
+        if is_new:
+            report.imported += 1
+            report.not_live += bool(successor) or not held.is_live
+        else:
+            if not held.content.is_described:
+                store.editor.annotate(held.id, draft.entities, draft.relations)
+            report.known += 1
+            text = ids.text_key(validation.clean_title(draft.title), validation.clean_body(draft.body))
+            report.differing += text != ids.text_key(held.title, held.body)
+
+    def _successor(self, entry: Entry) -> Lesson | None:
+        lesson = self._stored.get(entry.successor, entry.successor)
+        return self._store.lessons.get(lesson) if ids.is_lesson_id(lesson) else None
+
+    def _set_standing(self, held: Lesson, entry: Entry, successor: Lesson | None) -> None:
+        editor = self._store.editor
+        # Once anything has been decided about a lesson here, a file no longer has a say.
+        if not (successor or entry.mark) or self._store.lessons.history(held.id)[1]:
+            return
+        if successor and successor.survivor != held.survivor and successor.superseded_by != held.id:
+            (editor.merge if entry.merged_into else editor.supersede)(held.id, successor.id)
+        editor.mark(held.id, entry.mark)
+
+
+def _successors_first(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """So that a replaced lesson is stored together with its pointer, and is never live for a moment."""
+    places = {name: place for place, entry in enumerate(entries) for name in entry.names if name}
+    taken: set[int] = set()
+    for first in range(len(entries)):
+        chain: list[Entry] = []
+        place: int | None = first
+        while place is not None and place not in taken:
+            taken.add(place)
+            chain.append(entries[place])
+            place = places.get(entries[place].successor)
+        yield from reversed(chain)

@@ -1,0 +1,158 @@
+"""Reading lessons as JSON: one a line, or an array, however it is laid out."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from reflectd.daemon.formats.fields import Fields
+from reflectd.daemon.formats.text_file import BadInput, check_decoded, located
+from reflectd.daemon.import_export.entities import read_entities, read_relations
+from reflectd.daemon.import_export.entries import METHOD, Batch, Entry
+from reflectd.store.model import ids
+from reflectd.store.model.drafts import Draft, ReviewState, Source
+
+# Strength decides between active, core and archived, and each store works it out for itself.
+_STATES: dict[str, ReviewState] = {
+    "": "active",
+    "active": "active",
+    "core": "active",
+    "archived": "active",
+    "proposed": "proposed",
+    "rejected": "rejected",
+    "merged": "rejected",
+    "superseded": "rejected",
+}
+_COMPUTED_KEYS = ("strength", "shared")
+# Times are exported in whole seconds. This keeps sources of the same second in their order.
+_SOURCE_STEP_S = 1e-4
+
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=lambda pairs: Fields((key, value, None) for key, value in pairs),
+    parse_float=str,
+    parse_int=str,
+    parse_constant=str,
+    strict=False,
+)
+_RECORD_START = re.compile(r"(?m)^(?=\ufeff?\{)")
+# An array's punctuation, and the comment lines and code fences that pasting leaves.
+_BETWEEN = re.compile(r"(?m)(?:[\s\[\],\ufeff\x1e]|^(?:#|//|```).*)*+")
+_OPEN_BRACE = re.compile(r"\{[ \t]*\n")
+
+
+def looks_like_json(text: str) -> bool:
+    return re.match(r'[\s\[]*\{\s*"', text) is not None
+
+
+def read_lessons(path: Path, text: str, batch: Batch) -> None:
+    for line, value in _values(text):
+        wrapped = value.each("lessons") if isinstance(value, Fields) and not value.raw("title") else []
+        for item in wrapped or [value]:
+            try:
+                if isinstance(item, BadInput):
+                    raise item
+                if not isinstance(item, Fields):
+                    raise BadInput('This is not a JSON object. Write a lesson as {"title": "..."}.')
+                batch.entries.append(lesson_entry(item, path, line))
+                batch.unknown_keys.update(item.unasked())
+            except BadInput as error:
+                batch.failures.append(located(path, error, line))
+
+
+def _values(text: str) -> Iterator[tuple[int, object]]:
+    """Each value or fault, with its line. The text is cut up first, so that a broken line cannot swallow the next."""
+    line = 1
+    for part in _RECORD_START.split(text):
+        counted = end = 0
+        while (start := _skip(part, end)) < len(part):
+            line += part.count("\n", counted, start)
+            counted = start
+            try:
+                value, end = _decode(part, start, line)
+            except BadInput as error:
+                value, end = error, _end_of_broken(part, start)
+            yield line, value
+        line += part.count("\n", counted)
+
+
+def _skip(text: str, at: int) -> int:
+    between = _BETWEEN.match(text, at)
+    return between.end() if between else at
+
+
+def _decode(text: str, start: int, line: int) -> tuple[object, int]:
+    try:
+        value, end = _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        line += text[start : error.pos].rstrip().count("\n")
+        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        raise BadInput(f"This is not valid JSON ({cause}). Write one object on each line.", line) from error
+    except RecursionError as error:
+        raise BadInput("The JSON is nested too deeply to be a lesson. Remove it.") from error
+    check_decoded(text[start:end], line)
+    return value, end
+
+
+def _end_of_broken(text: str, start: int) -> int:
+    """The end of the line or, for an object laid out over several, of the line that closes it."""
+    if _OPEN_BRACE.match(text, start):
+        indent = text[text.rfind("\n", 0, start) + 1 : start]
+        end = text.find(closing := f"\n{indent}}}", start)
+        return len(text) if end < 0 else end + len(closing)
+    end = text.find("\n", start)
+    return len(text) if end < 0 else end
+
+
+def lesson_entry(fields: Fields, path: Path, line: int | None = None) -> Entry:
+    """The inverse of the lesson JSON that commands print."""
+    fields.raw(*_COMPUTED_KEYS)
+    name, project_id = fields.text("id"), fields.text("project_id").lower()
+    pinned, dropped = fields.flag("pinned"), fields.flag("dropped")
+    return Entry(
+        _draft(fields),
+        path,
+        line,
+        id=name.lower() if ids.is_lesson_id(name.lower()) else None,
+        names=(name,),
+        created=fields.time("created_at", "created", "date"),
+        # Another tool's project id serves as a name, or its lessons would reach every project.
+        project=fields.text("project") or ("" if ids.is_project_id(project_id) else project_id) or None,
+        project_id=project_id if ids.is_project_id(project_id) else None,
+        mark="pin" if pinned else "drop" if dropped else "",
+        merged_into=fields.text("merged_into"),
+        superseded_by=fields.text("superseded_by"),
+    )
+
+
+def _draft(fields: Fields) -> Draft:
+    if not fields.text("title"):
+        raise BadInput('The lesson has no `title`. Give one, as in {"title": "Use pnpm, never npm"}.')
+    provenance, importance = fields.section("provenance"), fields.share("importance")
+    confidence = provenance.share("confidence")
+    return Draft(
+        title=fields.text("title"),
+        body=fields.text("body", "content", "text", "description"),
+        category=fields.text("category"),
+        tags=tuple(fields.tags("tags", "tag")),
+        importance=0.5 if importance is None else importance,
+        state=_state(fields),
+        method=provenance.text("method") or METHOD,
+        confidence=fields.share("confidence") if confidence is None else confidence,
+        sources=tuple(_source(source, place) for place, source in enumerate(provenance.sections("sources"))),
+        entities=read_entities(fields),
+        relations=read_relations(fields),
+    )
+
+
+def _state(fields: Fields) -> ReviewState:
+    status = fields.text("status").lower()
+    if status not in _STATES:
+        raise fields.refusal(["status"], f"one of {', '.join(filter(None, _STATES))}")
+    is_replaced = status in ("merged", "superseded") and fields.text("merged_into", "superseded_by")
+    return "active" if is_replaced else _STATES[status]
+
+
+def _source(source: Fields, place: int) -> Source:
+    at = source.time("at")
+    at = at + place * _SOURCE_STEP_S if at else 0.0
+    return Source(source.text("type") or "unknown", source.text("id"), source.text("quote"), source.text("device"), at)

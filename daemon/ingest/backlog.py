@@ -1,0 +1,192 @@
+"""Which conversations are waiting to be read, and whose evidence each of them is."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from reflectd.config.settings import Settings
+from reflectd.daemon.history.conversation import Conversation, ReadCursor
+from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, Listing, SourcePath, list_files
+from reflectd.daemon.history.project_resolver import Project, ProjectResolver
+from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
+from reflectd.store.local.read_progress import SourceState
+from reflectd.store.store import Store
+
+T = TypeVar("T")
+
+# The loop is given back after this many conversations, of which a database may hold thousands.
+BREATH = 100
+HISTORY = "OpenCode, Claude Code or Codex history"
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    conversation: Conversation
+    root: Conversation  # the oldest ancestor that is known; it decides the project
+    credit: str  # the conversation that its evidence counts for
+    project: Project
+    bookmark: ReadCursor
+    waiting_since: float
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """The ids that a host may have used for it in a live call."""
+        return self.credit, self.conversation.id
+
+
+@dataclass(slots=True)
+class Backlog:
+    unread: list[Unread] = field(default_factory=list)  # newest first
+    left_out: list[Conversation] = field(default_factory=list)
+    surveyed: dict[str, SourceState] = field(default_factory=dict)  # the files that had changed
+    vanished: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    bad_paths: list[str] = field(default_factory=list)  # the failures of given paths that gave nothing
+
+
+class BacklogScanner:
+    """Works out one backlog. It changes nothing, and needs the worker only for files that changed."""
+
+    def __init__(self, store: Store, settings: Settings, home: Path, worker: WorkerProcess) -> None:
+        self._store = store
+        self._home = home
+        self._worker = worker
+        self._excluded_agents = set(settings.core.exclude_agents)
+        self._excluded_projects = settings.sources.exclude_projects
+        # Part of every file's stamp, so that what was left out is found once it no longer is.
+        exclusions = msgspec.json.encode((settings.core.exclude_agents, self._excluded_projects))
+        self._stamp_suffix = ":" + hashlib.blake2b(exclusions, digest_size=4).hexdigest()
+        self._backlog = Backlog()
+        self._found: list[Conversation] = []
+        self._by_id: dict[str, Conversation | None] = {}
+
+    async def backlog(self, places: Sequence[SourcePath]) -> Backlog:
+        known = self._store.reading.sources()
+        listed: set[str] = set()
+        for place in places:
+            listing = await asyncio.to_thread(list_files, place)
+            listed.update(listing.stamps)
+            await self._survey(place, listing, known)
+        if not any(place.given for place in places):
+            self._backlog.vanished = await asyncio.to_thread(_missing, known.keys() - listed)
+        if self._found:
+            await self._sort()
+        return self._backlog
+
+    async def _survey(self, place: SourcePath, listing: Listing, known: Mapping[str, SourceState]) -> None:
+        failures = listing.failures
+        holds_history = False
+        for path, stamp in listing.stamps.items():
+            state = self._backlog.surveyed.get(path) or known.get(path)
+            if state is None or state.stamp != stamp + self._stamp_suffix:
+                try:
+                    conversations = await self._worker.survey(path)
+                except SourceFailure as failure:
+                    failures.append(str(failure))
+                    continue
+                state = SourceState(stamp + self._stamp_suffix, conversations is not None)
+                self._backlog.surveyed[path] = state
+                self._found += conversations or ()
+                if not (state.is_history or place.given) and _should_be_history(path, place):
+                    failures.append(f"{path} is not {HISTORY}, or is damaged. It is left out until it changes.")
+            holds_history |= state.is_history
+        if place.given and not holds_history:
+            failures = failures or [
+                f"Found no {HISTORY} in {place.path}. "
+                "Give a transcript, a database, an `opencode export` file, or a folder that holds some."
+            ]
+            self._backlog.bad_paths += failures
+        self._backlog.failures += failures
+
+    async def _sort(self) -> None:
+        self._by_id = {conversation.id: conversation for conversation in self._found}
+        lineages = []
+        for number, conversation in enumerate(self._found):
+            lineages.append(list(self._lineage(conversation)))
+            await _breathe(number)
+        remembered = remembered_projects(self._store)
+        relatives = list({ancestor for lineage in lineages for ancestor in lineage})
+        atlas = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home, self._excluded_projects)
+        for number, lineage in enumerate(lineages):
+            if any(self._is_excluded(ancestor, atlas) for ancestor in lineage):
+                self._backlog.left_out.append(lineage[0])
+            elif unread := self._unread(lineage[0], lineage[-1], atlas):
+                self._backlog.unread.append(unread)
+            await _breathe(number)
+        self._backlog.unread.sort(key=lambda unread: unread.conversation.updated_at, reverse=True)
+
+    def _lineage(self, first: Conversation) -> Iterator[Conversation]:
+        """The conversation and its ancestors, nearest first."""
+        conversation: Conversation | None = first
+        visited = set()
+        while conversation and conversation.id not in visited:
+            visited.add(conversation.id)
+            yield conversation
+            parent = conversation.parent or conversation.copied_from
+            if parent is None:
+                return
+            if parent not in self._by_id:
+                self._by_id[parent] = decoded(self._store.reading.header(parent), Conversation)
+            conversation = self._by_id[parent]
+
+    def _is_excluded(self, conversation: Conversation, atlas: ProjectResolver) -> bool:
+        if conversation.background or not self._excluded_agents.isdisjoint(conversation.agents):
+            return True
+        if not self._excluded_projects:
+            return False
+        canonical = self._store.projects.canonical(atlas.project(conversation).id)
+        return atlas.excludes(conversation, (canonical, self._store.projects.name(canonical)))
+
+    def _unread(self, conversation: Conversation, root: Conversation, atlas: ProjectResolver) -> Unread | None:
+        progress = self._store.reading.progress(conversation.path, conversation.id)
+        if progress and progress.stamp == conversation.stamp:
+            return None
+        return Unread(
+            conversation=conversation,
+            root=root,
+            # An ancestor whose file is gone still has its id.
+            credit=root.parent or root.copied_from or root.id,
+            project=atlas.project(root),
+            bookmark=decoded(progress.bookmark if progress else None, ReadCursor) or ReadCursor(),
+            waiting_since=progress.read_at if progress else conversation.started_at,
+        )
+
+
+def remembered_projects(store: Store) -> dict[str, Project]:
+    """The project that each directory last showed."""
+    directories = store.reading.directories()
+    return {directory: project for directory, data in directories.items() if (project := decoded(data, Project))}
+
+
+def decoded(data: bytes | None, kind: type[T]) -> T | None:
+    """A value kept in the store. One that another version wrote only costs reading again."""
+    try:
+        return msgspec.msgpack.decode(data, type=kind) if data else None
+    except msgspec.DecodeError:
+        return None
+
+
+async def _breathe(number: int) -> None:
+    if number % BREATH == 0:
+        await asyncio.sleep(0)
+
+
+def _missing(paths: set[str]) -> list[str]:
+    return [path for path in paths if not os.path.exists(path)]
+
+
+def _should_be_history(path: str, place: SourcePath) -> bool:
+    """Whether it is a host's database or transcript, and holds more than an unfinished first line."""
+    if not (path == str(place.path) or path.endswith(TRANSCRIPT_SUFFIXES)):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return file.read(1) not in (b"", b"{")
+    except OSError:
+        return False

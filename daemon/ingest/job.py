@@ -1,0 +1,46 @@
+"""The `run` job, as the scheduler and the commands start it."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from reflectd.daemon.ingest.memory_import import Memories
+from reflectd.daemon.ingest.pipeline import IngestPipeline
+from reflectd.daemon.ingest.writer import RunReport
+from reflectd.daemon.runtime.jobs import JobResult, Progress
+
+EXAMPLES = 12
+
+
+class LearningJob:
+    def __init__(self, learner: IngestPipeline, memories: Memories) -> None:
+        self._learner = learner
+        self._memories = memories
+        self.after_unattended: Callable[[], None] = lambda: None  # called when such a run has stored episodes
+
+    async def run(
+        self,
+        paths: Sequence[str] = (),
+        *,
+        idle_only: bool = False,
+        also: Collection[str] = (),
+        progress: Progress = lambda done, total: None,
+    ) -> JobResult:
+        report = RunReport()
+        if (history := await self._memories.history_among(paths)) or not paths:
+            report = await self._learner.run(history, idle_only=idle_only, also=also, progress=progress)
+        memories = await self._memories.run(paths)
+        learned, proposed = report.learned + memories.learned, report.proposed + memories.proposed
+        if idle_only and report.conversations:
+            self.after_unattended()
+        summary = {
+            "conversations": report.conversations,
+            "memory_files": memories.files,
+            "updated": memories.updated,
+            "learned": len(learned),
+            "proposed": len(proposed),
+            "reoccurrences": report.reoccurrences,
+            "skipped_lines": report.skipped_lines,
+            "waiting": report.waiting,
+            "examples": learned[:EXAMPLES],
+        }
+        did_something = bool(learned or proposed or report.reoccurrences or memories.updated)
+        return JobResult(did_something, summary, report.failures + memories.failures)

@@ -1,0 +1,154 @@
+"""Claude Code's auto-memory files as a source: each memory is a lesson, which follows the edits of its file.
+
+For each file the memo holds a stamp, and the lesson of each memory in it. That is only hashes and ids, so
+`forget` has nothing to erase there, and the id of a forgotten lesson keeps its memory from being learned again.
+"""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.settings import Settings
+from reflectd.daemon.formats.front_matter import split_front_matter
+from reflectd.daemon.formats.text_file import BadInput, check_decoded, located, read_text
+from reflectd.daemon.history.conversation import Conversation
+from reflectd.daemon.history.discovery import home_of
+from reflectd.daemon.history.project_resolver import Basis, Project, ProjectResolver
+from reflectd.daemon.hosts.claude_code import memory_discovery, memory_origins
+from reflectd.daemon.hosts.claude_code.memory_discovery import MemoryPlace
+from reflectd.daemon.hosts.claude_code.memory_files import MemoryFile, read_memory
+from reflectd.daemon.ingest.backlog import BREATH, remembered_projects
+from reflectd.daemon.ingest.memory_updates import FileReading, Memory, MemoryReport, MemoryUpdater
+from reflectd.store.model import ids, validation
+from reflectd.store.store import Store
+
+
+class _Seen(Struct, frozen=True):
+    stamp: str = ""
+    memories: tuple[Memory, ...] = ()
+
+
+class Memories:
+    """Run it after the history has been read, so that what a conversation taught is known first."""
+
+    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str]) -> None:
+        self._store = store
+        self._environment = environment
+        self._excluded_projects = settings.sources.exclude_projects
+        self._excluded_agents = settings.core.exclude_agents
+        # Part of every stamp, so that what was left out is read once it no longer is.
+        self._exclusions = ids.text_key(*self._excluded_projects, "", *self._excluded_agents)
+
+    async def history_among(self, paths: Sequence[str]) -> list[str]:
+        """The paths that are not just memories."""
+        return [path for path in paths if not await asyncio.to_thread(memory_discovery.holds_only_memories, path)]
+
+    async def run(self, paths: Sequence[str] = ()) -> MemoryReport:
+        report = MemoryReport()
+        remembered = remembered_projects(self._store)
+        for number, place in enumerate(await asyncio.to_thread(self._places, paths, list(remembered))):
+            if self._seen(place).stamp != place.stamp + self._exclusions:
+                await self._take(place, remembered, report, may_wait=not paths)
+            elif number % BREATH == 0:
+                await asyncio.sleep(0)
+        return report
+
+    def _places(self, paths: Sequence[str], directories: list[str]) -> list[MemoryPlace]:
+        if not paths:
+            return memory_discovery.usual_memories(self._environment, directories)
+        return [place for path in paths for place in memory_discovery.given_memories(self._environment, path)]
+
+    def _seen(self, place: MemoryPlace) -> _Seen:
+        return self._store.memo.get(_memo_key(place), _Seen) or _Seen()
+
+    def _note(self, place: MemoryPlace, memories: Sequence[Memory]) -> None:
+        self._store.memo.set(_memo_key(place), _Seen(place.stamp + self._exclusions, tuple(memories)))
+
+    async def _take(
+        self, place: MemoryPlace, remembered: Mapping[str, Project], report: MemoryReport, may_wait: bool
+    ) -> None:
+        before = self._seen(place).memories
+        try:
+            reading = await asyncio.to_thread(self._read, place, remembered)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            report.failures.append(located(place.path, error))
+            return
+        except ReflectdError as error:
+            report.failures.append(f"{located(place.path, error)} It is left out until it changes.")
+            self._note(place, before)
+            return
+        if reading.is_excluded or self._is_excluded_by_alias(reading.project):
+            self._note(place, before)
+        elif before or not (may_wait and self._origin_is_unread(reading)):
+            with self._store.database.transaction():
+                self._note(place, MemoryUpdater(self._store, place, reading, report).keep(before))
+            report.files += 1
+
+    def _read(self, place: MemoryPlace, remembered: Mapping[str, Project]) -> FileReading:
+        """Blocks, and leaves the store alone."""
+        file, origin = MemoryFile([]), None
+        fault: BadInput | None = None
+        try:
+            file = _memory_file(place.path)
+        except BadInput as error:
+            fault = error  # not worth a word if its project is left out
+        if file.origin:
+            origin = memory_origins.conversation_named(file.origin, place.transcripts)
+        if place.directory:
+            beside: Conversation | None = memory_origins.started_in(place.directory)
+        else:
+            beside = memory_origins.conversation_beside(place.folder, remembered) or origin
+        project, is_excluded = self._locate(place, beside, remembered)
+        if origin and (origin.background or set(origin.agents) & set(self._excluded_agents)):
+            is_excluded = True
+        if fault and not is_excluded:
+            raise fault
+        return FileReading(file, file.modified or os.path.getmtime(place.path), origin, project, is_excluded)
+
+    def _locate(
+        self, place: MemoryPlace, beside: Conversation | None, remembered: Mapping[str, Project]
+    ) -> tuple[Project | None, bool]:
+        """The project, and whether it is left out."""
+        if beside:
+            atlas = ProjectResolver([beside], remembered, home_of(self._environment), self._excluded_projects)
+            return atlas.project(beside), beside.background or atlas.excludes(beside)
+        if not memory_origins.is_keyed(place.folder):
+            return None, False
+        # Only the key is left of the project.
+        key = place.folder.parent.name
+        names = (memory_origins.key_of(name).strip("-").casefold() for name in self._excluded_projects)
+        return Project("", key, Basis.DIRECTORY), any(f"-{name}-" in f"{key}-".casefold() for name in names)
+
+    def _is_excluded_by_alias(self, project: Project | None) -> bool:
+        if not project:
+            return False
+        names = {self._store.projects.canonical(project.id), self._store.projects.name(project.id).casefold()}
+        return any(name.casefold() in names for name in self._excluded_projects if name)
+
+    def _origin_is_unread(self, reading: FileReading) -> bool:
+        if not (origin := reading.origin):
+            return False
+        progress = self._store.reading.progress(origin.path, origin.id)
+        return progress is None or (progress.stamp != origin.stamp and progress.read_at < reading.written_at)
+
+
+def _memory_file(path: Path) -> MemoryFile:
+    check_decoded(text := read_text(path))
+    file = read_memory(path, *split_front_matter(text))
+    try:
+        for draft in file.drafts:
+            validation.clean_draft(draft, "", 0)
+    except ReflectdError as error:
+        raise BadInput(str(error)) from error
+    return file
+
+
+def _memo_key(place: MemoryPlace) -> str:
+    return f"memories.{hashlib.blake2b(os.fsencode(place.path), digest_size=16).hexdigest()}"

@@ -1,0 +1,109 @@
+"""The job that reads history into episodes and lessons."""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from reflectd.config.errors import ReflectdError
+from reflectd.config.settings import Settings
+from reflectd.daemon.history.discovery import SourcePath, given_places, home_of, usual_places
+from reflectd.daemon.ingest.backlog import Backlog, BacklogScanner, Unread
+from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
+from reflectd.daemon.ingest.worker_pool import ReadAhead
+from reflectd.daemon.ingest.writer import IngestWriter, RunReport
+from reflectd.daemon.runtime.pacing import Pace
+from reflectd.store.days import DAY
+from reflectd.store.store import Store
+
+IDLE_SECONDS = 30 * 60
+
+
+class Waiting(Struct, frozen=True):
+    host: str
+    id: str
+    project: str
+    directory: str
+    parent: str | None
+    user_turns: int
+
+
+class IngestPipeline:
+    """`paths` are history files or folders; without any, the hosts' usual places are read."""
+
+    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str]) -> None:
+        self._store = store
+        self._settings = settings
+        self._environment = environment
+        self._running = asyncio.Lock()
+
+    def places(self, paths: Sequence[str | Path] = ()) -> list[SourcePath]:
+        return given_places(paths) or usual_places(self._environment, self._settings.core.opencode_db)
+
+    async def waiting(self, paths: Sequence[str | Path] = ()) -> list[Waiting]:
+        """The conversations that have something unread, newest first. Changes nothing."""
+        found: dict[str, Waiting] = {}
+        async with WorkerProcess() as worker:
+            backlog = await self._backlog(paths, worker)
+            for unread in backlog.unread:
+                conversation = unread.conversation
+                try:
+                    turns = await worker.count(conversation)
+                except SourceFailure as failure:
+                    backlog.failures.append(str(failure))
+                    continue
+                if conversation.id not in found or found[conversation.id].user_turns < turns:
+                    found[conversation.id] = Waiting(
+                        host=conversation.layout.host,
+                        id=conversation.id,
+                        project=unread.project.name,
+                        directory=conversation.directory,
+                        parent=conversation.parent,
+                        user_turns=turns,
+                    )
+        # A list has no room for failures, which must not pass for "nothing is waiting".
+        if backlog.failures and (not found or backlog.bad_paths):
+            raise ReflectdError((backlog.bad_paths or backlog.failures)[0])
+        return list(found.values())
+
+    async def run(
+        self,
+        paths: Sequence[str | Path] = (),
+        *,
+        idle_only: bool = False,
+        also: Collection[str] = (),
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> RunReport:
+        """Read what is waiting. Safe to cancel or kill: a later run goes on where this one stopped.
+
+        `also` names conversations that are read even though they are not idle.
+        """
+        async with self._running, WorkerProcess() as worker:
+            backlog = await self._backlog(paths, worker)
+            due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
+            due = due[: self._settings.core.max_sessions_per_run or None]
+            harvest, pace = IngestWriter(self._store, backlog), Pace()
+            ahead = ReadAhead(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
+            async with ahead.working(worker):
+                for done, unread in enumerate(due):
+                    progress(done, len(due))
+                    try:
+                        async for reply in ahead.next_conversation():
+                            await pace.yield_to_requests()
+                            harvest.take(unread, reply)
+                    except SourceFailure as failure:
+                        backlog.failures.append(str(failure))
+            progress(len(due), len(due))
+            return await harvest.close()
+
+    async def _backlog(self, paths: Sequence[str | Path], worker: WorkerProcess) -> Backlog:
+        surveyor = BacklogScanner(self._store, self._settings, home_of(self._environment), worker)
+        return await surveyor.backlog(self.places(paths))
+
+    def _is_due(self, unread: Unread, also: Collection[str]) -> bool:
+        if any(name in also for name in unread.names):
+            return True
+        # Absolute, because a time far in the future is a wrong clock, not a busy conversation.
+        now = self._store.clock()
+        return abs(now - unread.conversation.updated_at) >= IDLE_SECONDS or now - unread.waiting_since >= DAY

@@ -1,0 +1,143 @@
+"""The process that parses, redacts and applies the rules, so that the daemon stays small and responsive.
+
+It never touches the store, and ends when the daemon whose pid it is given does.
+"""
+
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon import rules
+from reflectd.daemon.history.conversation import Entry, ReadCursor, Role, Turn
+from reflectd.daemon.history.discovery import unreadable
+from reflectd.daemon.history.verdict_calls import VERDICTS
+from reflectd.daemon.hosts import registry
+from reflectd.daemon.ingest import worker_protocol
+from reflectd.daemon.ingest.episodes import digest
+from reflectd.store.days import day_of
+
+PIECE_TURNS = 1000
+PIECE_CHARS = 4_000_000
+# Old turns that the rules see before new ones, so that a fix finds the failure that came before it.
+CONTEXT_TURNS = 60
+NICENESS = 5
+WATCH_INTERVAL_S = 0.5
+
+_PERSONS = (Role.PERSON, Role.FEEDBACK)
+_REQUEST: msgspec.msgpack.Decoder[worker_protocol.Request] = msgspec.msgpack.Decoder(worker_protocol.Request)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the daemon's to handle
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.nice(NICENESS)
+    threading.Thread(target=_end_with, args=(int(sys.argv[1]),), daemon=True).start()
+    while True:
+        request = _receive()
+        try:
+            _send(_answer(request))
+        except ReflectdError as error:
+            _send(worker_protocol.Failed(str(error)))
+        except Exception as error:
+            # An exception's text may quote the history, which is not redacted yet.
+            traceback.print_tb(error.__traceback__)
+            _send(worker_protocol.Failed(unreadable(_path(request), f"reflectd failed with {type(error).__name__}")))
+
+
+def _end_with(daemon: int) -> None:
+    while os.getppid() == daemon:
+        time.sleep(WATCH_INTERVAL_S)
+    os._exit(0)
+
+
+def _receive() -> worker_protocol.Request:
+    header = sys.stdin.buffer.read(worker_protocol.LENGTH.size)
+    if len(header) < worker_protocol.LENGTH.size:
+        sys.exit()
+    return _REQUEST.decode(sys.stdin.buffer.read(*worker_protocol.LENGTH.unpack(header)))
+
+
+def _send(reply: worker_protocol.Reply) -> None:
+    sys.stdout.buffer.write(worker_protocol.framed(reply))
+    sys.stdout.buffer.flush()
+
+
+def _path(request: worker_protocol.Request) -> str:
+    match request:
+        case worker_protocol.Survey(path):
+            return path
+        case worker_protocol.Count(conversation) | worker_protocol.Read(conversation):
+            return conversation.path
+    return "history"
+
+
+def _answer(request: worker_protocol.Request) -> worker_protocol.Reply:
+    match request:
+        case worker_protocol.Survey(path):
+            return worker_protocol.Surveyed(registry.survey(path))
+        case worker_protocol.Count(conversation):
+            entries = registry.read(conversation, ReadCursor())
+            return worker_protocol.Counted(sum(entry.turn.role is Role.PERSON for entry in entries))
+        case worker_protocol.Read():
+            return _read(request)
+    raise TypeError(request)
+
+
+def _read(request: worker_protocol.Read) -> worker_protocol.Finished:
+    bookmark = request.bookmark
+    context: list[Entry] = []
+    for batch, is_last in _batches(registry.read(request.conversation, bookmark)):
+        _send(worker_protocol.Offered([entry.key for entry in batch], is_last))
+        seen = _receive()
+        if not isinstance(seen, worker_protocol.Seen):
+            raise TypeError(seen)
+        if new := [entry for entry in batch if entry.key not in seen.keys]:
+            old = context + [entry for entry in batch if entry.key in seen.keys]
+            piece = worker_protocol.Piece(
+                keys=[entry.key for entry in new],
+                days={day_of(entry.turn.at) for entry in new},
+                digests=list(digest(_spoken(new), request.max_chars)),
+                findings=_new_findings(old, context + batch),
+                person_spoke_at={turn.at for turn in _spoken(context + batch) if turn.role in _PERSONS},
+                verdicts=[(turn.at, VERDICTS.decode(turn.text)) for turn, *_ in new if turn.role is Role.VERDICT],
+            )
+            _send(piece)
+        context = (context + batch)[-CONTEXT_TURNS:]
+    bookmark.start = min((entry.position for entry in context), default=bookmark.start)
+    return worker_protocol.Finished(bookmark)
+
+
+def _batches(entries: Iterable[Entry]) -> Iterator[tuple[list[Entry], bool]]:
+    """Each with whether it is known to be the last."""
+    batch: list[Entry] = []
+    size = 0
+    for entry in entries:
+        batch.append(entry)
+        size += len(entry.turn.text) + len(entry.turn.output)
+        if len(batch) == PIECE_TURNS or size > PIECE_CHARS:
+            yield batch, False
+            batch, size = [], 0
+    if batch:
+        yield batch, True
+
+
+def _spoken(entries: Iterable[Entry]) -> Iterator[Turn]:
+    return (entry.turn for entry in entries if entry.turn.role is not Role.VERDICT)
+
+
+def _new_findings(old: list[Entry], whole: list[Entry]) -> list[rules.RuleCandidate]:
+    """What the rules find in the whole, and do not find in its old turns alone."""
+    known = {(finding.title, finding.at) for finding in rules.extract(_spoken(old))}
+    findings = rules.extract(_spoken(whole))
+    return [finding for finding in findings if (finding.title, finding.at) not in known]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,81 @@
+"""What the daemon and its reading worker say to each other: MessagePack, each behind its length.
+
+Survey -> Surveyed
+Count  -> Counted
+Read   -> any number of (Offered -> Seen -> Piece or nothing), then Finished
+
+`Failed` may take the place of any reply, and ends that exchange.
+"""
+
+import struct
+
+import msgspec
+from msgspec import Struct
+
+from reflectd.daemon.history.conversation import Conversation, ReadCursor
+from reflectd.daemon.history.verdict_calls import Verdicts
+from reflectd.daemon.ingest.episodes import Digest
+from reflectd.daemon.rules import RuleCandidate
+
+LENGTH = struct.Struct("!I")
+
+
+class Survey(Struct, tag=True):
+    path: str
+
+
+class Count(Struct, tag=True):
+    conversation: Conversation
+
+
+class Read(Struct, tag=True):
+    conversation: Conversation
+    bookmark: ReadCursor
+    max_chars: int
+
+
+class Seen(Struct, tag=True):
+    keys: set[int]
+
+
+class Surveyed(Struct, tag=True):
+    conversations: list[Conversation] | None
+
+
+class Counted(Struct, tag=True):
+    user_turns: int
+
+
+class Offered(Struct, tag=True):
+    """The keys of the next turns, of which the worker needs to know which are old."""
+
+    keys: list[int]
+    is_last: bool  # false also if it is too early to tell
+
+
+class Piece(Struct, tag=True):
+    """What a bounded run of new turns gave. All of its text is redacted."""
+
+    keys: list[int]
+    days: set[int]
+    digests: list[Digest]
+    findings: list[RuleCandidate]
+    person_spoke_at: set[float]  # tells their findings from the agent's
+    verdicts: list[tuple[float, Verdicts]]
+
+
+class Finished(Struct, tag=True):
+    bookmark: ReadCursor
+
+
+class Failed(Struct, tag=True):
+    message: str
+
+
+Request = Survey | Count | Read | Seen
+Reply = Surveyed | Counted | Offered | Piece | Finished | Failed
+
+
+def framed(message: Request | Reply) -> bytes:
+    data = msgspec.msgpack.encode(message)
+    return LENGTH.pack(len(data)) + data

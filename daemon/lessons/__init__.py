@@ -1,0 +1,1 @@
+"""What the features share about lessons: storing candidates, review, scope and presentation."""

@@ -1,0 +1,89 @@
+"""What waits for a person's decision, and carrying that decision out."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.store import Store
+
+Reason = Literal["proposal", "clash", "duplicate", "contradiction"]
+
+
+@dataclass(frozen=True)
+class Question:
+    reason: Reason
+    lesson: Lesson
+    other: Lesson | None = None  # the lesson that would take its place
+
+
+class Review:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def questions(self, project: str | None = None) -> list[Question]:
+        lessons = self._store.lessons
+        clashes = [Question("clash", lesson) for lesson in lessons.clashing() if project in (None, lesson.project)]
+        proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.ids(["proposed"], project))]
+        pairs = [
+            Question(kind, lessons.find(lesson), lessons.find(other))
+            for lesson, other, kind in self._store.suggestions.pending()
+        ]
+        pairs = [pair for pair in pairs if project in (None, pair.lesson.project)]
+        # A decision names only the lesson, and goes to its clash. Its other question waits for that.
+        clashing = {each.lesson.id for each in clashes}
+        return [*clashes, *(each for each in (*pairs, *proposals) if each.lesson.id not in clashing)]
+
+    def count(self) -> int:
+        lessons = self._store.lessons
+        unproposed = {each.id for each in lessons.clashing() if each.status != "proposed"}
+        paired = {each.lesson for each in self._store.suggestions.pending()}
+        return len(unproposed | paired) + lessons.counts().get("proposed", 0)
+
+    def check_open(self, lesson: Lesson, reason: Reason) -> None:
+        """A late answer would be taken for another: "keep both" for rejecting the lesson."""
+        if not any((each.lesson.id, each.reason) == (lesson.id, reason) for each in self.questions()):
+            raise ReflectdError(f"That question about lesson {lesson.id[:8]} has been settled meanwhile.")
+
+    def accept(self, lesson: Lesson, keep: int | None = None) -> None:
+        """Activate a proposal, carry out a suggestion, or settle a clash (for version `keep`, else as shown)."""
+        if lesson.content.clashes:
+            self._settle_clash(lesson, keep)
+        elif keep is not None:
+            raise ReflectdError(f"Lesson {lesson.id[:8]} has no clashing edits to choose from. Leave out --keep.")
+        elif lesson.status in ("merged", "superseded"):
+            return  # restoring it would have a second "accept" undo the first
+        elif not lesson.is_live:
+            self._store.editor.restore(lesson.id)
+        else:
+            for _, other, kind in self._store.suggestions.pending(lesson.id):
+                retire = self._store.editor.merge if kind == "duplicate" else self._store.editor.supersede
+                retire(lesson.id, other, by_person=True)
+                self._store.suggestions.close(lesson.id)
+
+    def reject(self, lesson: Lesson, retire: bool = False) -> None:
+        """Turn down the suggestion about a lesson, which keeps both; with none, or to `retire` it, the lesson."""
+        suggestions = self._store.suggestions
+        if retire or not (lesson.is_live and suggestions.was_questioned(lesson.id)):
+            self._store.editor.reject(lesson.id)
+        elif pending := suggestions.pending(lesson.id):
+            suggestions.declare_distinct(lesson.id, pending[0].other)
+        else:
+            raise ReflectdError(
+                f"The suggestion about lesson {lesson.id[:8]} is settled already, and the lesson stays. "
+                "To reject the lesson itself, add --retire."
+            )
+
+    def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:
+        chosen: dict[str, str] = {}
+        for field, versions in lesson.content.clashes.items():
+            if keep is not None and not 1 <= keep <= len(versions):
+                raise ReflectdError(f"The {field} has {len(versions)} versions, so --keep cannot be {keep}.")
+            chosen[field] = getattr(lesson.content, field) or "" if keep is None else versions[keep - 1].text
+        self._store.editor.edit(
+            lesson.id,
+            title=chosen.get("title"),
+            body=chosen.get("body"),
+            category=chosen.get("category"),
+            project=chosen.get("project"),
+        )

@@ -1,0 +1,136 @@
+"""The few lessons that every conversation gets: pinned ones, and those that proved useful in several projects.
+
+Membership follows from the records and the day alone, so it is the same on every device.
+"""
+
+from bisect import insort
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from reflectd.config.policy import Policy
+from reflectd.store.days import day_of
+from reflectd.store.model.strength import strength_on
+from reflectd.store.store import Store
+from reflectd.store.usage.shared_candidates import SharedCandidate
+
+NEXT_SHOWN = 5
+ROUNDING = 1e-5  # of strengths, generously
+
+_Rank = tuple[float, str]  # the strength, negated, and the id: the least is the best
+
+
+@dataclass(frozen=True)
+class SharedEntry:
+    lesson: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tier:
+    members: tuple[SharedEntry, ...] = ()
+    next: tuple[SharedEntry, ...] = ()  # qualified, but without a place
+    dropped: tuple[str, ...] = ()
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(seat.lesson for seat in self.members)
+
+
+class SharedTier:
+    def __init__(self, store: Store, enabled: bool = True) -> None:
+        self._store = store
+        self.enabled = enabled
+        self._chosen_at: tuple[int, int] | None = None
+        self._tier = Tier()
+
+    @property
+    def ids(self) -> frozenset[str]:
+        """As last chosen, for callers that must not wait. It trails a write by a moment."""
+        return self._tier.ids
+
+    def current(self) -> Tier:
+        today = day_of(self._store.clock())
+        if self.enabled and self._chosen_at != (state := (self._store.standings.revision, today)):
+            self._tier, self._chosen_at = self._choose(today), state
+        return self._tier
+
+    def _choose(self, today: int) -> Tier:
+        policy = self._store.policy.get()
+        marked = self._store.sharing.marked()
+        pins = [each.id for each in marked if each.mark == "pin"]
+        pinned = pins[: min(policy.shared_max_pinned, policy.shared_max_entries)]
+        places = policy.shared_max_entries - len(pinned)
+        strongest = self._store.sharing.strongest(policy.shared_strength_floor)
+        open_to = (each for each in strongest if each.mark != "drop" and each.id not in pinned)
+        wanted = places + policy.shared_evict_slack + NEXT_SHOWN
+        ranked = dict(islice(self._qualified(open_to, policy, today), wanted))
+
+        near = list(ranked)[: places + policy.shared_evict_slack]
+        yesterday = self._strict_top(pinned, places, policy, today - 1) if len(near) > places else set()
+        seated = set(sorted(near, key=lambda lesson: lesson not in yesterday)[:places])
+        staying = dict.fromkeys(near[places:], "; stays from yesterday")
+        return Tier(
+            (
+                *(SharedEntry(lesson, "pinned") for lesson in pinned),
+                *(
+                    SharedEntry(lesson, why + staying.get(lesson, ""))
+                    for lesson, why in ranked.items()
+                    if lesson in seated
+                ),
+            ),
+            (
+                *(SharedEntry(lesson, why) for lesson, why in ranked.items() if lesson not in seated),
+                *(
+                    SharedEntry(pin, "pinned, but over shared_max_pinned")
+                    for pin in pins
+                    if pin not in {*pinned, *ranked}
+                ),
+            ),
+            tuple(each.id for each in marked if each.mark == "drop"),
+        )
+
+    def _qualified(
+        self, strongest_first: Iterable[SharedCandidate], policy: Policy, day: int
+    ) -> Iterator[tuple[str, str]]:
+        for each in strongest_first:
+            projects = len(self._store.sharing.useful_in(each.id, day))
+            if projects >= policy.shared_min_projects:
+                yield each.id, f"useful in {projects} project{'s' * (projects != 1)}, strength {each.strength:g}"
+
+    def _strict_top(self, pinned: list[str], places: int, policy: Policy, day: int) -> set[str]:
+        """Who had a place on that earlier day by rank alone."""
+        sharing = self._store.sharing
+        ranks: list[_Rank] = []
+
+        def consider(each: SharedCandidate) -> None:
+            if each.mark != "drop" and each.id not in pinned and (rank := self._rank_on(each, policy, day)):
+                insort(ranks, rank)
+
+        # Overnight a lesson loses one day's decay, and more only by a verdict.
+        marked_down = set(sharing.marked_down_since(day + 1))
+        for each in marked_down:
+            consider(each)
+        for each in sharing.strongest(policy.shared_strength_floor - policy.decay_per_day):
+            if len(ranks) >= places and (not places or ranks[places - 1] < _best_rank_yesterday(each, policy)):
+                break
+            if each not in marked_down:
+                consider(each)
+        return {lesson for _, lesson in ranks[:places]}
+
+    def _rank_on(self, lesson: SharedCandidate, policy: Policy, day: int) -> _Rank | None:
+        """None if it did not qualify."""
+        if len(self._store.sharing.useful_in(lesson.id, day)) < policy.shared_min_projects:
+            return None
+        if lesson.strength >= max(policy.core_threshold, policy.shared_strength_floor) and lesson.last_day <= day:
+            return -lesson.strength, lesson.id  # neither decay nor an event has touched it since
+        life = self._store.standings.life(lesson.id)
+        strength = strength_on(life, policy, day)
+        return (-strength, lesson.id) if life.born <= day and strength >= policy.shared_strength_floor else None
+
+
+def _best_rank_yesterday(lesson: SharedCandidate, policy: Policy) -> _Rank:
+    """Of this lesson and of every one after it today, verdicts apart. Core lessons do not decay."""
+    if lesson.strength > policy.core_threshold:
+        return -lesson.strength, lesson.id
+    return -min(lesson.strength + policy.decay_per_day + ROUNDING, policy.core_threshold), ""

@@ -1,0 +1,55 @@
+"""Leaving a model alone after it has been unavailable. The pause outlasts a restart."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reflectd.store.days import DAY, Clock
+from reflectd.store.db.key_value import KeyValueStore
+
+FIRST_PAUSE_S = 60
+LONGEST_PAUSE_S = 3600
+LONGEST_REQUESTED_PAUSE_S = 7 * DAY
+
+
+class Outage(Struct, frozen=True):
+    reason: str
+    failures: int  # in a row
+    at: float
+    requested_s: float  # by the server
+
+    def ends_at(self, *, insisting: bool = False) -> float:
+        own_s = min(FIRST_PAUSE_S << (self.failures - 1), LONGEST_PAUSE_S)
+        # A server that names its time is believed once. One that keeps naming a second would use up the day's calls.
+        is_believed = insisting or (self.requested_s and self.failures == 1)
+        return self.at + (self.requested_s if is_believed else max(self.requested_s, own_s))
+
+
+class Backoff:
+    def __init__(self, memo: KeyValueStore, clock: Clock, model: str) -> None:
+        self._memo = memo
+        self._clock = clock
+        self._key = f"backoff of {model}"
+
+    def outage(self) -> Outage | None:
+        """Set from a failure until the model next answers."""
+        outage = self._memo.get(self._key, Outage)
+        if outage is None:
+            return None
+        if outage.at > self._clock():  # the clock was set back, which must not lengthen the pause by as much
+            outage = replace(outage, at=self._clock())
+            self._memo.set(self._key, outage)
+        return outage
+
+    def pause(self, *, insisting: bool = False) -> Outage | None:
+        """The outage, while no call may be made."""
+        outage = self.outage()
+        return outage if outage and self._clock() < outage.ends_at(insisting=insisting) else None
+
+    def failed(self, reason: str, retry_after_s: float | None) -> None:
+        earlier = self.outage()
+        requested_s = min(max(retry_after_s or 0, 0), LONGEST_REQUESTED_PAUSE_S)
+        failures = earlier.failures + 1 if earlier else 1
+        self._memo.set(self._key, Outage(reason, failures, self._clock(), requested_s))
+
+    def answered(self) -> None:
+        self._memo.delete(self._key)

@@ -1,0 +1,101 @@
+"""What the coding agents have in common as models: finding the program, and running it without a project."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from reflectd.config.paths import Paths, make_private
+from reflectd.config.settings import Settings
+from reflectd.daemon.llm.backend import LlmRequest, Reply, likely_tokens, quoted, tells_of_overflow
+from reflectd.daemon.llm.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable
+from reflectd.daemon.runtime.subprocesses import MAX_OUTPUT_BYTES, Launcher, TooMuchOutput
+
+T = TypeVar("T")
+
+PREAMBLE_TOKENS = 3000  # for what an agent says about itself and its surroundings
+
+
+class Headless(ABC):
+    def __init__(self, command: str, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
+        self._command = os.path.expanduser(command)
+        self._core = settings.core
+        self._model = settings.model.name or settings.core.worker_model
+        self._paths = paths
+        folders = [*map(os.path.expanduser, settings.core.path_extra), environment.get("PATH", os.defpath)]
+        self._environment = {**environment, "PATH": os.pathsep.join(folders), "REFLECTD_WORKER": "1"}
+        self.name = f"{self._model} through {settings.model.agent}" if self._model else settings.model.agent
+
+    @property
+    def added_tokens(self) -> int:
+        return PREAMBLE_TOKENS
+
+    async def check_available(self) -> str | None:
+        try:
+            self._program()
+            self._directory()
+        except ModelUnavailable as error:
+            return str(error)
+        return None
+
+    async def reply(self, question: LlmRequest) -> Reply:
+        launcher = Launcher(self._program(), self._directory(), self._environment | self._variables(question))
+        try:
+            return await self._converse(launcher, question)
+        except OSError as error:
+            raise ModelUnavailable(f"Cannot run {launcher.program}: {error.strerror}. Install it again.") from None
+        except TooMuchOutput:
+            raise BadAnswer(f"{self.name} printed over {MAX_OUTPUT_BYTES >> 20} MiB.", question.spent_unseen) from None
+
+    @abstractmethod
+    def _variables(self, question: LlmRequest) -> dict[str, str]: ...
+
+    @abstractmethod
+    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply: ...
+
+    def _program(self) -> str:
+        if found := shutil.which(self._command, path=self._environment["PATH"]):
+            return os.path.abspath(found)
+        raise ModelUnavailable(f"The daemon cannot find {self._command}. Add its directory to core.path_extra.")
+
+    def _directory(self) -> Path:
+        if not self._core.workdir:
+            make_private(self._paths.state / "worker")
+            return self._paths.state / "worker"
+        directory = self._paths.home / os.path.expanduser(self._core.workdir)
+        if not os.path.isdir(directory):
+            raise ModelUnavailable(f"core.workdir, {directory}, is not a directory. Create it, or remove the setting.")
+        return directory
+
+    def _prompt(self, question: LlmRequest) -> str:
+        # A prompt that began with a slash would be taken for one of the agent's commands.
+        return f"Input:\n{question.text}"
+
+    def _failure(self, complaint: str, question: LlmRequest, tokens: int = 0) -> ModelError:
+        if tells_of_overflow(complaint):
+            return ContextOverflow(f"The text is too long for {self.name}. Lower core.transcript_max_chars.", tokens)
+        for name, value in self._environment.items():
+            if value and name.endswith(("_KEY", "_TOKEN")):
+                complaint = complaint.replace(value, "[key]")
+        words = quoted(complaint, question) or "it gave no reason"
+        return ModelUnavailable(f"{self.name} failed ({words}). Check that it is logged in and answers.", tokens)
+
+    def _tool_refused(self, tokens: int) -> BadAnswer:
+        return BadAnswer(f"{self.name} asked for a tool, which was refused, instead of answering.", tokens)
+
+
+def decoded(line: str, shape: type[T]) -> T | None:
+    """Agents mix their events with log lines."""
+    try:
+        return msgspec.json.decode(line, type=shape)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def with_next_request(tokens: int, question: LlmRequest) -> int:
+    """What to count for an agent that meant to go on: its next request may be out before it is stopped."""
+    return (tokens or question.spent_unseen) + likely_tokens(question.instructions, question.text)

@@ -1,0 +1,154 @@
+"""Headless OpenCode 1 or 2 as a model.
+
+Left alone, it retries a failing provider and answers a refused tool with another request, both without end.
+So its events are read as they come, and it is stopped after the first step.
+"""
+
+import asyncio
+import json
+import re
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Settings
+from reflectd.daemon.llm.backend import LlmRequest, Reply
+from reflectd.daemon.llm.errors import ModelUnavailable
+from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, Headless, decoded, with_next_request
+from reflectd.daemon.runtime.subprocesses import Launcher
+
+DELETE_S = 30
+
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_VERSION = re.compile(r"^(?:opencode )?v?(\d+)\.\d+\.\d+", re.MULTILINE)
+# Version 1 tells of a failure that it means to retry only in its log.
+_STREAM_ERROR = re.compile(r'message="stream error".*? error[.\w]*="?(.*?)"?$')
+
+
+class _Cache(msgspec.Struct, frozen=True):
+    read: int = 0
+    write: int = 0
+
+
+class _Tokens(msgspec.Struct, frozen=True):
+    input: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cache: _Cache = _Cache()
+
+    @property
+    def total(self) -> int:
+        return max(self.input + self.output + self.reasoning + self.cache.read + self.cache.write, 0)
+
+
+class _Part(msgspec.Struct, frozen=True):
+    text: str = ""
+    reason: str = ""
+    tokens: _Tokens = _Tokens()
+
+
+class _Error(msgspec.Struct, frozen=True):
+    name: str = ""
+    message: str = ""  # version 2
+    data: dict[str, Any] = {}  # version 1
+
+
+class _Event(msgspec.Struct):
+    type: str
+    part: _Part = _Part()
+    error: _Error = _Error()
+
+
+class OpenCode(Headless):
+    def __init__(self, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
+        super().__init__(settings.core.opencode_bin, settings, paths, environment)
+
+    @property
+    def added_tokens(self) -> int:
+        """It sends the person's global instructions with every request."""
+        tokens = PREAMBLE_TOKENS
+        for file in (self._paths.opencode / "AGENTS.md", self._paths.shared(self._core.shared_path)):
+            with suppress(OSError):
+                tokens += file.stat().st_size
+        return tokens
+
+    def _variables(self, question: LlmRequest) -> dict[str, str]:
+        # The last rule that matches wins. "**" is a new key, so it also follows those of an agent of the same name.
+        permission = {"*": "deny", "**": "deny"}
+        agent = {"mode": "primary", "disable": False, "prompt": question.instructions, "permission": permission}
+        config = self._inherited_config() | {
+            "agent": {self._core.worker_agent: agent | {"steps": 2}},
+            "compaction": {"auto": False},
+            "share": "disabled",
+            "snapshot": False,
+        }
+        return {
+            _CONFIG: json.dumps(config),
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "OPENCODE_DISABLE_CLAUDE_CODE": "1",
+            "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(question.max_answer_tokens),
+            **({} if self._core.workdir else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}),
+        }
+
+    def _inherited_config(self) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(self._environment.get(_CONFIG) or "{}", type=dict[str, Any])
+        except msgspec.DecodeError:
+            raise ModelUnavailable(f"The daemon's {_CONFIG} is not a JSON object. Correct or unset it.") from None
+
+    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+        printed = await launcher.output("--version")  # each time, since it updates itself
+        if not (version := _VERSION.search(printed)):
+            raise self._failure(printed, question)
+        arguments = ["run", "--agent", self._core.worker_agent, "--title", "reflectd", "--format", "json"]
+        arguments += ["--model", self._model] if self._model else []
+        if int(version[1]) >= 2:
+            return await self._in_passing_session(launcher, arguments, question)
+        forgetful = Launcher(launcher.program, launcher.directory, {**launcher.environment, "OPENCODE_DB": ":memory:"})
+        return await self._run(forgetful, [*arguments, "--pure", "--print-logs", "--log-level", "ERROR"], question)
+
+    async def _in_passing_session(self, launcher: Launcher, arguments: list[str], question: LlmRequest) -> Reply:
+        """Version 2 keeps its logins in its database, so it needs the real one."""
+        session = f"ses_{secrets.token_hex(13)}"
+        try:
+            return await self._run(launcher, [*arguments, "--standalone", "--session", session], question)
+        finally:
+            task = asyncio.current_task()
+            if not (task and task.cancelling()):  # a session that stays is known by its agent, and never read
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(DELETE_S):
+                        await launcher.output("session", "delete", "--standalone", session)
+
+    async def _run(self, launcher: Launcher, arguments: list[str], question: LlmRequest) -> Reply:
+        async with launcher.running(arguments, self._prompt(question)) as lines:
+            return await self._first_step(lines, question)
+
+    async def _first_step(self, lines: AsyncIterator[str], question: LlmRequest) -> Reply:
+        text, last_words, has_begun = "", "", False
+        async for line in lines:
+            match decoded(line, _Event):
+                case None if failure := _STREAM_ERROR.search(line):
+                    raise self._failure(failure[1], question)
+                case None:
+                    last_words = line.strip() or last_words
+                case _Event("step_start") if has_begun:
+                    raise self._failure("its provider gave no answer", question)
+                case _Event("step_start"):
+                    has_begun = True
+                case _Event("text", part):
+                    text += part.text
+                case _Event("step_finish", part) if part.reason == "tool-calls":
+                    raise self._tool_refused(with_next_request(part.tokens.total, question))
+                case _Event("step_finish", part) if part.reason == "length":
+                    return Reply(text, with_next_request(part.tokens.total, question), is_cut_off=True)
+                case _Event("step_finish", part):
+                    return Reply(text, part.tokens.total or None)
+                case _Event("error", _, error):
+                    raise self._failure(f"{error.name} {error.message} {error.data.get('message', '')}", question)
+        if not text:
+            raise self._failure(last_words, question, question.spent_unseen if has_begun else 0)
+        return Reply(text, None)

@@ -1,0 +1,1 @@
+"""Keeping the store healthy: backups, recovery and periodic clean-up."""

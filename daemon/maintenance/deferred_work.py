@@ -1,0 +1,92 @@
+"""Finishing what a write leaves for later: stale strengths, and erased text that lingers in files."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Awaitable, Callable, Sequence
+
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.pacing import Pace, release_free_memory
+from reflectd.store.store import Store
+
+SETTLED_PER_STEP = 8
+# A first sync outdates the same lessons again and again, so wait for a pause in it.
+QUIET_S = 0.25
+MAX_DELAY_S = 20.0
+
+_Step = Callable[[], Awaitable[None]]
+
+
+async def settle(store: Store, at_most: float = math.inf) -> int:
+    """Bring strengths up to today without holding up other requests.
+
+    It gives way to a first sync, whose events outdate lessons faster than they can be settled.
+    """
+    standings = store.standings
+    total, floods, pace = 0, standings.floods, Pace()
+    while total < at_most and standings.floods == floods and (settled := standings.settle(SETTLED_PER_STEP)):
+        total += settled
+        await pace.yield_to_requests()
+    return total
+
+
+class DeferredWork:
+    """`erasers` each remove forgotten text from one kind of copy; `refreshers` each bring one up to date."""
+
+    def __init__(
+        self, store: Store, failures: ErrorReporter, erasers: Sequence[_Step], refreshers: Sequence[_Step]
+    ) -> None:
+        self._refreshers = refreshers
+        self._store = store
+        self._failures = failures
+        self._erasers = erasers
+        self._wanted = asyncio.Event()
+        self._scrubbing = asyncio.Lock()
+
+    def poke(self, *_: object) -> None:
+        """After each write, and at each tick, which also retries what could not be finished."""
+        self._wanted.set()
+
+    async def run(self) -> None:
+        while True:
+            await self._wanted.wait()
+            await self._pause()
+            try:
+                await self.scrub()
+                await self.refresh()
+            except Exception as error:
+                self._failures.report_exception("upkeep", error)
+            release_free_memory()
+
+    async def refresh(self) -> None:
+        await settle(self._store)
+        await self._attempt(self._refreshers)
+
+    async def _attempt(self, steps: Sequence[_Step]) -> bool:
+        """Whether all succeeded. One that fails does not keep the others from running."""
+        succeeded = True
+        for step in steps:
+            try:
+                await step()
+            except Exception as error:
+                self._failures.report_exception("upkeep", error)
+                succeeded = False
+        return succeeded
+
+    async def _pause(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(MAX_DELAY_S):
+                while self._wanted.is_set():
+                    self._wanted.clear()
+                    await asyncio.sleep(QUIET_S)
+
+    async def scrub(self) -> bool:
+        """Whether forgotten text is now in none of this device's files."""
+        async with self._scrubbing:
+            while (pending := self._store.erasure.pending_scrub()) is not None:
+                if not await self._attempt(self._erasers):
+                    self._store.database.empty_log()
+                    return False
+                if not self._store.erasure.finish_scrub(pending):
+                    return False
+        return True

@@ -1,0 +1,30 @@
+"""The daily job: bring strengths up to today, seal finished days, purge, and let old episodes go."""
+
+import asyncio
+from collections.abc import Callable
+
+from reflectd.daemon.maintenance.deferred_work import DeferredWork, settle
+from reflectd.daemon.runtime.jobs import JobResult
+from reflectd.store.lessons.purging import SyncTimes
+from reflectd.store.store import Store
+
+
+class Lifecycle:
+    def __init__(self, store: Store, synced_at: Callable[[], SyncTimes], upkeep: DeferredWork) -> None:
+        self._upkeep = upkeep
+        self._store = store
+        self._synced_at = synced_at
+
+    async def run(self) -> JobResult:
+        store = self._store
+        updated = await settle(store)
+        sealed = 0
+        for day in store.usage.unsealed_days():
+            sealed += store.usage.seal(day)
+            await asyncio.sleep(0)
+        purged = store.purging.run(self._synced_at())
+        store.episodes.expire(store.clock())
+        store.deliveries.expire()
+        await self._upkeep.refresh()
+        summary = {"updated": updated, "sealed": sealed, "purged": len(purged), "lessons": store.lessons.counts()}
+        return JobResult(True, summary)

@@ -1,0 +1,34 @@
+"""What `doctor` does without asking a daemon."""
+
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+
+from reflectd.config.lock import holding
+from reflectd.config.paths import Paths, make_private
+from reflectd.config.settings import LoadedSettings
+from reflectd.daemon.maintenance.health_checks import check_files, check_policy
+from reflectd.store.db.database import Database
+from reflectd.store.log.identity import Identity
+from reflectd.store.log.policy import read_policy
+from reflectd.store.store import Store
+
+
+def examine(paths: Paths, loaded: LoadedSettings) -> list[dict[str, Any]]:
+    """Changes nothing, so a daemon may be running."""
+    database = paths.database(loaded.settings.core.lessons_db)
+    findings = check_files(paths, database)
+    if database.exists() and findings[0].ok:
+        with closing(Database.open_reader(database)) as reader:
+            findings += check_policy(loaded, read_policy(reader))
+    return list(map(asdict, findings))
+
+
+def rebuild(paths: Paths, loaded: LoadedSettings) -> int:
+    """Recreate the projections while no daemon runs. Gives the number of lessons."""
+    make_private(paths.data)
+    with holding(paths.lock):
+        database = paths.database(loaded.settings.core.lessons_db)
+        with closing(Store.open(database, Identity.load_or_create(paths.key))) as store:
+            store.projection.rebuild()
+            return sum(store.lessons.counts().values())

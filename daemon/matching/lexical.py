@@ -1,0 +1,126 @@
+"""How much it means that a text and a lesson share words.
+
+A word is worth -ln(p), where p is the share of lessons that would hold it. In a small store p comes mostly from
+a prior, and in a large one from the counts. Among n lessons, chance alone supplies evidence of about ln(n).
+"""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from reflectd.daemon.matching.word_weights import EVERYDAY, content_words
+from reflectd.store.search import terms
+from reflectd.store.search.keywords import Entry, Keywords
+
+# The prior counts as this many lessons, of which these shares hold a word.
+PRIOR_LESSONS = 200
+EVERYDAY_SHARE = 0.2
+SUBJECT_SHARE = 0.002
+EVERYDAY_WEIGHT = 0.5
+BODY_WEIGHT = 0.75
+# What the words of a typical prompt are worth together, and what is added to damp very short ones.
+TYPICAL_WORTH = 20.0
+BASE_WORTH = 3.0
+LENGTH_DAMPING = 0.25
+MARGIN_OVER_CHANCE = 0.8
+FEW_HOLDERS = 2
+SHORT_PROMPT_TERMS = 8
+# Chance is reckoned for a scope of at least and at most this many lessons.
+FEWEST_RIVALS, MOST_RIVALS = 25, 10_000
+# Nominating reads the index for the rarest words only, and stops at this many entries.
+MAX_POSTINGS = 1_500
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    word: str
+    stem: str
+    holders: int
+    worth: float
+    is_everyday: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    evidence: float  # the worth of the shared words
+    is_convincing: bool  # enough for a match with no other sign
+
+
+@dataclass(frozen=True)
+class Question:
+    terms: list[Term]
+    rivals: int  # lessons that might match by chance
+    worth: float
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(term.stem for term in self.terms)
+
+    @cached_property
+    def is_vague(self) -> bool:
+        return all(term.is_everyday for term in self.terms)
+
+
+class LexicalScorer:
+    def __init__(self, keywords: Keywords) -> None:
+        self._keywords = keywords
+        self._everyday = frozenset(keywords.stems(" ".join(EVERYDAY)))
+
+    def question(self, text: str, scope_size: int) -> Question:
+        by_stem = self._by_stem(text)
+        holders, total = self._keywords.frequencies(by_stem.values())
+        found = []
+        for stem, word in by_stem.items():
+            is_everyday = self.is_everyday(stem)
+            prior = PRIOR_LESSONS * (EVERYDAY_SHARE if is_everyday else SUBJECT_SHARE)
+            # Other projects' lessons can show that a word is common, but not make it rarer than the scope allows.
+            share = max((holders[word] + prior) / (total + PRIOR_LESSONS), 1 / (scope_size + PRIOR_LESSONS))
+            worth = -math.log(share) * (EVERYDAY_WEIGHT if is_everyday else 1)
+            found.append(Term(word, stem, holders[word], worth, is_everyday))
+        rivals = min(max(scope_size, FEWEST_RIVALS), MOST_RIVALS)
+        return Question(found, rivals, BASE_WORTH + sum(term.worth for term in found))
+
+    def is_everyday(self, stem: str) -> bool:
+        return stem in self._everyday or stem.isdigit()
+
+    def nominate(self, question: Question, members: Collection[int], count: int) -> list[int]:
+        """The members that share the most with the question's rarer words."""
+        shared: dict[int, float] = defaultdict(float)
+        postings = 0
+        for term in sorted((term for term in question.terms if term.holders), key=lambda term: term.holders):
+            postings += term.holders
+            if postings > MAX_POSTINGS and len(shared) >= min(count, len(members)):
+                break
+            for number in self._keywords.holding(term.word):
+                if number in members:
+                    shared[number] += term.worth
+        return heapq.nlargest(count, shared, key=shared.__getitem__)
+
+    def overlap(self, question: Question, entry: Entry) -> Overlap:
+        title = question.stems.intersection(self._keywords.stems(entry.title))
+        anywhere = title | question.stems.intersection(self._keywords.stems(entry.body))
+        shared = [term for term in question.terms if term.stem in anywhere]
+        evidence = sum(term.worth * (1 if term.stem in title else BODY_WEIGHT) for term in shared)
+        if all(term.is_everyday for term in shared):
+            return Overlap(evidence, False)
+        return Overlap(evidence, _beats_chance(question, evidence) or _names(question, title))
+
+    def _by_stem(self, text: str) -> dict[str, str]:
+        words = content_words(text)[: terms.MAX_TERMS]
+        return {stem: word for word in words for stem in self._keywords.stems(word)[:1]}
+
+
+def _beats_chance(question: Question, evidence: float) -> bool:
+    # A long prompt has more chances to share a word.
+    damping = math.pow(TYPICAL_WORTH / question.worth, LENGTH_DAMPING)
+    return evidence * damping >= math.log(question.rivals) + MARGIN_OVER_CHANCE
+
+
+def _names(question: Question, title: frozenset[str]) -> bool:
+    """The title holds all of the prompt, or a word of a short prompt that hardly any other lesson has."""
+    held = [term for term in question.terms if term.stem in title]
+    is_singled_out = any(term.holders <= FEW_HOLDERS and not term.is_everyday for term in held)
+    return len(held) == len(question.terms) > 1 or (is_singled_out and len(question.terms) <= SHORT_PROMPT_TERMS)

@@ -1,0 +1,187 @@
+"""Which lessons an agent should see now. Nothing here records usage.
+
+Words and meaning each nominate a few lessons of the scope, and only those are scored. Lesson numbers are good only
+until the next write, so nothing is awaited between reading a scope's members and naming the lessons.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import NamedTuple
+
+from reflectd.config.settings import Core
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.matching.failed_commands import FailedCommand
+from reflectd.daemon.matching.lexical import LexicalScorer, Overlap, Question
+from reflectd.daemon.matching.scoring import score
+from reflectd.daemon.matching.semantic import BRIEF_WAIT_S, PATIENT_WAIT_S, SemanticIndex, Sense
+from reflectd.daemon.matching.word_weights import content_words
+from reflectd.store.redaction import redact
+from reflectd.store.search.keywords import Entry, Keywords, Scope
+from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import Status
+
+# Nominees beyond the number asked for.
+BY_MEANING = 16
+BY_WORDS = 6
+BY_WORDS_ALONE = 40
+MAX_EXCLUDED = 200
+MAX_FIXES = 2
+# A secret that straddles the cut is recognised only whole.
+REDACTION_MARGIN_CHARS = 4_000
+FUSION_RANK = 10
+# What only the entity graph finds comes after the best direct hits, and before the weaker ones.
+BEFORE_LINKED = 3
+MAX_LINKED = 2
+
+
+@dataclass(frozen=True)
+class MatchHit:
+    id: str
+    title: str
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Match:
+    pointers: list[MatchHit]
+    degraded: bool
+    over_floor: int
+
+
+class _Found(NamedTuple):
+    rank: float
+    id: str
+    score: float | None = None
+
+
+class Matcher:
+    def __init__(
+        self, store: Store, settings: Core, scopes: Scopes, shared: SharedTier, meaning: SemanticIndex
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._scopes = scopes
+        self._shared = shared
+        self._meaning = meaning
+        self._keywords = Keywords(store.database)
+        self._wording = LexicalScorer(self._keywords)
+
+    async def match(
+        self,
+        query: str,
+        project: str | None,
+        *,
+        exclude: Collection[str] = (),
+        limit: int | None = None,
+        is_patient: bool = False,
+    ) -> Match:
+        """`is_patient` is for a caller that would rather wait some seconds for the embedder than get keywords."""
+        limit = limit or self._settings.match_max_pointers
+        scope = await self._scope(project)
+        found, degraded = await self._find(query, scope, limit + min(len(exclude), MAX_EXCLUDED), is_patient)
+        return self._answer(found, exclude, limit, degraded)
+
+    async def match_failure(
+        self, command: str, output: str, project: str | None, exclude: Collection[str] = ()
+    ) -> Match:
+        """By words alone whatever the mode, so there are no scores and it is never degraded."""
+        members = self._keywords.members(await self._scope(project))
+        failure = FailedCommand(command, output, self._keywords)
+        nominees = self._wording.nominate(self._wording.question(failure.text, len(members)), members, BY_WORDS_ALONE)
+        found = [_Found(fit, entry.id) for entry in self._keywords.entries(nominees) if (fit := failure.fit(entry))]
+        return self._answer(found, exclude, min(MAX_FIXES, self._settings.match_max_pointers), degraded=False)
+
+    async def search(self, text: str, statuses: Collection[Status], limit: int, own_project: str | None) -> list[str]:
+        """The full-text hits and the lessons that are close in meaning, fused by rank; then a few through the graph."""
+        hidden = await self._scopes.hidden()
+        close: list[str] = []
+        if self._meaning.is_available:
+            scope = Scope(None, self._spellings(hidden), statuses=tuple(statuses))
+            found, _ = await self._find(text, scope, limit, is_patient=True)
+            lessons = self._store.lessons.many(each.id for each in _best_first(found) if each.score is not None)
+            close = [
+                each.id for each in sorted(lessons, key=lambda each: not own_project or each.project != own_project)
+            ]
+        worded = [hit.lesson for hit in self._store.text.search(text, statuses, limit, own_project, hidden)]
+        fused: dict[str, float] = defaultdict(float)
+        for ranking in (worded, close):
+            for place, lesson in enumerate(ranking):
+                fused[lesson] += 1 / (FUSION_RANK + place)
+        best = sorted(fused, key=lambda lesson: -fused[lesson])[:limit]
+        reached = self._store.lessons.many(self._store.graph.reach(text, statuses))
+        linked = [each.id for each in reached if each.id not in best and each.project not in hidden][:MAX_LINKED]
+        return [*best[:BEFORE_LINKED], *linked, *best[BEFORE_LINKED:]][:limit]
+
+    async def _scope(self, project: str | None) -> Scope:
+        hidden = self._spellings(await self._scopes.hidden())
+        return Scope(self._spellings([project] if project else []), hidden, self._shared.ids)
+
+    def _spellings(self, projects: Collection[str]) -> frozenset[str]:
+        return frozenset(spelling for project in projects for spelling in self._store.projects.spellings(project))
+
+    def _cut(self, query: str) -> str:
+        length = self._settings.match_query_max_chars
+        # JSON can carry half of a surrogate pair, which no tokenizer takes.
+        text = query.lstrip()[: length + REDACTION_MARGIN_CHARS].encode(errors="replace").decode()
+        return (redact(text) if self._settings.embed_url else text)[:length]
+
+    async def _find(self, query: str, scope: Scope, wanted: int, is_patient: bool) -> tuple[list[_Found], bool]:
+        """The lessons over the floor, and whether keywords had to do."""
+        text = self._cut(query)
+        if not content_words(text):
+            return [], not self._meaning.is_available
+        await self._meaning.settle(PATIENT_WAIT_S if is_patient else BRIEF_WAIT_S)
+        # All that needs no vector is done while the embedder works.
+        started = self._meaning.start(text)
+        members = self._keywords.members(scope)
+        question = self._wording.question(text, len(members))
+        worded = self._wording.nominate(question, members, wanted + BY_WORDS_ALONE)
+        overlap = cache(partial(self._wording.overlap, question))
+        for entry in self._keywords.entries(worded[: wanted + BY_WORDS]) if started else ():
+            overlap(entry)
+        sense = await self._meaning.finish(started, is_patient=is_patient) if started else None
+        members = self._keywords.members(scope)
+        nominees, closeness = _nominees([each for each in worded if each in members], sense, members, wanted)
+        judged = (
+            self._judge(question, entry, overlap(entry), closeness.get(entry.number), scope)
+            for entry in self._keywords.entries(nominees)
+        )
+        return list(filter(None, judged)), sense is None
+
+    def _judge(
+        self, question: Question, entry: Entry, overlap: Overlap, closeness: float | None, scope: Scope
+    ) -> _Found | None:
+        lift = self._settings.match_shared_lift if entry.id in scope.shared else 1
+        floor = self._settings.match_min_similarity
+        if closeness is None:
+            # With no vector, it ranks as if its meaning had just reached the floor.
+            return _Found(score(floor, overlap, question) * lift, entry.id) if overlap.is_convincing else None
+        lifted = score(closeness, overlap, question) * lift
+        return _Found(lifted, entry.id, round(lifted, 4)) if lifted >= floor else None
+
+    def _answer(self, found: list[_Found], exclude: Collection[str], limit: int, degraded: bool) -> Match:
+        pointers: list[MatchHit] = []
+        for each in _best_first(found):
+            if len(pointers) == limit:
+                break
+            # Reading a lesson settles its strength, which may archive it.
+            if each.id not in exclude and (lesson := self._store.lessons.get(each.id)) and lesson.is_live:
+                pointers.append(MatchHit(lesson.id, lesson.title, each.score))
+        return Match(pointers, degraded, len(found))
+
+
+def _nominees(
+    worded: list[int], sense: Sense | None, members: frozenset[int], wanted: int
+) -> tuple[set[int], dict[int, float]]:
+    """The lessons to judge, and the closeness of those that have vectors."""
+    if sense is None:
+        return set(worded), {}
+    nominees = {*worded[: wanted + BY_WORDS], *sense.nominate(members, wanted + BY_MEANING)}
+    return nominees, sense.closeness(nominees)
+
+
+def _best_first(found: list[_Found]) -> list[_Found]:
+    return sorted(found, key=lambda each: (-each.rank, each.id))

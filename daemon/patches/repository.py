@@ -1,0 +1,177 @@
+"""Keeping each patch's record, workspace and snapshot in step, and free of forgotten text.
+
+The record is written between staging files and putting them in place, so `tidy` can finish after any kill.
+Nothing here awaits: an erasure never sees a half-made step.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.patches import snapshots
+from reflectd.daemon.patches.changes import Change
+from reflectd.daemon.patches.gate import Verdict
+from reflectd.daemon.patches.instruction_block import key_of
+from reflectd.daemon.patches.proposals import candidate
+from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot, Snapshots
+from reflectd.daemon.patches.working_tree import remove_tree
+from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, Workspace
+from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.store.local.patches import Intent, Patch, State
+from reflectd.store.store import Store
+
+_NEXT = {
+    State.READY: (State.READY, State.GATE_FAILED, State.MERGED, State.ROLLED_BACK, State.REJECTED),
+    State.GATE_FAILED: (State.READY, State.GATE_FAILED, State.REJECTED),
+    State.MERGED: (State.MERGED, State.ROLLED_BACK),
+    State.REJECTED: (),
+    State.ROLLED_BACK: (),
+}
+_EVENTS = {State.MERGED: "PatchMerged", State.REJECTED: "PatchRejected", State.ROLLED_BACK: "PatchRolledBack"}
+
+
+class PatchRepository:
+    def __init__(self, store: Store, bus: Bus, directory: Path) -> None:
+        self._store = store
+        self._records = store.patches
+        self._bus = bus
+        self.directory = directory
+        self.scratch = directory / "scratch"
+        self.snapshots = Snapshots(directory / "snapshots")
+        self._workspaces = directory / "workspaces"
+
+    def workspace(self, patch: Patch) -> Workspace:
+        return Workspace(self._workspaces / patch.id)
+
+    def file(self, patch: Patch, changes: Sequence[Change], verdict: Verdict) -> Patch:
+        """Keep a new or newly judged patch."""
+        if self._has_forgotten_lesson(patch):
+            raise ReflectdError("A lesson of this patch was forgotten meanwhile. Propose again without it.")
+        state = State.READY if verdict.passed else State.GATE_FAILED
+        _check_step(patch, state)
+        judged = replace(
+            patch, state=state, judged=verdict.subject, gate_command=verdict.command, gate_status=verdict.status
+        )
+        filed = self._write(judged, Contents(changes, verdict.output))
+        self._bus.publish("PatchGated" if patch.seal else "PatchProposed", {"id": patch.id, "state": state})
+        return filed
+
+    def _write(self, patch: Patch, contents: Contents) -> Patch:
+        # The checkout may hold a forgotten lesson, which must not come back from there.
+        is_forgotten, output = self._records.quotes_forgotten, contents.gate_output
+        quoted = {key: entry for change in contents.changes for key, entry in change.quoted().items()}
+        for key in filter(is_forgotten, quoted):
+            for line in filter(None, map(str.strip, quoted[key].removeprefix(f"- [{key}]").splitlines())):
+                output = output.replace(line, "(forgotten)")
+        changes = [change.masked(is_forgotten) for change in contents.changes]
+        keys = sorted(key for key in {*quoted, *map(key_of, patch.lessons)} if not is_forgotten(key))
+        workspace = self.workspace(patch)
+        seal = workspace.stage(Contents(changes, output), candidate(self._store, patch))
+        patch = self._records.save(replace(patch, seal=seal, quoted=tuple(keys)))
+        workspace.settle(patch)
+        return patch
+
+    def intend(self, patch: Patch, intent: Intent) -> Patch:
+        return self._records.save(replace(self._records.find(patch.id), intent=intent))
+
+    def keep_snapshot(self, patch: Patch, snapshot: Snapshot) -> None:
+        changes = [change.masked(self._records.quotes_forgotten) for change in snapshot.changes]
+        self.snapshots.write(patch.id, replace(snapshot, changes=changes))
+
+    def move(self, patch: Patch, state: State) -> Patch:
+        """Record an outcome, which ends any intent."""
+        held = self._records.find(patch.id)
+        _check_step(held, state)
+        was_written = state in (State.MERGED, State.ROLLED_BACK)
+        merged_at = held.merged_at or (self._store.clock() if was_written else None)
+        moved = self._records.save(replace(held, state=state, intent=None, merged_at=merged_at))
+        if state != held.state and state in _EVENTS:
+            self._bus.publish(_EVENTS[state], {"id": patch.id})
+        self._settle(moved)
+        self._prune_snapshots()
+        return moved
+
+    def discard(self, patch: Patch) -> None:
+        self._records.delete(patch.id)
+        self.workspace(patch).remove()
+
+    def tidy(self) -> None:
+        """At the start, before anything runs."""
+        remove_tree(self.scratch)
+        for directory in (self.scratch, self._workspaces, self.snapshots.directory):
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        patches = {patch.id: patch for patch in self._records.all()}
+        for path in self._workspaces.iterdir():
+            if path.stem not in patches and path.is_dir():
+                remove_tree(path)
+        for patch in patches.values():
+            self._settle(patch)
+        self._prune_snapshots()
+
+    def _settle(self, patch: Patch) -> None:
+        if patch.state == State.REJECTED:
+            self.workspace(patch).remove()
+        else:
+            self.workspace(patch).settle(patch)
+
+    def _prune_snapshots(self) -> None:
+        patches = self._records.all()
+        wanted = {patch.id for patch in patches if patch.intent}
+        merged = sorted((each for each in patches if each.state == State.MERGED), key=lambda each: each.merged_at or 0)
+        for checkout in {patch.checkout for patch in merged}:
+            wanted.update([patch.id for patch in merged if patch.checkout == checkout][-snapshots.KEPT :])
+        for path in self.snapshots.directory.iterdir():
+            if path.name not in wanted:
+                path.unlink()
+
+    def _has_forgotten_lesson(self, patch: Patch) -> bool:
+        return any(self._records.quotes_forgotten(key_of(lesson)) for lesson in patch.lessons)
+
+    def erase_forgotten(self) -> None:
+        """An open patch for a forgotten lesson is rejected. Elsewhere, a hash takes the place of its entry."""
+        for patch in self._records.all():
+            if patch.state == State.REJECTED or not any(map(self._records.quotes_forgotten, patch.quoted)):
+                continue
+            if patch.is_open and self._has_forgotten_lesson(patch):
+                if patch.intent:
+                    raise ReflectdError(f"Patch {patch.id} holds forgotten text until its merge has ended.")
+                self.move(patch, State.REJECTED)
+            elif patch.drafted_by_model:  # there is no telling where its code repeats the lesson
+                self.snapshots.remove(patch.id)
+                self._drop_workspace(patch)
+            else:
+                self._mask(patch)
+
+    def _mask(self, patch: Patch) -> None:
+        try:
+            self.keep_snapshot(patch, self.snapshots.read(patch.id))
+        except NoSnapshot:
+            self.snapshots.remove(patch.id)
+        try:
+            changes = self.workspace(patch).read(patch).changes
+        except DamagedWorkspace:
+            self._drop_workspace(patch)
+        else:
+            self._write(patch, Contents(changes, "The output was erased, since it may quote a forgotten lesson.\n"))
+
+    def _drop_workspace(self, patch: Patch) -> None:
+        self.workspace(patch).remove()
+        self._records.save(replace(patch, quoted=()))
+
+
+def _check_step(patch: Patch, state: State) -> None:
+    if state not in _NEXT[patch.state]:
+        raise wrong_state(patch)
+
+
+def wrong_state(patch: Patch) -> ReflectdError:
+    reasons = {
+        State.READY: "has not been merged. Approve or reject it.",
+        State.GATE_FAILED: f"has not passed its gate. `reflectd patch show {patch.id}` says why.",
+        State.MERGED: f"is merged already. `reflectd patch rollback {patch.id}` undoes it.",
+        State.REJECTED: "was rejected. Propose its lessons again if you want them.",
+        State.ROLLED_BACK: "was rolled back. Propose its lessons again if you want them.",
+    }
+    return ReflectdError(f"Patch {patch.id} {reasons[patch.state]}")

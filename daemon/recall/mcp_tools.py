@@ -1,0 +1,147 @@
+"""The four tools that an agent can call. Each answers with text for the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.lessons import verdicts
+from reflectd.daemon.lessons.echoes import echoed_lesson
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.rendering import notes, quoted
+from reflectd.daemon.matching.matcher import Matcher
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.upsert import CONVERSATION, Outcome
+from reflectd.store.model.drafts import BY_PERSON, Draft, Source
+from reflectd.store.model.events import Action
+from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import LIVE, Status
+
+METHOD = "agent"
+MAX_RESULTS = 20
+SEARCHED_BODY_CHARS = 600
+READ_BODY_CHARS = 20_000
+
+
+@dataclass(frozen=True)
+class Caller:
+    conversation: str | None
+    directory: str = ""
+    project: str = ""  # overrides the directory
+    refusal: str = ""  # why it may only read, if so
+
+
+class Tools:
+    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher) -> None:
+        self._store = store
+        self._scopes = scopes
+        self._matcher = matcher
+
+    async def search_lessons(self, caller: Caller, query: str, limit: int = 5, include_archived: bool = False) -> str:
+        project = await self._project(caller)
+        statuses: tuple[Status, ...] = (*LIVE, "archived") if include_archived else LIVE
+        found = await self._matcher.search(query, statuses, min(max(limit, 1), MAX_RESULTS), project)
+        return (
+            self._deliver(caller, project, self._store.lessons.many(found), SEARCHED_BODY_CHARS) or "No lesson matches."
+        )
+
+    async def get_lessons(self, caller: Caller, ids: list[str]) -> str:
+        if not 0 < len(ids) <= MAX_RESULTS:
+            raise ReflectdError(f"Give between 1 and {MAX_RESULTS} ids, not {len(ids)}.")
+        project = await self._project(caller)
+        found = {name: self._readable(name) for name in ids}
+        lessons = list({lesson.id: lesson for lesson in found.values() if lesson}.values())
+        unknown = _unknown([name for name, lesson in found.items() if not lesson])
+        if not lessons:
+            raise ReflectdError(unknown)
+        return f"{self._deliver(caller, project, lessons, READ_BODY_CHARS)}\n{unknown}".strip()
+
+    def _readable(self, name: str) -> Lesson | None:
+        """What stands for that lesson now, unless a person has yet to accept it or has rejected it."""
+        lessons = self._store.lessons
+        lesson = lessons.get(verdicts.lesson_named(self._store, name) or "")
+        while lesson and lesson.status in ("merged", "superseded"):
+            lesson = lessons.get(lesson.superseded_by or lesson.survivor)
+        return lesson if lesson and (lesson.is_live or lesson.status == "archived") else None
+
+    def _deliver(self, caller: Caller, project: str | None, lessons: Sequence[Lesson], body_chars: int) -> str:
+        if not caller.refusal:
+            with self._store.database.bookkeeping():
+                self._store.usage.record([(each.id, Action.RETRIEVE) for each in lessons], caller.conversation, project)
+                if caller.conversation:
+                    self._store.deliveries.add(caller.conversation, [each.id for each in lessons], read=True)
+        return notes([quoted(lesson, body_chars, self._label(lesson, project)) for lesson in lessons])
+
+    def _label(self, lesson: Lesson, project: str | None) -> str:
+        labels = []
+        if lesson.project and lesson.project != project:
+            labels.append(f"project {self._store.projects.name(lesson.project)}")
+        if not lesson.is_live:
+            labels.append(lesson.status)
+        return ", ".join(labels)
+
+    async def rate_lessons(
+        self, caller: Caller, useful: list[str] | None = None, not_useful: list[str] | None = None
+    ) -> str:
+        project = await self._project(caller, to_write=True)
+        found, unknown = verdicts.judged(self._store, useful or (), not_useful or ())
+        if unknown and not found:
+            raise ReflectdError(_unknown(unknown))
+        if not found:
+            raise ReflectdError("Nothing was recorded. Give each lesson's id in either useful or not_useful.")
+        recorded = verdicts.record_live(self._store, found, caller.conversation, project)
+        repeats = f" {len(found) - recorded} had been counted already." if recorded < len(found) else ""
+        return f"Recorded {recorded} verdict{'s' * (recorded != 1)}.{repeats} {_unknown(unknown)}".strip()
+
+    async def add_lesson(
+        self,
+        caller: Caller,
+        title: str,
+        body: str = "",
+        scope: Literal["project", "global"] = "project",
+        supersedes: str | list[str] | None = None,
+    ) -> str:
+        here = await self._project(caller, to_write=True)
+        project = here if scope == "project" else None
+        old = [
+            self._lesson(name) for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name
+        ]
+        held = self._store.lessons.titled(project, title)
+        if not old and (echo := echoed_lesson(self._store, filter(None, [caller.conversation]), title, held)):
+            return f"Not added: it repeats lesson {echo.id}. Rate that one, or name it in supersedes."
+        # An agent can be misled by what it reads, so what reaches further than its project waits for the person.
+        needs_review = project is None or any(
+            each.content.method == BY_PERSON or each.project != project for each in old
+        )
+        sources = (Source(CONVERSATION, caller.conversation),) if caller.conversation else ()
+        draft = Draft(
+            title, body, project, state="proposed" if needs_review else "active", method=METHOD, sources=sources
+        )
+        learned = self._store.learning.learn(draft, supersedes=[each.id for each in old])
+        if learned.outcome == Outcome.FORGOTTEN:
+            raise ReflectdError("Not added: the person erased this lesson.")
+        status = self._store.lessons.find(learned.id).status
+        verb = "Added" if learned.outcome == Outcome.NEW else "Already known as"
+        return (
+            f"{verb} lesson {learned.id} ({'proposed: it waits for the person' if status == 'proposed' else status})."
+        )
+
+    def _lesson(self, name: str) -> Lesson:
+        if lesson := verdicts.lesson_named(self._store, name):
+            return self._store.lessons.find(self._store.lessons.find(lesson).survivor)
+        raise ReflectdError(_unknown([name]))
+
+    async def _project(self, caller: Caller, *, to_write: bool = False) -> str | None:
+        if to_write and caller.refusal:
+            raise ReflectdError(caller.refusal)
+        if caller.project:
+            return await self._scopes.reported(caller.project, register=to_write)
+        return await self._scopes.working_in(caller.directory, register=to_write)
+
+
+def _unknown(names: Sequence[str]) -> str:
+    return (
+        f"No lesson has the id {', '.join(name[:40] for name in names)}. Use the id in square brackets."
+        if names
+        else ""
+    )

@@ -1,0 +1,97 @@
+"""The phrases around an order that tell how long and where it holds."""
+
+import re
+from functools import lru_cache
+
+from msgspec import Struct
+
+from reflectd.daemon.rules.titles import masked
+from reflectd.daemon.text.patterns import PrefilteredPattern
+from reflectd.daemon.text.vocabulary import pattern
+
+_PLACE = r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?|monorepo|workspace)"
+_EVERYWHERE = PrefilteredPattern(
+    rf"""\b(?:(?:this (?:goes|applies|holds)|that goes|and that's) )?(?:in|for|across|on|to)
+     (?:(?:all|every|any|each)(?: of)?(?: my| our| the)? {_PLACE}|(?:my )?(?:projects|repos))
+    (?: (?:I|we|you) (?:work on|have|touch))?\b
+    |\b(?:no matter|regardless of|whatever) (?:the |which |what )?{_PLACE}\b|^(?:globally|everywhere)\b
+    |\bas a global (?:rule|preference)\b|^global (?:rule|preference)\b""",
+    needs="project|repo|base|workspace|global|everywhere",
+)
+_STANDING = PrefilteredPattern(
+    r"""\b(?:from (?:now|here) on(?:wards?| out)?|(?:going|moving) forwards?|henceforth
+    |in (?:the )?future(?: sessions| conversations)?(?! \w+s\b|.*\bwill\b)
+    |for (?:the )?future(?: reference)?(?! \w+s\b)
+    |(?:for )?next time(?! (?:the|it|I|we)\b)|as a (?:general )?rule(?: of thumb)?)\b
+    |^(?:in general|(?:new |general |house |team |ground |one |standing )?(?:rule|convention|policy)(?=:)
+    |(?:our|the|my) (?:rule|convention|policy|standard)(?: here)? is(?: to| that)?
+    |(?:a )?note (?:for later|to self)|for later(?=:)|make a note(?: of this| that)?
+    |remember(?: this| that)?(?! (?:to|when|how|what|the time)\b)|(?:keep|bear) in mind(?: that)?
+    |(?:I|I've|I have) (?:already |just )?(?:told|keep telling) you
+    (?: (?:before|already|twice|\w+ times))?(?: that)?
+    |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)
+    |[,;] (?:that's|that is|it's) (?:our|the|a) (?:team |house |hard )?(?:convention|rule|policy|standard)\W*$""",
+    needs="from |forward|hencef|future|time|rule|general|convention|policy|standard|note|later|remember|mind| you",
+)
+_HERE = PrefilteredPattern(
+    rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|package|crate|app|team|company|org)\b
+    |\b(?:around )?here(?=$|[,.;!]| (?:not|never|instead|because|so|we|[—–-]))|^here(?=,? we )""",
+    needs="this |our |here",
+)
+_CORRECTION = pattern(
+    r"""^(?:(?:no+(?: no+)*|nope|nah|wrong|stop|wait|again|ugh|argh)(?:[,.!:]+| [—–-]|$)
+    |(?:no|nope|nah)(?= (?:we|use|don't|never|always|you|I)\b)|actually\b|as I said\b|like I said\b
+    |you (?:keep \w+ing|\w+ed|did)\b[^,.;]{0,60} again\b
+    |(?:that's|that is|this is|thats) (?:wrong|incorrect|not (?:right|correct|how we \w+ \w+)))"""
+)
+_FILLER = pattern(
+    r"""^(?:[\s,.:;!—–]|- |(?:ok|okay|oh|ah|hey|hi|hm+|yes|yeah|yep|also|and|but|so|well|just|btw|by the way
+    |fyi|ps|thanks|thank you|great|good|nice|cool|perfect|looks good|lgtm|sorry|dude|seriously|look
+    (?=,)|(?:one|another) (?:more |last )?thing(?: tho(?:ugh)?)?|for the record
+    |heads up|note that|just so you know|ugh|oops
+    |(?:quick |small |side )?(?:note|important|reminder|tip|nit|feedback)(?=:)|generally)\b(?![-/]))+"""
+)
+_FOR_NOW = PrefilteredPattern(
+    r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+
+    |this (?:time|once|one|week|sprint|session|conversation|chat|task|PR|change|commit|branch|ticket|run|fix
+    |refactor|feature|step|case|review)|for the time being|in the meantime|until (?:I|we|the)|never ?mind
+    |for the rest of|yesterday|this morning|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)|\bnow\W*$"""
+)
+
+
+class Marks(Struct, frozen=True):
+    standing: bool = False  # "from now on"
+    everywhere: bool = False  # "in all my projects"
+    here: bool = False  # "in this repo"
+    correction: bool = False  # "no, ..."
+
+    def __or__(self, other: "Marks") -> "Marks":
+        return Marks(
+            self.standing or other.standing,
+            self.everywhere or other.everywhere,
+            self.here or other.here,
+            self.correction or other.correction,
+        )
+
+
+@lru_cache(maxsize=8)  # a sentence is peeled again as its own first clause, and a heading for each of its items
+def peel(text: str) -> tuple[str, Marks]:
+    """Remove fillers and markers, and report the markers."""
+    seen: set[object] = set()
+    before = None
+    while text != before:
+        before = text
+        for marker in (_CORRECTION, _EVERYWHERE, _STANDING, _HERE, _FILLER):
+            if match := marker.search(masked(text)):
+                seen.add(marker)
+                text = _without(text, match)
+    return text, Marks(_STANDING in seen, _EVERYWHERE in seen, _HERE in seen, _CORRECTION in seen)
+
+
+def is_for_now(text: str) -> bool:
+    return bool(_FOR_NOW.search(masked(text)))
+
+
+def _without(text: str, match: re.Match[str]) -> str:
+    head, tail = text[: match.start()].rstrip(" ,"), text[match.end() :].lstrip()
+    return f"{head}{'' if tail[:1] in ',.;:!?' else ' '}{tail}".strip()

@@ -1,0 +1,1 @@
+"""What every feature runs on: jobs, the scheduler, events, logs and subprocesses."""

@@ -1,0 +1,96 @@
+"""Running jobs: one of each kind at a time, each recorded, none lost with the client that asked for it."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.store.local.job_runs import RunOutcome, Runs
+
+logger = logging.getLogger(__name__)
+
+Progress = Callable[[int, int], None]  # done, total
+
+
+@dataclass(frozen=True)
+class JobResult:
+    did_something: bool
+    summary: dict[str, Any] = field(default_factory=dict)  # recorded: counts and ids, never a lesson's text
+    failures: Sequence[str] = ()
+    is_out_of_budget: bool = False
+
+    @property
+    def outcome(self) -> RunOutcome:
+        if self.failures:
+            return RunOutcome.FAILED
+        if self.is_out_of_budget:
+            return RunOutcome.WAITING
+        return RunOutcome.OK if self.did_something else RunOutcome.NOTHING
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "outcome": self.outcome,
+            "progressed": self.did_something,
+            **self.summary,
+            "failures": list(self.failures),
+        }
+
+
+Work = Callable[[], Awaitable[JobResult]]
+
+
+class Jobs:
+    def __init__(self, runs: Runs, failures: ErrorReporter, bus: Bus | None = None) -> None:
+        self._bus = bus or Bus(time.time)
+        self._runs = runs
+        self._failures = failures
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._tasks: set[asyncio.Task[JobResult]] = set()
+
+    def start(self, name: str, work: Work) -> asyncio.Task[JobResult]:
+        task = asyncio.create_task(self._run(name, work), name=name)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def run(self, name: str, work: Work) -> JobResult:
+        """A failure is in the result, and in the error sink; it is never raised."""
+        return await asyncio.shield(self.start(name, work))
+
+    def is_running(self, name: str) -> bool:
+        return any(task.get_name() == name for task in self._tasks)
+
+    async def _run(self, name: str, work: Work) -> JobResult:
+        async with self._locks[name]:
+            try:
+                return await self._recorded(name, work)
+            except Exception as error:  # the run itself could not be recorded
+                return JobResult(False, failures=[self._failures.report_exception(name, error)])
+
+    async def _recorded(self, name: str, work: Work) -> JobResult:
+        run = self._runs.start(name)
+        self._bus.publish("JobStarted", {"job": name})
+        try:
+            result = await work()
+        except asyncio.CancelledError:
+            self._runs.finish(run, RunOutcome.INTERRUPTED, {})
+            raise
+        except Exception as error:
+            result = JobResult(False, failures=[self._failures.describe(error)])
+        for failure in result.failures:
+            self._failures.report(name, "job_failed", failure)
+        self._runs.finish(run, result.outcome, {**result.summary, "failed": len(result.failures)})
+        self._bus.publish("JobFinished", {"job": name, "outcome": result.outcome})
+        if result.did_something:
+            logger.info("%s: %s", name, result.outcome)
+        return result
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)

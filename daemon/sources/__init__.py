@@ -1,1 +1,0 @@
-"""Read-only, incremental readers of the agents' history."""

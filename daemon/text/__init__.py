@@ -1,0 +1,1 @@
+"""Analysing short texts and command lines."""

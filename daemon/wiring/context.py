@@ -1,0 +1,46 @@
+"""What each feature is given, and the places where it plugs in."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from reflectd.config.checks import CheckResult
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Settings
+from reflectd.daemon.lessons.presentation import Presenter
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.jobs import Jobs
+from reflectd.daemon.runtime.scheduler import Recurring
+from reflectd.store.store import Store
+
+Step = Callable[[], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Services:
+    paths: Paths
+    settings: Settings
+    store: Store
+    failures: ErrorReporter
+    bus: Bus
+    jobs: Jobs
+    scopes: Scopes
+    shared: SharedTier
+    presenter: Presenter
+
+
+@dataclass(frozen=True)
+class Registry:
+    stack: AsyncExitStack  # unwound at shutdown, and when the settings change
+    operations: dict[str, object] = field(default_factory=dict)  # groups of /api methods
+    routes: list[web.RouteDef] = field(default_factory=list)  # further routes on the socket
+    recurring: list[Recurring] = field(default_factory=list)
+    refreshers: list[Step] = field(default_factory=list)  # after writes have paused, and at each tick
+    erasers: list[Step] = field(default_factory=list)  # each removes forgotten text from one kind of copy
+    status: dict[str, Callable[[], object]] = field(default_factory=dict)  # further keys of `status`
+    checks: list[Callable[[], Awaitable[list[CheckResult]]]] = field(default_factory=list)  # for `doctor`

@@ -1,0 +1,155 @@
+"""Every write to a lesson's document."""
+
+import math
+import secrets
+from collections.abc import Iterable, Mapping
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store.db.database import Database
+from reflectd.store.lessons.queries import Lesson, Lessons
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.records import Kind
+from reflectd.store.model import crdt, validation
+from reflectd.store.model.drafts import Entity, Relation, Source
+from reflectd.store.model.events import Action
+from reflectd.store.model.lesson_document import Init, Mark, edit_values, init_values, member_values, source_key
+from reflectd.store.usage.recorder import Usage
+
+_Changes = dict[str, str | float | bool]
+
+
+class Editor:
+    def __init__(self, database: Database, log: RecordLog, lessons: Lessons, usage: Usage) -> None:
+        self._db = database
+        self._log = log
+        self._lessons = lessons
+        self._usage = usage
+
+    def create(self, lesson: str, init: Init) -> None:
+        """For `Learning`, which has checked the draft and the tombstones. A lesson may be created more than once."""
+        self._write(lesson, init_values(init))
+
+    def add_sources(self, held: Lesson, sources: Iterable[Source]) -> None:
+        known = set(map(source_key, held.content.sources))
+        fresh = [source for source in sources if source_key(source) not in known]
+        self._write(held.id, member_values(sources=fresh[: max(validation.MAX_SOURCES - len(known), 0)]))
+
+    def edit(
+        self,
+        lesson: str,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        category: str | None = None,
+        project: str | None = None,
+        importance: float | None = None,
+        tags: Iterable[str] | None = None,
+        by_person: bool = True,
+    ) -> None:
+        """None keeps a field, and the project "" makes the lesson global. Giving a field settles its clash."""
+        content = self._lessons.find(lesson).content
+        given = {
+            "title": None if title is None else validation.clean_title(title),
+            "body": None if body is None else validation.clean_body(body),
+            "category": None if category is None else validation.clean_name(category, "category"),
+            "importance": None if importance is None else validation.clean_share(importance, "importance"),
+            "project": project,
+        }
+        held = {key: getattr(content, key) for key in given} | {"project": content.project or ""}
+        changes: _Changes = {
+            key: value
+            for key, value in given.items()
+            if value is not None and (value != held[key] or key in content.clashes)
+        }
+        if tags is not None:
+            wanted = validation.clean_tags(tags)
+            changes |= {f"tag/{tag}": tag in wanted for tag in sorted(set(wanted) ^ set(content.tags))}
+        self._change(lesson, changes, by_person)
+
+    def annotate(self, lesson: str, entities: tuple[Entity, ...], relations: tuple[Relation, ...]) -> None:
+        """Add entities and relations."""
+        content = self._lessons.find(lesson).content
+        new_entities = [entity for entity in validation.clean_entities(entities) if entity not in content.entities]
+        new_relations = [link for link in validation.clean_relations(relations) if link not in content.relations]
+        self._write(lesson, member_values(entities=new_entities, relations=new_relations))
+
+    def restore(self, lesson: str) -> None:
+        """Make a lesson live, at the base strength or more: accept it, or undo what retired it."""
+        held = self._lessons.find(lesson)
+        content, survivor = held.content, self._lessons.find(held.survivor)
+        changes: _Changes = {key: "" for key in ("merged_into", "superseded_by") if getattr(content, key)}
+        if content.state != "active":
+            changes["state"] = "active"
+        with self._db.transaction():
+            self._change(lesson, changes, by_person=True)
+            self._record_restore(lesson)
+            if survivor.id != held.id and self._lessons.find(survivor.id).survivor == held.id:
+                # They were merged both ways, and opening the cycle gave the other pointer its effect.
+                self._change(survivor.id, {"merged_into": ""}, by_person=True)
+            if content.state == "proposed":
+                for old in self._lessons.many(content.supersedes):
+                    if old.survivor != held.id:
+                        self.supersede(old.survivor, lesson, by_person=True)
+
+    def _record_restore(self, lesson: str) -> None:
+        self._usage.record([(lesson, Action.RESTORE)], secrets.token_hex(8))
+
+    def reject(self, lesson: str) -> None:
+        if self._lessons.find(lesson).content.state != "rejected":
+            self._change(lesson, {"state": "rejected"}, by_person=True)
+
+    def mark(self, lesson: str, mark: Mark) -> None:
+        """Pin it to the shared tier, drop it from there, or neither."""
+        before = self._lessons.find(lesson).content.mark
+        if before != mark:
+            with self._db.transaction():
+                self._change(lesson, {"mark": mark}, by_person=True)
+                if before == "pin":
+                    self._record_restore(lesson)
+
+    def merge(self, lesson: str, into: str, *, by_person: bool = False) -> None:
+        """The lesson's events count for the other from now on. `restore` undoes it."""
+        duplicate, survivor = self._distinct(lesson, into, "merged into")
+        with self._db.transaction():
+            self._change(duplicate.id, {"merged_into": survivor.id, "merged_at": self._after(survivor)}, by_person)
+            if duplicate.content.mark and not survivor.content.mark:
+                self._change(survivor.id, {"mark": duplicate.content.mark}, by_person)
+
+    def supersede(self, lesson: str, by: str, *, at: float | None = None, by_person: bool = False) -> None:
+        """`at` is the time of the evidence; only later evidence, or `restore`, brings the lesson back."""
+        old, new = self._distinct(lesson, by, "superseded by")
+        at = self._after(new) if at is None else at
+        if old.superseded_by != new.id or old.content.superseded_at < at:
+            # A survivor's own merge is void, yet it would hide this pointer.
+            void: _Changes = {"merged_into": ""} if old.content.merged_into else {}
+            self._change(old.id, {**void, "superseded_by": new.id, "superseded_at": float(at)}, by_person)
+
+    def reinstate(self, lesson: str) -> None:
+        """Undo a supersession on later evidence. Unlike `restore`, it is not a person's act and adds no strength."""
+        self._change(lesson, {"superseded_by": ""}, by_person=False)
+
+    def _after(self, target: Lesson) -> float:
+        """Now, or just after the target's own pointer if a fast clock wrote that: a cycle loses its oldest."""
+        content = target.content
+        theirs = content.merged_at if content.merged_into else content.superseded_at if content.superseded_by else 0
+        return max(self._log.clock(), math.nextafter(theirs, math.inf))
+
+    def _distinct(self, lesson: str, other: str, relation: str) -> tuple[Lesson, Lesson]:
+        first, second = (self._lessons.find(self._lessons.find(name).survivor) for name in (lesson, other))
+        if first.id == second.id:
+            raise ReflectdError(f"Lesson {first.id[:8]} cannot be {relation} itself. Name two different lessons.")
+        return first, second
+
+    def _change(self, lesson: str, changes: Mapping[str, str | float | bool], by_person: bool) -> None:
+        if changes:
+            document = self._lessons.document(lesson)
+            self._write(lesson, edit_values(document, changes, self._log.clock(), self._device, by_person))
+
+    def _write(self, lesson: str, values: crdt.Values) -> None:
+        document = bytes.fromhex(lesson)
+        if values and (change := crdt.next_change(self._log.changes(Kind.LESSON, document), values)):
+            self._log.append(Kind.LESSON, document, change)
+
+    @property
+    def _device(self) -> str:
+        return self._log.identity.id.hex()

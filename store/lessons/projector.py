@@ -1,0 +1,136 @@
+"""Projecting lesson documents into rows, and resolving the pointers between them."""
+
+import msgspec
+
+from reflectd.store.db.database import Database
+from reflectd.store.log.ledger import Ledger
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.records import Kind
+from reflectd.store.model import crdt, ids
+from reflectd.store.model.drafts import BY_PERSON
+from reflectd.store.model.lesson_document import Content, read_content
+from reflectd.store.model.redirects import Pointer, chain_end, without_cycles
+from reflectd.store.search.graph import Graph
+from reflectd.store.search.terms import indexed_text
+from reflectd.store.usage.strength_cache import StrengthCache
+
+CONTENT = msgspec.json.Decoder(Content)
+
+
+class LessonProjector:
+    def __init__(self, database: Database, log: RecordLog, ledger: Ledger, standings: StrengthCache) -> None:
+        self._db = database
+        self._graph = Graph(database)
+        self._log = log
+        self._ledger = ledger
+        self._standings = standings
+
+    def project(self, lessons: set[str]) -> None:
+        written: dict[int, Content] = {}
+        for lesson in sorted(lessons):
+            content = read_content(crdt.read(self._log.changes(Kind.LESSON, bytes.fromhex(lesson))))
+            if content is None:
+                self.drop(lesson)
+            else:
+                written[self._write(lesson, content)] = content
+        self.relink(lessons)
+        # Last and together: FTS5 writes out a segment whenever a statement with a trigger follows its insert.
+        for number, content in sorted(written.items()):
+            self._index_text(number, content)
+
+    def _write(self, lesson: str, content: Content) -> int:
+        target = content.merged_into or content.superseded_by
+        own = {
+            "project": content.project,
+            "title_key": ids.text_key(content.title),
+            "text_key": ids.text_key(content.title, content.body),
+            "points_to": ids.family(target) or None,
+            "mark": content.mark,
+            "clashing": bool(content.clashes),
+            "created": content.created,
+            "born": content.born,
+            "state": content.state,
+            "by_person": content.method == BY_PERSON,
+            "touched": content.touched,
+        }
+        number: int = self._db.value(
+            f"""INSERT INTO lessons (id, survivor, strength, status, {", ".join(own)})
+                VALUES (?1, ?1, 0, 'proposed'{", ?" * len(own)}) ON CONFLICT (id)
+                DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in own)} RETURNING number""",
+            *(lesson, *own.values()),
+        )
+        self._graph.project(lesson, self._content(number), content)
+        encoded = msgspec.json.encode(content).decode()
+        self._db.run("INSERT OR REPLACE INTO lesson_content VALUES (?, ?)", number, encoded)
+        self._db.run_many("INSERT OR IGNORE INTO carried VALUES (?, ?)", [(old, lesson) for old in content.carried])
+        return number
+
+    def _content(self, number: int) -> Content | None:
+        encoded = self._db.value("SELECT content FROM lesson_content WHERE number = ?", number)
+        return CONTENT.decode(encoded) if encoded else None
+
+    def _index_text(self, number: int, content: Content) -> None:
+        keywords = " ".join([*content.tags, *(entity.name for entity in content.entities if content.is_described)])
+        text = tuple(map(indexed_text, (content.title, content.body, keywords)))
+        # A secure delete is slow, so a new verdict or source must not cause one.
+        if text != self._db.row("SELECT title, body, keywords FROM lesson_text WHERE rowid = ?", number):
+            sql = "INSERT OR REPLACE INTO lesson_text (rowid, title, body, keywords) VALUES (?, ?, ?, ?)"
+            self._db.run(sql, number, *text)
+
+    def drop(self, lesson: str) -> None:
+        """Remove the lesson's rows. The caller relinks afterwards."""
+        # Its events stop counting for the survivor, to which no row leads once this one has gone.
+        sql = "UPDATE lessons SET as_of = NULL WHERE survivor = (SELECT survivor FROM lessons WHERE id = ?)"
+        self._db.run(sql, lesson)
+        number = self._db.value("DELETE FROM lessons WHERE id = ? RETURNING number", lesson)
+        if number is not None:
+            self._standings.revision += 1
+            self._graph.project(lesson, self._content(number), None)
+            self._db.run("DELETE FROM lesson_content WHERE number = ?", number)
+            self._db.run("DELETE FROM lesson_text WHERE rowid = ?", number)
+            self._db.run("DELETE FROM carried WHERE lesson = ?", lesson)
+            self._db.run("DELETE FROM archived_sightings WHERE lesson = ?", lesson)
+
+    def relink(self, lessons: set[str]) -> None:
+        """Work out who survives among these lessons and all that are, or just were, connected to them."""
+        neighbours = self._connected(lessons)
+        pointers: dict[str, Pointer] = {}
+        merged: set[str] = set()
+        for lesson in (lesson for lesson, points in neighbours.items() if points):
+            sql = "SELECT content FROM lessons JOIN lesson_content USING (number) WHERE id = ?"
+            content = CONTENT.decode(self._db.value(sql, lesson))
+            target = self._ledger.current_generation(content.merged_into or content.superseded_by)
+            # A pointer to a lesson that is erased, or has not arrived, is ignored.
+            if target in neighbours:
+                at = content.merged_at if content.merged_into else content.superseded_at
+                pointers[lesson] = Pointer(at, target)
+            if content.merged_into:
+                merged.add(lesson)
+        targets = without_cycles(pointers)
+        merges = {lesson: target for lesson, target in targets.items() if lesson in merged}
+        survivors = {lesson: chain_end(merges, lesson) for lesson in neighbours}
+        successors = {lesson: survivors[target] for lesson, target in targets.items() if lesson not in merged}
+        self._db.run_many(
+            """UPDATE lessons SET survivor = ?1, superseded_by = ?2
+               WHERE id = ?3 AND (survivor, superseded_by) IS NOT (?1, ?2)""",
+            [(survivor, successors.get(lesson), lesson) for lesson, survivor in survivors.items()],
+        )
+        self._standings.recompute(set(survivors.values()))
+
+    def _connected(self, lessons: set[str]) -> dict[str, bool]:
+        """Each connected lesson, and whether it has a pointer."""
+        found: dict[str, bool] = {}
+        families = set(map(ids.family, lessons))
+        waiting = list(families)
+        while waiting:
+            family = waiting.pop()
+            for lesson, points_to, survivor in self._db.rows(
+                """SELECT id, points_to, survivor FROM lessons
+                   WHERE id BETWEEN ?1 AND ?2 OR survivor BETWEEN ?1 AND ?2 OR points_to = ?3""",
+                *(*ids.family_range(family), family),
+            ):
+                found[lesson] = points_to is not None
+                linked = {ids.family(other) for other in (lesson, points_to, survivor) if other}
+                waiting += linked - families
+                families |= linked
+        return found

@@ -1,0 +1,128 @@
+"""Purging long-archived lessons, guarded so that an absent device, a wrong clock or a bad policy destroys nothing."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from reflectd.store.days import day_of
+from reflectd.store.db.database import Database, as_array
+from reflectd.store.lessons.projector import LessonProjector
+from reflectd.store.log.ledger import Entry, Ledger, Topic
+from reflectd.store.log.policy import PolicyDocument
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.records import Kind
+from reflectd.store.model import crdt
+from reflectd.store.model.events import REVIVING
+from reflectd.store.usage.strength_cache import GROUP_IDS, StrengthCache
+
+MIN_SIGHTINGS = 7
+
+# For each member, when this device last began a reconciliation with it that then completed.
+SyncTimes = Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    lessons: int
+    waiting_for: list[str]
+
+
+class Purging:
+    def __init__(
+        self,
+        database: Database,
+        log: RecordLog,
+        ledger: Ledger,
+        policy: PolicyDocument,
+        standings: StrengthCache,
+        index: LessonProjector,
+    ) -> None:
+        self._db = database
+        self._log = log
+        self._ledger = ledger
+        self._policy = policy
+        self._standings = standings
+        self._index = index
+
+    def run(self, synced_at: SyncTimes) -> list[str]:
+        """Count today for each archived lesson, and purge those that are due. Gives the purged ids."""
+        self._standings.settle()
+        with self._db.transaction():
+            self._count_sightings()
+            due = [
+                survivor
+                for survivor, due_at in self._due()
+                if not self._not_synced_since(due_at, synced_at) and not self._is_worth_keeping(survivor)
+            ]
+            sql = "SELECT id FROM lessons WHERE survivor IN (SELECT value FROM json_each(?))"
+            doomed = self._db.column(sql, as_array(due))
+            self._ledger.write(Entry(Topic.PURGE, lesson) for lesson in doomed)
+        return doomed
+
+    def backlog(self, synced_at: SyncTimes) -> Backlog:
+        """What would be purged, were it not for members that have not been heard from since it fell due."""
+        holders = [self._not_synced_since(due_at, synced_at) for _, due_at in self._due()]
+        return Backlog(sum(map(bool, holders)), sorted({name for names in holders for name in names}))
+
+    def _count_sightings(self) -> None:
+        now = self._log.clock()
+        self._db.run(
+            """DELETE FROM archived_sightings WHERE lesson NOT IN (SELECT id FROM lessons WHERE status = 'archived')
+               OR lesson IN (SELECT survivor FROM lessons WHERE touched)"""
+        )
+        self._db.run(
+            """INSERT INTO archived_sightings SELECT id, 1, ?1, NULL FROM lessons
+               WHERE status = 'archived' AND id NOT IN (SELECT survivor FROM lessons WHERE touched)
+               ON CONFLICT DO UPDATE SET days = days + 1, last_day = ?1 WHERE last_day != ?1""",
+            day_of(now),
+        )
+        needed = max(MIN_SIGHTINGS, self._policy.get().purge_ttl_days)
+        # A time that a fast clock left in the future is one that no sync could follow.
+        sql = "UPDATE archived_sightings SET due_at = ?1 WHERE days >= ?2 AND (due_at ISNULL OR due_at > ?1)"
+        self._db.run(sql, now, needed)
+
+    def _due(self) -> list[tuple[str, float]]:
+        return self._db.rows("SELECT lesson, due_at FROM archived_sightings WHERE due_at NOTNULL")
+
+    def _not_synced_since(self, due_at: float, synced_at: SyncTimes) -> list[str]:
+        # A time in the future was taken from a fast clock, and proves nothing.
+        now = self._log.clock()
+        return [name for name, at in synced_at.items() if at is None or not due_at <= at <= now]
+
+    def restart_counts(self) -> None:
+        self._db.run("DELETE FROM archived_sightings")
+
+    def _is_worth_keeping(self, survivor: str) -> bool:
+        self._standings.settle_one(survivor)
+        return bool(
+            self._db.value(
+                f"""SELECT 1 FROM lessons WHERE survivor = ?1 AND (touched OR status IN ('active', 'core', 'proposed'))
+                    UNION ALL SELECT 1 FROM events WHERE lesson IN ({GROUP_IDS})
+                    AND action IN (SELECT value FROM json_each(?2)) AND day > ?3""",
+                *(survivor, as_array(REVIVING), day_of(self._log.clock())),
+            )
+        )
+
+    def apply(self, entries: Iterable[Entry]) -> None:
+        """Carry out purges, first taking what this device sees as alive or person-touched to the next generation."""
+        purged = {entry.subject for entry in entries if entry.topic == Topic.PURGE}
+        kept = {
+            lesson: self._log.changes(Kind.LESSON, bytes.fromhex(lesson))
+            for lesson in sorted(purged)
+            if (survivor := self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson))
+            and self._is_worth_keeping(survivor)
+        }
+        for lesson in purged:
+            self._log.erase_document(Kind.LESSON, bytes.fromhex(lesson))
+            self._index.drop(lesson)
+        self._index.relink(purged)
+        for lesson, changes in kept.items():
+            self._carry(lesson, changes)
+
+    def _carry(self, lesson: str, changes: list[bytes]) -> None:
+        # The very same changes, so that what two devices carry merges as their edits would have.
+        document = bytes.fromhex(self._ledger.current_generation(lesson))
+        held = set(self._log.changes(Kind.LESSON, document))
+        marker = crdt.next_change(changes, {f"carried/{lesson}": True})
+        for change in filter(None, [*changes, marker]):
+            if change not in held:
+                self._log.append(Kind.LESSON, document, change)

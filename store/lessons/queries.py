@@ -1,0 +1,167 @@
+"""Reading lessons. Every read is local and uses projections only, except a lesson's history."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store.db.database import Database, as_array
+from reflectd.store.lessons.projector import CONTENT
+from reflectd.store.log.projects import Projects
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.records import Kind
+from reflectd.store.model import crdt, ids
+from reflectd.store.model.events import Action
+from reflectd.store.model.lesson_document import Content, Edit, Init, read_edits, read_inits
+from reflectd.store.usage.strength_cache import GROUP_IDS, LIVE, Status, StrengthCache
+
+_SELECT = """
+    SELECT id, content, coalesce(canonical, project), status, strength, survivor, superseded_by
+    FROM lessons JOIN lesson_content USING (number) LEFT JOIN aliases USING (project)"""
+_STRONGEST_FIRST = "ORDER BY strength DESC, created DESC, id"
+
+
+class UnknownLesson(ReflectdError):
+    """No lesson, or more than one, has that id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    id: str
+    content: Content
+    project: str | None  # canonical
+    status: Status
+    strength: float
+    survivor: str  # itself, unless it is merged
+    superseded_by: str | None
+
+    @property
+    def title(self) -> str:
+        return self.content.title
+
+    @property
+    def body(self) -> str:
+        return self.content.body
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    day: int
+    action: Action
+    device: str  # the start of its id
+    project: str | None
+
+
+class Lessons:
+    def __init__(self, database: Database, log: RecordLog, projects: Projects, standings: StrengthCache) -> None:
+        self._db = database
+        self._log = log
+        self._projects = projects
+        self._standings = standings
+
+    def _select(self, clause: str, *parameters: Any) -> list[Lesson]:
+        rows = self._db.rows(f"{_SELECT} {clause}", *parameters)
+        return [Lesson(lesson, CONTENT.decode(content), *rest) for lesson, content, *rest in rows]
+
+    def get(self, lesson: str) -> Lesson | None:
+        self._standings.settle_one(lesson)
+        return next(iter(self._select("WHERE id = ?", lesson)), None)
+
+    def find(self, prefix: str) -> Lesson:
+        """By its id, or any unambiguous start of it."""
+        start = prefix.strip().lower()
+        sql = "SELECT id FROM lessons WHERE id >= ?1 AND id < ?1 || 'g' ORDER BY id LIMIT 6"
+        found = self._db.column(sql, start) if start else []
+        if len(found) > 1:
+            examples = ", ".join(lesson[: len(start) + 6] for lesson in found[:5])
+            raise UnknownLesson(f"Several lessons start with {prefix!r}, such as {examples}. Give more of the id.")
+        if not found or (lesson := self.get(found[0])) is None:
+            raise UnknownLesson(f"No lesson has the id {prefix!r}. `reflectd list --all` shows every id.")
+        return lesson
+
+    def many(self, lessons: Iterable[str]) -> list[Lesson]:
+        """In the given order, without those that do not exist."""
+        wanted = list(lessons)
+        clause = "WHERE id IN (SELECT value FROM json_each(?))"
+        found = {lesson.id: lesson for lesson in self._select(clause, as_array(wanted))}
+        return [found[lesson] for lesson in wanted if lesson in found]
+
+    def ids(
+        self,
+        statuses: Collection[Status] | None = None,
+        project: str | None = None,
+        *,
+        only_global: bool = False,
+        limit: int = -1,
+    ) -> list[str]:
+        """Strongest first. With no project, those of every project and the global ones."""
+        tests, parameters = ["true"], []
+        if statuses is not None:
+            tests.append("status IN (SELECT value FROM json_each(?))")
+            parameters.append(as_array(statuses))
+        if project is not None:
+            tests.append("project IN (SELECT value FROM json_each(?))")
+            parameters.append(as_array(self._projects.spellings(project)))
+        if only_global:
+            tests.append("project ISNULL")
+        sql = f"SELECT id FROM lessons WHERE {' AND '.join(tests)} {_STRONGEST_FIRST} LIMIT ?"
+        return self._db.column(sql, *parameters, limit)
+
+    def by_project(self, lessons: Iterable[str]) -> list[str]:
+        """These ids in order, with those of each project together."""
+        sql = "SELECT id FROM lessons WHERE id IN (SELECT value FROM json_each(?)) ORDER BY project, id"
+        return self._db.column(sql, as_array(lessons))
+
+    def titled(self, project: str | None, title: str) -> list[Lesson]:
+        """The lessons of that project, or the global ones, with this title. Oldest first."""
+        return self._in_project(project, "title_key", ids.text_key(title))
+
+    def worded(self, project: str | None, title: str, body: str) -> list[Lesson]:
+        """The same, for those whose whole text is now this."""
+        return self._in_project(project, "text_key", ids.text_key(title, body))
+
+    def _in_project(self, project: str | None, column: str, key: str) -> list[Lesson]:
+        clause = f"WHERE {column} = ? AND coalesce(canonical, project) IS ? ORDER BY created, id"
+        return self._select(clause, key, project and self._projects.canonical(project))
+
+    def merged_into(self, survivor: str) -> list[Lesson]:
+        return self._select("WHERE survivor = ?1 AND id != ?1 ORDER BY created, id", survivor)
+
+    def clashing(self) -> list[Lesson]:
+        """Those in which one field was edited differently on two devices."""
+        return self._select(f"WHERE clashing AND status != 'rejected' {_STRONGEST_FIRST}")
+
+    def counts(self) -> dict[Status, int]:
+        return dict(self._db.rows("SELECT status, count(*) FROM lessons GROUP BY status"))
+
+    def live_counts_by_project(self) -> dict[str | None, int]:
+        sql = """SELECT coalesce(canonical, project), count(*) FROM lessons LEFT JOIN aliases USING (project)
+                 WHERE status IN ('active', 'core') GROUP BY 1"""
+        return dict(self._db.rows(sql))
+
+    def uses(self, survivor: str) -> list[Use]:
+        """The events that count for a lesson, oldest first."""
+        rows = self._db.rows(
+            f"""SELECT action, conversation, day, device, project FROM events
+                WHERE lesson IN ({GROUP_IDS}) AND action <= ?2 ORDER BY day, device, project, action""",
+            *(survivor, max(Action)),
+        )
+        first: dict[tuple[int, bytes], Use] = {}
+        for action, conversation, day, device, project in rows:
+            first.setdefault((action, conversation), Use(day, Action(action), device.hex(), project.hex() or None))
+        return list(first.values())
+
+    def document(self, lesson: str) -> crdt.Values:
+        return crdt.read(self._log.changes(Kind.LESSON, bytes.fromhex(lesson)))
+
+    def history(self, lesson: str) -> tuple[list[Init], list[Edit]]:
+        """Each creation and each edit, oldest first."""
+        document = self.document(lesson)
+        return (
+            sorted(read_inits(document), key=lambda init: init.created),
+            sorted(read_edits(document).values(), key=lambda edit: edit.at),
+        )

@@ -1,0 +1,191 @@
+"""Learning a draft: as a new lesson, as one that was seen again, or not at all because it was forgotten."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from msgspec.structs import replace
+
+from reflectd.store.days import day_of
+from reflectd.store.db.database import Database
+from reflectd.store.lessons.editor import Editor
+from reflectd.store.lessons.queries import Lesson, Lessons
+from reflectd.store.log.ledger import Ledger, Topic
+from reflectd.store.log.projects import Projects
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.model import ids, validation
+from reflectd.store.model.drafts import BY_PERSON, Draft, Source
+from reflectd.store.model.events import Action
+from reflectd.store.model.lesson_document import Init
+from reflectd.store.usage.recorder import DEVICE_PREFIX_BYTES, Usage
+
+CONVERSATION = "conversation"
+
+
+class Outcome(StrEnum):
+    NEW = "new"
+    REOCCURRED = "reoccurred"  # held already, and now seen in another conversation
+    KNOWN = "known"
+    FORGOTTEN = "forgotten"  # nothing was stored
+
+
+@dataclass(frozen=True)
+class Learned:
+    id: str
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What a file says of a lesson besides its draft."""
+
+    id: str | None = None
+    created: float | None = None
+
+
+def last_stated(lesson: Lesson) -> float:
+    return max((source.at for source in lesson.content.sources), default=lesson.content.created)
+
+
+class LessonUpserter:
+    def __init__(
+        self,
+        database: Database,
+        log: RecordLog,
+        ledger: Ledger,
+        projects: Projects,
+        lessons: Lessons,
+        usage: Usage,
+        editor: Editor,
+    ) -> None:
+        self._db = database
+        self._log = log
+        self._ledger = ledger
+        self._projects = projects
+        self._lessons = lessons
+        self._usage = usage
+        self._editor = editor
+
+    def learn(
+        self,
+        draft: Draft,
+        *,
+        supersedes: Sequence[str] = (),
+        same_as: str | None = None,
+        imported: Imported | None = None,
+    ) -> Learned:
+        """Store a lesson, or count it as seen again. The same evidence a second time changes nothing.
+
+        `same_as` names a held lesson that the draft says in other words. What a proposal supersedes takes
+        effect when it is accepted. The later evidence wins, whatever the order in which it is read.
+        """
+        project = draft.project and self._projects.canonical(draft.project)
+        draft = validation.clean_draft(replace(draft, project=project), self._log.identity.id.hex(), self._log.clock())
+        names = self._possible_ids(draft, imported)
+        if any(map(self._ledger.is_forgotten, names)) or (not imported and self._rests_on_forgotten(draft)):
+            return Learned(names[0], Outcome.FORGOTTEN)
+        with self._db.transaction():
+            # An export may hold two lessons that were edited to the same text; each keeps its own id.
+            has_own_id = imported and imported.id
+            held = self._lessons.get(names[0]) if has_own_id else self._held([same_as] if same_as else names, draft)
+            if held is None:
+                learned = Learned(names[0], Outcome.NEW)
+                self._create(learned.id, draft, imported, supersedes)
+                self._record_sources(learned.id, draft)
+            elif imported:
+                return self._import_again(held, draft, imported)
+            else:
+                learned = self._see_again(held, draft)
+            if learned.outcome != Outcome.KNOWN and draft.state == "active":
+                self._supersede_older(learned.id, supersedes, self._evidence_time(draft.sources))
+        return learned
+
+    def _possible_ids(self, draft: Draft, imported: Imported | None) -> list[str]:
+        projects: Sequence[str | None] = self._projects.spellings(draft.project) if draft.project else [None]
+        names = [ids.lesson_id(project, draft.title, draft.body) for project in projects]
+        if imported and imported.id:
+            names.insert(0, imported.id)
+        return list(map(self._ledger.current_generation, names))
+
+    def _rests_on_forgotten(self, draft: Draft) -> bool:
+        keys = [ids.text_key(source.id, source.quote) for source in draft.sources if source.quote]
+        return any(self._ledger.written_at(Topic.QUOTE, key) is not None for key in keys)
+
+    def _held(self, names: Iterable[str], draft: Draft) -> Lesson | None:
+        held = next(filter(None, map(self._lessons.get, names)), None)
+        return held or next(iter(self._lessons.worded(draft.project, draft.title, draft.body)), None)
+
+    def _create(self, lesson: str, draft: Draft, imported: Imported | None, supersedes: Sequence[str] = ()) -> None:
+        now = self._log.clock()
+        init = Init(
+            replace(draft, sources=draft.sources[: validation.MAX_SOURCES]),
+            created=(imported and imported.created) or now,
+            born=self._birth_day(now),
+            device=self._log.identity.id.hex(),
+            imported=imported is not None,
+            supersedes=tuple(supersedes) if draft.state == "proposed" else (),
+        )
+        self._editor.create(lesson, init)
+
+    def _birth_day(self, now: float) -> int:
+        # A slow clock must not age the lesson. The third-latest day, since a fast one may have marked a day or two.
+        known = self._db.value(
+            "SELECT DISTINCT day FROM active_days WHERE device = ? ORDER BY day DESC LIMIT 1 OFFSET 2",
+            self._log.identity.id[:DEVICE_PREFIX_BYTES],
+        )
+        return max(day_of(now), known or 0)
+
+    def _record_sources(self, lesson: str, draft: Draft) -> int:
+        return sum(
+            self._usage.record([(lesson, Action.LEARNED)], source.id, draft.project, day_of(source.at))
+            for source in draft.sources
+            if source.type == CONVERSATION
+        )
+
+    def _import_again(self, held: Lesson, draft: Draft, imported: Imported) -> Learned:
+        if not held.content.touched:
+            self._create(held.id, self._as_held(held, draft), imported)
+        return Learned(held.id, Outcome.KNOWN)
+
+    def _see_again(self, held: Lesson, draft: Draft) -> Learned:
+        content, by_person = held.content, draft.method == BY_PERSON
+        reoccurred = self._record_sources(held.id, draft) > 0
+        self._editor.add_sources(held, draft.sources)
+        promoted = content.state == "proposed" and draft.state == "active" and not content.supersedes
+        if promoted or (by_person and content.method != BY_PERSON):
+            self._create(held.id, self._as_held(held, draft), None)
+        survivor = self._lessons.find(held.survivor)
+        is_later = self._evidence_time(draft.sources) > survivor.content.superseded_at
+        if by_person and not self._lessons.find(held.id).is_live:
+            self._editor.restore(held.id)
+        elif reoccurred and is_later and survivor.status == "superseded" and draft.state == "active":
+            self._editor.reinstate(survivor.id)
+        return Learned(held.id, Outcome.REOCCURRED if reoccurred else Outcome.KNOWN)
+
+    @staticmethod
+    def _as_held(held: Lesson, draft: Draft) -> Draft:
+        """The held lesson, with the standing that the draft gives it."""
+        content = held.content
+        return replace(
+            draft,
+            title=content.title,
+            body=content.body,
+            project=content.project,
+            tags=tuple(dict.fromkeys((*content.tags, *draft.tags))),
+            entities=content.entities if content.is_described else draft.entities,
+            relations=content.relations if content.is_described else draft.relations,
+            sources=(),
+        )
+
+    def _evidence_time(self, sources: Iterable[Source]) -> float:
+        return max((source.at for source in sources), default=self._log.clock())
+
+    def _supersede_older(self, lesson: str, others: Iterable[str], at: float) -> None:
+        for other in self._lessons.many(others):
+            other_at = last_stated(other)
+            if other.survivor == self._lessons.find(lesson).survivor:
+                continue
+            if other_at <= at:
+                self._editor.supersede(other.survivor, lesson, at=at)
+            elif self._evidence_time(self._lessons.find(lesson).content.sources) < other_at:
+                self._editor.supersede(lesson, other.survivor, at=other_at)

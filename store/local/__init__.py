@@ -1,0 +1,1 @@
+"""Tables that never leave this machine."""

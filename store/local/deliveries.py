@@ -1,0 +1,63 @@
+"""This device's notes on what its agents were given. The events that matter for strength are in `usage`."""
+
+from collections.abc import Iterable
+
+from reflectd.store.days import DAY, Clock
+from reflectd.store.db.database import Database
+from reflectd.store.model.events import Action
+
+KEPT_DAYS = 400
+# A transcript dates a call by the start of the model's step, so the call itself comes a little later.
+CALL_BEFORE_S, CALL_AFTER_S = 30, 600
+
+
+class Deliveries:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._db = database
+        self._clock = clock
+
+    def add(self, conversation: str, lessons: Iterable[str], *, read: bool = False) -> None:
+        self._db.run_many(
+            """INSERT INTO deliveries VALUES (?1, ?2, ?3, true, ?4) ON CONFLICT DO UPDATE
+               SET in_context = true, owes_reminder = coalesce(owes_reminder, ?4)""",
+            [(conversation, lesson, self._clock(), read or None) for lesson in lessons],
+        )
+
+    def given(self, conversation: str) -> list[str]:
+        return self._db.column("SELECT lesson FROM deliveries WHERE conversation = ?", conversation)
+
+    def in_context(self, conversation: str) -> set[str]:
+        return set(self._db.column("SELECT lesson FROM deliveries WHERE conversation = ? AND in_context", conversation))
+
+    def clear_context(self, conversation: str) -> None:
+        self._db.run("UPDATE deliveries SET in_context = false WHERE conversation = ?", conversation)
+
+    def take_reminders(self, conversation: str) -> list[str]:
+        """The lessons that it read, each given out only once."""
+        sql = "UPDATE deliveries SET owes_reminder = false WHERE conversation = ? AND owes_reminder RETURNING lesson"
+        return self._db.column(sql, conversation)
+
+    def note_live_verdict(self, lesson: str, action: Action, conversation: str) -> None:
+        sql = "INSERT INTO live_verdicts VALUES (?, ?, ?, ?, NULL)"
+        self._db.run(sql, lesson, action, self._clock(), conversation)
+
+    def claim_live_verdict(self, lesson: str, action: Action, conversation: str, at: float) -> bool:
+        """Whether a verdict in a transcript is one that already came live, perhaps under another conversation id."""
+        return bool(
+            self._db.run(
+                """UPDATE live_verdicts SET claimed_by = ?3 WHERE rowid = (
+                       SELECT rowid FROM live_verdicts WHERE lesson = ?1 AND action = ?2
+                       AND (?3 IN (conversation, claimed_by) OR claimed_by ISNULL AND at BETWEEN ?4 - ?5 AND ?4 + ?6)
+                       ORDER BY ?3 IN (conversation, coalesce(claimed_by, '')) DESC, abs(at - ?4) LIMIT 1)""",
+                *(lesson, action, conversation, at, CALL_BEFORE_S, CALL_AFTER_S),
+            )
+        )
+
+    def note_recall(self, over_floor: int | None, returned: int, degraded: bool, characters: int = 0) -> None:
+        sql = "INSERT INTO recalls VALUES (?, ?, ?, ?, ?)"
+        with self._db.bookkeeping():
+            self._db.run(sql, self._clock(), over_floor, returned, degraded, characters)
+
+    def expire(self) -> None:
+        for table in ("deliveries", "live_verdicts", "recalls"):
+            self._db.run(f"DELETE FROM {table} WHERE at < ?", self._clock() - KEPT_DAYS * DAY)

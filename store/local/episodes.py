@@ -1,0 +1,50 @@
+"""Episodes: redacted digests of conversations, kept on this device for extractors that come later."""
+
+from dataclasses import dataclass
+
+from reflectd.store.days import DAY, Clock
+from reflectd.store.db.database import Database
+from reflectd.store.model import ids
+
+KEEP_DAYS = 180
+COLUMNS = "id, conversation, host, project, started_at, ended_at, text"
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    id: int  # never used again
+    conversation: str
+    host: str
+    project: str | None
+    started_at: float
+    ended_at: float
+    text: str
+
+
+class Episodes:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self._db = database
+        self._clock = clock
+
+    def add(
+        self, conversation: str, host: str, project: str | None, started_at: float, ended_at: float, text: str
+    ) -> None:
+        self._db.run(
+            """INSERT INTO episodes
+               (conversation, conversation_key, host, project, started_at, ended_at, stored_at, text)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            *(conversation, ids.conversation_key(conversation), host, project),
+            *(started_at, ended_at, self._clock(), text),
+        )
+
+    def after(self, episode: int, limit: int) -> list[Episode]:
+        """The next ones, in the order in which they were stored."""
+        sql = f"SELECT {COLUMNS} FROM episodes WHERE id > ? ORDER BY id LIMIT ?"
+        return [Episode(*row) for row in self._db.rows(sql, episode, limit)]
+
+    def holds(self, episode: int) -> bool:
+        return bool(self._db.value("SELECT 1 FROM episodes WHERE id = ?", episode))
+
+    def expire(self, now: float) -> int:
+        """Delete those that were stored too long ago, and give their number."""
+        return self._db.run("DELETE FROM episodes WHERE stored_at < ?", now - KEEP_DAYS * DAY)

@@ -1,0 +1,154 @@
+"""The queue of episodes that wait for a model. It is local, holds no text, and loses an episode's row with it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reflectd.store.days import Clock, day_of
+from reflectd.store.db.database import Database, as_array
+from reflectd.store.local.episodes import COLUMNS, Episode
+from reflectd.store.model import ids
+from reflectd.store.model.events import Action
+
+MAX_FAILURES = 3
+# Nobody is to blame for a call without an answer, but so many of them let the other conversations go first.
+STALLS_PER_TURN = 3
+
+_JOINED = "episodes LEFT JOIN episode_progress ON episode = id AND extractor = ?1"
+_UNFINISHED = "is_finished IS NOT true"
+_LISTED = "IN (SELECT value FROM json_each(?2))"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    episode: Episode
+    read_chars: int
+    part_chars: int | None
+    is_reread: bool
+
+
+class Queued(NamedTuple):
+    """A conversation with unfinished episodes."""
+
+    conversation: str
+    project: str | None
+    episodes: int
+    chars: int
+    failures: int
+    tried_at: float
+
+    @property
+    def is_set_aside(self) -> bool:
+        return self.failures >= MAX_FAILURES
+
+
+class Origin(NamedTuple):
+    conversation: str
+    project: str | None
+
+
+class EpisodeQueue:
+    def __init__(self, database: Database, clock: Clock, extractor: str) -> None:
+        self._db = database
+        self._clock = clock
+        self._extractor = extractor
+
+    def conversations(self) -> list[Queued]:
+        """Newest first, and rescans last."""
+        sql = f"""SELECT conversation, project, count(*), sum(length(text) - coalesce(read_chars, 0)),
+                         sum(coalesce(failures, 0)), max(coalesce(tried_at, 0))
+                  FROM {_JOINED} WHERE {_UNFINISHED} GROUP BY conversation
+                  ORDER BY sum(coalesce(stalls, 0)) / ?2, min(coalesce(is_reread, 0)), max(ended_at) DESC, max(id)"""
+        return [Queued(*row) for row in self._db.rows(sql, self._extractor, STALLS_PER_TURN)]
+
+    def next_in(self, conversation: str) -> Task | None:
+        row = self._db.row(
+            f"""SELECT coalesce(read_chars, 0), part_chars, is_reread, {COLUMNS} FROM {_JOINED}
+                WHERE conversation_key = ?2 AND {_UNFINISHED} ORDER BY started_at, id LIMIT 1""",
+            *(self._extractor, ids.conversation_key(conversation)),
+        )
+        return Task(Episode(*row[3:]), row[0], row[1], bool(row[2])) if row else None
+
+    def latest(self, conversations: Iterable[str], limit: int) -> list[Episode]:
+        """The newest unfinished episodes of these, without any that failed too often."""
+        sql = f"""SELECT {COLUMNS} FROM {_JOINED}
+                  WHERE conversation {_LISTED} AND {_UNFINISHED} AND coalesce(failures, 0) < ?3
+                  ORDER BY ended_at DESC, id DESC LIMIT ?4"""
+        rows = self._db.rows(sql, self._extractor, as_array(conversations), MAX_FAILURES, limit)
+        return [Episode(*row) for row in rows]
+
+    def advance(self, episode: int, read_chars: int) -> None:
+        self._update(episode, "read_chars = ?4, stalls = 0", read_chars)
+
+    def finish(self, episode: int) -> None:
+        self._update(episode, "is_finished = true, failures = 0, stalls = 0")
+
+    def narrow(self, episode: int, part_chars: int) -> None:
+        self._update(episode, "part_chars = ?4", part_chars)
+
+    def fail(self, episode: int) -> int:
+        """Gives the number of its failures so far."""
+        return self._update(episode, "failures = failures + 1")
+
+    def stall(self, episode: int) -> None:
+        self._update(episode, "stalls = stalls + 1")
+
+    def _update(self, episode: int, changes: str, *values: object) -> int:
+        with self._db.transaction():
+            self._db.run(
+                "INSERT OR IGNORE INTO episode_progress (episode, extractor) SELECT id, ?1 FROM episodes WHERE id = ?2",
+                *(self._extractor, episode),
+            )
+            sql = f"""UPDATE episode_progress SET tried_at = ?3, {changes}
+                      WHERE extractor = ?1 AND episode = ?2 RETURNING failures"""
+            return int(self._db.value(sql, self._extractor, episode, self._clock(), *values) or 0)
+
+    def pardon(self, conversations: Iterable[str]) -> None:
+        """Give these all their tries again."""
+        self._db.run(
+            f"""UPDATE episode_progress SET failures = 0, stalls = 0, part_chars = NULL
+                WHERE extractor = ?1 AND episode IN (SELECT id FROM episodes WHERE conversation {_LISTED})""",
+            *(self._extractor, as_array(conversations)),
+        )
+
+    def untouched_since(self, moment: float) -> list[Origin]:
+        """Finished or set aside before then. Those set aside come first, then those that have rested longest."""
+        sql = f"""SELECT conversation, project FROM {_JOINED} GROUP BY conversation
+                  HAVING max(tried_at) < ?2 AND (sum({_UNFINISHED}) = 0 OR sum(failures) >= ?3)
+                  ORDER BY sum(failures) DESC, max(tried_at)"""
+        return [Origin(*row) for row in self._db.rows(sql, self._extractor, moment, MAX_FAILURES)]
+
+    def rescans_today(self) -> int:
+        sql = f"SELECT count(DISTINCT conversation) FROM {_JOINED} WHERE rescan_day = ?2"
+        return int(self._db.value(sql, self._extractor, day_of(self._clock())))
+
+    def rescan(self, conversations: Iterable[str]) -> None:
+        self._db.run(
+            f"""UPDATE episode_progress SET is_reread = is_reread OR is_finished OR read_chars > 0, is_finished = false,
+                read_chars = 0, part_chars = NULL, failures = 0, stalls = 0, rescan_day = ?3
+                WHERE extractor = ?1 AND episode IN (SELECT id FROM episodes WHERE conversation {_LISTED})""",
+            *(self._extractor, as_array(conversations), day_of(self._clock())),
+        )
+
+
+class Provenance:
+    """What ties files, conversations and lessons together."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def headers_in(self, paths: Iterable[str]) -> list[bytes]:
+        sql = "SELECT header FROM conversations WHERE path IN (SELECT value FROM json_each(?))"
+        return self._db.column(sql, as_array(paths))
+
+    def lessons_from(self, conversation: str) -> list[str]:
+        sql = f"""SELECT id FROM lessons WHERE id IN (
+                     SELECT lower(hex(lesson)) FROM events WHERE action = {Action.LEARNED:d} AND conversation = ?)
+                 ORDER BY created DESC"""
+        return self._db.column(sql, ids.conversation_key(conversation))
+
+    def lessons_by(self, method: str) -> list[str]:
+        """Newest first."""
+        sql = """SELECT id FROM lessons JOIN lesson_content USING (number)
+                 WHERE content ->> 'method' = ? ORDER BY created DESC"""
+        return self._db.column(sql, method)

@@ -1,0 +1,1 @@
+"""The signed record log, and the documents that are not lessons."""

@@ -1,0 +1,114 @@
+"""Projects as the store knows them: an id, a name, and the project that each was merged into."""
+
+from dataclasses import dataclass
+
+from reflectd.config.errors import ReflectdError
+from reflectd.store.db.database import Database
+from reflectd.store.log.ledger import Entry, Ledger, Topic
+from reflectd.store.model.ids import text_key
+from reflectd.store.model.redirects import Pointer, chain_end, without_cycles
+from reflectd.store.model.validation import MAX_NAME_CHARS, clean_name
+
+MIN_ID_PREFIX = 4
+
+
+class AmbiguousProject(ReflectdError):
+    """Several projects have that name, or an id that starts so."""
+
+
+@dataclass(frozen=True)
+class Project:
+    id: str
+    name: str
+    aliases: tuple[str, ...]
+
+
+class Projects:
+    def __init__(self, database: Database, ledger: Ledger) -> None:
+        self._db = database
+        self._ledger = ledger
+
+    def register(self, project: str, name: str) -> None:
+        """Name a project, unless some device already has."""
+        if not self.is_named(project):
+            self._ledger.write([Entry(Topic.PROJECT, project, clean_name(name[:MAX_NAME_CHARS], "name"))])
+
+    def is_named(self, project: str) -> bool:
+        return self._ledger.written_at(Topic.PROJECT, project) is not None
+
+    def by_name_alone(self, name: str) -> str:
+        """A project of which only the name is known. It becomes the first real one to have that name."""
+        name = clean_name(name[:MAX_NAME_CHARS], "name")
+        self.register(_stand_in(name), name)
+        return self.canonical(_stand_in(name))
+
+    def alias(self, old: str, new: str) -> None:
+        """From now on, and for all history, `old` is the project `new`."""
+        old, new = self.canonical(old), self.canonical(new)
+        if old != new:
+            self._ledger.write([Entry(Topic.ALIAS, old, new)])
+
+    def canonical(self, project: str) -> str:
+        return self._db.value("SELECT canonical FROM aliases WHERE project = ?", project) or project
+
+    def spellings(self, project: str) -> list[str]:
+        """Every id of the project, its canonical one first."""
+        canonical = self.canonical(project)
+        others = self._db.column("SELECT project FROM aliases WHERE canonical = ? ORDER BY 1", canonical)
+        return [canonical, *others]
+
+    def name(self, project: str) -> str:
+        sql = "SELECT value FROM ledger WHERE kind = ? AND subject = ?"
+        return self._db.value(sql, Topic.PROJECT, self.canonical(project)) or project
+
+    def all(self) -> list[Project]:
+        found = [
+            Project(project, name, tuple(self.spellings(project)[1:]))
+            for project, name in self._names()
+            if self.canonical(project) == project
+        ]
+        return sorted(found, key=lambda project: (project.name.casefold(), project.id))
+
+    def matching(self, wanted: str) -> list[str]:
+        """The canonical ids of the projects with this name, else with an id that starts so."""
+        names, folded = self._names(), wanted.casefold()
+        found = (
+            [project for project, name in names if name == wanted]
+            or [project for project, name in names if name.casefold() == folded]
+            or [project for project, _ in names if len(wanted) >= MIN_ID_PREFIX and project.startswith(folded)]
+        )
+        return sorted(set(map(self.canonical, found)))
+
+    def find(self, wanted: str) -> str | None:
+        found = self.matching(wanted)
+        if len(found) > 1:
+            raise AmbiguousProject(
+                f"{wanted!r} names {len(found)} projects: {', '.join(found)}. Give one of these ids, or a directory."
+            )
+        return found[0] if found else None
+
+    def _names(self) -> list[tuple[str, str]]:
+        return self._db.rows("SELECT subject, value FROM ledger WHERE kind = ?", Topic.PROJECT)
+
+    def project_aliases(self) -> bool:
+        """Whether any changed."""
+        sql = "SELECT subject, at, value FROM ledger WHERE kind = ? ORDER BY at DESC, subject"
+        named = self._db.rows(sql, Topic.PROJECT)
+        stand_ins = {project for project, _, name in named if project == _stand_in(name)}
+        pointers = {
+            _stand_in(name): Pointer(0, project)
+            for project, _, name in named
+            if project not in stand_ins and _stand_in(name) in stand_ins
+        }
+        pointers |= {project: Pointer(at, target) for project, at, target in self._db.rows(sql, Topic.ALIAS)}
+        targets = without_cycles(pointers)
+        aliases = {old: chain_end(targets, old) for old in targets}
+        if aliases == dict(self._db.rows("SELECT project, canonical FROM aliases")):
+            return False
+        self._db.run("DELETE FROM aliases")
+        self._db.run_many("INSERT INTO aliases VALUES (?, ?)", aliases.items())
+        return True
+
+
+def _stand_in(name: str) -> str:
+    return text_key("project", name)

@@ -1,0 +1,173 @@
+"""The record log: the set of signed records from which everything else is derived.
+
+A record and its projection commit in one transaction. A record that was replaced or erased is deleted and
+refused from then on, so devices that have exchanged everything hold exactly the same ids.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from reflectd.store.days import Clock
+from reflectd.store.db.database import Database
+from reflectd.store.log.fingerprints import IdSum
+from reflectd.store.log.identity import Identity
+from reflectd.store.log.records import SINGLETON, BadRecord, Kind, Record
+from reflectd.store.model import crdt
+
+AFTER_ALL_IDS = b"\xff"
+
+# The public key of an author whose records are acceptable, else None.
+AuthorTest = Callable[[bytes], bytes | None]
+# Called after a commit with new records of one kind and whatever `admit` was given as their origin; None if local.
+Listener = Callable[[Sequence[Record], object], None]
+
+
+class Projector(Protocol):
+    def is_erased(self, record: Record) -> bool: ...
+
+    def project(self, records: Sequence[Record]) -> None: ...
+
+
+@dataclass
+class Admission:
+    added: list[Record] = field(default_factory=list)
+    known: int = 0  # held already, replaced or erased
+    unknown_author: list[Record] = field(default_factory=list)  # may pass once more links have arrived
+    refused: list[str] = field(default_factory=list)  # why each malformed or altered record was refused
+
+
+class RecordLog:
+    projector: Projector
+
+    def __init__(self, database: Database, identity: Identity, clock: Clock) -> None:
+        self._db = database
+        self.identity = identity
+        self.clock = clock
+        self._listeners: list[Listener] = []
+        self._id_sum: IdSum | None = None  # of the committed ids, once it has been asked for
+        self.removals = 0  # rises whenever a record is replaced or erased
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Returns the function that unsubscribes."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def append(self, kind: Kind, document: bytes, change: bytes, replaces: Iterable[bytes] = ()) -> Record:
+        record = Record.sign(self.identity, kind, document, change, self.clock(), replaces)
+        with self._db.transaction():
+            self._store([record], None)
+        return record
+
+    def append_values(self, kind: Kind, values: Mapping[str, crdt.Scalar]) -> Record:
+        """Write a change with no dependencies to the ledger or the membership."""
+        return self.append(kind, SINGLETON, crdt.standalone_change(values))
+
+    def admit(self, encoded: Iterable[bytes], author_test: AuthorTest, origin: object = None) -> Admission:
+        """Take records from elsewhere, in one transaction. A bad one costs only itself."""
+        admission = Admission()
+        verified: dict[int, list[Record]] = {}
+        for data in encoded:
+            try:
+                record = Record.decode(data)
+            except BadRecord as error:
+                admission.refused.append(str(error))
+                continue
+            if self.has(record.id):
+                admission.known += 1
+            elif (key := author_test(record.header.author)) is None:
+                admission.unknown_author.append(record)
+            elif record.is_signed_by(key):
+                verified.setdefault(record.header.kind, []).append(record)
+            else:
+                admission.refused.append(f"record {record.id.hex()} was altered: its signature does not match")
+        with self._db.transaction():
+            # Kind by kind, so that a tombstone takes effect before the records that it erases.
+            for _, records in sorted(verified.items()):
+                added = self._store(records, origin)
+                admission.added += added
+                admission.known += len(records) - len(added)
+        return admission
+
+    def _store(self, records: Sequence[Record], origin: object) -> list[Record]:
+        added = [record for record in records if self._insert(record)]
+        if added:
+            self._count([record.id for record in added], [])
+            self._db.after_commit(lambda: self._announce(added, origin))
+            self.projector.project([record for record in added if record.is_understood])
+        return added
+
+    def _insert(self, record: Record) -> bool:
+        header = record.header
+        if self._is_replaced(record) or self.projector.is_erased(record):
+            return False
+        row = (record.id, header.kind, header.document, header.author, record.encode())
+        if not self._db.run("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", *row):
+            return False
+        if header.kind == Kind.USAGE:
+            # Only usage is ever replaced, and only by its own author.
+            replaced = [(old, header.author) for old in header.replaces if old[0] == Kind.USAGE]
+            self._delete("id = ? AND author = ?", replaced)
+            self._db.run_many("INSERT OR IGNORE INTO replaced VALUES (?, substr(?, 1, 4))", replaced)
+        return True
+
+    def _is_replaced(self, record: Record) -> bool:
+        sql = "SELECT 1 FROM replaced WHERE id = ? AND author = substr(?, 1, 4)"
+        return record.header.kind == Kind.USAGE and bool(self._db.value(sql, record.id, record.header.author))
+
+    def _announce(self, records: Sequence[Record], origin: object) -> None:
+        for listener in list(self._listeners):
+            listener(records, origin)
+
+    def erase_document(self, kind: Kind, document: bytes) -> None:
+        self._delete("document = ? AND kind = ?", [(document, kind)])
+
+    def _delete(self, condition: str, parameters: Iterable[Sequence[object]]) -> None:
+        sql = f"DELETE FROM records WHERE {condition} RETURNING id"
+        if gone := [record_id for each in parameters for record_id in self._db.column(sql, *each)]:
+            self.removals += 1
+            self._count([], gone)
+
+    def _count(self, added: Sequence[bytes], removed: Sequence[bytes]) -> None:
+        if id_sum := self._id_sum:
+            self._db.after_commit(lambda: id_sum.change(added, removed))
+
+    def has(self, record_id: bytes) -> bool:
+        return bool(self._db.value("SELECT 1 FROM records WHERE id = ?", record_id))
+
+    def ids(self, lower: bytes = b"", upper: bytes = AFTER_ALL_IDS, limit: int = -1) -> list[bytes]:
+        """In order, from `lower` up to but not including `upper`."""
+        sql = "SELECT id FROM records WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
+        return self._db.column(sql, lower, upper, limit)
+
+    def encoded(self, record_id: bytes) -> bytes | None:
+        data: bytes | None = self._db.value("SELECT data FROM records WHERE id = ?", record_id)
+        return data
+
+    def of_kind(self, kind: Kind) -> Iterator[Record]:
+        """The records of that kind that this release understands, in id order."""
+        for record_id in self.ids(bytes([kind]), bytes([kind + 1])):
+            data = self.encoded(record_id)
+            if data is not None and (record := Record.decode(data)).is_understood:
+                yield record
+
+    def of_document(self, kind: Kind, document: bytes) -> list[Record]:
+        found = self._db.column("SELECT data FROM records WHERE document = ? AND kind = ?", document, kind)
+        return [record for record in map(Record.decode, found) if record.is_understood]
+
+    def changes(self, kind: Kind, document: bytes) -> list[bytes]:
+        return [record.change for record in self.of_document(kind, document)]
+
+    def count_by_author(self, author: bytes) -> dict[int, int]:
+        """How many records of each kind that device wrote."""
+        return dict(self._db.rows("SELECT kind, count(*) FROM records WHERE author = ? GROUP BY 1", author))
+
+    def fingerprint(self) -> bytes:
+        """Of all ids, and so equal on devices that hold the same records."""
+        if self._db.connection.in_transaction:
+            return IdSum(self.ids()).fingerprint
+        self._id_sum = self._id_sum or IdSum(self.ids())
+        return self._id_sum.fingerprint
+
+    def digest(self) -> str:
+        return self.fingerprint().hex()

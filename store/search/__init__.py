@@ -1,0 +1,1 @@
+"""The indexes over lessons: full text, keywords, vectors and entities."""

@@ -1,0 +1,1 @@
+"""Usage events, and the strengths that follow from them."""

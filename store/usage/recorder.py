@@ -1,0 +1,137 @@
+"""Recording what agents did with lessons, and sealing each finished day."""
+
+from collections.abc import Iterable, Sequence
+
+from reflectd.store.days import day_of
+from reflectd.store.db.database import Database, as_array
+from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.records import FORMAT_VERSION, Kind, Record
+from reflectd.store.model import crdt, ids
+from reflectd.store.model.events import REVIVING, Action, Event, day_document, document_day, read_usage, usage_values
+from reflectd.store.usage.strength_cache import GROUP_IDS, StrengthCache
+
+DEVICE_PREFIX_BYTES = 4
+# A busier day is sealed into several records, so that a peer takes in each within milliseconds.
+SEALED_BYTES = 64_000
+MAX_EVENTS_PER_RECORD = 2000
+
+
+class Usage:
+    def __init__(self, database: Database, log: RecordLog, standings: StrengthCache) -> None:
+        self._db = database
+        self._log = log
+        self._standings = standings
+
+    def record(
+        self,
+        uses: Iterable[tuple[str, Action]],
+        conversation: str | None,
+        project: str | None = None,
+        day: int | None = None,
+    ) -> int:
+        """Record (lesson, action) pairs, and say how many were new. Unknown lessons and repeats are skipped."""
+        today = day_of(self._log.clock())
+        day = today if day is None else min(day, today)
+        key = ids.conversation_key(conversation or f"{self._log.identity.id.hex()}/{day}")
+        fresh: dict[tuple[str, Action], Event] = {}
+        for lesson, action in uses:
+            survivor = self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson)
+            if survivor and not self._is_recorded(survivor, action, key, today):
+                # Under the id that was used, so that undoing a merge gives each lesson its own events back.
+                event = Event(bytes.fromhex(lesson), action, key, bytes.fromhex(project or ""))
+                fresh.setdefault((survivor, action), event)
+        events = list(fresh.values())
+        with self._db.transaction():
+            for start in range(0, len(events), MAX_EVENTS_PER_RECORD):
+                self._write(day, events[start : start + MAX_EVENTS_PER_RECORD], ())
+        return len(events)
+
+    def _is_recorded(self, survivor: str, action: Action, conversation: bytes, today: int) -> bool:
+        # One that a fast clock put in the future is still waiting, so it must not block today's.
+        sql = f"""SELECT 1 FROM events
+                  WHERE lesson IN ({GROUP_IDS}) AND action = ?2 AND conversation = ?3 AND day <= ?4"""
+        return bool(self._db.value(sql, survivor, action, conversation, today))
+
+    def actions_in(self, lesson: str, conversation: str) -> set[Action]:
+        """What that conversation is known to have done with a surviving lesson."""
+        sql = f"""SELECT action FROM events WHERE lesson IN ({GROUP_IDS})
+                  AND action IN (SELECT value FROM json_each(?2)) AND conversation = ?3"""
+        return set(map(Action, self._db.column(sql, lesson, as_array(Action), ids.conversation_key(conversation))))
+
+    def mark_active(self, project: str | None, day: int | None = None) -> None:
+        """An agent worked in the project on that day, which therefore counts towards decay."""
+        today = day_of(self._log.clock())
+        day = today if day is None else max(min(day, today), 0)
+        sql = "SELECT 1 FROM active_days WHERE project = ? AND day = ? AND device = ?"
+        if not self._db.value(sql, project or "", day, self._log.identity.id[:DEVICE_PREFIX_BYTES]):
+            self._write(day, (), [project or ""])
+
+    def _write(self, day: int, events: Iterable[Event], active: Iterable[str], old: Iterable[bytes] = ()) -> None:
+        change = crdt.standalone_change(usage_values(events, active))
+        self._log.append(Kind.USAGE, day_document(day), change, old)
+
+    def unsealed_days(self) -> list[int]:
+        """Finished days of which this device still holds several small records of its own."""
+        found = self._db.column(
+            """SELECT document FROM records WHERE id >= ?1 AND id < ?2 AND author = ?3 AND document < ?4
+               AND length(data) < ?5 GROUP BY document HAVING count(*) > 1""",
+            *(bytes([Kind.USAGE]), bytes([Kind.USAGE + 1]), self._log.identity.id),
+            *(day_document(day_of(self._log.clock())), SEALED_BYTES // 2),
+        )
+        return list(map(document_day, found))
+
+    def seal(self, day: int) -> int:
+        """Replace this device's small records of that day with one, and say how many went."""
+        sealed = 0
+        group: list[Record] = []
+        size = 0
+        for record in self._log.of_document(Kind.USAGE, day_document(day)):
+            is_own = record.header.author == self._log.identity.id and record.header.version == FORMAT_VERSION
+            if is_own and (length := len(record.encode())) < SEALED_BYTES // 2:
+                group.append(record)
+                size += length
+            # Signatures and headers fall away, which leaves about a quarter of the bytes.
+            if size > 4 * SEALED_BYTES:
+                sealed, group, size = sealed + self._replace(day, group), [], 0
+        return sealed + self._replace(day, group)
+
+    def _replace(self, day: int, records: Sequence[Record]) -> int:
+        contents = [read_usage(crdt.read_standalone(record.change)) for record in records]
+        events = {event for batch, _ in contents for event in batch}
+        active = {project for _, projects in contents for project in projects}
+        if len(records) < 2 or not (events or active):
+            return 0
+        replaced = {old for record in records for old in (record.id, *record.header.replaces)}
+        self._write(day, events, active, sorted(replaced))
+        return len(records)
+
+    def project(self, records: Iterable[Record]) -> None:
+        touched: set[bytes] = set()
+        revived: set[bytes] = set()
+        is_old_news = True
+        for record in records:
+            # Sealed days come by the hundred, and each would have the same lessons worked out again.
+            is_old_news = is_old_news and bool(record.header.replaces)
+            day, device = document_day(record.header.document), record.header.author[:DEVICE_PREFIX_BYTES]
+            events, active = read_usage(crdt.read_standalone(record.change))
+            self._db.run_many(
+                """INSERT INTO events VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                   SET day = excluded.day, device = excluded.device, project = excluded.project
+                   WHERE (excluded.day, excluded.device, excluded.project) < (day, device, project)""",
+                [(event.lesson, event.action, event.conversation, day, device, event.project) for event in events],
+            )
+            touched.update(event.lesson for event in events)
+            revived.update(event.lesson for event in events if event.action in REVIVING)
+            for project in active:
+                self._project_activity(project, day, device)
+        self._standings.outdate(self._standings.survivors_of(lesson.hex() for lesson in touched), is_old_news)
+        if revived:
+            self._db.run(
+                "DELETE FROM archived_sightings WHERE lesson IN (SELECT value FROM json_each(?))",
+                as_array(self._standings.survivors_of(lesson.hex() for lesson in revived)),
+            )
+
+    def _project_activity(self, project: str, day: int, device: bytes) -> None:
+        if not self._db.value("SELECT 1 FROM active_days WHERE project = ? AND day = ?", project, day):
+            self._standings.outdate_project(project, day)
+        self._db.run("INSERT OR IGNORE INTO active_days VALUES (?, ?, ?)", project, day, device)

@@ -1,0 +1,75 @@
+"""What `doctor` says about sync."""
+
+from collections.abc import Iterator, Sequence
+
+from reflectd.config.checks import CheckResult
+from reflectd.config.settings import Sync
+from reflectd.sync.network.addresses import LOCAL_NETWORK_DENIED
+from reflectd.sync.network.endpoint import Endpoint
+from reflectd.sync.reports import PeerStatus
+
+MAX_SKEW_S = 120
+_STATIC = "List the other devices in `sync.addresses`."
+_UNREACHABLE = (
+    "If it is on, run `reflectd peers` there. If that lists this device, check the firewall or set `sync.addresses`; "
+    "if not, run `reflectd leave` here and pair again."
+)
+
+
+def diagnose(settings: Sync, presence: Endpoint, peers: Sequence[PeerStatus], revoked: str | None) -> list[CheckResult]:
+    """`revoked` says why this device is out, if it is."""
+    if revoked:
+        return [CheckResult("membership", False, revoked)]
+    findings = [_port(settings, presence)]
+    if problem := presence.problems.get("bad_address"):
+        findings.append(CheckResult("addresses", False, problem, "Correct it, and restart reflectd."))
+    if presence.is_needed:
+        findings.append(_discovery(settings, presence, peers))
+    for peer in peers:
+        findings += _peer(peer)
+    return findings
+
+
+def _port(settings: Sync, presence: Endpoint) -> CheckResult:
+    if not presence.is_needed:
+        return CheckResult("port", True, "No port is open, since there is no device to sync with.")
+    if problem := presence.problems.get("cannot_listen"):
+        return CheckResult("port", False, problem, "Set `sync.host` to an address of this machine, or unset it.")
+    if settings.port not in (0, presence.port):
+        what = f"Listening on port {presence.port}, since {settings.port} was not free."
+        return CheckResult("port", True, what, "Set `sync.port` to a free port if a firewall or a peer names it.")
+    return CheckResult("port", True, f"Listening on port {presence.port}.")
+
+
+def _discovery(settings: Sync, presence: Endpoint, peers: Sequence[PeerStatus]) -> CheckResult:
+    if not settings.mdns:
+        return CheckResult("discovery", True, "mDNS is off; static and remembered addresses are used.")
+    if not presence.hosts:
+        remedy = "Connect to a network, or correct `sync.interfaces` and `sync.host`."
+        return CheckResult("discovery", False, "This machine has no address that mDNS may use.", remedy)
+    if problem := presence.problems.get("no_discovery"):
+        return CheckResult("discovery", False, problem, f"Allow UDP port 5353. {_STATIC}")
+    seen = sum(presence.has_discovered(bytes.fromhex(peer.id)) for peer in peers)
+    what = f"mDNS runs on {', '.join(presence.hosts)} and sees {seen} of {len(peers)} other devices."
+    return CheckResult("discovery", True, what)
+
+
+def _peer(peer: PeerStatus) -> Iterator[CheckResult]:
+    if peer.last_error and LOCAL_NETWORK_DENIED in peer.last_error:
+        yield CheckResult("local network", False, f"There is no route to {peer.name}.", f"{LOCAL_NETWORK_DENIED}.")
+    elif peer.last_error:
+        remedy = "Run `reflectd doctor` on both." if peer.connected else _UNREACHABLE
+        yield CheckResult("peer", False, f"{peer.name}: {peer.last_error}", remedy)
+    if peer.clock_skew is None:
+        return
+    if abs(peer.clock_skew) <= MAX_SKEW_S:
+        yield CheckResult("clock", True, f"The clock of {peer.name} agrees with this one.")
+    else:
+        direction = "ahead of" if peer.clock_skew > 0 else "behind"
+        what = f"The clock of {peer.name} is {_duration(abs(peer.clock_skew))} {direction} this one."
+        yield CheckResult("clock", False, what, "Turn on automatic time on both devices.")
+
+
+def _duration(seconds: float) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    return next(f"{seconds / size:.0f} {unit}" for unit, size in units if seconds >= 2 * size)

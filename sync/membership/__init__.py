@@ -1,0 +1,1 @@
+"""Which devices belong to the group."""

@@ -1,0 +1,1 @@
+"""Finding peers and keeping connections to them."""

@@ -1,0 +1,1 @@
+"""The messages between peers and the decisions about them, without sockets."""

@@ -1,0 +1,43 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from reflectd.config.settings import Settings
+from reflectd.daemon.ingest.episodes import speaker_of
+from tests.benchmarks.learning import labels_of, stored_episodes
+from tests.support.extraction import lesson, lessons
+from tests.support.history import Transcript
+from tests.support.scripted_model import ScriptedModel
+
+ROOT = Path(__file__).parents[3]
+TRANSCRIPTS = ROOT.parent / "shared" / "data" / "transcripts"
+
+
+@pytest.mark.skipif(not TRANSCRIPTS.is_dir(), reason="the labelled transcripts are not in the repository")
+async def test_stored_episodes_hold_nine_in_ten_labelled_quotes(tmp_path):
+    held = []
+    for name, labels in labels_of(TRANSCRIPTS).items():
+        episodes = await stored_episodes(TRANSCRIPTS / name, Settings(), tmp_path) if labels else []
+        held += [any(speaker_of(episode.text, label["quote"]) for episode, _ in episodes) for label in labels]
+    assert sum(held) >= 0.9 * len(held) > 0
+
+
+def test_one_command_scores_the_configured_model_and_admits_a_failed_run(machine):
+    said = ["Staging needs the VPN", "The seeds must load first", "I like green buttons"]
+    path = Transcript(machine.home).person(". ".join(said)).path
+    labels = [{"tier": "keep", "title": quote, "quote": quote} for quote in said[:2]]
+    (path.parent / "LABELS.json").write_text(json.dumps({"files": {path.name: {"lessons": labels}}}))
+    answer = lessons(lesson("Use the VPN", said[0]), lesson("Paint buttons green", said[2]), lesson("Rest", "not said"))
+    command = [sys.executable, "-m", "tests.benchmarks.learning", path.parent, "--model"]
+    with ScriptedModel(answer, "rubbish") as server:
+        machine.configure(model=server.settings)
+        good, bad = (
+            subprocess.run(command, cwd=ROOT, env=machine.environment, capture_output=True, text=True) for _ in range(2)
+        )
+    assert good.returncode == 0, good.stderr
+    for line in ("active: 2, of which 1 match", "keep labels found: 1 of 2", "'invented_quote': 1"):
+        assert line in good.stdout
+    assert (bad.returncode, "incomplete" in bad.stderr) == (1, True)

@@ -1,0 +1,31 @@
+import asyncio
+
+from reflectd.config.settings import Settings
+from reflectd.daemon.ingest import triggers
+from reflectd.daemon.ingest.job import LearningJob
+from reflectd.daemon.ingest.memory_import import Memories
+from reflectd.daemon.ingest.pipeline import IngestPipeline
+from reflectd.daemon.runtime.pacing import running
+from tests.support.history import Transcript
+from tests.support.stores import new_store
+
+
+class ReportingJobs:
+    def __init__(self):
+        self.results = asyncio.Queue()
+
+    async def run(self, name, work):
+        self.results.put_nowait(await work())
+
+
+async def test_an_impossible_transcript_path_does_not_end_the_queue(tmp_path, monkeypatch):
+    monkeypatch.setattr(triggers, "SETTLE_S", 0)
+    parts = new_store(), Settings(), {"HOME": str(tmp_path / "home")}
+    jobs, learner = ReportingJobs(), IngestPipeline(*parts)
+    reading = triggers.ReadingQueue(jobs, LearningJob(learner, Memories(*parts)), learner)
+    moved = Transcript(tmp_path / "elsewhere").person("Hello.")
+    reading.add("broken", "/" + "x" * 5000)
+    reading.add(moved.id, str(moved.path))
+    async with running(reading.run()):
+        usual, elsewhere = await jobs.results.get(), await jobs.results.get()
+    assert (usual.summary["conversations"], elsewhere.summary["conversations"]) == (0, 1)

@@ -1,0 +1,67 @@
+import os
+import shutil
+import threading
+
+import pytest
+
+from reflectd.daemon.runtime.pacing import checkpointed
+from reflectd.store.db import file_guard as anchoring
+from reflectd.store.db.database import Database
+
+PAGES = 20
+
+
+@pytest.fixture
+def database(tmp_path, monkeypatch):
+    monkeypatch.setattr(anchoring, "CHECKPOINT_PAGES", PAGES)
+    monkeypatch.setattr(anchoring, "MAX_LOG_PAGES", 2 * PAGES)
+    database = Database.open(tmp_path / "reflectd.db")
+    database.run("CREATE TABLE filler (data)")
+    assert database.empty_log()
+    anchor = database.anchor()
+    yield database
+    anchor.stop()
+    database.close()
+
+
+def write(database, pages=1):
+    database.run("INSERT INTO filler VALUES (zeroblob(?))", pages * 4096)
+
+
+def log_pages(database):
+    return database.path.with_name("reflectd.db-wal").stat().st_size // 4096
+
+
+def test_a_writer_that_never_pauses_keeps_the_log_short_and_the_anchor_holding(database):
+    for _ in range(30 * PAGES):
+        write(database)
+        assert database.anchor().holds()
+    assert log_pages(database) < 3 * PAGES
+    assert database.empty_log() and log_pages(database) == 0
+    assert database.value("SELECT count(*) FROM filler") == 30 * PAGES and database.damage() is None
+
+
+async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(database):
+    anchor, disk = database.anchor(), threading.Event()
+    anchor._thread.submit(disk.wait)
+    before = database.path.stat().st_size
+    write(database, PAGES)
+    write(database)
+    assert database.path.stat().st_size == before
+    disk.set()
+    await checkpointed(anchor)
+    assert database.path.stat().st_size > before + PAGES * 4096 and anchor.holds()
+
+
+@pytest.mark.parametrize("put", [shutil.move, shutil.copyfile])
+def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(database, tmp_path, put):
+    anchor, disk = database.anchor(), threading.Event()
+    other = shutil.copy(database.path, tmp_path / "other.db")
+    content = other.read_bytes()
+    anchor._thread.submit(disk.wait)
+    write(database, PAGES)
+    put(other, database.path)
+    os.utime(database.path, (0, 0))  # the file system's clock may not have ticked
+    disk.set()
+    anchor.finish_copying()
+    assert not anchor.holds() and database.path.read_bytes() == content
