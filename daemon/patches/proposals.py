@@ -3,14 +3,12 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.lessons.explanation import explain
-from reflectd.daemon.lessons.rendering import inert
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.patches import instruction_block
 from reflectd.daemon.patches.changes import Change, naming
@@ -22,7 +20,6 @@ from reflectd.daemon.patches.options import Options
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.patches import Patch
-from reflectd.store.model.events import Action
 from reflectd.store.store import Store
 
 ID_BYTES = 5
@@ -129,24 +126,3 @@ def _block_changes(request: Request) -> tuple[list[Change], list[Lesson]]:
                 changes.append(Change(path, before, instruction_block.with_entries(before, new)))
                 written.update(new)
     return changes, [lesson for lesson in request.lessons if instruction_block.key_of(lesson.id) in written]
-
-
-def candidate(store: Store, patch: Patch) -> str:
-    what = "A model drafted this check" if patch.drafted_by_model else "It writes these lessons down"
-    lines = [f"# Patch {patch.id}", "", f"{what}, in {', '.join(patch.files)}.", ""]
-    for lesson in store.lessons.many(patch.lessons):
-        lines += _case_for(store, lesson)
-    return inert("\n".join(lines))
-
-
-def _case_for(store: Store, lesson: Lesson) -> Iterator[str]:
-    yield from (f"## {' '.join(lesson.title.split())}", "", f"Lesson {lesson.id}, strength {lesson.strength:g}.", "")
-    yield from (*(f"> {line}" for line in lesson.body.splitlines()), "", "### Evidence", "")
-    for source in lesson.content.sources:
-        yield f"- {source.type} {source.id}" + (f": “{' '.join(source.quote.split())}”" if source.quote else "")
-    if not lesson.content.sources:
-        yield f"- None is recorded. Its method is “{lesson.content.method}”."
-    actions = [use.action for use in store.lessons.uses(lesson.survivor)]
-    yield from ("", "### Verdicts", "")
-    yield f"{actions.count(Action.USEFUL)} useful, {actions.count(Action.NOT_USEFUL)} not useful."
-    yield from ("", " ".join(explain(store, lesson)), "")

@@ -14,7 +14,7 @@ from reflectd.daemon.patches import snapshots
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.gate import Verdict
 from reflectd.daemon.patches.instruction_block import key_of
-from reflectd.daemon.patches.proposals import candidate
+from reflectd.daemon.patches.rationale import rationale
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot, Snapshots
 from reflectd.daemon.patches.working_tree import remove_tree
 from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, Workspace
@@ -68,7 +68,7 @@ class PatchRepository:
         changes = [change.masked(is_forgotten) for change in contents.changes]
         keys = sorted(key for key in {*quoted, *map(key_of, patch.lessons)} if not is_forgotten(key))
         workspace = self.workspace(patch)
-        seal = workspace.stage(Contents(changes, output), candidate(self._store, patch))
+        seal = workspace.stage(Contents(changes, output), rationale(self._store, patch))
         patch = self._records.save(replace(patch, seal=seal, quoted=tuple(keys)))
         workspace.settle(patch)
         return patch

@@ -28,7 +28,7 @@ def injected(machine, host, name, /, environment=None, **changes):
 
 
 def socket_of(machine):
-    program = "from reflectd.config.address import socket_path; print(socket_path(), end='')"
+    program = "from reflectd.config.socket_path import socket_path; print(socket_path(), end='')"
     return Path(subprocess.check_output([sys.executable, "-c", program], env=machine.environment, text=True))
 
 

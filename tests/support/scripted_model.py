@@ -120,7 +120,7 @@ class ScriptedModel(ThreadingHTTPServer):
 
 def model_at(server, store, *, timeout_s=60, environment=None, **model):
     """`model` are further settings, such as daily_calls."""
-    chosen = settings.LlmClient(**server.settings | model)
+    chosen = settings.Model(**server.settings | model)
     whole = settings.Settings(core=settings.Core(run_timeout_s=timeout_s), model=chosen)
     return LlmClient(Endpoint(chosen, environment or {}, store.clock), store, whole)
 

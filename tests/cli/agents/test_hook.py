@@ -118,7 +118,7 @@ def test_a_daemon_that_cannot_start_is_left_alone_for_a_while(machine):
 
 
 @pytest.mark.parametrize(
-    ("module", "unwanted"), [("hook", {"json", "re", "enum"}), ("relay", set()), ("statusline", set())]
+    ("module", "unwanted"), [("hook", {"json", "re", "enum"}), ("mcp_relay", set()), ("statusline", set())]
 )
 def test_nothing_slow_is_imported(module, unwanted):
     root = os.path.dirname(os.path.dirname(sys.modules["reflectd"].__file__))

@@ -54,7 +54,7 @@ class Daemon(Machine):
 
     @property
     def socket(self):
-        program = "from reflectd.config.address import socket_path; print(socket_path(), end='')"
+        program = "from reflectd.config.socket_path import socket_path; print(socket_path(), end='')"
         if "_socket" not in vars(self):
             self._socket = subprocess.check_output([sys.executable, "-c", program], env=self.environment, text=True)
         return self._socket
