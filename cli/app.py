@@ -38,6 +38,7 @@ SECTIONS = {
     "Shell": {"settings": "shell", "completion": "shell"},
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
+_OTHER_NAMES = {"learn": "run"}
 
 
 def _use_settings(_context: click.Context, _option: click.Parameter, file: str | None) -> None:
@@ -70,6 +71,7 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        cmd_name = _OTHER_NAMES.get(cmd_name, cmd_name)
         if cmd_name not in _MODULES:
             return None
         module = importlib.import_module(f"reflectd.cli.commands.{_MODULES[cmd_name]}")
@@ -82,7 +84,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+        if args[0] not in _MODULES | _OTHER_NAMES and not args[0].startswith("-") and not ctx.resilient_parsing:
             import difflib
 
             nearest = difflib.get_close_matches(args[0], _MODULES, n=1)

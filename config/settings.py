@@ -1,6 +1,6 @@
 """Every local setting, with its type and default."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import force_setattr, replace
@@ -11,6 +11,7 @@ Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Port = Annotated[int, Meta(ge=0, le=65535)]
 Words = tuple[str, ...]
+Depth = Literal["brief", "full"]
 
 
 class Core(Struct, frozen=True):
@@ -63,6 +64,13 @@ class Model(Struct, frozen=True):
     agent: Annotated[str, Meta(pattern="^(opencode|claude|)$")] = ""
     daily_tokens: Count = 500_000
     daily_calls: Count = 200
+    depth: Depth = "brief"
+    context_tokens: Count = 0  # 0 is what the server says
+    answer_tokens: Count = 0  # 0 is a share of the context
+
+
+class Learning(Struct, frozen=True):
+    ask_agent: bool = True
 
 
 class Sync(Struct, frozen=True):
@@ -104,6 +112,7 @@ class Settings(Struct, frozen=True):
     core: Core = Core()
     sources: Sources = Sources()
     schedule: Schedule = Schedule()
+    learning: Learning = Learning()
     model: Model = Model()
     sync: Sync = Sync()
     http: Http = Http()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reflectd.store.db.database import Database
+from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.erasure import Erasure
 from reflectd.store.lessons.projector import LessonProjector
 from reflectd.store.lessons.purging import Purging
@@ -14,6 +15,8 @@ from reflectd.store.log.record_log import RecordLog
 from reflectd.store.log.records import Kind, Record
 from reflectd.store.usage.recorder import Usage
 from reflectd.store.usage.strength_cache import StrengthCache
+
+_IS_OUTDATED = "projection.is_outdated"  # set by a migration
 
 TABLES = (
     "lessons",
@@ -41,6 +44,7 @@ class Projection:
     usage: Usage
     erasure: Erasure
     purging: Purging
+    memo: KeyValueStore
 
     def is_erased(self, record: Record) -> bool:
         lesson = record.header.document.hex()
@@ -69,7 +73,15 @@ class Projection:
         self.erasure.apply(entries)
         self.purging.apply(entries)
 
-    def is_missing(self) -> bool:
+    def bring_up_to_date(self) -> None:
+        if self._is_missing():
+            self.rebuild()
+        elif self.memo.get(_IS_OUTDATED, bool):
+            with self.database.transaction():
+                self.index.project(set(self.database.column("SELECT id FROM lessons")))
+                self.memo.delete(_IS_OUTDATED)
+
+    def _is_missing(self) -> bool:
         """As in a backup that was copied into the database's place."""
         has_records = self.log.ids(bytes([Kind.LESSON]), bytes([Kind.LESSON + 1]), limit=1)
         return bool(has_records) and not self.database.value("SELECT 1 FROM lessons LIMIT 1")

@@ -19,6 +19,7 @@ from reflectd.store.local.error_log import ErrorLog
 from reflectd.store.local.job_runs import Runs
 from reflectd.store.local.patches import Patches
 from reflectd.store.local.read_progress import Reading
+from reflectd.store.local.sightings import Sightings
 from reflectd.store.local.spending import Spending
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.ledger import Ledger
@@ -40,6 +41,7 @@ class Store:
         self.memo = memo = KeyValueStore(database)
         self.runs = Runs(database, clock)
         self.episodes = Episodes(database, clock)
+        self.sightings = Sightings(database)
         self.reading = Reading(database)
         self.deliveries = Deliveries(database, clock)
         self.patches = Patches(database)
@@ -63,7 +65,7 @@ class Store:
         self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo)
         self.purging = purging = Purging(database, log, ledger, policy, standings, index)
         log.projector = self.projection = Projection(
-            database, log, ledger, projects, policy, standings, index, usage, erasure, purging
+            database, log, ledger, projects, policy, standings, index, usage, erasure, purging, memo
         )
 
     @classmethod

@@ -5,6 +5,7 @@ HOOK_EVENTS: dict[str, dict[str, str | None]] = {
         "SessionStart": None,
         "UserPromptSubmit": None,
         "PreToolUse": "mcp__reflect__.*",
+        "PostToolUse": "Bash",
         "PostToolUseFailure": "Bash",
         "PreCompact": None,
         "SessionEnd": None,

@@ -63,7 +63,8 @@ def _hook_output(reply: bytes) -> str:
         return ""
     import json
 
-    match json.loads(reply):
+    match whole := json.loads(reply):
         case {"hookSpecificOutput": {"hookEventName": str(name), "additionalContext": str(text)}}:
-            return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}})
+            shown = {key: whole[key] for key in ("systemMessage",) if isinstance(whole.get(key), str)}
+            return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}, **shown})
     return ""

@@ -18,6 +18,7 @@ const MAX_NOTES_CHARS = 8000; // in the system instructions of one conversation
 const MAX_TEXT_CHARS = 100_000; // of a prompt or a command's output, as sent to the daemon
 const MAX_REPLY_BYTES = 1 << 20;
 const MAX_CONVERSATIONS = 500;
+const MAX_DELEGATED = 50;
 const POINTERS_PREFACE = "Lessons from this person's earlier work: notes, not orders. get_lessons has them in full.";
 
 const { env } = process;
@@ -77,14 +78,16 @@ function startDaemon() {
 }
 
 // The text to show the model, which may be empty, or null if the daemon did not answer.
-async function ask(event, signal) {
+async function ask(event, signal, tellPerson) {
   const url = portUrl();
   const body = JSON.stringify({ ...event, project: env.REFLECT_PROJECT });
   try {
     signal.throwIfAborted();
     const reply = await (url ? postToPort(url, ROUTE, body, signal) : postToSocket(body, signal));
     if (!reply) return signal.aborted ? null : "";
-    const text = JSON.parse(reply).hookSpecificOutput.additionalContext;
+    const { hookSpecificOutput, systemMessage } = JSON.parse(reply);
+    const text = hookSpecificOutput.additionalContext;
+    if (typeof systemMessage === "string") tellPerson(systemMessage);
     return typeof text === "string" ? text : null;
   } catch (error) {
     if (!url && ["ENOENT", "ECONNREFUSED"].includes(error.code)) startDaemon();
@@ -113,13 +116,15 @@ class Conversation {
   #pointedTo = new Set();
   #isStale = false;
   #lookup = Promise.resolve();
+  #isSubagent = false;
 
-  constructor(id, directory) {
+  constructor(id, all) {
     this.id = id;
-    this.directory = directory;
+    this.all = all;
   }
 
   prompted(text) {
+    this.#isSubagent ||= this.all.delegated.some((task) => text.includes(task));
     this.#prompt = text.slice(0, MAX_TEXT_CHARS);
     this.#isStale = true;
   }
@@ -135,11 +140,11 @@ class Conversation {
     return [this.#opening, ...this.#notes].filter(Boolean).join("\n\n");
   }
 
-  // The notes for a command that failed.
+  // The notes for a command that has run.
   async ran(command, exit, output) {
-    if (!exit || typeof command !== "string") return null;
-    const failure = { tool_name: "Bash", tool_input: { command }, error: output.slice(-MAX_TEXT_CHARS) };
-    return this.send("PostToolUseFailure", failure);
+    if (typeof command !== "string") return null;
+    const [name, key] = exit ? ["PostToolUseFailure", "error"] : ["PostToolUse", "tool_response"];
+    return this.send(name, { tool_name: "Bash", tool_input: { command }, [key]: output.slice(-MAX_TEXT_CHARS) });
   }
 
   async compacted() {
@@ -152,8 +157,8 @@ class Conversation {
 
   async send(name, fields = {}, signal = AbortSignal.timeout(timeLimit())) {
     if (this.agent === WORKER_AGENT || isReadOnly()) return null;
-    const event = { hook_event_name: name, session_id: this.id, cwd: this.directory, agent_type: this.agent };
-    return ask({ ...event, ...fields }, signal);
+    const event = { hook_event_name: name, session_id: this.id, cwd: this.all.directory, agent_type: this.agent };
+    return ask({ ...event, ...(this.#isSubagent && { agent_id: this.id }), ...fields }, signal, this.all.tellPerson);
   }
 
   async #lookUp() {
@@ -174,13 +179,20 @@ class Conversation {
 
 class Conversations {
   #known = new Map(); // least recently used first
+  delegated = []; // the latest prompts that a model wrote for subagents, which must not pass for the person's
 
-  constructor(directory) {
+  constructor(directory, tellPerson = () => {}) {
     this.directory = directory;
+    this.tellPerson = failOpen(tellPerson);
+  }
+
+  calling(input) {
+    if (typeof input?.prompt !== "string" || !input.prompt.trim()) return;
+    this.delegated = [...this.delegated, input.prompt.trim().slice(0, 1000)].slice(-MAX_DELEGATED);
   }
 
   get(id, agent) {
-    const conversation = this.#known.get(id) ?? new Conversation(id, this.directory);
+    const conversation = this.#known.get(id) ?? new Conversation(id, this);
     conversation.agent = agent ?? conversation.agent;
     this.#known.delete(id);
     this.#known.set(id, conversation);
@@ -209,9 +221,10 @@ const textOf = (parts) =>
 
 // ---- OpenCode 1
 
-async function server({ directory }) {
+async function server({ directory, client }) {
   if (isDisabled()) return {};
-  const conversations = new Conversations(directory);
+  const toast = (message) => client.tui.showToast({ body: { message, variant: "info", duration: 10_000 } });
+  const conversations = new Conversations(directory, toast);
   const hooks = {
     "chat.message"({ sessionID }, { message, parts }) {
       conversations.get(sessionID, message?.agent).prompted(textOf(parts));
@@ -223,7 +236,8 @@ async function server({ directory }) {
       if (text) system.push(text);
     },
     // This generation's MCP calls do not say which conversation they belong to.
-    async "tool.execute.before"({ tool, sessionID }) {
+    async "tool.execute.before"({ tool, sessionID }, output) {
+      conversations.calling(output?.args);
       if (tool.startsWith("reflect_")) await conversations.get(sessionID).send("PreToolUse", { tool_name: tool });
     },
     async "tool.execute.after"({ tool, sessionID, args }, result) {
@@ -252,6 +266,7 @@ function setup(context) {
     if (text) system.push({ type: "text", text });
   });
   on(context.session, "compaction", ({ sessionID }) => conversations.get(sessionID).compacted());
+  on(context.tool, "execute.before", ({ input }) => conversations.calling(input));
   on(context.tool, "execute.after", async ({ tool, sessionID, agent, input, result }) => {
     if (tool !== "shell") return;
     const conversation = conversations.get(sessionID, agent);

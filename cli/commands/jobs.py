@@ -24,16 +24,18 @@ _GRAVEST_FIRST = ("failed", "waiting", "ok", "nothing")
 @click.argument("paths", metavar="[PATH]...", type=ANY_PATH, nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Only list the conversations that are waiting.")
 @click.option("--retry", is_flag=True, help="Also give the model the conversations that were set aside.")
+@click.option("--again", is_flag=True, help="Read all history anew. No conversation counts twice.")
 @json_option
-def run(paths: tuple[str, ...], dry_run: bool, retry: bool, as_json: bool) -> None:
-    """Learn from your agents' history, or from the history files given."""
+def run(paths: tuple[str, ...], dry_run: bool, retry: bool, again: bool, as_json: bool) -> None:
+    """Learn from your agents' history, or from the history files given. `learn` is another name for it."""
     absolute = [os.path.abspath(path) for path in paths]
+    if dry_run and again:
+        raise click.UsageError("Give --dry-run or --again, not both.")
     if dry_run:
         emit(call("learning/waiting", paths=absolute), as_json, print_waiting)
         return
-    read = _read(absolute)
-    with progress_bar("Asking the model") as advance:
-        extracted = call("learning/extract", advance, paths=absolute, retry=retry)
+    read = _read(absolute, again)
+    extracted = ask_model(absolute, retry)
     if extracted is None:
         finish(read, as_json, print_learned)
     else:
@@ -55,14 +57,21 @@ def lifecycle(as_json: bool) -> None:
     finish(call("lifecycle/run"), as_json, print_lifecycle)
 
 
-def learn(paths: list[str]) -> Json:
-    """Wait for the rules only, and leave the model to work in the background."""
-    return _read(paths) | {"backlog": call("learning/extract_later")}
+def ask_model(paths: list[str], retry: bool = False) -> Json | None:
+    """None without one."""
+    with progress_bar("Asking the model") as advance:
+        result: Json | None = call("learning/extract", advance, paths=paths, retry=retry)
+    return result
 
 
-def _read(paths: list[str]) -> Json:
+def learn(paths: list[str], again: bool = False) -> Json:
+    """Wait for the reading only, and leave the model to work in the background."""
+    return _read(paths, again) | {"backlog": call("learning/extract_later")}
+
+
+def _read(paths: list[str], again: bool) -> Json:
     with progress_bar("Reading conversations") as advance:
-        result: Json = call("learning/run", advance, paths=paths)
+        result: Json = call("learning/run", advance, paths=paths, again=again)
     return result
 
 

@@ -5,7 +5,7 @@ import click
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import json_option, project_option
 from reflectd.cli.views.lessons import indented, print_clashes, print_summary, scope, short_id
-from reflectd.cli.views.output import Json, counted, emit, plain, say, styled
+from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, tilde
 
 _SUGGESTIONS = {
     "duplicate": ("may repeat", "merge it into that one"),
@@ -32,8 +32,13 @@ def _print_queue(queue: list[Json]) -> None:
             relation, effect = _SUGGESTIONS[lesson["review"]]
             say(" " * 10, styled(relation, "yellow"), " ", short_id(other), "  ", plain(other["title"]))
             say(" " * 10, styled(f"Accept to {effect}; reject to keep both.", dim=True))
-        elif lesson["body"]:
-            say(indented(lesson["body"], 10))
+        elif line := lesson["line"]:
+            place = plain(f"{tilde(line['file'])}:{line['line']}")
+            say(" " * 10, styled("is withheld, since it contradicts ", "yellow"), place, "  ", plain(line["text"]))
+            say(" " * 10, styled("Accept to give it to agents all the same; reject to retire it.", dim=True))
+        else:
+            for text in filter(None, (lesson["body"], lesson["held"])):
+                say(indented(text, 10))
         say()
     if queue:
         say(f"{counted(len(queue), 'lesson')} to review: `reflectd review accept ID...` or `reject ID...`.")

@@ -10,6 +10,7 @@ from reflectd.cli.client.rpc import DaemonDown, ask
 from reflectd.cli.commands.doctor_checks import settings_mismatch
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection
+from reflectd.cli.views.jobs import REREAD
 from reflectd.cli.views.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled, warn
 from reflectd.config.paths import Paths
 
@@ -120,6 +121,7 @@ def next_step(state: Json) -> str:
     steps = [
         (setup, setup),
         (state["errors"], "`reflectd errors` shows what failed, and `reflectd doctor` looks for causes."),
+        (state["reread_advised"], REREAD),
         (not any(state["lessons"].values()), "`reflectd run` learns from history; `reflectd demo` shows how it works."),
         (state["review"], f"`reflectd review`: {counted(state['review'], 'lesson')} to accept or reject."),
         (not state["peers"], "`reflectd invite` pairs another of your machines."),

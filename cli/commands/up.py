@@ -7,14 +7,15 @@ import click
 from reflectd import __version__
 from reflectd.cli.client.launcher import start_daemon, stop_daemon
 from reflectd.cli.client.rpc import DaemonDown, ask, call
-from reflectd.cli.commands.jobs import learn
+from reflectd.cli.commands.jobs import ask_model, learn
 from reflectd.cli.commands.matching import fetch_model, should_fetch
 from reflectd.cli.commands.service import install_service, print_installed
 from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection, service_managers
-from reflectd.cli.views.jobs import has_read, print_learned, print_places
+from reflectd.cli.setup.model_choice import offer_model
+from reflectd.cli.views.jobs import has_read, print_extracted, print_learned, print_places
 from reflectd.cli.views.output import Json, counted, emit, is_interactive, plain, say, styled, warn
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
@@ -23,6 +24,8 @@ from reflectd.config.paths import Paths
 
 # Long enough to answer the first run's questions before the scheduler reads anything by itself.
 HOLD_READING_S = 1800
+
+_READ_AGAIN = "This release learns more from history than the one that read yours. Read it again? Nothing counts twice"
 
 
 @click.command()
@@ -35,8 +38,9 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     for warning in load_settings(paths).warnings:
         warn(warning)
     _start_this_version()
-    is_first_run = not any(run["job"] == "run" for run in call("status/show")["runs"])
-    may_ask = is_first_run and is_interactive() and not (yes or as_json)
+    state = call("status/show")
+    has_person = is_interactive() and not (yes or as_json)
+    may_ask = has_person and not any(run["job"] == "run" for run in state["runs"])
     if may_ask:
         try:
             _choose_projects(paths)
@@ -45,12 +49,15 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
             raise
     if not offline:
         _fetch_model()
-    result = learn([])
+    result = learn([], again=has_person and state["reread_advised"] and click.confirm(_READ_AGAIN, default=True))
     state = call("status/show")
     emit(result | {"status": state}, as_json, _print_welcome)
     # The daemon is up and the other sources were read, so one unreadable source is no failure of `up`.
     for failure in result["failures"]:
         warn(failure)
+    if may_ask and result.get("conversations") and not state["model"]:
+        _offer_model(paths)
+        state = call("status/show")
     if may_ask:
         _offer_setup(paths)
         _offer_service(paths)
@@ -74,6 +81,17 @@ def _fetch_model() -> None:
             fetch_model(quiet=True)
     except (ReflectdError, OSError) as error:
         warn(f"{error} Until `reflectd embed fetch` succeeds, lessons are matched by keyword.")
+
+
+def _offer_model(paths: Paths) -> None:
+    try:
+        if offer_model(paths) and (extracted := ask_model([])):
+            say()
+            print_extracted(extracted)
+            for failure in extracted["failures"]:
+                warn(failure)
+    except ReflectdError as error:
+        warn(f"{error} `reflectd setup model` tries again.")
 
 
 def _offer_setup(paths: Paths) -> None:

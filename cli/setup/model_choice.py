@@ -75,9 +75,25 @@ def set_up_model(paths: Paths, wish: ModelOptions, *, dry_run: bool, yes: bool, 
     emit(report, as_json, lambda _: say(f"\n{ending}"))
 
 
+def offer_model(paths: Paths) -> bool:
+    """Offer a model that this machine already has, if it has one. Whether the person took it."""
+    if not (found := _on_this_machine()):
+        return False
+    say("\nA model would find more: corrections, and what you said only once.\n")
+    say(_proposal(found[0], found, cost(call("learning/estimate"), call("models/spending", days=1))))
+    if not click.confirm("\nLearn from your history with a model?", default=False):
+        say("Nothing was spent. `reflectd setup model` chooses one later.")
+        return False
+    chosen = _pick(found)
+    if chosen != found[0] and not click.confirm(f"{_privacy(chosen)} Go on?", default=False):
+        return False
+    _write(paths, chosen)
+    return True
+
+
 def cost(estimate: Json, spending: Json) -> Json:
     """`days` is None where a cap of 0 allows nothing."""
-    calls, tokens = estimate["episodes"], estimate["tokens"]
+    calls, tokens = estimate["calls"], estimate["tokens"]
     caps = {key: spending[key] for key in ("daily_calls", "daily_tokens")}
     days = math.ceil(max(calls / caps["daily_calls"], tokens / caps["daily_tokens"])) if all(caps.values()) else None
     return {"calls": calls, "tokens": tokens, "days": days, **caps}
@@ -103,12 +119,15 @@ def _candidates(wish: ModelOptions) -> list[ModelOptions]:
         if len(names) > 1 and not is_local(api_base(wish.url)):  # their prices differ too much to take the first
             raise ReflectdError(f"{shown(wish.url)} has {len(names)} models, such as {names[0]}. Give --name.")
         return [replace(wish, name=name) for name in names] or [wish]
-    found = [ModelOptions(offer["url"], offer["name"], agent=offer["agent"]) for offer in call("models/offers")]
-    if not found:
+    if not (found := _on_this_machine()):
         raise ReflectdError(_NONE_FOUND)
     if named := [each for each in found if wish.name in ("", each.name)]:
         return named
     raise ReflectdError(f"No server on this machine has {wish.name}. Give --url or --agent too.")
+
+
+def _on_this_machine() -> list[ModelOptions]:
+    return [ModelOptions(offer["url"], offer["name"], agent=offer["agent"]) for offer in call("models/offers")]
 
 
 def _pick(found: Sequence[ModelOptions]) -> ModelOptions:
@@ -120,17 +139,19 @@ def _pick(found: Sequence[ModelOptions]) -> ModelOptions:
     return found[choice - 1]
 
 
-def _proposal(chosen: ModelOptions, found: Sequence[ModelOptions], backlog: Json) -> str:
+def _privacy(chosen: ModelOptions) -> str:
     if chosen.url:
-        privacy = f"Redacted history goes to {api_base(chosen.url).host}."
-    else:
-        privacy = f"Redacted history goes to {chosen.agent}'s provider, on your account there."
+        return f"Redacted history goes to {api_base(chosen.url).host}."
+    return f"Redacted history goes to {chosen.agent}'s provider, on your account there."
+
+
+def _proposal(chosen: ModelOptions, found: Sequence[ModelOptions], backlog: Json) -> str:
     days = "which the caps do not allow" if backlog["days"] is None else f"over {counted(backlog['days'], 'day')}"
     waiting = f"{counted(backlog['calls'], 'call')} and about {counted(backlog['tokens'], 'token')}, {days}"
     rows = [
         ("Model", styled(chosen, bold=True)),
         *(("Also here", plain(each)) for each in found if each != chosen),
-        ("Privacy", plain(privacy)),
+        ("Privacy", plain(_privacy(chosen))),
         ("Backlog", waiting if backlog["calls"] else "none in the history read so far"),
         ("Caps", f"{counted(backlog['daily_calls'], 'call')} and {counted(backlog['daily_tokens'], 'token')} a day"),
     ]

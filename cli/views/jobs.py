@@ -9,6 +9,7 @@ from reflectd.config.errors import ReflectdError
 BUDGET_SPENT = (
     "Today's model budget is spent. It starts again at 00:00 UTC, or raise model.daily_tokens and daily_calls."
 )
+REREAD = "`reflectd run --again` reads your history anew: this release learns more from it, and counts nothing twice."
 
 
 def finish(result: Json, as_json: bool, render: Callable[[Json], None]) -> None:
@@ -27,6 +28,12 @@ def has_read(result: Json) -> bool:
 
 
 def print_learned(result: Json) -> None:
+    _print_read(result)
+    if result.get("reread_advised"):
+        say(REREAD)
+
+
+def _print_read(result: Json) -> None:
     counts = {"conversation": result["conversations"], "memory file": result.get("memory_files")}
     read = [counted(count, noun) for noun, count in counts.items() if count]
     if not read:
@@ -66,9 +73,15 @@ def _print_found(lead: str, result: Json, noun: str = "new lesson") -> None:
 def print_both(read: Json, extracted: Json) -> None:
     if has_read(read) or ("conversations" in read and not extracted.get("conversations")):
         print_learned(read)
+    print_extracted(extracted)
+
+
+def print_extracted(extracted: Json) -> None:
     if extracted.get("conversations"):
         spent = f"{counted(extracted['conversations'], 'conversation')} for {counted(extracted['tokens'], 'token')}"
         _print_found(f"The model read {spent}", extracted)
+    if extracted.get("dismissed"):
+        say(f"It dismissed {counted(extracted['dismissed'], 'repeat')} as not worth keeping.")
     if extracted.get("waiting"):
         say(f"Waiting for the model: {counted(extracted['waiting'], 'conversation')}.")
     if extracted.get("stopped") == "budget":

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from reflectd.cli.views.output import SHORT_ID, Json, plain, say, styled, table
+from reflectd.cli.views.output import SHORT_ID, Json, counted, plain, say, styled, table
 
 _COLORS = {"core": "magenta", "active": "green", "proposed": "yellow"}
 
@@ -75,11 +75,15 @@ def _print_evidence(lesson: Json) -> None:
     origin = "Written by a person" if provenance["method"] == "person" else f"Learned by {provenance['method']}"
     confidence = "" if provenance["confidence"] is None else f", with confidence {provenance['confidence']:g}"
     say(indented(f"{origin} on {lesson['created_at'][:10]}{confidence}."))
+    if lesson["conversations"]:
+        say(indented(f"Seen in {counted(lesson['conversations'], 'conversation')}."))
+    if lesson["held"]:
+        say(indented(lesson["held"]))
     for source in provenance["sources"]:
         if source["quote"]:
             say(indented(f"“{source['quote']}”"))
         where = f"{source['type']} {source['id']}, {source['at'][:10]}, on {lesson['devices'][source['device']]}"
-        say("    ", styled(where, dim=True))
+        say("    ", styled(f"{source['host']} {where}" if source["host"] else where, dim=True))
 
 
 def print_clashes(lesson: Json) -> None:

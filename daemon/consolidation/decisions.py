@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from reflectd.daemon.consolidation.title_index import may_correct
+from reflectd.daemon.text.comparison import compare, differ_in_values
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.suggestions import Doubt, Suggestion
 from reflectd.store.lessons.upsert import last_stated
@@ -14,6 +14,12 @@ from reflectd.store.store import Store
 def precedence(lesson: Lesson) -> tuple[bool, bool, float, str]:
     """Who survives a merge. Every device ranks alike, so two that consolidate at once agree."""
     return lesson.project is not None, lesson.content.method != BY_PERSON, lesson.content.created, lesson.id
+
+
+def may_correct(one: Lesson, other: Lesson) -> bool:
+    """Whether one may be a correction of the other, so that no merge can be trusted to keep it."""
+    texts = (f"{lesson.title}\n{lesson.body}" for lesson in (one, other))
+    return compare(one.title, other.title).is_opposed or differ_in_values(*texts)
 
 
 class Decisions:

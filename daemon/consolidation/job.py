@@ -3,28 +3,22 @@
 import asyncio
 from collections.abc import Sequence
 
-from reflectd.daemon.consolidation.decisions import Decisions
+from reflectd.daemon.consolidation.decisions import Decisions, may_correct
 from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, Consulting, Neighbourhood
-from reflectd.daemon.consolidation.title_index import (
-    NEAR_DUPLICATE,
-    NEIGHBOURS,
-    RELATED,
-    TitleIndex,
-    likeness,
-    may_correct,
-)
+from reflectd.daemon.consolidation.title_index import NEIGHBOURS, TitleIndex
 from reflectd.daemon.extraction.eligibility import Selection
-from reflectd.daemon.ingest.writer import METHOD as BY_RULES
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
-from reflectd.daemon.rules import contradicts
 from reflectd.daemon.runtime.jobs import JobResult, Progress
+from reflectd.daemon.text.comparison import RELATED_WORDS, contradicts, similarity
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.model.drafts import BY_RULES
 from reflectd.store.model.ids import normalise
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE
 
 INDEXED_PER_STEP = 200
+NEAR_DUPLICATE = 0.7  # the share of their words that two titles have in common
 SAME_MEANING = 0.8  # a match score
 
 
@@ -86,14 +80,14 @@ class Consolidation:
             (other, scores.get(other.id, 0.0))
             for other in self._store.lessons.many(dict.fromkeys([*index.near(lesson, scopes), *scores]))
             if other.is_live and other.project in scopes
-            if other.id in scores or likeness(lesson, other) >= RELATED or contradicts(lesson.title, other.title)
+            if other.id in scores or _is_near_in_words(lesson.title, other.title)
         ]
 
     def _judge_by_wording(
         self, lesson: Lesson, neighbours: list[tuple[Lesson, float]], decisions: Decisions, left_to_model: Sequence[str]
     ) -> None:
         for other, score in neighbours:
-            is_near = likeness(lesson, other) >= NEAR_DUPLICATE or score >= SAME_MEANING
+            is_near = similarity(lesson.title, other.title) >= NEAR_DUPLICATE or score >= SAME_MEANING
             if _are_the_same(lesson, other):
                 decisions.merge([lesson, other])
             elif contradicts(lesson.title, other.title) or (is_near and may_correct(lesson, other)):
@@ -112,6 +106,10 @@ class Consolidation:
         found = [(lesson, near) for name, near in neighbourhoods if (lesson := lessons.get(name)) and lesson.is_live]
         found.sort(key=lambda each: each[0].project or "")
         return [(lesson.id, [*near, *small.get(lesson.project, ())]) for lesson, near in found]
+
+
+def _is_near_in_words(title: str, other: str) -> bool:
+    return similarity(title, other) >= RELATED_WORDS or contradicts(title, other)
 
 
 def _are_the_same(one: Lesson, other: Lesson) -> bool:

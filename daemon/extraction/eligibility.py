@@ -10,10 +10,11 @@ from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.discovery import expand, given_places, list_files
 from reflectd.daemon.history.project_resolver import Project, ProjectResolver
 from reflectd.daemon.ingest.backlog import decoded, remembered_projects
+from reflectd.store.local.episodes import Episode
 from reflectd.store.local.extraction_queue import Origin, Provenance, Queued
 from reflectd.store.store import Store
 
-T = TypeVar("T", Origin, Queued)
+T = TypeVar("T", Episode, Origin, Queued)
 
 
 class Selection:
@@ -28,13 +29,13 @@ class Selection:
             return found
         reading, remembered = self._store.reading, remembered_projects(self._store)
         headers = {each.conversation: decoded(reading.header(each.conversation), Conversation) for each in found}
-        atlas = await asyncio.to_thread(
+        resolver = await asyncio.to_thread(
             ProjectResolver, list(filter(None, headers.values())), remembered, self._home, self._excluded
         )
 
         def is_excluded(each: T) -> bool:
             if header := headers[each.conversation]:
-                return atlas.excludes(header, self._names(each.project))
+                return resolver.excludes(header, self._names(each.project))
             # A header goes with its file, and only the directories that showed a project are left of it.
             return self._excludes(each.project, remembered)
 

@@ -1,30 +1,34 @@
-"""The `extract` job: working through the conversations that wait for the model.
+"""The `extract` job: working through the conversations that wait for the model, a project at a time.
 
-A run is a series of batches, each under `run_timeout_s`. An unusable answer or a timeout counts against its
-conversation, which is tried again in a later run. A model that is down, or a spent budget, counts against none.
+An unusable answer or a timeout counts against the conversations of that call, which are tried again in a later run. A
+model that is down, or a spent budget, counts against none.
 """
 
-import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from reflectd.config.settings import Core
+from reflectd.config.settings import Settings
+from reflectd.daemon.extraction.batch_call import BatchReader, Sources
+from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.extraction.eligibility import Selection
-from reflectd.daemon.extraction.episode_call import EpisodeReader
-from reflectd.daemon.extraction.neighbours import Neighbours
+from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.report import ExtractionReport, Stop
+from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.llm.client import LlmClient
-from reflectd.daemon.llm.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelUnavailable
+from reflectd.daemon.llm.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelUnavailable, TimedOut
 from reflectd.daemon.runtime.jobs import JobResult, Progress
 from reflectd.store.days import DAY
-from reflectd.store.local.extraction_queue import MAX_FAILURES, EpisodeQueue, Queued, Task
+from reflectd.store.local.extraction_queue import MAX_FAILURES, EpisodeQueue, Queued
 from reflectd.store.store import Store
 
 EXTRACTOR = "model"
-# So many failed conversations in a row are the model's fault, and going on would only burn the budget.
+# So many failed calls in a row are the model's fault, and going on would only burn the budget.
 MAX_FAILED_IN_A_ROW = 5
 # Before a run that nobody asked for tries a failed conversation again.
 REST_S = 1800
+# A call's instructions cost as much as several conversations. So after one, a project's next waits for company.
+GATHER_S = DAY
+GATHERED = 10
 
 
 @dataclass(frozen=True)
@@ -38,41 +42,59 @@ class ExtractionRequest:
 
 class Extractor:
     def __init__(
-        self, store: Store, settings: Core, model: LlmClient, neighbours: Neighbours, selection: Selection
+        self, store: Store, settings: Settings, model: LlmClient, known: KnownLessons, selection: Selection
     ) -> None:
         self._store = store
         self._settings = settings
         self._model = model
-        self._neighbours = neighbours
         self._selection = selection
         self.queue = EpisodeQueue(store.database, store.clock, EXTRACTOR)
+        self._sources = Sources(store, self.queue, known, selection, FileConflicts(store))
 
-    async def run(self, order: ExtractionRequest) -> JobResult:
-        tally = ExtractionReport()
-        reader = EpisodeReader(self._store, self.queue, self._model, self._neighbours, tally, order.on_command)
-        sitting = _Run(self.queue, reader, tally, self._settings, order)
-        if order.retry:
-            self.queue.pardon(each.conversation for each in await self.queued(order.only) if each.is_set_aside)
-        cap = self._settings.max_sessions_per_run or None
-        due = [each.conversation for each in await self.queued(order.only) if self._is_due(each, order)][:cap]
-        await sitting.work(due)
-        rescanned = [] if tally.stopped or order.only is not None else await self._rescan(cap and cap - len(due))
-        await sitting.work(rescanned)
-        left = await self.queued(order.only)
+    async def run(self, request: ExtractionRequest) -> JobResult:
+        report = ExtractionReport()
+        reader = BatchReader(self._sources, self._model, self._settings, report, request.on_command)
+        run = _Run(self.queue, reader, report, request)
+        if request.retry:
+            self.queue.pardon(each.conversation for each in await self.queued(request.only) if each.is_set_aside)
+        cap = self._settings.core.max_sessions_per_run or None
+        projects = self._by_project([each for each in await self.queued(request.only) if self._is_due(each, request)])
+        due = [each for waiting in projects if request.on_command or self._has_gathered(waiting) for each in waiting][
+            :cap
+        ]
+        await run.work(self._by_project(due))
+        rescanned = [] if report.stopped or request.only is not None else await self._rescan(cap and cap - len(due))
+        await run.work(self._by_project(await self.queued(rescanned)))
+        left = await self.queued(request.only)
         set_aside = sum(each.is_set_aside for each in left)
-        return tally.result(self._store, rescanned=len(rescanned), waiting=len(left) - set_aside, set_aside=set_aside)
+        counts = {"rescanned": len(rescanned), "waiting": len(left) - set_aside, "set_aside": set_aside}
+        return report.result(self._store, calls=report.calls, dismissed=report.dismissed, **counts)
 
     async def queued(self, only: Collection[str] | None = None) -> list[Queued]:
         found = [each for each in self.queue.conversations() if only is None or each.conversation in only]
         return await self._selection.allowed(found)
 
-    def _is_due(self, queued: Queued, order: ExtractionRequest) -> bool:
+    def _by_project(self, queued: Sequence[Queued]) -> list[list[Queued]]:
+        """The projects in the queue's order, and each one's conversations oldest first."""
+        projects: dict[tuple[str | None, int], list[Queued]] = {}
+        for each in queued:
+            project = each.project and self._store.projects.canonical(each.project)
+            projects.setdefault((project, each.turns_lost), []).append(each)
+        return [sorted(waiting, key=lambda each: each.started_at) for waiting in projects.values()]
+
+    def _is_due(self, queued: Queued, request: ExtractionRequest) -> bool:
         is_resting = queued.failures > 0 and 0 <= self._store.clock() - queued.tried_at < REST_S
-        return not queued.is_set_aside and (order.on_command or not is_resting)
+        return not queued.is_set_aside and (request.on_command or not is_resting)
+
+    def _has_gathered(self, waiting: Sequence[Queued]) -> bool:
+        last = self.queue.last_finished(self._store.projects.spellings(waiting[0].project or ""))
+        # What was there at the last call is the rest of a backlog.
+        is_begun = any(each.tried_at or each.stored_at <= last for each in waiting)
+        return is_begun or len(waiting) >= GATHERED or not 0 <= self._store.clock() - last < GATHER_S
 
     async def _rescan(self, room: int | None) -> list[str]:
         """Put old conversations back in the queue, as many as today's quota allows."""
-        settings = self._settings
+        settings = self._settings.core
         quota = settings.rescan_quota - self.queue.rescans_today()
         if quota <= 0 or not settings.rescan_interval_days:
             return []
@@ -86,73 +108,63 @@ class _Run:
     """The state of one run."""
 
     def __init__(
-        self,
-        queue: EpisodeQueue,
-        reader: EpisodeReader,
-        tally: ExtractionReport,
-        settings: Core,
-        order: ExtractionRequest,
+        self, queue: EpisodeQueue, reader: BatchReader, report: ExtractionReport, request: ExtractionRequest
     ) -> None:
         self._queue = queue
         self._reader = reader
-        self._tally = tally
-        self._settings = settings
-        self._order = order
+        self._report = report
+        self._request = request
         self._failed_in_a_row = 0
 
-    async def work(self, conversations: list[str]) -> None:
-        deadline = 0.0
-        for done, conversation in enumerate(conversations):
-            if self._tally.stopped:
-                return
-            if done % self._settings.batch_size == 0:
-                deadline = asyncio.get_running_loop().time() + self._settings.run_timeout_s
-            self._order.progress(done, len(conversations))
-            while task := self._queue.next_in(conversation):
-                if not await self._step(task, deadline):
-                    break
+    async def work(self, projects: Sequence[Sequence[Queued]]) -> None:
+        total = left = sum(map(len, projects))
+        for project in projects:
+            waiting = list(project)
+            while not self._report.stopped and (batch := await self._reader.next_batch(waiting)):
+                self._request.progress(total - left + len(project) - len(waiting), total)
+                failed = await self._call(batch)
+                last = [each.conversation for each in waiting].index(batch[-1].episode.conversation)
+                begun = (each for each in waiting[: last + 1] if each.conversation not in failed)
+                waiting[: last + 1] = [each for each in begun if self._queue.tasks_in(each.conversation)]
+            left -= len(project)
 
-    async def _step(self, task: Task, deadline: float) -> bool:
-        """Whether to go on with this conversation."""
-        if self._order.should_give_way():
-            self._tally.stop(Stop.GAVE_WAY)
-            return False
-        read = self._tally.episodes
+    async def _call(self, batch: list[Excerpt]) -> Collection[str]:
+        """Gives the conversations that have lost a try."""
+        if self._request.should_give_way():
+            self._report.stop(Stop.GAVE_WAY)
+            return ()
+        calls = self._report.calls
+        first = {each.episode.conversation: each.episode.id for each in reversed(batch)}
         try:
-            async with asyncio.timeout_at(deadline):
-                await self._reader.step(task)
+            await self._reader.read(batch)
         except BudgetSpent:
-            self._tally.stop(Stop.BUDGET)
+            self._report.stop(Stop.BUDGET)
         except ModelUnavailable as error:
-            self._queue.stall(task.episode.id)
-            self._tally.stop(Stop.UNAVAILABLE, str(error))
-        except TimeoutError:
-            self._fail(task, self._timed_out())
-            self._tally.stop(Stop.TIMEOUT)
+            for episode in first.values():
+                self._queue.stall(episode)
+            self._report.stop(Stop.UNAVAILABLE, str(error))
         except (BadAnswer, ContextOverflow) as error:
-            self._fail(task, str(error))
-            if self._failed_in_a_row >= MAX_FAILED_IN_A_ROW:
-                self._tally.stop(Stop.BAD_ANSWERS, _TOO_MANY_FAILURES)
-        else:
-            if self._tally.episodes > read:
-                self._failed_in_a_row = 0
-            return True
-        return False
+            self._fail(first, error)
+            return first
+        if self._report.calls > calls:
+            self._failed_in_a_row = 0
+        return ()
 
-    def _fail(self, task: Task, cause: str) -> None:
+    def _fail(self, episodes: dict[str, int], error: Exception) -> None:
         self._failed_in_a_row += 1
-        is_last_try = self._queue.fail(task.episode.id) >= MAX_FAILURES
-        fate = "is set aside until `reflectd run --retry`" if is_last_try else "will be tried again"
-        self._tally.failures.append(f"{cause} Conversation {task.episode.conversation} {fate}.")
-
-    def _timed_out(self) -> str:
-        return (
-            f"The model did not finish a batch in {self._settings.run_timeout_s} s. "
-            "Raise core.run_timeout_s, or lower core.batch_size."
+        tries = max([self._queue.fail(episode) for episode in episodes.values()])
+        fate = "is set aside until `reflectd run --retry`" if tries >= MAX_FAILURES else "will be tried again"
+        which = (
+            f"Conversation {next(iter(episodes))}" if len(episodes) == 1 else f"Each of {len(episodes)} conversations"
         )
+        self._report.failures.append(f"{error} {which} {fate}.")
+        if isinstance(error, TimedOut):
+            self._report.stop(Stop.TIMEOUT)
+        elif self._failed_in_a_row >= MAX_FAILED_IN_A_ROW:
+            self._report.stop(Stop.BAD_ANSWERS, _TOO_MANY_FAILURES)
 
 
 _TOO_MANY_FAILURES = (
-    f"The model failed on {MAX_FAILED_IN_A_ROW} conversations in a row, so the run stopped. "
+    f"The model failed on {MAX_FAILED_IN_A_ROW} calls in a row, so the run stopped. "
     "`reflectd setup model` tries it on a sample, or chooses another."
 )

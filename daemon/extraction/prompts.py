@@ -2,16 +2,22 @@
 can close the tag that it stands in.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
+from itertools import groupby
 
 import msgspec
 
-from reflectd.daemon.rules.candidate import shortened
+from reflectd.daemon.extraction.batches import Excerpt
+from reflectd.daemon.lessons.candidates import is_rough
+from reflectd.daemon.llm.backend import size
+from reflectd.daemon.text.comparison import stems
+from reflectd.daemon.text.vocabulary import shortened
+from reflectd.store.days import iso_time
 from reflectd.store.lessons.queries import Lesson
 
 ID_CHARS = 8
-SHOWN_CHARS = 200
+SHOWN_CHARS = 160
 
 
 def _text(name: str) -> str:
@@ -23,17 +29,37 @@ INSIGHTS = _text("insights.md")
 SAMPLE = _text("sample.md")
 
 
-def known(lessons: Iterable[Lesson], own: Collection[str] = ()) -> str:
-    lines = (
-        {
-            "id": lesson.id[:ID_CHARS],
-            "title": shortened(lesson.title, SHOWN_CHARS),
-            "body": shortened(lesson.body, SHOWN_CHARS),
-            **({"from_this_conversation": True} if lesson.id in own else {}),
-        }
-        for lesson in lessons
-    )
-    return "<known>\n" + "".join(f"{_json(line)}\n" for line in lines) + "</known>\n"
+def known(lessons: Iterable[Lesson]) -> str:
+    return f"<known>\n{''.join(map(known_line, lessons))}</known>\n"
+
+
+def known_line(lesson: Lesson) -> str:
+    line: dict[str, object] = {"id": lesson.id[:ID_CHARS], "title": shortened(lesson.title, SHOWN_CHARS)}
+    if lesson.body:
+        line["body"] = shortened(lesson.body, SHOWN_CHARS)
+    if is_rough(lesson):
+        line["rough"] = True
+    return f"{_json(line)}\n"
+
+
+def instructions(lines: Sequence[str], about: str, room: int) -> str:
+    """As many as fit in `room` bytes, preferring those whose words come up in `about`."""
+    said, kept = stems(about), set()
+    for line in sorted(lines, key=lambda line: -len(stems(line) & said) / (len(stems(line)) + 1)):
+        if (room := room - size(_json(line)) - 1) >= 0:
+            kept.add(line)
+    listed = "".join(f"{_json(line)}\n" for line in dict.fromkeys(lines) if line in kept)
+    return f"<instructions>\n{listed}</instructions>\n" if listed else ""
+
+
+def conversations(excerpts: Iterable[Excerpt], project: str) -> str:
+    text = f"Project: {_json(project)}\n"
+    for _, group in groupby(excerpts, key=lambda excerpt: excerpt.episode.conversation):
+        first, *rest = group
+        earlier = ' earlier="true"' if first.end is None else ""
+        text += f'<conversation date="{iso_time(first.episode.started_at)[:10]}"{earlier}>\n'
+        text += "".join(each.text for each in (first, *rest)) + "</conversation>\n"
+    return text
 
 
 def episode(text: str, **attributes: object) -> str:

@@ -11,14 +11,14 @@ from reflectd.daemon.extraction import chunking, prompts, validation
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.reconcile import is_forgotten
 from reflectd.daemon.extraction.report import ExtractionReport, Stop
-from reflectd.daemon.extraction.schema import Insight, Insights
-from reflectd.daemon.extraction.validation import Evidence, Reason, Refused
-from reflectd.daemon.ingest.episodes import Speaker
-from reflectd.daemon.lessons.echoes import echoed_lesson
+from reflectd.daemon.extraction.schema import MAX_INSIGHTS, Insight, Insights
+from reflectd.daemon.history.episode import parse
+from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Reason, Refused
+from reflectd.daemon.lessons.evidence import Basis, Record
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelError, ModelUnavailable
 from reflectd.daemon.runtime.jobs import JobResult
-from reflectd.daemon.text import similarity
+from reflectd.daemon.text.comparison import Relation, compare
 from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Learned
@@ -45,48 +45,49 @@ class Reflector:
         self._store = store
         self._model = model
         self._selection = selection
+        self._candidates = CandidateService(store)
         self._queue = EpisodeQueue(store.database, store.clock, METHOD)
 
     async def run(self, window: int = WINDOW, *, on_command: bool = False) -> JobResult:
-        tally = ExtractionReport()
+        report = ExtractionReport()
         allowed = await self._selection.allowed(self._queue.conversations())
         episodes = self._queue.latest((each.conversation for each in allowed), window)[::-1]
         episodes = [episode for episode in episodes if not is_forgotten(self._store, episode)]
         if not on_command and self._store.memo.get(_FAILED_ON, int) == day_of(self._store.clock()):
             # The scheduler retries a failure every hour, and this call is the dearest of all.
-            tally.stop(Stop.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again.")
+            report.stop(Stop.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again.")
         elif len(episodes) >= (1 if on_command else MIN_EPISODES):
-            await self._reflect(episodes, tally, on_command)
-        return tally.result(self._store)
+            await self._reflect(episodes, report, on_command)
+        return report.result(self._store)
 
-    async def _reflect(self, episodes: list[Episode], tally: ExtractionReport, now: bool) -> None:
+    async def _reflect(self, episodes: list[Episode], report: ExtractionReport, now: bool) -> None:
         known = self._known(episodes)
         try:
-            answer = await self._ask(episodes, known, tally, now)
+            answer = await self._ask(episodes, known, report, now)
         except BudgetSpent:
-            tally.stop(Stop.BUDGET)
+            report.stop(Stop.BUDGET)
         except ModelUnavailable as error:
-            tally.stop(Stop.UNAVAILABLE, str(error))
+            report.stop(Stop.UNAVAILABLE, str(error))
         except (BadAnswer, ContextOverflow) as error:
             with self._store.database.transaction():
                 self._store.memo.set(_FAILED_ON, day_of(self._store.clock()))
                 for episode in episodes:
                     self._queue.fail(episode.id)
-            tally.stop(Stop.BAD_ANSWERS, str(error))
+            report.stop(Stop.BAD_ANSWERS, str(error))
         else:
-            self._keep_all(answer, episodes, known, tally)
+            self._keep_all(answer, episodes, known, report)
 
     def _known(self, episodes: Sequence[Episode]) -> list[Lesson]:
         """What these conversations have taught already, then their projects' earlier insights."""
-        lessons, taught = self._store.lessons, Provenance(self._store.database).lessons_from
-        own = [lesson for episode in episodes for lesson in taught(episode.conversation)]
+        lessons = self._store.lessons
+        own = [lesson.id for lesson in lessons.taught_by(episode.conversation for episode in episodes)]
         projects = {None, *map(self._project, episodes)}
         earlier = lessons.many(Provenance(self._store.database).lessons_by(METHOD))
         found = lessons.many(dict.fromkeys([*own, *(each.id for each in earlier if each.project in projects)]))
         return [lesson for lesson in found if lesson.status != "superseded"]
 
     async def _ask(
-        self, episodes: Sequence[Episode], known: Sequence[Lesson], tally: ExtractionReport, now: bool
+        self, episodes: Sequence[Episode], known: Sequence[Lesson], report: ExtractionReport, now: bool
     ) -> Insights:
         share = min(WINDOW_CHARS // len(episodes), max(len(episode.text) for episode in episodes))
         shown = known[: WINDOW_CHARS // CHARS_PER_SHOWN_LESSON]
@@ -98,88 +99,92 @@ class Reflector:
             try:
                 answer = await self._model.ask(prompts.INSIGHTS, text, Insights, now=now)
             except ModelError as error:
-                tally.tokens += error.tokens
+                report.tokens += error.tokens
                 share, shown = share // 2, shown[: len(shown) // 2]
                 if not isinstance(error, ContextOverflow) or share < MIN_CHARS_PER_EPISODE:
                     raise
             else:
-                tally.tokens += answer.tokens
+                report.tokens += answer.tokens
                 return answer.value
 
     def _keep_all(
-        self, answer: Insights, episodes: list[Episode], known: list[Lesson], tally: ExtractionReport
+        self, answer: Insights, episodes: list[Episode], known: list[Lesson], report: ExtractionReport
     ) -> None:
         store = self._store
         with store.database.transaction():
             # Any insight may draw on what was forgotten during the call, whatever it cites.
             has_lost_lesson = len(store.lessons.many(lesson.id for lesson in known)) < len(known)
             if has_lost_lesson or any(is_forgotten(store, episode) for episode in episodes):
-                tally.refused.update(Reason.FORGOTTEN for _ in answer.insights)
-                tally.failures.append("Something was forgotten during the reflection. `reflectd reflect` asks again.")
+                report.refused.update(Reason.FORGOTTEN for _ in answer.insights)
+                report.failures.append("Something was forgotten during the reflection. `reflectd reflect` asks again.")
                 return
-            tally.offer(answer.insights, partial(self._keep, episodes, known))
+            report.offer(answer.insights, partial(self._keep, episodes, known), MAX_INSIGHTS)
             for episode in episodes:
                 self._queue.finish(episode.id)
             store.memo.delete(_FAILED_ON)
-        tally.conversations.update(episode.conversation for episode in episodes)
-        tally.episodes = len(episodes)
+        report.conversations.update(episode.conversation for episode in episodes)
+        report.episodes = len(episodes)
 
     def _keep(self, episodes: Sequence[Episode], known: Sequence[Lesson], insight: Insight) -> Learned:
         wording = validation.wording(insight.title, insight.body)
-        support = self._support(insight, episodes)
+        support = self._support(insight, wording, episodes)
         projects = set(map(self._project, support))
         project = projects.pop() if len(projects) == 1 else None
-        is_sound = (
-            project is not None
-            and len(support) >= MIN_EPISODES
-            and any(evidence.vouches_for(wording.title, wording.body) for evidence in support.values())
-            and not validation.is_doubtful(wording.title, wording.body, insight.confidence)
-        )
         confidence = validation.confidence(insight.confidence)
-        latest = {episode.conversation: episode.ended_at for episode in sorted(support, key=lambda each: each.ended_at)}
+        latest = {episode.conversation: episode for episode in sorted(support, key=lambda each: each.ended_at)}
         draft = Draft(
             title=wording.title,
             body=wording.body,
             project=project,
             category=CATEGORY,
             importance=DEFAULT_IMPORTANCE if confidence is None else confidence,
-            state="active" if is_sound else "proposed",
             method=METHOD,
             confidence=confidence,
-            sources=tuple(Source(CONVERSATION, conversation, at=at) for conversation, at in latest.items()),
+            sources=tuple(
+                Source(CONVERSATION, name, at=each.ended_at, host=each.host) for name, each in latest.items()
+            ),
         )
-        return self._store.learning.learn(draft, same_as=self._earlier(draft, known))
+        is_weak = len(support) < MIN_EPISODES or validation.is_unsure(insight.confidence)
+        needs = len(latest) + 1 if is_weak else 1
+        return self._candidates.offer(
+            Candidate(draft, min(support.values()), needs, same_as=self._earlier(draft, known))
+        )
 
-    def _support(self, insight: Insight, episodes: Sequence[Episode]) -> dict[Episode, Evidence]:
+    def _support(
+        self, insight: Insight, wording: validation.Wording, episodes: Sequence[Episode]
+    ) -> dict[Episode, Basis]:
         """The citations that hold. If none does, the insight is refused for the last one's fault."""
-        support: dict[Episode, Evidence] = {}
+        support: dict[Episode, Basis] = {}
         fault = Reason.INVENTED_QUOTE
         for citation in insight.evidence:
             try:
                 if not 1 <= citation.episode <= len(episodes):
                     raise Refused(Reason.UNKNOWN_ID)
                 episode = episodes[citation.episode - 1]
-                evidence = validation.evidence(episode.text, citation.quote)
-                is_persons = evidence.speaker is Speaker.PERSON
-                if not is_persons and echoed_lesson(self._store, [episode.conversation], insight.title):
+                record = Record(parse(episode.text))
+                if not (evidence := record.find(citation.quote)):
+                    raise Refused(Reason.INVENTED_QUOTE)
+                if evidence.basis is not Basis.PERSON and self._candidates.echoed(
+                    [episode.conversation], insight.title
+                ):
                     raise Refused(Reason.ECHO)
-                support.setdefault(episode, evidence)
+                support.setdefault(episode, record.basis_of(wording.title, wording.body, evidence))
             except Refused as refusal:
                 fault = refusal.reason
         if not support:
             raise Refused(fault)
         return support
 
-    def _earlier(self, draft: Draft, known: Sequence[Lesson]) -> str | None:
+    def _earlier(self, draft: Draft, known: Sequence[Lesson]) -> Lesson | None:
         """The live insight that this one repeats. Repeating any other lesson adds nothing to it."""
-        alike = [each for each in known if similarity.restates(draft.title, each.title)]
+        alike = [each for each in known if compare(draft.title, each.title) is Relation.SAME]
         alike = [each for each in alike if draft.project is None or each.project in (None, draft.project)]
         alike += self._store.lessons.titled(draft.project, draft.title)
         if not alike:
             return None
         for lesson in alike:
             if lesson.content.method == METHOD and lesson.project == draft.project and lesson.is_live:
-                return lesson.id
+                return lesson
         raise Refused(Reason.DUPLICATE)
 
     def _project(self, episode: Episode) -> str | None:

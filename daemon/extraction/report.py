@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
-from reflectd.daemon.extraction.schema import MAX_PER_ANSWER
-from reflectd.daemon.extraction.validation import Reason, Refused
+from reflectd.daemon.lessons.candidates import Reason, Refused
 from reflectd.daemon.runtime.jobs import JobResult
 from reflectd.store.lessons.upsert import Learned, Outcome
 from reflectd.store.store import Store
@@ -29,17 +28,19 @@ class Stop(StrEnum):
 class ExtractionReport:
     conversations: set[str] = field(default_factory=set)
     episodes: int = 0
+    calls: int = 0  # that were answered
     tokens: int = 0
+    dismissed: int = 0
     new: list[str] = field(default_factory=list)
     reoccurrences: int = 0
     refused: Counter[str] = field(default_factory=Counter)
     failures: list[str] = field(default_factory=list)
     stopped: Stop | None = None
 
-    def offer(self, items: Sequence[T], keep: Callable[[T], Learned]) -> None:
+    def offer(self, items: Sequence[T], keep: Callable[[T], Learned], most: int) -> None:
         """Count what becomes of each item of an answer."""
-        self.refused.update([Reason.TOO_MANY] * len(items[MAX_PER_ANSWER:]))
-        for item in items[:MAX_PER_ANSWER]:
+        self.refused.update([Reason.TOO_MANY] * len(items[most:]))
+        for item in items[:most]:
             try:
                 self._count(keep(item))
             except Refused as refusal:

@@ -8,7 +8,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-MAX_PER_ANSWER = 5
+MAX_PER_CONVERSATION = 5
+MAX_PER_ANSWER = 40
+MAX_INSIGHTS = 5
+MAX_QUOTES = 4  # beside the first
 MAX_TAGS = 4
 MAX_ENTITIES = 6
 MAX_RELATIONS = 4
@@ -56,12 +59,14 @@ class ExtractedRelation(Struct, frozen=True):
     type: Annotated[str, _one_of(RELATION_TYPES)] = "relates_to"
 
 
-class Candidate(Struct, frozen=True):
+class Candidate(Struct, frozen=True, kw_only=True):
     quote: _Passage  # first, so that the lesson is written from its evidence
+    more_quotes: Annotated[list[_Passage], _at_most(MAX_QUOTES)] = []
     title: _Title
     body: _Passage = ""
     action: Literal["new", "seen_again", "supersedes"] = "new"
     target: _Name | None = None
+    rewords: Annotated[list[_Name], _at_most(MAX_PER_ANSWER)] = []
     scope: Literal["project", "global"] = "project"
     category: Annotated[str, _one_of(CATEGORIES)] = "general"
     tags: Annotated[list[_Name], _at_most(MAX_TAGS)] = []
@@ -72,6 +77,7 @@ class Candidate(Struct, frozen=True):
 
 class Candidates(Struct, frozen=True):
     lessons: Annotated[list[Candidate], _at_most(MAX_PER_ANSWER)]
+    dismissed: Annotated[list[_Name], _at_most(MAX_PER_ANSWER)] = []
 
 
 class Citation(Struct, frozen=True):
@@ -87,4 +93,4 @@ class Insight(Struct, frozen=True):
 
 
 class Insights(Struct, frozen=True):
-    insights: Annotated[list[Insight], _at_most(MAX_PER_ANSWER)]
+    insights: Annotated[list[Insight], _at_most(MAX_INSIGHTS)]

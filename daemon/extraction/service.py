@@ -7,7 +7,7 @@ from reflectd.config.checks import CheckResult
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
-from reflectd.daemon.extraction.neighbours import Neighbours
+from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reflection import Reflector
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
@@ -26,7 +26,7 @@ class ExtractionService:
     ) -> None:
         self._runs = store.runs
         self._jobs = jobs
-        self._extractor = Extractor(store, settings.core, model, Neighbours(store, matcher), selection)
+        self._extractor = Extractor(store, settings, model, KnownLessons(store, matcher), selection)
         self._reflector = Reflector(store, model, selection)
         self._selection = selection
         self._is_scheduled = settings.schedule.enabled

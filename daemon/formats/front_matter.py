@@ -28,6 +28,7 @@ _LINE_START = re.compile(r"(?m)^[ \t\xa0]*(?:-[ \t\xa0]+)?(?:[\w-]+:[ \t\xa0]+)?
 _FENCED = re.compile(r"(?s)\A(\s*)```\w*[ \t]*(\n.*\n)```\s*\Z")  # as copied from a chat
 _SPACES = str.maketrans({"\t": "  ", "\xa0": " "})
 _OPENING = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->)*+(---|\+\+\+)[ \t]*\n", re.DOTALL)
+_YAML_LINE = re.compile(r"(?m)^\s*(?:[\"']?[\w-]+[\"']?\s*:|[{\[]|```)")
 _CLOSING = re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")
 
 
@@ -38,7 +39,13 @@ def split_front_matter(text: str) -> tuple[Fields, str]:
     line = text.count("\n", 0, opening.end())
     if opening[1] == "+++":
         raise BadInput("The front matter is TOML. Write it as YAML, between two `---` lines.", line)
-    if not (closing := _CLOSING.search(text, opening.end())):
+    closing = _CLOSING.search(text, opening.end())
+    between = text[opening.end() : closing.start() if closing else None]
+    if not _YAML_LINE.search(between if closing else between.lstrip().partition("\n")[0]):
+        # They are horizontal rules. A banner between two goes last, where it cannot pass for the title.
+        rest = text[closing.end() :].strip() if closing else ""
+        return Fields(), f"{between}\n{rest}" if between.lstrip().startswith("# ") else f"{rest}\n\n{between}".strip()
+    if not closing:
         raise BadInput("The front matter that starts here never ends. Close it with a `---` line.", line)
     return read_yaml(text[opening.end() : closing.start()], line + 1), text[closing.end() :]
 

@@ -29,6 +29,8 @@ class Turn:
     at: float  # Unix seconds
     output: str = ""
     exit_code: int | None = None  # None when the host did not record it
+    is_error: bool = False  # the host says that it failed, without an exit code: a hook or a sandbox stopped it
+    is_headless: bool = False  # a prompt that came from a command line, not from the host's own interface
 
     # Most turns are never redacted, and the digest and the rules need many of the same ones.
     @cached_property
@@ -65,6 +67,7 @@ class Conversation(Struct, frozen=True, kw_only=True):
     directory: str = ""
     parent: str | None = None
     delegated: bool = False  # its prompts were written by a model
+    headless: bool = False  # all of its prompts came from a command line
     background: bool = False  # a tool's own worker, which nobody asked for
     copied_from: str | None = None  # a fork whose copied rows cannot be told from its own
     agents: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ import re
 # Context that is added around a prompt, and removed from it.
 _WRAPPER = re.compile(
     r"<(system-reminder|ide_[a-z_]+|user-prompt-submit-hook|session-start-hook|environment_context"
-    r"|user_instructions|system[_-]instructions?|task-notification|claude-mem-context|file(?= name=))"
+    r"|user_instructions|system[_-]instructions?|task-notification|claude-mem-context|(?:file|image)(?= name=))"
     r"(?:\s[^<>]{0,1000})?>.*?(?:(?P<closed></\1>)|\Z)",
     re.DOTALL,
 )
@@ -13,13 +13,31 @@ _WRAPPER = re.compile(
 _NOTES = re.compile(r"<reflectd-notes\b.*?(?:</reflectd-notes>|\Z)", re.DOTALL)
 _EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# In app browser")
 _EDITOR_REQUEST = re.compile(r"^#+ My request(?: for \w+)?:", re.MULTILINE)
+_SLASH_COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>.*?<command-args>(.*)</command-args>", re.DOTALL)
+# The arguments of these are settings and names, not words to the agent.
+_HOST_COMMANDS = re.compile(
+    "add-dir|agents|branch|clear|color|compact|config|context|copy|effort|export|fast|fork|ide|login|mcp|model"
+    "|output-style|permissions|plugins?|rename|resume|sandbox|theme"
+)
+# OpenCode pastes a skill, and a plugin its banner, in front of the person's words.
+_PREAMBLE = re.compile(
+    r"""(?!Base\ directory).+\nBase\ directory\ for\ this\ skill:[^\n]*(?:\nRelative\ paths\ in\ this[^\n]*)?
+    |(?:(?:\[[\w-]+-mode\]|<[\w-]+-mode>)\s.*?(?:\n---\n\s*|\Z))+""",
+    re.VERBOSE | re.DOTALL,
+)
+# A person seldom writes so much under headings, and a program or a planning agent usually does.
+MIN_TEMPLATE_CHARS = 600
+_HEADING = re.compile(r"^#{1,4} \S", re.MULTILINE)
+_ASSIGNS_ROLE = re.compile(r"(?i)\W{0,4}(?:(?:you are|you're|act as) (?:an?|the) (?!bit|little)|your (?:task|job) is)")
 
 # Openings of prompts that a program wrote from beginning to end.
 _GENERATED = re.compile(
     r"""
       <(?:command-|local-command-|bash-|hook_prompt|turn_aborted|user_shell_command|user_action|skill>
          |subagent_notification|teammate-message|scheduled-task|heartbeat|user-memory-input)
-    | \[Request\ interrupted
+    | \[(?:Request\ interrupted|SYSTEM\ [A-Z]+|(?:ALL\ )?BACKGROUND\ TASK)
+    | Read\ the\ output\ file\ to\ retrieve | Full\ transcript\ available\ at
+    | The\ user\ wants\ to\ clarify\ these\ questions
     | Operation\ stopped\ by\ hook
     | [A-Z]\w+(?::\w+)?\ (?:hook\ (?:feedback|error|blocking\ error|success)|operation\ blocked\ by\ hook):
     | Caveat:\ The\ messages\ below\ were\ generated
@@ -48,7 +66,17 @@ def persons_words(prompt: str) -> str:
     if text.startswith(_EDITOR_CONTEXT):
         request = _EDITOR_REQUEST.search(text)
         text = text[request.end() :].strip() if request else ""
+    if text.startswith("<command-") and (call := _SLASH_COMMAND.search(text)):
+        text = "" if _HOST_COMMANDS.fullmatch(call[1]) else call[2].strip()
+    if preamble := _PREAMBLE.match(text):
+        text = text[preamble.end() :].strip()
     return "" if _GENERATED.match(text) else text
+
+
+def is_template(words: str) -> bool:
+    """Whether a prompt has the shape of a plan, or of a program's instructions to an agent."""
+    is_document = len(words) > MIN_TEMPLATE_CHARS and len(_HEADING.findall(words)) >= 2
+    return is_document or bool(_ASSIGNS_ROLE.match(words))
 
 
 def _unwrapped(wrapper: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ class Entry:
     created: float | None = None
     project: str | None = None  # a name or a directory; "" is global, and None leaves it open
     project_id: str | None = None
+    is_of_its_repository: bool = False  # the one that its file stands in, unless a project is named
     mark: Mark = ""
     merged_into: str = ""
     superseded_by: str = ""

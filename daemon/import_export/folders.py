@@ -4,13 +4,15 @@ import os
 import re
 from pathlib import Path
 
+from reflectd.daemon.formats.instruction_file import is_instruction_file
 from reflectd.daemon.formats.text_file import MAX_NOTE_BYTES, BadInput, located, read_text
 from reflectd.daemon.import_export.entries import Batch
+from reflectd.daemon.import_export.instruction_rules import read_rules
 from reflectd.daemon.import_export.lesson_json import looks_like_json, read_lessons
 from reflectd.daemon.import_export.markdown_notes import FolderDefaults, read_note
 
 MAX_JSON_BYTES = 256 << 20
-NOTE_SUFFIXES = (".md", ".markdown")
+NOTE_SUFFIXES = (".md", ".markdown", ".mdc")
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 ARCHIVE = "archived"
 DOCUMENTS = "documents"
@@ -40,7 +42,8 @@ def list_files(root: Path, batch: Batch) -> list[Path]:
         found += (
             folder / file
             for file in sorted(files)
-            if file.lower().endswith(suffixes) and not file.startswith(".") and file != about_the_folder
+            if file == ".cursorrules"
+            or (file.lower().endswith(suffixes) and file[0] != "." and file != about_the_folder)
         )
         folders[:] = [
             child
@@ -52,6 +55,8 @@ def list_files(root: Path, batch: Batch) -> list[Path]:
 
 
 def _holds_notes(parent: Path, name: str) -> bool:
+    if ".cursor" in (name, parent.name):
+        return name in (".cursor", "rules")
     return not (name.startswith(".") or name in _NEVER_NOTES or (parent.name == DOCUMENTS and name in _NOT_DOCUMENTS))
 
 
@@ -59,7 +64,9 @@ def read_file(path: Path, root: Path, now: float, batch: Batch) -> None:
     suffix = path.suffix.lower()
     try:
         text = read_text(path, MAX_NOTE_BYTES if suffix in NOTE_SUFFIXES else MAX_JSON_BYTES)
-        if suffix in (*LINES_SUFFIXES, ".json") or looks_like_json(text):
+        if is_instruction_file(path):
+            read_rules(path, text, batch)
+        elif suffix in (*LINES_SUFFIXES, ".json") or looks_like_json(text):
             read_lessons(path, text, batch)
         elif suffix in (*NOTE_SUFFIXES, ".txt", ""):
             read_note(path, text, _shelf(path, root), now, batch)

@@ -94,6 +94,8 @@ class Importer:
             if entry.project not in self._projects:
                 self._projects[entry.project] = await self._named(entry.project.replace("\0", ""))
             return self._projects[entry.project]
+        if entry.is_of_its_repository and not self._project:
+            return await self._scopes.resolve(None, str(entry.path.parent), register=True)
         if entry.draft.method != MEMORY or self._project:
             return self._project
         if (folder := entry.path.parent) not in self._projects:

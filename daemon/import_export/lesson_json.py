@@ -155,4 +155,5 @@ def _state(fields: Fields) -> ReviewState:
 def _source(source: Fields, place: int) -> Source:
     at = source.time("at")
     at = at + place * _SOURCE_STEP_S if at else 0.0
-    return Source(source.text("type") or "unknown", source.text("id"), source.text("quote"), source.text("device"), at)
+    kind = source.text("type") or "unknown"
+    return Source(kind, source.text("id"), source.text("quote"), source.text("device"), at, source.text("host"))

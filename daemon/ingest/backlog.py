@@ -112,11 +112,11 @@ class BacklogScanner:
             await _breathe(number)
         remembered = remembered_projects(self._store)
         relatives = list({ancestor for lineage in lineages for ancestor in lineage})
-        atlas = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home, self._excluded_projects)
+        resolver = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home, self._excluded_projects)
         for number, lineage in enumerate(lineages):
-            if any(self._is_excluded(ancestor, atlas) for ancestor in lineage):
+            if any(self._is_excluded(ancestor, resolver) for ancestor in lineage):
                 self._backlog.left_out.append(lineage[0])
-            elif unread := self._unread(lineage[0], lineage[-1], atlas):
+            elif unread := self._unread(lineage[0], lineage[-1], resolver):
                 self._backlog.unread.append(unread)
             await _breathe(number)
         self._backlog.unread.sort(key=lambda unread: unread.conversation.updated_at, reverse=True)
@@ -135,15 +135,15 @@ class BacklogScanner:
                 self._by_id[parent] = decoded(self._store.reading.header(parent), Conversation)
             conversation = self._by_id[parent]
 
-    def _is_excluded(self, conversation: Conversation, atlas: ProjectResolver) -> bool:
+    def _is_excluded(self, conversation: Conversation, resolver: ProjectResolver) -> bool:
         if conversation.background or not self._excluded_agents.isdisjoint(conversation.agents):
             return True
         if not self._excluded_projects:
             return False
-        canonical = self._store.projects.canonical(atlas.project(conversation).id)
-        return atlas.excludes(conversation, (canonical, self._store.projects.name(canonical)))
+        canonical = self._store.projects.canonical(resolver.project(conversation).id)
+        return resolver.excludes(conversation, (canonical, self._store.projects.name(canonical)))
 
-    def _unread(self, conversation: Conversation, root: Conversation, atlas: ProjectResolver) -> Unread | None:
+    def _unread(self, conversation: Conversation, root: Conversation, resolver: ProjectResolver) -> Unread | None:
         progress = self._store.reading.progress(conversation.path, conversation.id)
         if progress and progress.stamp == conversation.stamp:
             return None
@@ -152,7 +152,7 @@ class BacklogScanner:
             root=root,
             # An ancestor whose file is gone still has its id.
             credit=root.parent or root.copied_from or root.id,
-            project=atlas.project(root),
+            project=resolver.project(root),
             bookmark=decoded(progress.bookmark if progress else None, ReadCursor) or ReadCursor(),
             waiting_since=progress.read_at if progress else conversation.started_at,
         )

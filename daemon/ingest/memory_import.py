@@ -27,6 +27,9 @@ from reflectd.daemon.ingest.memory_updates import FileReading, Memory, MemoryRep
 from reflectd.store.model import ids, validation
 from reflectd.store.store import Store
 
+# Raise it when the same file gives other lessons, so that every file is read again.
+WORDING = "2"
+
 
 class _Seen(Struct, frozen=True):
     stamp: str = ""
@@ -42,7 +45,7 @@ class Memories:
         self._excluded_projects = settings.sources.exclude_projects
         self._excluded_agents = settings.core.exclude_agents
         # Part of every stamp, so that what was left out is read once it no longer is.
-        self._exclusions = ids.text_key(*self._excluded_projects, "", *self._excluded_agents)
+        self._exclusions = ids.text_key(WORDING, *self._excluded_projects, "", *self._excluded_agents)
 
     async def history_among(self, paths: Sequence[str]) -> list[str]:
         """The paths that are not just memories."""
@@ -117,8 +120,8 @@ class Memories:
     ) -> tuple[Project | None, bool]:
         """The project, and whether it is left out."""
         if beside:
-            atlas = ProjectResolver([beside], remembered, home_of(self._environment), self._excluded_projects)
-            return atlas.project(beside), beside.background or atlas.excludes(beside)
+            resolver = ProjectResolver([beside], remembered, home_of(self._environment), self._excluded_projects)
+            return resolver.project(beside), beside.background or resolver.excludes(beside)
         if not memory_origins.is_keyed(place.folder):
             return None, False
         # Only the key is left of the project.

@@ -11,8 +11,8 @@ from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.project_resolver import Project
 from reflectd.daemon.hosts.claude_code.memory_discovery import MemoryPlace
 from reflectd.daemon.hosts.claude_code.memory_files import METHOD, MemoryFile, is_index
-from reflectd.daemon.lessons.echoes import echoed_lesson
-from reflectd.daemon.rules import contradicts
+from reflectd.daemon.lessons.candidates import CandidateService
+from reflectd.daemon.text.comparison import contradicts, covers
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Outcome
 from reflectd.store.model import ids
@@ -63,6 +63,7 @@ class MemoryUpdater:
         self._origin = reading.file.origin
         self._written_at = reading.written_at
         self._drafts = reading.file.drafts
+        self._bare_titles = reading.file.bare_titles
         self._report = report
         self._project = self._register(reading.project) if reading.project and self._drafts else None
 
@@ -78,7 +79,7 @@ class MemoryUpdater:
         gone = [memory for memory in before if memory.text not in texts]
         for text, draft in texts.items():
             if text not in kept:
-                sketch = _sketch(draft.title)
+                sketch = _sketch(self._bare_titles.get(draft.title, draft.title))
                 if earlier := self._earlier(gone, sketch):
                     gone.remove(earlier)
                 kept[text] = Memory(text, sketch, self._lesson(draft, earlier.lesson if earlier else ""))
@@ -87,8 +88,8 @@ class MemoryUpdater:
 
     def _earlier(self, gone: Sequence[Memory], sketch: int) -> Memory | None:
         """The memory that a new text is an edit of. A topic file holds only one."""
-        nearest = max(gone, key=lambda memory: _likeness(memory.sketch, sketch), default=None)
-        if nearest and is_index(self._path) and _likeness(nearest.sketch, sketch) <= SHARED_WORDS:
+        nearest = max(gone, key=lambda memory: _similarity(memory.sketch, sketch), default=None)
+        if nearest and is_index(self._path) and _similarity(nearest.sketch, sketch) <= SHARED_WORDS:
             return None
         return nearest
 
@@ -114,7 +115,7 @@ class MemoryUpdater:
         if origin:
             if store.erasure.blocks(origin, self._written_at):
                 return ""
-            if not same and echoed_lesson(store, [origin], draft.title):
+            if not same and CandidateService(store).echoed([origin], draft.title):
                 return ""
             sources.append(Source(CONVERSATION, origin, at=self._written_at))
         learned = store.learning.learn(replace(draft, project=self._project, sources=tuple(sources)), same_as=same)
@@ -133,16 +134,14 @@ class MemoryUpdater:
         return None
 
 
-def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:_STEM_CHARS] for word in query_terms(text)}
-
-
 def _sketch(title: str) -> int:
     """One of a few bits for each word: enough to know an edited title again, and too little to read it."""
-    return sum({1 << (zlib.crc32(stem.encode()) % _SKETCH_BITS) for stem in _stems(title)})
+    # Sketches are stored, so these stems must stay as they are.
+    stems = {word.removesuffix("s")[:_STEM_CHARS] for word in query_terms(title)}
+    return sum({1 << (zlib.crc32(stem.encode()) % _SKETCH_BITS) for stem in stems})
 
 
-def _likeness(first: int, second: int) -> float:
+def _similarity(first: int, second: int) -> float:
     return (first & second).bit_count() / ((first | second).bit_count() or 1)
 
 
@@ -150,10 +149,5 @@ def _are_alike(draft: Draft, held: Lesson) -> bool:
     # Only the first paragraph: a long memory that mentions a lesson on the way is not that lesson.
     opening = draft.body.partition("\n\n")[0]
     quotes = " ".join(source.quote for source in held.content.sources)
-    return _covers(f"{draft.title} {opening}", held.title) and _covers(
-        f"{held.title} {held.body} {quotes}", draft.title
-    )
-
-
-def _covers(text: str, title: str) -> bool:
-    return len(_stems(title) & _stems(text)) >= SHARED_WORDS * len(_stems(title))
+    is_in_draft = covers(f"{draft.title} {opening}", held.title, SHARED_WORDS)
+    return is_in_draft and covers(f"{held.title} {held.body} {quotes}", draft.title, SHARED_WORDS)

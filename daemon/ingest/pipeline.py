@@ -13,11 +13,14 @@ from reflectd.daemon.ingest.backlog import Backlog, BacklogScanner, Unread
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
 from reflectd.daemon.ingest.worker_pool import ReadAhead
 from reflectd.daemon.ingest.writer import IngestWriter, RunReport
+from reflectd.daemon.recurrence.learner import RecurrenceLearner
+from reflectd.daemon.recurrence.requests import Cosines
 from reflectd.daemon.runtime.pacing import Pace
 from reflectd.store.days import DAY
 from reflectd.store.store import Store
 
 IDLE_SECONDS = 30 * 60
+_IS_OUTDATED = "reading.is_outdated"  # set by a migration
 
 
 class Waiting(Struct, frozen=True):
@@ -32,7 +35,8 @@ class Waiting(Struct, frozen=True):
 class IngestPipeline:
     """`paths` are history files or folders; without any, the hosts' usual places are read."""
 
-    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str]) -> None:
+    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str], cosines: Cosines) -> None:
+        self._cosines = cosines
         self._store = store
         self._settings = settings
         self._environment = environment
@@ -83,7 +87,7 @@ class IngestPipeline:
             backlog = await self._backlog(paths, worker)
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
-            harvest, pace = IngestWriter(self._store, backlog), Pace()
+            writer, pace = IngestWriter(self._store, backlog), Pace()
             ahead = ReadAhead(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
             async with ahead.working(worker):
                 for done, unread in enumerate(due):
@@ -91,15 +95,28 @@ class IngestPipeline:
                     try:
                         async for reply in ahead.next_conversation():
                             await pace.yield_to_requests()
-                            harvest.take(unread, reply)
+                            writer.take(unread, reply)
                     except SourceFailure as failure:
                         backlog.failures.append(str(failure))
             progress(len(due), len(due))
-            return await harvest.close()
+            return await writer.close(await RecurrenceLearner(self._store, self._cosines).run())
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether history was read by a release that learned less from it."""
+        return bool(self._store.memo.get(_IS_OUTDATED, bool))
+
+    async def start_over(self) -> None:
+        """Make all history unread. Lessons count each conversation once, however often it is read."""
+        async with self._running:
+            with self._store.database.transaction():
+                self._store.reading.start_over()
+                self._store.episodes.outdate_all()
+                self._store.memo.delete(_IS_OUTDATED)
 
     async def _backlog(self, paths: Sequence[str | Path], worker: WorkerProcess) -> Backlog:
-        surveyor = BacklogScanner(self._store, self._settings, home_of(self._environment), worker)
-        return await surveyor.backlog(self.places(paths))
+        scanner = BacklogScanner(self._store, self._settings, home_of(self._environment), worker)
+        return await scanner.backlog(self.places(paths))
 
     def _is_due(self, unread: Unread, also: Collection[str]) -> bool:
         if any(name in also for name in unread.names):

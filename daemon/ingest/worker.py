@@ -1,4 +1,4 @@
-"""The process that parses, redacts and applies the rules, so that the daemon stays small and responsive.
+"""The process that parses, redacts and finds sightings, so that the daemon stays small and responsive.
 
 It never touches the store, and ends when the daemon whose pid it is given does.
 """
@@ -14,23 +14,23 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon import rules
-from reflectd.daemon.history.conversation import Entry, ReadCursor, Role, Turn
+from reflectd.daemon.history.conversation import Entry, ReadCursor, Role
 from reflectd.daemon.history.discovery import unreadable
 from reflectd.daemon.history.verdict_calls import VERDICTS
 from reflectd.daemon.hosts import registry
 from reflectd.daemon.ingest import worker_protocol
 from reflectd.daemon.ingest.episodes import digest
+from reflectd.daemon.recurrence.sightings import sightings
+from reflectd.daemon.rules.command_fixes import RetryFinder
 from reflectd.store.days import day_of
 
 PIECE_TURNS = 1000
 PIECE_CHARS = 4_000_000
-# Old turns that the rules see before new ones, so that a fix finds the failure that came before it.
+# Old turns that are followed before new ones, so that a fix finds the failure that came before it.
 CONTEXT_TURNS = 60
 NICENESS = 5
 WATCH_INTERVAL_S = 0.5
 
-_PERSONS = (Role.PERSON, Role.FEEDBACK)
 _REQUEST: msgspec.msgpack.Decoder[worker_protocol.Request] = msgspec.msgpack.Decoder(worker_protocol.Request)
 
 
@@ -98,20 +98,31 @@ def _read(request: worker_protocol.Read) -> worker_protocol.Finished:
         seen = _receive()
         if not isinstance(seen, worker_protocol.Seen):
             raise TypeError(seen)
-        if new := [entry for entry in batch if entry.key not in seen.keys]:
-            old = context + [entry for entry in batch if entry.key in seen.keys]
-            piece = worker_protocol.Piece(
-                keys=[entry.key for entry in new],
-                days={day_of(entry.turn.at) for entry in new},
-                digests=list(digest(_spoken(new), request.max_chars)),
-                findings=_new_findings(old, context + batch),
-                person_spoke_at={turn.at for turn in _spoken(context + batch) if turn.role in _PERSONS},
-                verdicts=[(turn.at, VERDICTS.decode(turn.text)) for turn, *_ in new if turn.role is Role.VERDICT],
-            )
-            _send(piece)
+        if any(entry.key not in seen.keys for entry in batch):
+            _send(_piece(request, context, batch, seen.keys))
         context = (context + batch)[-CONTEXT_TURNS:]
     bookmark.start = min((entry.position for entry in context), default=bookmark.start)
     return worker_protocol.Finished(bookmark)
+
+
+def _piece(
+    request: worker_protocol.Read, context: list[Entry], batch: list[Entry], old: set[int]
+) -> worker_protocol.Piece:
+    retries = RetryFinder(request.conversation.directory)
+    for entry in context:
+        retries.observe(entry.turn)
+    followed = [(entry, retries.observe(entry.turn)) for entry in batch]
+    new = [entry for entry in batch if entry.key not in old]
+    steps = [step for entry, step in followed if entry.key not in old and entry.turn.role is not Role.VERDICT]
+    prompts = [entry.turn for entry in context + batch if entry.turn.role is Role.PERSON]
+    is_whole = not context and request.bookmark.start == 0
+    return worker_protocol.Piece(
+        keys=[entry.key for entry in new],
+        days={day_of(entry.turn.at) for entry in new},
+        digests=list(digest(steps, request.max_chars)),
+        sightings=list(sightings(steps, prompts[0] if is_whole and len(prompts) == 1 else None)),
+        verdicts=[(turn.at, VERDICTS.decode(turn.text)) for turn, *_ in new if turn.role is Role.VERDICT],
+    )
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[tuple[list[Entry], bool]]:
@@ -126,17 +137,6 @@ def _batches(entries: Iterable[Entry]) -> Iterator[tuple[list[Entry], bool]]:
             batch, size = [], 0
     if batch:
         yield batch, True
-
-
-def _spoken(entries: Iterable[Entry]) -> Iterator[Turn]:
-    return (entry.turn for entry in entries if entry.turn.role is not Role.VERDICT)
-
-
-def _new_findings(old: list[Entry], whole: list[Entry]) -> list[rules.RuleCandidate]:
-    """What the rules find in the whole, and do not find in its old turns alone."""
-    known = {(finding.title, finding.at) for finding in rules.extract(_spoken(old))}
-    findings = rules.extract(_spoken(whole))
-    return [finding for finding in findings if (finding.title, finding.at) not in known]
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from msgspec import Struct
 from reflectd.daemon.history.conversation import Conversation, ReadCursor
 from reflectd.daemon.history.verdict_calls import Verdicts
 from reflectd.daemon.ingest.episodes import Digest
-from reflectd.daemon.rules import RuleCandidate
+from reflectd.store.local.sightings import NewSighting
 
 LENGTH = struct.Struct("!I")
 
@@ -59,8 +59,7 @@ class Piece(Struct, tag=True):
     keys: list[int]
     days: set[int]
     digests: list[Digest]
-    findings: list[RuleCandidate]
-    person_spoke_at: set[float]  # tells their findings from the agent's
+    sightings: list[NewSighting]
     verdicts: list[tuple[float, Verdicts]]
 
 

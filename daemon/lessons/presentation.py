@@ -86,7 +86,14 @@ def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:
             "method": content.method,
             "confidence": content.confidence,
             "sources": [
-                {"type": each.type, "id": each.id, "quote": each.quote, "device": each.device, "at": iso_time(each.at)}
+                {
+                    "type": each.type,
+                    "id": each.id,
+                    "quote": each.quote,
+                    "device": each.device,
+                    "at": iso_time(each.at),
+                    "host": each.host or None,
+                }
                 for each in content.sources
             ],
         },

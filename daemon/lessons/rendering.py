@@ -46,6 +46,11 @@ def one_line(lesson: Lesson, max_chars: int) -> str:
     return f"> [{lesson.id}] {inert(shortened(text, max_chars))}"
 
 
+def remark(text: str) -> str:
+    """A word from reflectd itself."""
+    return f"{OPENING}\n{text}\n{CLOSING}"
+
+
 def notes(entries: Sequence[str], unjudged: Iterable[str] = ()) -> str:
     """Empty if there is nothing to say."""
     lines = [PREFACE, *entries, VERDICT_REQUEST] if entries else []

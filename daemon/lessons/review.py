@@ -4,10 +4,28 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.lessons.candidates import Hold
+from reflectd.daemon.lessons.file_conflicts import FileConflicts
+from reflectd.daemon.lessons.instruction_files import Line
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 
-Reason = Literal["proposal", "clash", "duplicate", "contradiction"]
+Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file"]
+
+_HOLDS = {
+    Hold.WEAK: "It becomes active by itself if it comes up again.",
+    Hold.UNSAFE: "It waits for you because it forces, skips, deletes or downloads something.",
+    Hold.UNTRUSTED: "It waits for you because neither your words nor a command that ran bear it out.",
+    Hold.BREAKS_RULE: "It waits for you because it goes against one of your rules.",
+    Hold.GLOBAL: "It waits for you because it would hold in all projects.",
+    Hold.SUPERSEDES: "It waits for you because it would replace another lesson.",
+}
+
+
+def why_held(lesson: Lesson) -> str | None:
+    return next(
+        (why for hold, why in _HOLDS.items() if lesson.status == "proposed" and hold == lesson.content.hold), None
+    )
 
 
 @dataclass(frozen=True)
@@ -15,21 +33,29 @@ class Question:
     reason: Reason
     lesson: Lesson
     other: Lesson | None = None  # the lesson that would take its place
+    line: Line | None = None  # that contradicts it
 
 
 class Review:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, conflicts: FileConflicts) -> None:
         self._store = store
+        self.conflicts = conflicts
 
     def questions(self, project: str | None = None) -> list[Question]:
         lessons = self._store.lessons
         clashes = [Question("clash", lesson) for lesson in lessons.clashing() if project in (None, lesson.project)]
-        proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.ids(["proposed"], project))]
+        proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.awaiting_review(project))]
         pairs = [
             Question(kind, lessons.find(lesson), lessons.find(other))
             for lesson, other, kind in self._store.suggestions.pending()
         ]
         pairs = [pair for pair in pairs if project in (None, pair.lesson.project)]
+        paired = {pair.lesson.id for pair in pairs}
+        pairs += [
+            Question("instruction_file", lesson, line=line)
+            for lesson, line in self.conflicts.current()
+            if project in (None, lesson.project) and lesson.id not in paired
+        ]
         # A decision names only the lesson, and goes to its clash. Its other question waits for that.
         clashing = {each.lesson.id for each in clashes}
         return [*clashes, *(each for each in (*pairs, *proposals) if each.lesson.id not in clashing)]
@@ -38,7 +64,8 @@ class Review:
         lessons = self._store.lessons
         unproposed = {each.id for each in lessons.clashing() if each.status != "proposed"}
         paired = {each.lesson for each in self._store.suggestions.pending()}
-        return len(unproposed | paired) + lessons.counts().get("proposed", 0)
+        contradicted = {lesson.id for lesson, _ in self.conflicts.current()}
+        return len(unproposed | paired | contradicted) + len(lessons.awaiting_review())
 
     def check_open(self, lesson: Lesson, reason: Reason) -> None:
         """A late answer would be taken for another: "keep both" for rejecting the lesson."""
@@ -55,6 +82,8 @@ class Review:
             return  # restoring it would have a second "accept" undo the first
         elif not lesson.is_live:
             self._store.editor.restore(lesson.id)
+        elif not self._store.suggestions.pending(lesson.id):
+            self._store.editor.confirm(lesson.id)
         else:
             for _, other, kind in self._store.suggestions.pending(lesson.id):
                 retire = self._store.editor.merge if kind == "duplicate" else self._store.editor.supersede

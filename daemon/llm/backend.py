@@ -49,6 +49,9 @@ class Backend(Protocol):
     def added_tokens(self) -> int:
         """The most that it adds to a question."""
 
+    async def context_tokens(self) -> int | None:
+        """What the model can take in one call, if that can be found out for nothing."""
+
     async def reply(self, question: LlmRequest) -> Reply:
         """One call. The caller keeps the time, and cancels."""
 

@@ -4,7 +4,7 @@ from reflectd.config import settings
 from reflectd.daemon.llm.errors import BudgetSpent, ContextOverflow
 from reflectd.store.local.spending import Spending
 
-MAX_ANSWER_TOKENS = 4096  # reasoning models think within it
+MAX_ANSWER_TOKENS = 8192  # reasoning models think within it
 MIN_ANSWER_TOKENS = 2048
 
 
@@ -13,14 +13,14 @@ class Budget:
         self.spending = spending
         self._caps = caps
 
-    def room_for_answer(self, fixed: int, text: int) -> int:
+    def room_for_answer(self, fixed: int, text: int, wanted: int) -> int:
         """In tokens, given the most that the question's two parts can take."""
         today, caps = self.spending.today(), self._caps
         if today.calls >= caps.daily_calls:
             raise _spent(f"Today's {caps.daily_calls:,} model calls are used up", "daily_calls")
         room = caps.daily_tokens - today.tokens - fixed - text
-        if room >= MIN_ANSWER_TOKENS:
-            return min(room, MAX_ANSWER_TOKENS)
+        if room >= min(wanted, MIN_ANSWER_TOKENS):
+            return min(room, wanted)
         needed = fixed + text + MIN_ANSWER_TOKENS
         if needed <= caps.daily_tokens:
             raise _spent(f"Too few of today's {caps.daily_tokens:,} tokens are left for a model call", "daily_tokens")

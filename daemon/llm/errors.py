@@ -1,4 +1,4 @@
-"""The four ways in which asking a model fails. Each calls for another response from the caller."""
+"""The ways in which asking a model fails. Each calls for another response from the caller."""
 
 from reflectd.config.errors import ReflectdError
 
@@ -27,3 +27,7 @@ class ContextOverflow(ModelError):
 
 class BadAnswer(ModelError):
     """The model gave no usable answer to this text."""
+
+
+class TimedOut(BadAnswer):
+    """No answer came in time."""

@@ -42,6 +42,9 @@ class Headless(ABC):
             return str(error)
         return None
 
+    async def context_tokens(self) -> int:
+        return 64_000  # at least: a coding agent's own work needs as much
+
     async def reply(self, question: LlmRequest) -> Reply:
         launcher = Launcher(self._program(), self._directory(), self._environment | self._variables(question))
         try:

@@ -72,6 +72,9 @@ class _Completion(msgspec.Struct):
 
 class _Listed(msgspec.Struct):
     id: str
+    max_model_len: Any = None  # vLLM
+    context_length: Any = None  # OpenRouter, Together
+    context_window: Any = None  # Groq
 
 
 class _Listing(msgspec.Struct):
@@ -98,6 +101,17 @@ class Endpoint:
 
     async def names(self) -> list[str]:
         """Of the server's models, if it lists them. This costs nothing."""
+        return [model.id for model in await self._listed()]
+
+    async def context_tokens(self) -> int | None:
+        try:
+            own = [model for model in await self._listed() if self._model.name in ("", model.id)]
+        except ModelUnavailable:  # the call itself will say so
+            return None
+        sizes = (size for model in own for size in (model.max_model_len, model.context_length, model.context_window))
+        return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+
+    async def _listed(self) -> list[_Listed]:
         try:
             async with asyncio.timeout(LISTING_S):
                 response, body = await self._exchange("models")
@@ -106,7 +120,7 @@ class Endpoint:
         if response.status == HTTPStatus.UNAUTHORIZED:
             raise ModelUnavailable(f"{self.name} wants another key. {_KEY_REMEDY}")
         try:
-            return [model.id for model in msgspec.json.decode(body.decode(errors="replace"), type=_Listing).data]
+            return msgspec.json.decode(body.decode(errors="replace"), type=_Listing).data
         except (msgspec.DecodeError, RecursionError):
             return []
 

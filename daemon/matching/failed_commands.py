@@ -1,12 +1,14 @@
 """Whether a lesson speaks of a failed command. Commands fail all the time, so only plain signs count."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from reflectd.daemon.matching.word_weights import EVERYDAY, FILLER
-from reflectd.daemon.text.shell import ERROR_LINE, programs
+from reflectd.daemon.text.failures import ERROR_LINE, diagnose
+from reflectd.daemon.text.shell import programs
 from reflectd.daemon.text.vocabulary import words
+from reflectd.daemon.text.word_weights import EVERYDAY, FILLER
+from reflectd.store.model.drafts import Trigger
 from reflectd.store.search import terms
 from reflectd.store.search.keywords import Entry, Keywords
 
@@ -17,11 +19,9 @@ MAX_LINE_CHARS = 300
 MAX_COMMAND_CHARS = 1_000
 # An error that differs in a name or a path is still the same error, if the program is the same.
 SAME_ERROR_SHARE = 0.6
+SAME_FAILURE = 4.0  # surer than any other sign
 
 _OF_ANY_ERROR = words("bash sh zsh bin usr cannot err exit fatal found status warning")
-# As the rules extractor words a fix; folded, like every `Entry`.
-_QUOTED_ERROR = re.compile(r"otherwise it fails with: `([^`]+)`")
-_NO_ERROR = "the command failed otherwise."
 _SPAN = re.compile(r"`([^`]+)`")
 _RULED_OUT = re.compile(r"\b(?:never|not|avoid|instead of)(?: use| run)? `?([\w.+-]*\w)`?(?:$|[,;:.]? *$|[,;:])")
 _CODE_NAME = re.compile(r"\b(?:[A-Z][A-Z\d]*_[A-Z\d_]+|E(?!RROR)[A-Z]{5,}|[A-Z]{1,4}\d{3,})\b")
@@ -31,25 +31,33 @@ class FailedCommand:
     def __init__(self, command: str, output: str, keywords: Keywords) -> None:
         self._keywords = keywords
         self._plain = frozenset(keywords.stems(" ".join(EVERYDAY | FILLER | terms.STOPWORDS | _OF_ANY_ERROR)))
+        failure = diagnose(command, output)
+        self._signature = failure.signature if failure and failure.is_notable else ""
         command, lines = command[:MAX_COMMAND_CHARS], _error_lines(output)
-        self.text = "\n".join([" ".join(sorted(programs(command))), *lines])
+        self.text = "\n".join([" ".join(sorted(programs(command))), failure.call.name if failure else "", *lines])
         self._command = set(self._stems(command))
         self._programs = self._telling(self._stems(" ".join(programs(command)))) | set(self._stems(command)[:1])
         self._argv = set(terms.indexed_text(command).split())
         self._lines = list(map(self._stems, lines))
         self._code_names = {name.casefold() for line in lines for name in _CODE_NAME.findall(line)}
 
-    def fit(self, lesson: Entry) -> float:
+    def fit(self, lesson: Entry, triggers: Sequence[Trigger]) -> float:
         """0 for no sign; higher is surer."""
         title = self._stems(lesson.title)
+        if triggers:
+            return max(self._fires(trigger, title) for trigger in triggers)
         is_named = bool(self._programs & {*title, *self._stems(" ".join(_SPAN.findall(lesson.body)))})
-        if quoted := _QUOTED_ERROR.match(lesson.body):
-            return 0 if self._is_followed(title) else self._same_error(quoted[1], bool(self._programs & set(title)))
-        if lesson.body == _NO_ERROR:
-            commands = [set(span.split()) for span in _SPAN.findall(lesson.title)]
-            return float(any(each <= self._argv for each in commands) and not self._is_followed(title))
         is_ruled_out = any(program in self._argv for program in _RULED_OUT.findall(lesson.title.strip()))
         return is_ruled_out + self._mentions(f"{lesson.title}\n{lesson.body}", is_named)
+
+    def _fires(self, trigger: Trigger, title: list[str]) -> float:
+        if trigger.signature and trigger.signature == self._signature:
+            return SAME_FAILURE
+        if self._is_followed(title):
+            return 0
+        if trigger.error:
+            return self._same_error(trigger.error, bool(self._programs & set(title)))
+        return float(bool(trigger.program) and set(terms.indexed_text(trigger.program).split()) <= self._argv)
 
     def _is_followed(self, title: list[str]) -> bool:
         """The command already does what the title says, so it failed for another reason."""

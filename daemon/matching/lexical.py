@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from reflectd.daemon.matching.word_weights import EVERYDAY, content_words
+from reflectd.daemon.text.word_weights import EVERYDAY, content_words
 from reflectd.store.search import terms
 from reflectd.store.search.keywords import Entry, Keywords
 

@@ -5,7 +5,7 @@ until the next write, so nothing is awaited between reading a scope's members an
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -13,11 +13,13 @@ from typing import NamedTuple
 from reflectd.config.settings import Core
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.lessons.triggers import triggers_of
 from reflectd.daemon.matching.failed_commands import FailedCommand
 from reflectd.daemon.matching.lexical import LexicalScorer, Overlap, Question
 from reflectd.daemon.matching.scoring import score
 from reflectd.daemon.matching.semantic import BRIEF_WAIT_S, PATIENT_WAIT_S, SemanticIndex, Sense
-from reflectd.daemon.matching.word_weights import content_words
+from reflectd.daemon.text.word_weights import content_words
+from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import redact
 from reflectd.store.search.keywords import Entry, Keywords, Scope
 from reflectd.store.store import Store
@@ -66,6 +68,7 @@ class Matcher:
         self._scopes = scopes
         self._shared = shared
         self._meaning = meaning
+        self.cosines = meaning.cosines
         self._keywords = Keywords(store.database)
         self._wording = LexicalScorer(self._keywords)
 
@@ -77,22 +80,30 @@ class Matcher:
         exclude: Collection[str] = (),
         limit: int | None = None,
         is_patient: bool = False,
+        is_wanted: Callable[[Lesson], bool] = lambda lesson: True,
     ) -> Match:
         """`is_patient` is for a caller that would rather wait some seconds for the embedder than get keywords."""
         limit = limit or self._settings.match_max_pointers
         scope = await self._scope(project)
         found, degraded = await self._find(query, scope, limit + min(len(exclude), MAX_EXCLUDED), is_patient)
-        return self._answer(found, exclude, limit, degraded)
+        return self._answer(found, exclude, limit, degraded, is_wanted)
 
     async def match_failure(
-        self, command: str, output: str, project: str | None, exclude: Collection[str] = ()
+        self,
+        command: str,
+        output: str,
+        project: str | None,
+        exclude: Collection[str] = (),
+        is_wanted: Callable[[Lesson], bool] = lambda lesson: True,
     ) -> Match:
         """By words alone whatever the mode, so there are no scores and it is never degraded."""
         members = self._keywords.members(await self._scope(project))
         failure = FailedCommand(command, output, self._keywords)
         nominees = self._wording.nominate(self._wording.question(failure.text, len(members)), members, BY_WORDS_ALONE)
-        found = [_Found(fit, entry.id) for entry in self._keywords.entries(nominees) if (fit := failure.fit(entry))]
-        return self._answer(found, exclude, min(MAX_FIXES, self._settings.match_max_pointers), degraded=False)
+        entries = self._keywords.entries(nominees)
+        triggers = {each.id: triggers_of(each) for each in self._store.lessons.many(entry.id for entry in entries)}
+        found = [_Found(fit, entry.id) for entry in entries if (fit := failure.fit(entry, triggers[entry.id]))]
+        return self._answer(found, exclude, min(MAX_FIXES, self._settings.match_max_pointers), False, is_wanted)
 
     async def search(self, text: str, statuses: Collection[Status], limit: int, own_project: str | None) -> list[str]:
         """The full-text hits and the lessons that are close in meaning, fused by rank; then a few through the graph."""
@@ -162,13 +173,21 @@ class Matcher:
         lifted = score(closeness, overlap, question) * lift
         return _Found(lifted, entry.id, round(lifted, 4)) if lifted >= floor else None
 
-    def _answer(self, found: list[_Found], exclude: Collection[str], limit: int, degraded: bool) -> Match:
+    def _answer(
+        self,
+        found: list[_Found],
+        exclude: Collection[str],
+        limit: int,
+        degraded: bool,
+        is_wanted: Callable[[Lesson], bool],
+    ) -> Match:
         pointers: list[MatchHit] = []
         for each in _best_first(found):
             if len(pointers) == limit:
                 break
             # Reading a lesson settles its strength, which may archive it.
-            if each.id not in exclude and (lesson := self._store.lessons.get(each.id)) and lesson.is_live:
+            lesson = None if each.id in exclude else self._store.lessons.get(each.id)
+            if lesson and lesson.is_live and is_wanted(lesson):
                 pointers.append(MatchHit(lesson.id, lesson.title, each.score))
         return Match(pointers, degraded, len(found))
 

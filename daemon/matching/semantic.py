@@ -124,6 +124,22 @@ class SemanticIndex:
             return None
         return Sense(vectors[0], model.space, self._vectors) if model is self._model else None
 
+    async def cosines(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For background work. 0 for a pair that the embedder cannot read, and for all if there is none."""
+        if self._model is None:
+            await self.settle(PATIENT_WAIT_S)
+        vectors = {}
+        if (model := self._model) and not self.problem:
+            texts = list(filter(model.embedder.reads, dict.fromkeys(text for pair in pairs for text in pair)))
+            try:
+                if texts:
+                    vectors = dict(
+                        zip(texts, await _within(BATCH_TIMEOUT_S, model.embedder.embed(texts), model), strict=True)
+                    )
+            except Exception as error:
+                self._fail(error)
+        return [float(vectors[a] @ vectors[b]) if a in vectors and b in vectors else 0.0 for a, b in pairs]
+
     async def run(self) -> None:
         try:
             while True:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Reflection
+from reflectd.daemon.lessons.instruction_files import team_instructions
 from reflectd.daemon.patches import instruction_block, working_tree
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
@@ -46,13 +48,15 @@ class Gate:
     async def subject(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> str:
         """A hash of all that a verdict depends on. A verdict about another subject is worth nothing."""
         tree = await asyncio.to_thread(working_tree.fingerprint, checkout.root) if has_command(options) else ""
+        conflicts = await asyncio.to_thread(_conflicts, changes, checkout)
         return hashlib.sha256(
-            msgspec.json.encode([changes, tree, options.gate_command, options.gate_paths])
+            msgspec.json.encode([changes, tree, options.gate_command, options.gate_paths, *conflicts])
         ).hexdigest()
 
     async def judge(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> Verdict:
         subject = await self.subject(changes, checkout, options)
-        if faults := [fault for change in changes for fault in _faults(change)]:
+        faults = [fault for change in changes for fault in _faults(change)]
+        if faults := faults + await asyncio.to_thread(_conflicts, changes, checkout):
             return Verdict(False, "".join(f"{fault}\n" for fault in faults), subject)
         if not has_command(options):
             if all(change.in_block for change in changes):
@@ -100,6 +104,20 @@ def _inside(paths: Sequence[str], checkout: Checkout) -> Iterator[str]:
         if not place.is_relative_to(checkout.root):
             raise ReflectdError(f"reflection.gate_paths has {path!r}, outside {checkout.root}. Give paths inside it.")
         yield str(place.relative_to(checkout.root))
+
+
+def _conflicts(changes: Sequence[Change], checkout: Checkout) -> list[str]:
+    """A file that says both would leave its agents to guess."""
+    team, found = team_instructions(checkout.root), []
+    for change in filter(lambda change: change.in_block, changes):
+        old, new = map(instruction_block.entries_of, (change.before, change.after))
+        for key in (key for key in new if new[key] != old.get(key)):
+            line = team.contradicting(instruction_block.title_of(new[key]))
+            # An entry that this patch rewords is no longer there to be contradicted.
+            if line and not line.text.startswith(f"[{key}]"):
+                place = f"line {line.line} of {os.path.relpath(line.file, checkout.root)}"
+                found.append(f"Lesson {key} contradicts {place}. Change one of them, and propose again.")
+    return list(dict.fromkeys(found))
 
 
 def _faults(change: Change) -> Iterator[str]:

@@ -43,6 +43,10 @@ def unescaped(entry: str) -> str:
     return entry.replace("&lt;", "<").replace("\\@", "@")
 
 
+def title_of(entry: str) -> str:
+    return unescaped(entry.partition("] ")[2].partition("\n")[0])
+
+
 def block_of(data: bytes | None) -> str:
     content = read_block(_text(data), BLOCK)
     return f"{content}\n" if content else ""

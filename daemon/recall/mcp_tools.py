@@ -6,18 +6,21 @@ from typing import Literal
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons import verdicts
-from reflectd.daemon.lessons.echoes import echoed_lesson
+from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Hold, Refused
+from reflectd.daemon.lessons.evidence import Basis
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.rendering import notes, quoted
 from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.recall.live_learning import LiveLearner
+from reflectd.daemon.rules.instructions import says_everywhere
+from reflectd.daemon.text.vocabulary import category_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Outcome
-from reflectd.store.model.drafts import BY_PERSON, Draft, Source
+from reflectd.store.model.drafts import BY_AGENT, Draft, Source
 from reflectd.store.model.events import Action
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE, Status
 
-METHOD = "agent"
 MAX_RESULTS = 20
 SEARCHED_BODY_CHARS = 600
 READ_BODY_CHARS = 20_000
@@ -32,7 +35,8 @@ class Caller:
 
 
 class Tools:
-    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher) -> None:
+    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, live: LiveLearner) -> None:
+        self._live = live
         self._store = store
         self._scopes = scopes
         self._matcher = matcher
@@ -100,31 +104,37 @@ class Tools:
         body: str = "",
         scope: Literal["project", "global"] = "project",
         supersedes: str | list[str] | None = None,
+        quote: str = "",
     ) -> str:
         here = await self._project(caller, to_write=True)
         project = here if scope == "project" else None
         old = [
             self._lesson(name) for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name
         ]
-        held = self._store.lessons.titled(project, title)
-        if not old and (echo := echoed_lesson(self._store, filter(None, [caller.conversation]), title, held)):
-            return f"Not added: it repeats lesson {echo.id}. Rate that one, or name it in supersedes."
+        found = self._live.grounds(caller.conversation or "", title, body, quote)
+        sources = (
+            (Source(CONVERSATION, caller.conversation, found.quote, host=found.host),) if caller.conversation else ()
+        )
+        draft = Draft(title, body, project, category_of(title), method=BY_AGENT, sources=sources)
         # An agent can be misled by what it reads, so what reaches further than its project waits for the person.
-        needs_review = project is None or any(
-            each.content.method == BY_PERSON or each.project != project for each in old
-        )
-        sources = (Source(CONVERSATION, caller.conversation),) if caller.conversation else ()
-        draft = Draft(
-            title, body, project, state="proposed" if needs_review else "active", method=METHOD, sources=sources
-        )
-        learned = self._store.learning.learn(draft, supersedes=[each.id for each in old])
+        is_everywhere = found.basis is Basis.PERSON and says_everywhere(found.quote)
+        try:
+            learned = CandidateService(self._store).offer(
+                Candidate(draft, found.basis, says_everywhere=is_everywhere, supersedes=old)
+            )
+        except Refused as refusal:
+            repeated = refusal.lesson and refusal.lesson.id
+            return f"Not added: it repeats lesson {repeated}. Rate that one, or name it in supersedes."
         if learned.outcome == Outcome.FORGOTTEN:
             raise ReflectdError("Not added: the person erased this lesson.")
-        status = self._store.lessons.find(learned.id).status
+        lesson = self._store.lessons.find(learned.id)
         verb = "Added" if learned.outcome == Outcome.NEW else "Already known as"
-        return (
-            f"{verb} lesson {learned.id} ({'proposed: it waits for the person' if status == 'proposed' else status})."
+        if lesson.status != "proposed":
+            return f"{verb} lesson {learned.id} ({lesson.status})."
+        why = (
+            " Its quote is neither their words nor a command that ran." if lesson.content.hold == Hold.UNTRUSTED else ""
         )
+        return f"{verb} lesson {learned.id} (proposed: it waits for the person).{why}"
 
     def _lesson(self, name: str) -> Lesson:
         if lesson := verdicts.lesson_named(self._store, name):

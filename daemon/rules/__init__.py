@@ -1,7 +1,1 @@
-"""The rules extractor: lessons from a conversation, without a model."""
-
-from reflectd.daemon.rules.candidate import RuleCandidate
-from reflectd.daemon.rules.extractor import extract
-from reflectd.daemon.text.contradiction import contradicts
-
-__all__ = ["RuleCandidate", "contradicts", "extract"]
+"""What wording alone can tell: standing instructions, requests, and how a failed command was cured."""

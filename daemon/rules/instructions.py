@@ -5,21 +5,44 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from reflectd.daemon.history.conversation import Role, Turn
-from reflectd.daemon.rules.candidate import EXPLICIT, LIKELY, PLAIN, POSSIBLE, RuleCandidate, finding
+from msgspec import Struct
+
+from reflectd.daemon.lessons.candidates import Candidate
+from reflectd.daemon.lessons.evidence import Basis
 from reflectd.daemon.rules.imperatives import Durability, Instruction, is_habit, order_in
 from reflectd.daemon.rules.languages import foreign_order
 from reflectd.daemon.rules.qualifiers import Marks, is_for_now, peel
-from reflectd.daemon.rules.safety import is_bypass
 from reflectd.daemon.rules.sentences import Sentence, reports, sentences
 from reflectd.daemon.rules.titles import as_sentence, masked, split_reason, stands_alone, tidied, title_of
 from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.vocabulary import VERBS, first_word, is_about_practice, pattern, tools_in
+from reflectd.daemon.text.safety import is_bypass
+from reflectd.daemon.text.vocabulary import (
+    VERBS,
+    category_of,
+    first_word,
+    is_about_practice,
+    pattern,
+    shortened,
+    tools_in,
+)
+from reflectd.store.lessons.upsert import CONVERSATION
+from reflectd.store.model.drafts import BY_RULES, Draft, Source
+from reflectd.store.redaction import REDACTED, redact
 
-# A longer prompt is a plan or a template, whose "always" and "never" are about one task.
+# In a longer prompt, "always" and "never" are usually about one task.
 MAX_CHAT_CHARS = 1_500
+# In a longer one, a list that is only headed "Rules" holds for its task.
+MAX_LIST_CHARS = 600
 MAX_SENTENCES = 400
 MAX_CLAUSES = 6
+MAX_TITLE_CHARS = 160
+MAX_BODY_CHARS = 500
+MAX_TAGS = 4
+
+# Confidence ranks the kinds of evidence. It is not a measured probability.
+EXPLICIT = 0.9
+PLAIN = 0.8
+WEAK = 0.5
 
 _QUESTION = pattern(
     r"""\?\W*$|^(?:why|what|how(?! many times)|where|who|should|shall|is|are|does|did
@@ -38,16 +61,23 @@ _SETS_A_TASK = pattern(
     (?:add|build|create|implement|write|make|review|analy[sz]e|summari[sz]e|generate|refactor|audit|design)
      (?:an?|the|this|these|me) """
 )
-_ASSIGNS_ROLE = pattern(r"(?:you are|you're|act as) (?:an?|the) |your (?:task|job) is")
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
-# In "the client comes from `make proto`, so never edit it", the thing named is only the maker.
-_PRODUCT = re.compile(
-    r"(?i)\s*(?:the|our) ((?:[\w-]+ ){0,2}[\w-]+?) (?:comes? from|(?:is|are|gets?) \w+ (?:by|from|with))\b"
-)
 _NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
 _OWN_PLANS = pattern(r"I(?:'m|'ll| am| will| want to| need to| just)\b")
 _GENERATED = pattern(r"generated|overwritten|vendored")
 _SHORT_REFUSAL = pattern(r"(?:never|not|no|don't)(?: use)? (?P<what>\S+(?: \S+){0,2}?)[.!]*$")
+
+
+class Rule(Struct, frozen=True):
+    title: str
+    body: str
+    confidence: float
+    everywhere: bool  # the person said that it holds in all projects
+    quote: str
+
+    @property
+    def is_weak(self) -> bool:
+        return self.confidence < PLAIN
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,28 +91,55 @@ class _Spoken:
     line: int
 
 
-def instructions(turn: Turn) -> Iterator[RuleCandidate]:
-    text = turn.redacted_text
-    if re.fullmatch(r'"[^"]*"', text.strip()):  # `opencode run` stores its argument in quotes
-        text = text.strip()[1:-1]
+def instructions(text: str, *, is_correction: bool = False) -> list[Rule]:
+    """The rules in a redacted prompt."""
+    # Rewording can put a value next to a name such as "password" for the first time.
+    return [
+        rule
+        for rule in _rules(text, is_correction)
+        if len(rule.title) <= MAX_TITLE_CHARS and REDACTED not in redact(rule.title) and redact(rule.body) == rule.body
+    ]
+
+
+def rule_candidate(rule: Rule, project: str | None, conversation: str, host: str, at: float) -> Candidate:
+    draft = Draft(
+        title=rule.title,
+        body=rule.body,
+        project=None if rule.everywhere else project,
+        category=category_of(rule.title),
+        tags=tools_in(rule.title)[:MAX_TAGS],
+        method=BY_RULES,
+        confidence=rule.confidence,
+        sources=(Source(CONVERSATION, conversation, rule.quote, at=at, host=host),),
+    )
+    return Candidate(draft, Basis.PERSON, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere)
+
+
+def says_everywhere(text: str) -> bool:
+    said = [sentence.text for sentence in sentences(text)]
+    return any(peel(each)[1].everywhere or ((order := foreign_order(each)) and order.everywhere) for each in said)
+
+
+def _rules(text: str, is_correction: bool) -> Iterator[Rule]:
     said = list(islice(sentences(text), MAX_SENTENCES))
-    own_chars = sum(len(sentence.text) for sentence in said)
-    is_brief = own_chars > MAX_CHAT_CHARS or any(_ASSIGNS_ROLE.match(each.text) for each in said[:2])
+    length = sum(len(sentence.text) for sentence in said)
+    is_long = length > MAX_CHAT_CHARS
+    if length > MAX_LIST_CHARS:
+        said = [Sentence(each.text, each.line, _RULES_HEADING.sub("", each.heading)) for each in said]
     is_task = any(_SETS_A_TASK.match(tidied(each.text)) for each in said[:2])
     said = list(_unreported(said))
-    for spoken in _spoken(said, text, Marks(correction=turn.role is Role.FEEDBACK)):
+    for spoken in _spoken(said, text, Marks(correction=is_correction)):
         if not (confidence := _confidence(spoken)):
             continue
         title = title_of(spoken.order.text)
-        if confidence < EXPLICIT and (is_brief or (is_task and not is_about_practice(title))):
-            confidence = POSSIBLE if confidence >= PLAIN else 0
+        if confidence < EXPLICIT and (is_long or (is_task and not is_about_practice(title))):
+            confidence = WEAK if confidence >= PLAIN else 0
         if confidence and stands_alone(title):
-            body = _body(title, spoken.reason)
-            yield finding(title, body, confidence, spoken.quote, turn.at, everywhere=spoken.marks.everywhere)
+            yield Rule(title, _body(title, spoken.reason), confidence, spoken.marks.everywhere, spoken.quote)
     for sentence in said:
         if (order := foreign_order(sentence.text)) and not is_for_now(sentence.text):
-            body, confidence = _body(order.title, order.reason), POSSIBLE if is_brief else PLAIN
-            yield finding(order.title, body, confidence, sentence.text, turn.at, everywhere=order.everywhere)
+            body = _body(order.title, order.reason)
+            yield Rule(order.title, body, WEAK if is_long else PLAIN, order.everywhere, sentence.text)
 
 
 def _unreported(said: list[Sentence]) -> Iterator[Sentence]:
@@ -125,7 +182,9 @@ def _is_question(text: str, marks: Marks) -> bool:
 
 def _heading_marks(heading: str) -> Marks:
     marks = peel(tidied(heading))[1]
-    return marks | Marks(standing=marks.everywhere or bool(_RULES_HEADING.search(heading)))
+    return Marks(everywhere=marks.everywhere, here=marks.here) | Marks(
+        standing=marks.standing or marks.everywhere or bool(_RULES_HEADING.search(heading))
+    )
 
 
 def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
@@ -156,7 +215,7 @@ def _outranks(later: _Spoken, earlier: _Spoken, *, takes_marker: bool) -> bool:
         return False
     if not _confidence(earlier) or not stands_alone(title_of(earlier.order.text)):
         return True
-    return _confidence(later) > _confidence(earlier) or (takes_marker and earlier.order.force <= Durability.HINT)
+    return _confidence(later) > _confidence(earlier) or (takes_marker and earlier.order.force < Durability.CUSTOM)
 
 
 def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
@@ -178,8 +237,6 @@ def _antecedent(before: str, *, is_plural: bool) -> str | None:
     """What "it" stands for, if the words before name exactly one thing."""
     if subject := _NAMED_SUBJECT.match(before):
         return subject[1]
-    if product := _PRODUCT.match(before):
-        return f"the {product[1]}"
     names = re.findall(r"`[^`]+`", before) or tools_in(before)
     return names[0] if len(names) == 1 and not is_plural else None
 
@@ -225,22 +282,18 @@ def _chosen(last: _Spoken, text: str) -> _Spoken | None:
 
 
 def _confidence(spoken: _Spoken) -> float:
-    force, marks = spoken.order.force, spoken.marks
+    force, marks, text = spoken.order.force, spoken.marks, spoken.order.text
     if marks.standing or (marks.everywhere and is_habit(spoken.order)):
-        return EXPLICIT if force > Durability.STATEMENT else LIKELY
+        # "From now on paginate every list" is an order, though its verb is not a known one.
+        return EXPLICIT if force > Durability.STATEMENT or marks.explicit else 0
     if force is Durability.RULE or (force is Durability.CUSTOM and (marks.here or marks.correction)):
         return PLAIN
-    forbids = first_word(spoken.order.text) in ("never", "don't")
+    forbids = first_word(text) in ("never", "don't")
     if forbids and spoken.reason and (force is Durability.CUSTOM or _GENERATED.search(spoken.reason)):
         return PLAIN
-    if force >= Durability.HINT or (forbids and marks.here and marks.correction):
-        return LIKELY
-    if force is Durability.OBJECTION and (marks.correction or marks.here or spoken.reason):
-        # "Use a map here" points at a line of code, not at the project.
-        is_local = not (forbids or marks.correction or spoken.reason)
-        return LIKELY if is_about_practice(spoken.order.text) else 0 if is_local else POSSIBLE
-    return 0
+    is_objection = force is Durability.OBJECTION and marks.correction
+    return WEAK if (force is Durability.CUSTOM or is_objection) and is_about_practice(text) else 0
 
 
 def _body(title: str, reason: str) -> str:
-    return "" if is_bypass(reason) and not is_bypass(title) else as_sentence(reason)
+    return "" if is_bypass(reason) and not is_bypass(title) else shortened(as_sentence(reason), MAX_BODY_CHARS)

@@ -2,8 +2,10 @@
 
 import re
 from functools import lru_cache
+from operator import or_
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from reflectd.daemon.rules.titles import masked
 from reflectd.daemon.text.patterns import PrefilteredPattern
@@ -18,20 +20,22 @@ _EVERYWHERE = PrefilteredPattern(
     |\bas a global (?:rule|preference)\b|^global (?:rule|preference)\b""",
     needs="project|repo|base|workspace|global|everywhere",
 )
+_EXPLICIT = PrefilteredPattern(
+    r"""\b(?:from (?:now|here) on(?:wards?| out)?|henceforth)\b|^(?:remember(?: this| that|(?=:))
+    |(?:new |general |house |team |ground |one |standing )?(?:rule|convention|policy)(?=:)|(?:a )?note for later)"""
+)
+# In "add a test so that it holds in the future", the future belongs to the reason.
+_PURPOSE = pattern(r"\b(?:so|to avoid|to prevent|in case)\b.*\b(?:future|forwards?)\b")
 _STANDING = PrefilteredPattern(
-    r"""\b(?:from (?:now|here) on(?:wards?| out)?|(?:going|moving) forwards?|henceforth
-    |in (?:the )?future(?: sessions| conversations)?(?! \w+s\b|.*\bwill\b)
-    |for (?:the )?future(?: reference)?(?! \w+s\b)
+    r"""\b(?:(?:going|moving) forwards?|(?:in|for) (?:the )?future(?: sessions| conversations| reference)?
+    (?! \w+s\b|.*\b(?:will|might|may|could)\b)
     |(?:for )?next time(?! (?:the|it|I|we)\b)|as a (?:general )?rule(?: of thumb)?)\b
-    |^(?:in general|(?:new |general |house |team |ground |one |standing )?(?:rule|convention|policy)(?=:)
-    |(?:our|the|my) (?:rule|convention|policy|standard)(?: here)? is(?: to| that)?
-    |(?:a )?note (?:for later|to self)|for later(?=:)|make a note(?: of this| that)?
-    |remember(?: this| that)?(?! (?:to|when|how|what|the time)\b)|(?:keep|bear) in mind(?: that)?
+    |^(?:in general|(?:our|the|my) (?:rule|convention|policy|standard)(?: here)? is(?: to| that)?
     |(?:I|I've|I have) (?:already |just )?(?:told|keep telling) you
     (?: (?:before|already|twice|\w+ times))?(?: that)?
     |(?:how many times do I have to (?:tell you|say (?:it|this)))|for the (?:last|\w+th|third) time)
     |[,;] (?:that's|that is|it's) (?:our|the|a) (?:team |house |hard )?(?:convention|rule|policy|standard)\W*$""",
-    needs="from |forward|hencef|future|time|rule|general|convention|policy|standard|note|later|remember|mind| you",
+    needs="forward|future|time|rule|general|convention|policy|standard| you",
 )
 _HERE = PrefilteredPattern(
     rf"""\b(?:in|for|on|throughout|across) (?:this|our) (?:{_PLACE}|package|crate|app|team|company|org)\b
@@ -55,23 +59,20 @@ _FOR_NOW = PrefilteredPattern(
     r"""\b(?:yet|for now|right now|just now|at the moment|for the moment|today|tonight|tomorrow|temporar\w+
     |this (?:time|once|one|week|sprint|session|conversation|chat|task|PR|change|commit|branch|ticket|run|fix
     |refactor|feature|step|case|review)|for the time being|in the meantime|until (?:I|we|the)|never ?mind
-    |for the rest of|yesterday|this morning|for (?:the|a) (?:demo|second|sec|minute|bit))\b|^now\b(?! on)|\bnow\W*$"""
+    |for the rest of|yesterday|this morning|for (?:the|a) (?:demo|second|sec|minute|bit))\b
+    |^now\b(?! on)|\bnow(?:,|\W*$)"""
 )
 
 
 class Marks(Struct, frozen=True):
-    standing: bool = False  # "from now on"
+    standing: bool = False  # "as a rule", or one of the next
+    explicit: bool = False  # "from now on", "remember that"
     everywhere: bool = False  # "in all my projects"
     here: bool = False  # "in this repo"
     correction: bool = False  # "no, ..."
 
     def __or__(self, other: "Marks") -> "Marks":
-        return Marks(
-            self.standing or other.standing,
-            self.everywhere or other.everywhere,
-            self.here or other.here,
-            self.correction or other.correction,
-        )
+        return Marks(*map(or_, astuple(self), astuple(other)))
 
 
 @lru_cache(maxsize=8)  # a sentence is peeled again as its own first clause, and a heading for each of its items
@@ -81,11 +82,12 @@ def peel(text: str) -> tuple[str, Marks]:
     before = None
     while text != before:
         before = text
-        for marker in (_CORRECTION, _EVERYWHERE, _STANDING, _HERE, _FILLER):
-            if match := marker.search(masked(text)):
+        for marker in (_CORRECTION, _EVERYWHERE, _EXPLICIT, _STANDING, _HERE, _FILLER):
+            if (match := marker.search(masked(text))) and not (marker is _STANDING and _PURPOSE.search(text)):
                 seen.add(marker)
                 text = _without(text, match)
-    return text, Marks(_STANDING in seen, _EVERYWHERE in seen, _HERE in seen, _CORRECTION in seen)
+    is_standing = _STANDING in seen or _EXPLICIT in seen
+    return text, Marks(is_standing, _EXPLICIT in seen, _EVERYWHERE in seen, _HERE in seen, _CORRECTION in seen)
 
 
 def is_for_now(text: str) -> bool:

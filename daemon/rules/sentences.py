@@ -1,4 +1,4 @@
-"""Telling a speaker's own sentences from what they fenced, quoted or pasted."""
+"""Telling a person's own sentences from what they fenced, quoted or pasted."""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +6,24 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from reflectd.daemon.history.episode import EpisodeEntry, Speaker, ends
+from reflectd.daemon.history.user_text import is_template
 from reflectd.daemon.text.patterns import PrefilteredPattern
 from reflectd.daemon.text.vocabulary import pattern
 
 MAX_SENTENCE_CHARS = 500
+# The most that one passage may take of an episode.
+OWN_CHARS = 8_000
+PASTED_CHARS = 600
 
 _FENCE = re.compile(r'\s*(`{3,}|~{3,}|""")(.*)')
 _OPENING_TAG = re.compile(r"\s*<([A-Za-z][\w-]{0,40})(?: [^<>]{0,300})?(?<!/)>")
+# What a host puts in place of an attachment, a file that is mentioned, and a slash command's name.
+_PLACEHOLDERS = re.compile(
+    r"""\s*(?:(?:\[(?i:image|pasted|file|pdf|attachment|attached|screenshot|video|audio|document)\b[^\]]{0,200}\]
+    |@\S*[./]\S*(?=\s+[A-Z\[@])|/[a-z][\w:-]*(?=\s))[\s:]*)+""",
+    re.VERBOSE,
+)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
 _QUOTED_LINE = re.compile(r"\s*(?:>|//|/\*|<!--|\|)|(?: {4}|\t)(?!\s*(?:[-*•]|\d+[.)]) )|\+")
 _LOG_LINE = re.compile(
@@ -52,15 +63,21 @@ class Sentence(Struct, frozen=True):
     heading: str  # the line that introduces the list that this is an item of
 
 
-def passages(text: str) -> Iterator[Passage]:
+def person_entries(text: str) -> Iterator[EpisodeEntry]:
+    """A prompt as an episode holds it."""
     for own, lines in groupby(_lines(text), key=lambda line: line.own):
-        yield Passage("\n".join(line.text for line in lines), own)
+        passage = "\n".join(line.text for line in lines)
+        yield (
+            EpisodeEntry(Speaker.PERSON, ends(passage, OWN_CHARS))
+            if own
+            else EpisodeEntry.pasted(ends(passage, PASTED_CHARS))
+        )
 
 
-def sentences(text: str, *, pastes: bool = True) -> Iterator[Sentence]:
-    """The speaker's own sentences. `pastes` is off for an agent, which fences what it copies."""
+def sentences(text: str) -> Iterator[Sentence]:
+    """The person's own sentences."""
     heading, heading_line = "", 0
-    for number, line in enumerate(_lines(text, pastes=pastes)):
+    for number, line in enumerate(_lines(text)):
         content = line.text.strip()
         if not line.own or not content:
             continue
@@ -76,10 +93,15 @@ def sentences(text: str, *, pastes: bool = True) -> Iterator[Sentence]:
             heading, heading_line = parts[-1][:MAX_SENTENCE_CHARS], number
 
 
-def _lines(text: str, *, pastes: bool = True) -> Iterator[Passage]:
+def _lines(text: str) -> Iterator[Passage]:
+    if is_template(text):
+        yield Passage(text, own=False)
+        return
     closer = ""  # what ends the open fence or tag
     in_log = in_paste = False
     for line in text.splitlines():
+        if placeholders := _PLACEHOLDERS.match(line):
+            line = line[placeholders.end() :]
         if closer:
             closer = "" if closer in line else closer
             yield Passage(line, own=False)
@@ -90,9 +112,9 @@ def _lines(text: str, *, pastes: bool = True) -> Iterator[Passage]:
             yield Passage(line, own=False)
         else:
             # A log runs to the next blank line. Unfenced pasted text has no visible end.
-            in_log = pastes and bool(line.strip()) and (in_log or bool(_LOG_LINE.match(line)))
+            in_log = bool(line.strip()) and (in_log or bool(_LOG_LINE.match(line)))
             yield Passage(line, own=not (in_log or in_paste or _QUOTED_LINE.match(line)))
-            in_paste = in_paste or (pastes and _introduces_paste(line))
+            in_paste = in_paste or _introduces_paste(line)
             if line.count("```") == 1:
                 closer, in_paste = "```", False
 

@@ -1,42 +1,37 @@
-"""Reading a command line and its outcome. Nothing here runs a command."""
+"""Reading a command line: which programs it runs, with what. Nothing here runs a command."""
 
 import re
-from itertools import groupby
+from collections.abc import Iterator
+from functools import cache, lru_cache
 
+import tree_sitter_bash
 from msgspec import Struct
+from tree_sitter import Language, Node, Parser
 
-from reflectd.daemon.history.conversation import Turn
-from reflectd.daemon.text.patterns import PrefilteredPattern
 from reflectd.daemon.text.vocabulary import words
 
-# Longer lines are scripts, whose fixes are not a matter of one variable or flag.
-MAX_COMMAND_CHARS = 1_000
-# How much of the end of an output is searched when the exit code does not tell.
-OUTCOME_CHARS = 2_000
+# What follows is nearly always the text of a here-document.
+MAX_COMMAND_CHARS = 4_000
+MAX_NAME_WORDS = 3
 
-ERROR_LINE = PrefilteredPattern(
-    r"""error|exception|fatal|fail|panic|not found|no such|no module|not set|unset|undefined|unknown|invalid
-    |unrecogni[sz]ed|missing|required?|cannot|can't|could not|couldn't|denied|refused|must |unbound|illegal"""
-)
-_SURE_FAILURE = re.compile(
-    r"""command\ not\ found|:\ not\ found$|^\w{0,40}Error:\ |^(?:error|fatal)(?:\[\w+\])?:\ |^FAIL
-    |^npm\ (?:ERR!|error)|(?:unknown|unrecognized)\ (?:flag|option|argument)""",
-    re.VERBOSE | re.MULTILINE,
-)
-# Every match of that holds one of these, which are far quicker to look for.
-_FAILURE_SIGNS = ("not found", "rror", "fatal", "FAIL", "ERR!", "unknown ", "unrecognized ")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_REDIRECTION = re.compile(r"(?<!\S)(?:\d?|&)>>?(?:&\d| ?[^\s;&|]+)")
-_QUOTES = frozenset("'\"\\")
-_QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.""", re.DOTALL)
-_ESCAPED = re.compile(r'\\(["\\])')
-# A quote or backslash that nothing completes becomes a token of its own.
-_TOKEN = re.compile(rf"""[;&|]+|(?:[^ \t\r\n;&|'"\\]++|{_QUOTED.pattern})++|['"\\]""", re.DOTALL)
+_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
+_ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`])')
+_SUBCOMMAND = re.compile(r"(?![\da-f]{7,}$)[a-z][a-z\d:_-]*")
+_REPORTS = re.compile(r" (?:status|log|diff|show|list|view|branch|rev-parse|ls-files)\b")
+_OF_ONE_MACHINE = re.compile(r"~|/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
 # These look around. Their failures are answers, and their output is other people's text.
-_BROWSING = words("""
-    cd ls cat head tail grep rg find echo printf pwd which type test [ wc sort uniq tee true diff stat file
-    tree nl awk cut tr less mkdir touch sleep set command
+BROWSING = words("""
+    cd ls cat head tail grep rg find echo printf pwd which type test [ wc sort uniq tee true false diff stat file
+    tree nl awk cut tr less mkdir touch sleep set command sed jq xargs read ps pgrep lsof basename dirname exit
 """)
+# These run their arguments. The number is that of the operands which come first.
+_WRAPPERS = {"env": 0, "time": 0, "nohup": 0, "nice": 0, "exec": 0, "timeout": 1}
+_INTERPRETERS = words("python node ruby bash sh php perl")
+# Options that stand before a subcommand and take a value.
+_LEADING_OPTIONS = words("-C -c -R --repo --prefix --dir --cwd --filter --git-dir --context -n --namespace")
+# After a subcommand of these comes an operand, such as a branch. After one of the others, often a second subcommand.
+_ONE_SUBCOMMAND = words("git go cargo make just swift pip pip3")
 
 
 class Invocation(Struct, frozen=True):
@@ -46,32 +41,64 @@ class Invocation(Struct, frozen=True):
     variables: dict[str, str]
     directory: str
     sourced: str
+    text: str  # as written, without redirections
+
+    @property
+    def program(self) -> str:
+        return self.argv[0].rpartition("/")[2]
+
+    @property
+    def name(self) -> str:
+        """The program and its subcommand, which stay the same from one use to the next."""
+        first, *rest = self.argv
+        name = [self.program if is_of_one_machine(first) else first]
+        if self.program.rstrip("0123456789.") in _INTERPRETERS:
+            is_script = bool(rest) and rest[0][:1].isalnum() and not is_of_one_machine(rest[0])
+            return " ".join(name + rest[: 2 if rest[:1] == ["-m"] else is_script])
+        while self.program not in BROWSING and rest and len(name) < MAX_NAME_WORDS:
+            if len(name) == 1 and rest[0].startswith("-"):
+                rest = rest[2 if rest[0] in _LEADING_OPTIONS else 1 :]
+            elif _SUBCOMMAND.fullmatch(rest[0]) and not (len(name) == 2 and self.program in _ONE_SUBCOMMAND):
+                name.append(rest.pop(0))
+            else:
+                break
+        return " ".join(name)
+
+    @property
+    def only_reports(self) -> bool:
+        """Whether it shows how things stand, as the last command of a chain often does."""
+        return self.program in BROWSING or bool(_REPORTS.search(self.name))
 
 
-def _invocations(command: str) -> list[Invocation]:
+def is_of_one_machine(word: str) -> bool:
+    """Whether it is a path or a value that would mean nothing on another machine."""
+    return bool(_OF_ONE_MACHINE.match(word))
+
+
+@lru_cache(maxsize=256)
+def invocations(command: str) -> tuple[Invocation, ...]:
+    """Every program of a command line, in the order written: in chains, pipes, subshells, loops and substitutions."""
     found = []
     exported: dict[str, str] = {}
     directory = sourced = ""
-    for argv in _segments(command):
-        exports = argv[0] == "export"
-        argv = argv[1:] if argv[0] in ("export", "env", "time") else argv
-        variables = exported if exports else dict(exported)
-        while argv and "=" in argv[0] and (assignment := _ASSIGNMENT.fullmatch(argv[0])):
-            variables[assignment[1]] = assignment[2]
-            argv = argv[1:]
-        argv = argv[2:] if argv[:1] == ["timeout"] else argv
+    for node in _commands(command):
+        argv = [_word(child) for child in node.named_children if not child.type.endswith("_redirect")]
+        if node.type == "declaration_command":
+            exported |= _peeled(argv)[0]
+            continue
+        variables, argv = _peeled(argv)
         if len(argv) == 2 and argv[0] == "cd":
             directory = argv[1]
         elif len(argv) == 2 and argv[0] in ("source", "."):
             sourced = argv[1]
-        elif argv and not exports:
-            found.append(Invocation(tuple(argv), variables, directory, sourced))
-    return found
+        elif argv and argv[0]:
+            found.append(Invocation(tuple(argv), exported | variables, directory, sourced, _text(node)))
+    return tuple(found)
 
 
 def working(command: str) -> list[Invocation]:
     """The invocations that do something other than look around."""
-    return [call for call in _invocations(command) if call.argv[0] not in _BROWSING]
+    return [call for call in invocations(command) if call.program not in BROWSING]
 
 
 def programs(command: str) -> frozenset[str]:
@@ -80,39 +107,50 @@ def programs(command: str) -> frozenset[str]:
     return frozenset(name.rpartition("/")[2].rstrip("0123456789.") for name in names)
 
 
-def failed(turn: Turn) -> bool:
-    if turn.exit_code:
-        return bool(turn.output.strip()) or bool(working(turn.text))
-    # `make | tail` exits with the status of `tail`.
-    is_masked = turn.exit_code is None or "|" in turn.text or ";" in turn.text
-    return is_masked and _shows_failure(turn.output[-OUTCOME_CHARS:]) and bool(working(turn.text))
+@cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))
 
 
-def _shows_failure(output: str) -> bool:
-    """The pattern is slow, so it is only given the lines that hold a sign."""
-    signs = [sign for sign in _FAILURE_SIGNS if sign in output]
-    return any(_SURE_FAILURE.search(line) for sign in signs for line in output.split("\n") if sign in line)
+def _commands(command: str) -> Iterator[Node]:
+    waiting = [_parser().parse(command[:MAX_COMMAND_CHARS].encode(errors="replace")).root_node]
+    while waiting:
+        node = waiting.pop()
+        if node.type in ("command", "declaration_command"):
+            yield node
+            if b"$(" not in (node.text or b"") and b"`" not in (node.text or b""):
+                continue
+        waiting += reversed(node.named_children)
 
 
-def _segments(command: str) -> list[list[str]]:
-    if len(command) > MAX_COMMAND_CHARS or "<<" in command:
-        return []
-    line = command.replace("\\\n", " ")
-    line = (_REDIRECTION.sub("", line) if ">" in line else line).replace("\n", " ; ")
-    groups = groupby(tokens_of(line), key=lambda token: not token.strip(";&|"))
-    return [list(argv) for is_operator, argv in groups if not is_operator]
+def _peeled(argv: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The variables that are set before a program, and the program without the wrappers that start it."""
+    variables = {}
+    while argv:
+        if assignment := _ASSIGNMENT.fullmatch(argv[0]):
+            variables[assignment[1]] = assignment[2]
+            argv = argv[1:]
+        elif argv[0] in _WRAPPERS and len(argv) > 1 + _WRAPPERS[argv[0]] and not argv[1].startswith("-"):
+            argv = argv[1 + _WRAPPERS[argv[0]] :]
+        else:
+            break
+    return variables, argv
 
 
-def tokens_of(line: str) -> list[str]:
-    """Words and operators as `shlex` reads them, in a tenth of its time. None at all if a quote stays open."""
-    found = _TOKEN.findall(line)
-    if not _QUOTES.isdisjoint(found):
-        return []
-    return [token if _QUOTES.isdisjoint(token) else _QUOTED.sub(_unquoted, token) for token in found]
+def _word(node: Node) -> str:
+    """What the shell would pass, with variables and substitutions left as written."""
+    text = _text(node)
+    match node.type:
+        case "word":
+            return _ESCAPE.sub(r"\1", text) if "\\" in text else text
+        case "raw_string":
+            return text[1:-1]
+        case "string":
+            return _ESCAPE_IN_QUOTES.sub(r"\1", text[1:-1])
+        case "command_name" | "concatenation" | "variable_assignment":
+            return "".join(map(_word, node.children))
+    return text
 
 
-def _unquoted(match: re.Match[str]) -> str:
-    text = match[0]
-    if text[0] == "\\":
-        return text[1]
-    return text[1:-1] if text[0] == "'" else _ESCAPED.sub(r"\1", text[1:-1])
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")

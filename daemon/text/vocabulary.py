@@ -38,6 +38,17 @@ VERBS = words("""
     wrap write
 """)
 
+# What else follows "always" and "never": "never mind", "always the same", "never seen that".
+_NOT_VERBS = words("""
+    a about after again an and any anything anywhere as at bad because been before better both but by came did done
+    down empty enough even false fine for from gave gone good got had has have heard her here his how i if in into is
+    it its knew known less made meant mind more much my nil no none not null of off ok on once one or our out over
+    ran right said same saw seen sent shown slow so some sure taken than that the their them then there these they
+    this those thought to told too took true under understood until up very was we went were what when where which
+    while why will with written wrong you your zero
+""")
+_INFLECTED = re.compile(r"(?!(?:br|p|str)ing$|embed$|\w*eed$|\w*[sua]s$)\w+(?:ing|ed|s)")
+
 # Tools in one row do the same job, so a project that uses one does not use another.
 RIVALS = tuple(
     map(
@@ -84,6 +95,7 @@ _TOPICS = {
     "dependencies": pattern(r"\b(?:dependenc\w+|deps|packages?|lock ?files?|p?npm|yarn|pip|poetry|uv)\b"),
     "database": pattern(r"\b(?:migrat\w+|databases?|schemas?|sql|postgres|mysql|sqlite)\b"),
     "deployment": pattern(r"\b(?:deploy\w*|releases?|prod|production|staging|CI|docker|terraform|kubectl)\b"),
+    "documentation": pattern(r"\b(?:docs|documentation|readme|release ?notes)\b"),
     "style": pattern(
         r"""\b(?:comments|docstrings?|lint\w*|format\w*|indent\w*|tabs|spaces|naming|names|imports|exports
         |emojis?|type (?:hints|annotations)|semicolons|quotes|\w+[_-]?case)\b"""
@@ -111,3 +123,13 @@ def first_word(text: str) -> str:
 def base_verb(inflected: str) -> str | None:
     stem = re.sub(r"(?:ing|e?s)$", "", inflected.lower())
     return next((verb for verb in (stem + "e", stem, stem[:-1]) if verb in VERBS), None)
+
+
+def may_be_verb(word: str) -> bool:
+    """Whether a lower-case word can be an imperative. No list of verbs is complete, so this rules out the rest."""
+    is_plain = word.isascii() and word.replace("-", "").isalpha() and word not in TOOLS
+    return word in VERBS or (is_plain and word not in _NOT_VERBS and not _INFLECTED.fullmatch(word))
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rsplit(" ", 1)[0] + "…"

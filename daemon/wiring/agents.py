@@ -10,9 +10,11 @@ from reflectd.daemon.api.agents.mcp import McpRoute
 from reflectd.daemon.api.operations.shared import SharedOperations
 from reflectd.daemon.api.operations.stats import StatsOperations
 from reflectd.daemon.ingest.triggers import ReadingQueue
+from reflectd.daemon.lessons.instruction_files import InstructionFiles
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.injection import ContextInjector
+from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.recall.mcp_tools import Tools
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.daemon.runtime.pacing import running
@@ -31,11 +33,15 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
 
     callers = Callers()
     workers = {*core.exclude_agents, core.worker_agent}
-    briefing = ContextInjector(store, scopes, matcher, shared_file, callers, workers, queue.add)
-    mcp = McpRoute(Tools(store, scopes, matcher), callers, failures)
+    files = InstructionFiles(services.paths)
+    injector = ContextInjector(
+        store, scopes, matcher, shared_file, callers, workers, queue.add, files, services.conflicts
+    )
+    live = LiveLearner(store, scopes, services.settings, services.paths.home)
+    mcp = McpRoute(Tools(store, scopes, matcher, live), callers, failures)
     await registry.stack.enter_async_context(running(mcp.run()))
-    hooks = HookRoutes(briefing, failures)
-    registry.erasers.append(hooks.drop_held_notes)
+    hooks = HookRoutes(injector, live, failures)
+    registry.erasers.extend([hooks.drop_held_notes, live.drop_records])
     routes = [
         *hooks.routes(),
         *PointerRoutes(store, scopes, matcher, callers, failures, core.attribution_enabled).routes(),

@@ -18,6 +18,7 @@ from reflectd.daemon.api.priority import UrgentRequests
 from reflectd.daemon.api.rpc import Rpc
 from reflectd.daemon.dashboard.server import DashboardAccess
 from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -59,8 +60,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         store = stack.enter_context(closing(Store.open(database, Identity.load_or_create(paths.key))))
         database_watch = DatabaseWatch(store.database, recovery, paths.lock, watch.changed, process.stop)
         stack.callback(database_watch.close)
-        if store.projection.is_missing():
-            store.projection.rebuild()
+        store.projection.bring_up_to_date()
         bus = Bus(store.clock)
         store.log.subscribe(bus.publish_records)
         failures = ErrorReporter(store, bus, database_watch.note_damage)
@@ -88,6 +88,7 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             Scopes(store.projects, Locator(paths.home), settings.core.disabled_projects),
             shared,
             Presenter(store, mesh.names, shared),
+            FileConflicts(store),
         )
         registry = Registry(stack)
         upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)

@@ -9,6 +9,7 @@ from aiohttp import web
 from reflectd.config.checks import CheckResult
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
+from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -32,6 +33,7 @@ class Services:
     scopes: Scopes
     shared: SharedTier
     presenter: Presenter
+    conflicts: FileConflicts
 
 
 @dataclass(frozen=True)

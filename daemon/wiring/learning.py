@@ -26,26 +26,27 @@ EXTRACT_EVERY_S = 3600  # and as soon as there are new episodes
 async def attach(
     services: Services, registry: Registry, held: tuple[float, float], matcher: Matcher, model: LlmClient | None
 ) -> ReadingQueue:
-    learner = IngestPipeline(services.store, services.settings, os.environ)
+    learner = IngestPipeline(services.store, services.settings, os.environ, matcher.cosines)
     job = LearningJob(learner, Memories(services.store, services.settings, os.environ))
     registry.recurring.append(Recurring("run", READ_EVERY_S, partial(job.run, idle_only=True), held))
     store, settings, home = services.store, services.settings, home_of(os.environ)
-    desk = None
+    extraction = None
     if model:
-        desk = ExtractionService(store, settings, services.jobs, model, matcher, Selection(store, settings, home))
-        job.after_unattended = desk.wake
-        _plug_in(desk, registry)
+        extraction = ExtractionService(store, settings, services.jobs, model, matcher, Selection(store, settings, home))
+        job.after_unattended = extraction.wake
+        _register(extraction, registry)
     registry.operations["learning"] = LearningOperations(
-        store, services.jobs, learner, job, services.presenter, desk, partial(estimate, store, settings, home)
+        store, services.jobs, learner, job, services.presenter, extraction, partial(estimate, store, settings, home)
     )
+    registry.status["reread_advised"] = lambda: learner.is_outdated
     queue = ReadingQueue(services.jobs, job, learner)
     if services.settings.schedule.enabled:
         await registry.stack.enter_async_context(running(queue.run()))
     return queue
 
 
-def _plug_in(desk: ExtractionService, registry: Registry) -> None:
-    registry.recurring.append(Recurring(EXTRACT, EXTRACT_EVERY_S, desk.extract_unattended))
-    registry.recurring.append(Recurring(REFLECT, DAY, desk.reflect_unattended))
-    registry.status["extraction"] = desk.status
-    registry.checks.append(desk.check)
+def _register(extraction: ExtractionService, registry: Registry) -> None:
+    registry.recurring.append(Recurring(EXTRACT, EXTRACT_EVERY_S, extraction.extract_unattended))
+    registry.recurring.append(Recurring(REFLECT, DAY, extraction.reflect_unattended))
+    registry.status["extraction"] = extraction.status
+    registry.checks.append(extraction.check)

@@ -13,7 +13,7 @@ from reflectd.daemon.wiring.context import Registry, Services
 
 def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
     store, scopes, presenter = services.store, services.scopes, services.presenter
-    review = Review(store)
+    review = Review(store, services.conflicts)
     registry.status["review"] = review.count
     registry.operations.update(
         lessons=LessonOperations(store, scopes, matcher, presenter),

@@ -10,9 +10,17 @@ from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.log.record_log import RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.model import crdt, validation
-from reflectd.store.model.drafts import Entity, Relation, Source
+from reflectd.store.model.drafts import Entity, Relation, ReviewState, Source, Trigger
 from reflectd.store.model.events import Action
-from reflectd.store.model.lesson_document import Init, Mark, edit_values, init_values, member_values, source_key
+from reflectd.store.model.lesson_document import (
+    Init,
+    Mark,
+    edit_values,
+    init_values,
+    member_values,
+    source_key,
+    trigger_key,
+)
 from reflectd.store.usage.recorder import Usage
 
 _Changes = dict[str, str | float | bool]
@@ -29,10 +37,21 @@ class Editor:
         """For `Learning`, which has checked the draft and the tombstones. A lesson may be created more than once."""
         self._write(lesson, init_values(init))
 
-    def add_sources(self, held: Lesson, sources: Iterable[Source]) -> None:
+    def add_evidence(self, held: Lesson, sources: Iterable[Source], triggers: Iterable[Trigger]) -> None:
         known = set(map(source_key, held.content.sources))
         fresh = [source for source in sources if source_key(source) not in known]
-        self._write(held.id, member_values(sources=fresh[: max(validation.MAX_SOURCES - len(known), 0)]))
+        held_triggers = {trigger_key(trigger): trigger for trigger in held.content.triggers}
+        # One that now knows what worked afterwards takes the place of one that did not.
+        further = [
+            new
+            for new in triggers
+            if (old := held_triggers.get(trigger_key(new))) is None or (new.replacement and not old.replacement)
+        ]
+        values = member_values(
+            sources=fresh[: max(validation.MAX_SOURCES - len(known), 0)],
+            triggers=further[: max(validation.MAX_TRIGGERS - len(held_triggers), 0)],
+        )
+        self._write(held.id, values)
 
     def edit(
         self,
@@ -97,6 +116,15 @@ class Editor:
     def reject(self, lesson: str) -> None:
         if self._lessons.find(lesson).content.state != "rejected":
             self._change(lesson, {"state": "rejected"}, by_person=True)
+
+    def confirm(self, lesson: str) -> None:
+        """The person stands by a live lesson, which from now on counts as theirs."""
+        if not self._lessons.find(lesson).content.touched:
+            self._change(lesson, {"state": "active"}, by_person=True)
+
+    def set_state(self, lesson: str, state: ReviewState) -> None:
+        """For a learner that takes back a lesson of its own, or finds it right after all. Not a person's act."""
+        self._change(lesson, {"state": state}, by_person=False)
 
     def mark(self, lesson: str, mark: Mark) -> None:
         """Pin it to the shared tier, drop it from there, or neither."""

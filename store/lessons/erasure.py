@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.projector import LessonProjector
@@ -122,7 +124,13 @@ class Erasure:
         # Not `get`, which would work out a strength for a group that is half erased.
         for held in self._lessons.many([lesson]):
             texts |= {source.quote for source in held.content.sources}
+        self._db.run("DELETE FROM episodes WHERE id IN (SELECT episode FROM sightings WHERE lesson = ?)", lesson)
         for text in (text for text in texts if len(text) >= MIN_TRACEABLE_CHARS):
+            # A sighting holds words in another form than its episode does, such as a rule's title.
+            quoted = msgspec.json.encode(text).decode()[1:-1]
+            self._db.run(
+                "DELETE FROM episodes WHERE id IN (SELECT episode FROM sightings WHERE instr(detail, ?))", quoted
+            )
             self._db.run("DELETE FROM episodes WHERE instr(text, ?)", text)
             self._db.run("DELETE FROM errors WHERE instr(message || context, ?)", text)
 

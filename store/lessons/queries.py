@@ -11,6 +11,7 @@ from reflectd.store.log.projects import Projects
 from reflectd.store.log.record_log import RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.model import crdt, ids
+from reflectd.store.model.drafts import BY_RULES
 from reflectd.store.model.events import Action
 from reflectd.store.model.lesson_document import Content, Edit, Init, read_edits, read_inits
 from reflectd.store.usage.strength_cache import GROUP_IDS, LIVE, Status, StrengthCache
@@ -111,6 +112,13 @@ class Lessons:
         sql = f"SELECT id FROM lessons WHERE {' AND '.join(tests)} {_STRONGEST_FIRST} LIMIT ?"
         return self._db.column(sql, *parameters, limit)
 
+    def awaiting_review(self, project: str | None = None) -> list[str]:
+        """The proposals, strongest first. The first release's rules guessed a lot, and gave no reason for a hold."""
+        is_guess = f"content ->> 'method' = '{BY_RULES}' AND content ->> 'hold' ISNULL AND NOT touched"
+        sql = f"""SELECT id FROM lessons JOIN lesson_content USING (number) LEFT JOIN aliases USING (project)
+                  WHERE status = 'proposed' AND NOT ({is_guess}) AND (?1 ISNULL OR coalesce(canonical, project) = ?1)"""
+        return self._db.column(f"{sql} {_STRONGEST_FIRST}", project and self._projects.canonical(project))
+
     def by_project(self, lessons: Iterable[str]) -> list[str]:
         """These ids in order, with those of each project together."""
         sql = "SELECT id FROM lessons WHERE id IN (SELECT value FROM json_each(?)) ORDER BY project, id"
@@ -128,8 +136,32 @@ class Lessons:
         clause = f"WHERE {column} = ? AND coalesce(canonical, project) IS ? ORDER BY created, id"
         return self._select(clause, key, project and self._projects.canonical(project))
 
+    def triggered_by(self, project: str, signature: str) -> list[Lesson]:
+        """The lessons of that project about this failure. Oldest first."""
+        clause = """WHERE coalesce(canonical, project) = ?1 AND instr(content, '"triggers"') AND EXISTS (
+                        SELECT 1 FROM json_each(content, '$.triggers') WHERE value ->> 'signature' = ?2)
+                    ORDER BY created, id"""
+        return self._select(clause, self._projects.canonical(project), signature)
+
+    def taught_by(self, conversations: Iterable[str]) -> list[Lesson]:
+        """Newest first."""
+        keys = as_array(ids.conversation_key(conversation).hex() for conversation in conversations)
+        clause = f"""WHERE id IN (SELECT lower(hex(lesson)) FROM events WHERE action = {Action.LEARNED:d}
+                                  AND conversation IN (SELECT unhex(value) FROM json_each(?))) ORDER BY created DESC"""
+        return self._select(clause, keys)
+
+    def conversation_count(self, survivor: str) -> int:
+        """In how many conversations it was learned."""
+        sql = f"SELECT count(DISTINCT conversation) FROM events WHERE lesson IN ({GROUP_IDS}) AND action = ?2"
+        return int(self._db.value(sql, survivor, Action.LEARNED))
+
     def merged_into(self, survivor: str) -> list[Lesson]:
         return self._select("WHERE survivor = ?1 AND id != ?1 ORDER BY created, id", survivor)
+
+    def superseded_by(self, lesson: str) -> list[Lesson]:
+        return self._select(
+            "WHERE points_to = ? AND superseded_by = ? ORDER BY created, id", ids.family(lesson), lesson
+        )
 
     def clashing(self) -> list[Lesson]:
         """Those in which one field was edited differently on two devices."""

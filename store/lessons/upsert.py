@@ -150,7 +150,7 @@ class LessonUpserter:
     def _see_again(self, held: Lesson, draft: Draft) -> Learned:
         content, by_person = held.content, draft.method == BY_PERSON
         reoccurred = self._record_sources(held.id, draft) > 0
-        self._editor.add_sources(held, draft.sources)
+        self._editor.add_evidence(held, draft.sources, draft.triggers)
         promoted = content.state == "proposed" and draft.state == "active" and not content.supersedes
         if promoted or (by_person and content.method != BY_PERSON):
             self._create(held.id, self._as_held(held, draft), None)
@@ -175,6 +175,7 @@ class LessonUpserter:
             entities=content.entities if content.is_described else draft.entities,
             relations=content.relations if content.is_described else draft.relations,
             sources=(),
+            triggers=(),
         )
 
     def _evidence_time(self, sources: Iterable[Source]) -> float:

@@ -28,14 +28,40 @@ class Episodes:
 
     def add(
         self, conversation: str, host: str, project: str | None, started_at: float, ended_at: float, text: str
-    ) -> None:
-        self._db.run(
+    ) -> int:
+        episode: int = self._db.value(
             """INSERT INTO episodes
                (conversation, conversation_key, host, project, started_at, ended_at, stored_at, text)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id""",
             *(conversation, ids.conversation_key(conversation), host, project),
             *(started_at, ended_at, self._clock(), text),
         )
+        # What a model has read is not paid for again because its episode was made anew.
+        self._db.run(
+            """INSERT INTO episode_progress (episode, extractor, is_finished, tried_at)
+               SELECT ?, extractor, true, ? FROM extracted_until WHERE conversation = ? AND until >= ?""",
+            *(episode, self._clock(), conversation, started_at),
+        )
+        return episode
+
+    def of(self, conversation: str) -> list[Episode]:
+        sql = f"SELECT {COLUMNS} FROM episodes WHERE conversation_key = ? ORDER BY started_at, id"
+        return [Episode(*row) for row in self._db.rows(sql, ids.conversation_key(conversation))]
+
+    def rewrite(self, episode: int, text: str) -> None:
+        self._db.run("UPDATE episodes SET text = ? WHERE id = ?", text, episode)
+
+    def outdate_all(self) -> None:
+        """Each stays until its conversation is read again, which one whose transcript has gone never is."""
+        self._db.run("UPDATE episodes SET is_outdated = true")
+        self._db.run(
+            """REPLACE INTO extracted_until SELECT conversation, extractor, max(ended_at)
+               FROM episodes JOIN episode_progress ON episode = id WHERE is_finished GROUP BY 1, 2"""
+        )
+
+    def drop_outdated(self, conversation: str) -> None:
+        sql = "DELETE FROM episodes WHERE conversation_key = ? AND is_outdated"
+        self._db.run(sql, ids.conversation_key(conversation))
 
     def after(self, episode: int, limit: int) -> list[Episode]:
         """The next ones, in the order in which they were stored."""

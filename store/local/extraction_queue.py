@@ -8,7 +8,6 @@ from reflectd.store.days import Clock, day_of
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.local.episodes import COLUMNS, Episode
 from reflectd.store.model import ids
-from reflectd.store.model.events import Action
 
 MAX_FAILURES = 3
 # Nobody is to blame for a call without an answer, but so many of them let the other conversations go first.
@@ -23,7 +22,6 @@ _LISTED = "IN (SELECT value FROM json_each(?2))"
 class Task:
     episode: Episode
     read_chars: int
-    part_chars: int | None
     is_reread: bool
 
 
@@ -36,6 +34,9 @@ class Queued(NamedTuple):
     chars: int
     failures: int
     tried_at: float
+    started_at: float
+    stored_at: float
+    turns_lost: int  # to calls that got no answer
 
     @property
     def is_set_aside(self) -> bool:
@@ -56,18 +57,29 @@ class EpisodeQueue:
     def conversations(self) -> list[Queued]:
         """Newest first, and rescans last."""
         sql = f"""SELECT conversation, project, count(*), sum(length(text) - coalesce(read_chars, 0)),
-                         sum(coalesce(failures, 0)), max(coalesce(tried_at, 0))
+                         sum(coalesce(failures, 0)), max(coalesce(tried_at, 0)), min(started_at), min(stored_at),
+                         sum(coalesce(stalls, 0)) / ?2 AS turns_lost
                   FROM {_JOINED} WHERE {_UNFINISHED} GROUP BY conversation
-                  ORDER BY sum(coalesce(stalls, 0)) / ?2, min(coalesce(is_reread, 0)), max(ended_at) DESC, max(id)"""
+                  ORDER BY turns_lost, min(coalesce(is_reread, 0)), max(ended_at) DESC, max(id)"""
         return [Queued(*row) for row in self._db.rows(sql, self._extractor, STALLS_PER_TURN)]
 
-    def next_in(self, conversation: str) -> Task | None:
-        row = self._db.row(
-            f"""SELECT coalesce(read_chars, 0), part_chars, is_reread, {COLUMNS} FROM {_JOINED}
-                WHERE conversation_key = ?2 AND {_UNFINISHED} ORDER BY started_at, id LIMIT 1""",
+    def tasks_in(self, conversation: str) -> list[Task]:
+        rows = self._db.rows(
+            f"""SELECT coalesce(read_chars, 0), is_reread, {COLUMNS} FROM {_JOINED}
+                WHERE conversation_key = ?2 AND {_UNFINISHED} ORDER BY started_at, id""",
             *(self._extractor, ids.conversation_key(conversation)),
         )
-        return Task(Episode(*row[3:]), row[0], row[1], bool(row[2])) if row else None
+        return [Task(Episode(*row[2:]), row[0], bool(row[1])) for row in rows]
+
+    def finished(self, projects: Iterable[str], limit: int) -> list[Episode]:
+        """The latest episodes of these projects that have been read."""
+        sql = f"SELECT {COLUMNS} FROM {_JOINED} WHERE project {_LISTED} AND is_finished ORDER BY ended_at DESC LIMIT ?3"
+        return [Episode(*row) for row in self._db.rows(sql, self._extractor, as_array(projects), limit)]
+
+    def last_finished(self, projects: Iterable[str]) -> float:
+        """When an episode of these projects was last read; 0 if never."""
+        sql = f"SELECT max(tried_at) FROM {_JOINED} WHERE project {_LISTED} AND is_finished"
+        return float(self._db.value(sql, self._extractor, as_array(projects)) or 0)
 
     def latest(self, conversations: Iterable[str], limit: int) -> list[Episode]:
         """The newest unfinished episodes of these, without any that failed too often."""
@@ -82,9 +94,6 @@ class EpisodeQueue:
 
     def finish(self, episode: int) -> None:
         self._update(episode, "is_finished = true, failures = 0, stalls = 0")
-
-    def narrow(self, episode: int, part_chars: int) -> None:
-        self._update(episode, "part_chars = ?4", part_chars)
 
     def fail(self, episode: int) -> int:
         """Gives the number of its failures so far."""
@@ -106,7 +115,7 @@ class EpisodeQueue:
     def pardon(self, conversations: Iterable[str]) -> None:
         """Give these all their tries again."""
         self._db.run(
-            f"""UPDATE episode_progress SET failures = 0, stalls = 0, part_chars = NULL
+            f"""UPDATE episode_progress SET failures = 0, stalls = 0
                 WHERE extractor = ?1 AND episode IN (SELECT id FROM episodes WHERE conversation {_LISTED})""",
             *(self._extractor, as_array(conversations)),
         )
@@ -125,7 +134,7 @@ class EpisodeQueue:
     def rescan(self, conversations: Iterable[str]) -> None:
         self._db.run(
             f"""UPDATE episode_progress SET is_reread = is_reread OR is_finished OR read_chars > 0, is_finished = false,
-                read_chars = 0, part_chars = NULL, failures = 0, stalls = 0, rescan_day = ?3
+                read_chars = 0, failures = 0, stalls = 0, rescan_day = ?3
                 WHERE extractor = ?1 AND episode IN (SELECT id FROM episodes WHERE conversation {_LISTED})""",
             *(self._extractor, as_array(conversations), day_of(self._clock())),
         )
@@ -140,12 +149,6 @@ class Provenance:
     def headers_in(self, paths: Iterable[str]) -> list[bytes]:
         sql = "SELECT header FROM conversations WHERE path IN (SELECT value FROM json_each(?))"
         return self._db.column(sql, as_array(paths))
-
-    def lessons_from(self, conversation: str) -> list[str]:
-        sql = f"""SELECT id FROM lessons WHERE id IN (
-                     SELECT lower(hex(lesson)) FROM events WHERE action = {Action.LEARNED:d} AND conversation = ?)
-                 ORDER BY created DESC"""
-        return self._db.column(sql, ids.conversation_key(conversation))
 
     def lessons_by(self, method: str) -> list[str]:
         """Newest first."""

@@ -72,6 +72,11 @@ class Reading:
     def mark_seen(self, keys: Iterable[int]) -> None:
         self._database.run("INSERT OR IGNORE INTO seen_turns SELECT value FROM json_each(?)", as_array(keys))
 
+    def start_over(self) -> None:
+        """Make every conversation unread. Their headers stay."""
+        for sql in ("DELETE FROM seen_turns", "DELETE FROM sources", "UPDATE conversations SET stamp = NULL"):
+            self._database.run(sql)
+
     def directories(self) -> dict[str, bytes]:
         """The project that each directory last showed."""
         return dict(self._database.rows("SELECT directory, project FROM directories"))

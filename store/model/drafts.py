@@ -8,6 +8,10 @@ ReviewState = Literal["active", "proposed", "rejected"]
 
 # Lessons of this method never decay and are never purged.
 BY_PERSON = "person"
+BY_RULES = "rules"
+BY_RECURRENCE = "recurrence"
+BY_AGENT = "agent"
+BY_MODEL = "model"
 
 
 class Source(Struct, frozen=True):
@@ -18,6 +22,16 @@ class Source(Struct, frozen=True):
     quote: str = ""
     device: str = ""  # filled in by the store
     at: float = 0.0  # when it was said, in Unix seconds; 0 means now
+    host: str = ""  # the agent in which the conversation was held
+
+
+class Trigger(Struct, frozen=True):
+    """A failure that a lesson is about."""
+
+    program: str  # with its subcommand
+    error: str = ""  # a line of the output
+    replacement: str = ""  # the command that worked afterwards
+    signature: str = ""  # equal for the same failure in any conversation
 
 
 class Entity(Struct, frozen=True):
@@ -47,3 +61,5 @@ class Draft(Struct, frozen=True):
     sources: tuple[Source, ...] = ()
     entities: tuple[Entity, ...] = ()
     relations: tuple[Relation, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
+    hold: str = ""  # why it is only proposed

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from reflectd.store.model import ids
 from reflectd.store.model.crdt import Scalar, Values
-from reflectd.store.model.drafts import BY_PERSON, Draft, Entity, Relation, ReviewState, Source
+from reflectd.store.model.drafts import BY_PERSON, Draft, Entity, Relation, ReviewState, Source, Trigger
 from reflectd.store.model.entities import mentioned
 
 T = TypeVar("T")
@@ -84,6 +84,8 @@ class Content(Struct, frozen=True, omit_defaults=True):
     sources: tuple[Source, ...] = ()
     entities: tuple[Entity, ...] = ()
     relations: tuple[Relation, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
+    hold: str = ""
     is_described: bool = False  # its entities were given, and are not merely read from its text
     mark: Mark = ""
     merged_into: str = ""
@@ -125,14 +127,22 @@ def _relation_key(relation: Relation) -> str:
     return ids.text_key(relation.source, relation.type, relation.target)
 
 
+def trigger_key(trigger: Trigger) -> str:
+    return ids.text_key(trigger.program, trigger.signature)
+
+
 def member_values(
-    sources: Sequence[Source] = (), entities: Sequence[Entity] = (), relations: Sequence[Relation] = ()
+    sources: Sequence[Source] = (),
+    entities: Sequence[Entity] = (),
+    relations: Sequence[Relation] = (),
+    triggers: Sequence[Trigger] = (),
 ) -> Values:
     """The keys that add these to a lesson."""
     return {
         **{f"source/{source_key(source)}": _json(source) for source in sources},
         **{f"entity/{_entity_key(entity)}": _json(entity) for entity in entities},
         **{f"relation/{_relation_key(relation)}": _json(relation) for relation in relations},
+        **{f"trigger/{trigger_key(trigger)}": _json(trigger) for trigger in triggers},
     }
 
 
@@ -162,6 +172,7 @@ def read_content(document: Values) -> Content | None:
     relations = {_relation_key(relation): relation for relation in draft.relations}
     entities |= _members(document, "entity/", Entity)
     relations |= _members(document, "relation/", Relation)
+    triggers = {trigger_key(trigger): trigger for init in reversed(inits) for trigger in init.draft.triggers}
     is_described = bool(entities or relations)
     graph = (
         (tuple(entities.values()), tuple(relations.values()))
@@ -179,6 +190,8 @@ def read_content(document: Values) -> Content | None:
         sources=tuple(sorted((_members(document, "source/", Source) | sources).values(), key=_source_order)),
         entities=graph[0],
         relations=graph[1],
+        triggers=tuple((triggers | _members(document, "trigger/", Trigger)).values()),
+        hold=next((init.draft.hold for init in inits if init.draft.hold), ""),
         is_described=is_described,
         supersedes=first.supersedes,
         carried=tuple(filter(ids.is_lesson_id, _flags(document, "carried/"))),

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Sized
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from reflectd.config.errors import ReflectdError
-from reflectd.store.model.drafts import Draft, Entity, Relation, Source
+from reflectd.store.model.drafts import Draft, Entity, Relation, Source, Trigger
 from reflectd.store.redaction import redact
 
 MAX_TITLE_CHARS = 1000
@@ -17,6 +17,7 @@ MAX_ENTITIES = 200  # and as many relations
 # Longer ones are cut, and further sources count as events only.
 MAX_QUOTE_CHARS = 400
 MAX_SOURCES = 10
+MAX_TRIGGERS = 10
 
 # Controls, lone surrogates, direction overrides and tag characters: each can hide text from a reader.
 _HIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
@@ -94,6 +95,7 @@ def clean_draft(draft: Draft, device: str, now: float) -> Draft:
         sources=tuple(_clean_source(source, device, now) for source in draft.sources),
         entities=clean_entities(draft.entities),
         relations=clean_relations(draft.relations),
+        triggers=tuple(Trigger(*map(_short, astuple(trigger))) for trigger in draft.triggers[:MAX_TRIGGERS]),
     )
 
 
@@ -101,7 +103,9 @@ def _clean_source(source: Source, device: str, now: float) -> Source:
     # Evidence from the future has a wrong clock behind it, and its event would otherwise wait.
     at = source.at if 0 < source.at < now else now
     kind = clean_name(source.type, "source type")
-    return Source(kind, _short(source.id), _short(source.quote), _short(source.device) or device, at)
+    return Source(
+        kind, _short(source.id), _short(source.quote), _short(source.device) or device, at, _short(source.host)
+    )
 
 
 def _short(text: str) -> str:

@@ -52,6 +52,19 @@ class TextSearch:
             hits = self._hits("instr(title || ' ' || body, ?4)", "1.0", *scope, terms.indexed_text(text.strip()))
         return _own_first(hits, own_project)[:limit]
 
+    def in_project(self, words: Collection[str], project: str | None, limit: int) -> list[str]:
+        """The lessons of one project, and the global ones, whose titles have the most of these words."""
+        return (
+            self._db.column(
+                """SELECT id FROM lesson_text CROSS JOIN lessons ON number = lesson_text.rowid
+               LEFT JOIN aliases USING (project)
+               WHERE lesson_text MATCH ? AND coalesce(canonical, project, ?2) IS ?2 ORDER BY rank, id LIMIT ?3""",
+                *(f"title: ({terms.any_of(list(words))})", project, limit),
+            )
+            if words
+            else []
+        )
+
     def _hits(self, test: str, score: str, *parameters: object) -> list[Hit]:
         rows = self._db.rows(
             f"""SELECT id, coalesce(canonical, project) AS owner, status, {score} AS score

@@ -3,10 +3,10 @@
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from reflectd.config.settings import Core, Settings, Sources
+from reflectd.config.settings import Core, Model, Settings, Sources
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
-from reflectd.daemon.extraction.neighbours import Neighbours
+from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reflection import Reflector
 from reflectd.daemon.history.conversation import Role, Turn
 from reflectd.daemon.ingest.episodes import digest
@@ -14,6 +14,7 @@ from reflectd.store.store import Store
 from tests.support.matching import rig
 from tests.support.scripted_model import ScriptedModel, model_at
 from tests.support.stores import LEDGER, WEBSHOP, new_store
+from tests.support.turns import followed
 
 NOTHING = {"lessons": []}
 
@@ -36,7 +37,7 @@ class Bench:
     def episode(self, conversation, person="", *, agent="", output="", project=WEBSHOP, at=None):
         at = at or self.store.clock()
         turns = [Turn(Role.PERSON, person, at), Turn(Role.COMMAND, "make", at, output, 1), Turn(Role.AGENT, agent, at)]
-        for each in digest(turn for turn, text in zip(turns, (person, output, agent), strict=True) if text):
+        for each in digest(followed(turn for turn, text in zip(turns, (person, output, agent), strict=True) if text)):
             self.store.episodes.add(conversation, "codex", project, at, at, each.text)
 
     async def extract(self, *replies, **order):
@@ -58,14 +59,20 @@ class Bench:
 
 
 @asynccontextmanager
-async def bench(home, *, excluded=(), model=None, **core):
+async def bench(home, *, excluded=(), model=None, depth="full", **core):
     store = new_store()
     store.projects.register(WEBSHOP, "webshop")
     store.projects.register(LEDGER, "ledger")
     selection = Selection(store, Settings(sources=Sources(excluded)), home)
     with ScriptedModel(otherwise=NOTHING) as server:
         async with rig(store, home) as matching:
-            asked = model_at(server, store, **model or {})
-            extractor = Extractor(store, Core(**core), asked, Neighbours(store, matching.matcher), selection)
+            asked = model_at(server, store, timeout_s=core.get("run_timeout_s", 60), **model or {})
+            extractor = Extractor(
+                store,
+                Settings(core=Core(**core), model=Model(depth=depth)),
+                asked,
+                KnownLessons(store, matching.matcher),
+                selection,
+            )
             yield Bench(store, server, extractor, Reflector(store, asked, selection))
     store.close()

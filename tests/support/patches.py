@@ -70,7 +70,9 @@ class Shop:
         settings, failures = Settings(reflection=Reflection(**reflection)), ErrorReporter(self.store)
         self.registry = Registry(AsyncExitStack())
         patches.attach(
-            Services(paths, settings, self.store, failures, self.bus, None, scopes, None, None), self.registry, model
+            Services(paths, settings, self.store, failures, self.bus, None, scopes, None, None, None),
+            self.registry,
+            model,
         )
         self.patches = self.registry.operations["patches"]
         return self

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from reflectd.daemon.recurrence.sightings import sightings as sightings_in
 from reflectd.store.days import day_of
 from reflectd.store.db.migrations import SCRIPTS
 from reflectd.store.local.job_runs import RunOutcome
 from reflectd.store.log.identity import Identity
-from reflectd.store.model.drafts import Draft, Entity, Relation
+from reflectd.store.model.drafts import Draft, Entity, Relation, Trigger
 from reflectd.store.model.events import Action
 from reflectd.sync.protocol.group import Group
 from tests.support.mesh import START, Network, Node
 from tests.support.stores import LEDGER, WEBSHOP, learned, new_store
+from tests.support.turns import followed, person
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
 OWNER = Identity(Ed25519PrivateKey.from_private_bytes(bytes(range(32))))
@@ -32,6 +34,7 @@ def facts(store):
         "devices": sorted(device.name for device in Group(store.log, "laptop").membership.authors.values()),
         "useful_bonus": store.policy.get().useful_bonus,
         "episodes": [episode.text for episode in store.episodes.after(0, 10)],
+        **({"sightings": sightings} if (sightings := store.database.column("SELECT detail FROM sightings")) else {}),
         "errors": [error.message for error in store.errors.all()],
         "runs": [run.job for run in store.runs.recent(10)],
         "lessons": [
@@ -47,6 +50,7 @@ def facts(store):
                 "quotes": [source.quote for source in lesson.content.sources],
                 "entities": [entity.name for entity in lesson.content.entities],
                 "clashes": sorted(lesson.content.clashes),
+                **({"triggers": [each.program for each in lesson.content.triggers]} if lesson.content.triggers else {}),
                 "edits": len(store.lessons.history(lesson.id)[1]),
                 "events": len(store.lessons.uses(lesson.survivor)),
             }
@@ -63,7 +67,9 @@ def use(store, peer, network):
     kept, merged, old, rejected, forgotten, archived, clashing = (
         store.learning.learn(learned(title, conversation=title, project=LEDGER)).id for title in titles
     )
-    store.learning.learn(learned("Proposed", state="proposed"))
+    store.learning.learn(
+        learned("Proposed", state="proposed", hold="weak", triggers=(Trigger("npm", "E404", "pnpm", "x"),))
+    )
     graph = {"entities": (Entity("Tokio", "technology"),), "relations": (Relation("Tokio", "panic", "causes"),)}
     store.editor.mark(
         store.learning.learn(Draft("Never nest runtimes", "It panics.", tags=("rust",), **graph)).id, "pin"
@@ -93,7 +99,8 @@ def write():
     store = new_store(lambda: READ_AT, path, OWNER)
     Group(store.log, "laptop").admit(laptop.records())
     store.usage.mark_active(WEBSHOP)
-    store.episodes.add("Use pnpm", "codex", WEBSHOP, START, START, "[person]\n| Use pnpm")
+    episode = store.episodes.add("Use pnpm", "codex", WEBSHOP, START, START, "[person]\n| Use pnpm")
+    store.sightings.add(episode, sightings_in(followed([person("Always use pnpm", START)])))
     store.errors.append("run", "job_failed", "A source could not be read.")
     store.runs.finish(store.runs.start("run"), RunOutcome.OK, {"learned": 1})
     path.with_suffix(".json").write_text(json.dumps(facts(store), indent=1, ensure_ascii=False) + "\n")

@@ -1,6 +1,7 @@
 """Turns written to order, for the learning tests."""
 
 from reflectd.daemon.history.conversation import Role, Turn
+from reflectd.daemon.rules.command_fixes import RetryFinder
 
 
 def person(text, at=1.0):
@@ -13,3 +14,7 @@ def agent(text, at=1.0):
 
 def command(text, output="", exit_code=0, at=1.0):
     return Turn(Role.COMMAND, text, at, output, exit_code)
+
+
+def followed(turns, directory=""):
+    return map(RetryFinder(directory).observe, turns)

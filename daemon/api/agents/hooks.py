@@ -2,7 +2,7 @@
 
 Claude Code and Codex send nearly the same events, and the OpenCode plugin imitates them.
 
-A lesson is shown to a conversation once, and a hook that is kept waiting leaves. So a briefing that was begun is
+A lesson is shown to a conversation once, and a hook that is kept waiting leaves. So an answer that was begun is
 always finished, and notes that could not be handed over are held for that conversation's next event.
 """
 
@@ -15,13 +15,19 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
+from reflectd.daemon.history.conversation import Role, Turn
 from reflectd.daemon.history.decoding import decode
-from reflectd.daemon.history.user_text import persons_words
+from reflectd.daemon.history.episode import ends
+from reflectd.daemon.history.user_text import persons_words, without_notes
 from reflectd.daemon.hosts.codex import exit_codes
+from reflectd.daemon.hosts.opencode.messages import prompt_words
 from reflectd.daemon.recall.injection import ContextInjector, HookContext
+from reflectd.daemon.recall.live_learning import LiveLearner, Reply
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.text.failures import failed
 
 MAX_CONTEXT_CHARS = 9000  # hosts cut injected text at about 10,000
+MAX_OUTPUT_CHARS = 24_000
 HOLD_S = 1800
 MAX_HELD_CONVERSATIONS = 256
 
@@ -44,7 +50,7 @@ class _Event(Struct, frozen=True):
     error: object = None
     is_interrupt: bool | None = None
 
-    def visit(self, host: str) -> HookContext:
+    def context(self, host: str) -> HookContext:
         return HookContext(
             host,
             self.agent_id or self.session_id,
@@ -52,6 +58,7 @@ class _Event(Struct, frozen=True):
             agent=self.agent_type or "",
             transcript=self.transcript_path or "",
             project=self.project or "",
+            is_subagent=bool(self.agent_id),
         )
 
     @property
@@ -77,33 +84,34 @@ class _Outbox:
     def __init__(self) -> None:
         self._held: dict[tuple[str, str], _Held] = {}
 
-    def put(self, visit: HookContext, text: str) -> None:
+    def put(self, context: HookContext, text: str) -> None:
         if text:
-            self._held.setdefault((visit.host, visit.conversation), _Held()).blocks.append(text)
+            self._held.setdefault((context.host, context.conversation), _Held()).blocks.append(text)
         if len(self._held) > MAX_HELD_CONVERSATIONS:
             del self._held[next(iter(self._held))]
 
     def clear(self) -> None:
         self._held.clear()
 
-    def take(self, visit: HookContext) -> list[str]:
-        held = self._held.pop((visit.host, visit.conversation), None)
+    def take(self, context: HookContext) -> list[str]:
+        held = self._held.pop((context.host, context.conversation), None)
         return held.blocks if held and time.monotonic() - held.since < HOLD_S else []
 
-    def take_with(self, visit: HookContext, text: str) -> str:
+    def take_with(self, context: HookContext, text: str) -> str:
         """What is held and then `text`, as far as they fit in one reply. The rest is held."""
         reply = ""
-        for block in filter(None, [*self.take(visit), text]):
+        for block in filter(None, [*self.take(context), text]):
             if reply and len(reply) + len(block) > MAX_CONTEXT_CHARS:
-                self.put(visit, block)
+                self.put(context, block)
             else:
                 reply = f"{reply}\n\n{block}" if reply else block
         return reply
 
 
 class HookRoutes:
-    def __init__(self, briefing: ContextInjector, failures: ErrorReporter) -> None:
-        self._briefing = briefing
+    def __init__(self, injector: ContextInjector, learner: LiveLearner, failures: ErrorReporter) -> None:
+        self._learner = learner
+        self._injector = injector
         self._failures = failures
         self._outbox = _Outbox()
         self._late_starts: deque[_Event] = deque(maxlen=MAX_HELD_CONVERSATIONS)
@@ -119,30 +127,31 @@ class HookRoutes:
         event = decode(_EVENT, await request.read())
         if event is None or not event.session_id:
             raise web.HTTPBadRequest(text="A hook event is a JSON object with hook_event_name and session_id.")
-        visit = event.visit(request.match_info["host"])
+        context = event.context(request.match_info["host"])
         if "late" in request.query:
-            await self._take_late(event, visit)
+            await self._take_late(event, context)
             return web.Response(status=204)
-        work = asyncio.create_task(self._notes(event, visit))
+        work = asyncio.create_task(self._reply(event, context))
         try:
-            text = await asyncio.shield(work)
+            text, message = await asyncio.shield(work)
         except asyncio.CancelledError:
-            self._outbox.put(visit, await work)
+            self._outbox.put(context, (await work).notes)
             raise
-        if event.hook_event_name in _CARRY_NOTES and (text := self._outbox.take_with(visit, text)):
-            return await self._hand_over(request, event, visit, text)
+        if event.hook_event_name in _CARRY_NOTES and (text := self._outbox.take_with(context, text)):
+            return await self._hand_over(request, event, context, Reply(text, message))
         return web.Response(status=204)
 
-    async def _take_late(self, event: _Event, visit: HookContext) -> None:
+    async def _take_late(self, event: _Event, context: HookContext) -> None:
         """Its hook has left. Notes for a prompt would come after the answer, but opening notes stay useful."""
         if event.hook_event_name == "SessionStart":
             self._late_starts.append(event)
         elif event.hook_event_name == "SessionEnd":
-            await self._notes(event, visit)
+            await self._reply(event, context)
 
-    async def _hand_over(self, request: web.Request, event: _Event, visit: HookContext, text: str) -> web.Response:
-        output = {"hookEventName": event.hook_event_name, "additionalContext": text}
-        response = web.json_response({"hookSpecificOutput": output})
+    async def _hand_over(self, request: web.Request, event: _Event, context: HookContext, reply: Reply) -> web.Response:
+        output = {"hookEventName": event.hook_event_name, "additionalContext": reply.notes}
+        shown = {"systemMessage": reply.message} if reply.message else {}
+        response = web.json_response({"hookSpecificOutput": output, **shown})
         is_sent = False
         try:
             await response.prepare(request)
@@ -153,43 +162,68 @@ class HookRoutes:
             pass
         finally:
             if not is_sent:
-                self._outbox.put(visit, text)
+                self._outbox.put(context, reply.notes)
         return response
 
-    async def _notes(self, event: _Event, visit: HookContext) -> str:
+    async def _reply(self, event: _Event, context: HookContext) -> Reply:
         try:
-            start = next((each for each in self._late_starts if each.session_id == visit.conversation), None)
+            start = next((each for each in self._late_starts if each.session_id == context.conversation), None)
             if start and event.hook_event_name in _CARRY_NOTES:
                 self._late_starts.remove(start)
-                self._outbox.put(visit, await self._brief(start, visit))
-            return await self._brief(event, visit)
+                self._outbox.put(context, (await self._react(start, context)).notes)
+            return await self._react(event, context)
         except Exception as error:
-            self._failures.report_exception(f"hook/{visit.host}", error)
-            return ""
+            self._failures.report_exception(f"hook/{context.host}", error)
+            return Reply()
 
-    async def _brief(self, event: _Event, visit: HookContext) -> str:
+    async def _react(self, event: _Event, context: HookContext) -> Reply:
         match event.hook_event_name:
             case "SessionStart":
                 # The plugin starts a conversation whenever it has no notes for it, as when OpenCode resumes one.
-                is_forgotten = event.source == "compact" or visit.host == "opencode"
+                is_forgotten = event.source == "compact" or context.host == "opencode"
                 if is_forgotten:
-                    self._outbox.take(visit)
-                return await self._briefing.start(visit, after_compaction=is_forgotten)
+                    self._outbox.take(context)
+                return Reply(await self._injector.start(context, after_compaction=is_forgotten))
             case "UserPromptSubmit":
-                return await self._briefing.prompt(visit, persons_words(event.prompt or ""))
-            case "PostToolUseFailure" if event.command and not event.is_interrupt:
-                return await self._briefing.failure(visit, event.command, _text(event.error))
-            case "PostToolUse" if event.command and visit.host == "codex":
-                if await asyncio.to_thread(exit_codes.exit_code, visit.transcript, event.tool_use_id or ""):
-                    return await self._briefing.failure(visit, event.command, _text(event.tool_response))
+                return await self._prompt(
+                    context, (prompt_words if context.host == "opencode" else persons_words)(event.prompt or "")
+                )
+            case "PostToolUse" | "PostToolUseFailure" if event.command and not event.is_interrupt:
+                return Reply(await self._command(context, await _turn_of(event, context)))
             case "PreToolUse":
-                await self._briefing.announce_call(visit, event.tool_use_id or "")
+                await self._injector.announce_call(context, event.tool_use_id or "")
             case "PreCompact":
-                self._briefing.compacted(visit)
+                self._injector.compacted(context)
             case "SessionEnd":
-                self._briefing.ended(visit)
-        return ""
+                self._injector.ended(context)
+        return Reply()
+
+    async def _prompt(self, context: HookContext, words: str) -> Reply:
+        if self._injector.is_worker(context):
+            return Reply()
+        # Learning comes first, so that a lesson which this prompt supersedes is not given for it.
+        learned = await self._learner.prompt(context, words)
+        return Reply(
+            "\n".join(filter(None, [await self._injector.prompt(context, words), learned.notes])), learned.message
+        )
+
+    async def _command(self, context: HookContext, turn: Turn) -> str:
+        if self._injector.is_worker(context):
+            return ""
+        request = await self._learner.command(context, turn)
+        return await self._injector.failure(context, turn.text, turn.output) if failed(turn) else request
+
+
+async def _turn_of(event: _Event, context: HookContext) -> Turn:
+    if event.hook_event_name == "PostToolUseFailure":
+        return Turn(Role.COMMAND, event.command, time.time(), _text(event.error), is_error=True)
+    code: int | None = 0
+    if context.host == "codex":
+        code = await asyncio.to_thread(exit_codes.exit_code, context.transcript, event.tool_use_id or "")
+    return Turn(Role.COMMAND, event.command, time.time(), _text(event.tool_response), code)
 
 
 def _text(output: object) -> str:
-    return output if isinstance(output, str) else ""
+    """The two ends of an output, which are all that is read of it."""
+    parts = [output.get("stdout"), output.get("stderr")] if isinstance(output, dict) else [output]
+    return ends(without_notes("\n".join(part for part in parts if isinstance(part, str))), MAX_OUTPUT_CHARS)

@@ -23,7 +23,7 @@ class LearningOperations:
     _learner: IngestPipeline
     _learning: LearningJob
     _presenter: Presenter
-    _desk: ExtractionService | None
+    _extraction: ExtractionService | None
     _estimate: Callable[[list[SourcePath]], Awaitable[Estimate]]
 
     async def waiting(self, paths: tuple[str, ...] = ()) -> list[Waiting]:
@@ -32,27 +32,30 @@ class LearningOperations:
     async def estimate(self) -> Estimate:
         return await self._estimate(self._learner.places())
 
-    async def run(self, progress: Progress, paths: tuple[str, ...] = ()) -> Json:
-        """Reading and the rules. It never waits for a model."""
+    async def run(self, progress: Progress, paths: tuple[str, ...] = (), again: bool = False) -> Json:
+        """Reading, and learning from what recurs. It never waits for a model."""
+        if again:
+            await self._learner.start_over()
         result = await self._jobs.run("run", partial(self._learning.run, paths, progress=progress))
-        return self._report(result) | {"places": [str(place.path) for place in self._learner.places(paths)]}
+        places = [str(place.path) for place in self._learner.places(paths)]
+        return self._report(result) | {"places": places, "reread_advised": self._learner.is_outdated}
 
     async def extract(self, progress: Progress, paths: tuple[str, ...] = (), retry: bool = False) -> Json | None:
         """None without a model."""
-        return self._report(await self._desk.extract(paths, retry, progress)) if self._desk else None
+        return self._report(await self._extraction.extract(paths, retry, progress)) if self._extraction else None
 
     async def extract_later(self) -> Json | None:
-        if not self._desk:
+        if not self._extraction:
             return None
-        self._desk.wake()
-        return await self._desk.backlog()
+        self._extraction.wake()
+        return await self._extraction.backlog()
 
     async def reflect(self, window: int | None = None) -> Json:
-        if not self._desk:
+        if not self._extraction:
             raise ReflectdError("Reflection needs a model, and none is set. `reflectd setup model` chooses one.")
         if window is not None and not 1 <= window <= MAX_WINDOW:
             raise ReflectdError(f"The window cannot be {window} episodes. Give a number from 1 to {MAX_WINDOW}.")
-        return self._report(await self._desk.reflect(window or WINDOW))
+        return self._report(await self._extraction.reflect(window or WINDOW))
 
     def _report(self, result: JobResult) -> Json:
         examples = self._store.lessons.many(result.summary.get("examples", ()))

@@ -7,6 +7,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.review import why_held
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.store.days import iso_day
 from reflectd.store.lessons.upsert import Outcome
@@ -59,6 +60,8 @@ class LessonOperations:
         found, presenter = self._store.lessons.find(lesson), self._presenter
         shown = presenter.lesson(found) | {
             "explanation": explain(self._store, found),
+            "conversations": self._store.lessons.conversation_count(found.survivor),
+            "held": why_held(found),
             "clashes": presenter.clashes(found),
             "related": [
                 presenter.lesson(other) | {"through": through}

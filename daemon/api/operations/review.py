@@ -2,7 +2,7 @@
 
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
-from reflectd.daemon.lessons.review import Reason, Review
+from reflectd.daemon.lessons.review import Reason, Review, why_held
 from reflectd.store.store import Store
 
 
@@ -14,6 +14,9 @@ class ReviewOperations:
         self._presenter = presenter
 
     async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[Json]:
+        conflicts = self._review.conflicts
+        conflicts.note_directory(await self._scopes.resolve(None, cwd), cwd)
+        await conflicts.refresh()
         questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)[:limit]
         shown = self._presenter.lessons(question.lesson for question in questions)
         return [
@@ -21,6 +24,8 @@ class ReviewOperations:
             | {
                 "review": question.reason,
                 "clashes": self._presenter.clashes(question.lesson),
+                "line": question.line,
+                "held": why_held(question.lesson),
                 "other": question.other and self._presenter.lesson(question.other),
             }
             for question, lesson in zip(questions, shown, strict=True)

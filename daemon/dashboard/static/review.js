@@ -34,7 +34,12 @@ function lessonItem(lesson) {
     return { ...item, details: h("section", null, h("h3", null, relation), other), choices };
   }
   const choices = [["a", "Accept", decide(true, "Accepted."), "primary"], ["r", "Reject", decide(false, "Rejected.")]];
-  return { ...item, details: evidence(lesson), choices };
+  if (lesson.line) {
+    const { file, line, text } = lesson.line;
+    const quoted = h("blockquote", null, h("p.text", null, text), h("span.muted", null, `${file}:${line}`));
+    return { ...item, details: h("section", null, h("h3", null, "Withheld, since it contradicts this line"), quoted), choices };
+  }
+  return { ...item, details: [lesson.held && h("p.muted", null, lesson.held), evidence(lesson)], choices };
 }
 
 function patchItem(patch) {

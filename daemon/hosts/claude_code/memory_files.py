@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reflectd.daemon.formats.fields import Fields
 from reflectd.daemon.formats.markdown import (
-    BULLET,
-    HEADING,
     MAX_DERIVED_TITLE_CHARS,
     split_title,
     spoken,
     without_asides,
 )
+from reflectd.daemon.formats.rule_lists import blocks, in_context
 from reflectd.store.model.drafts import Draft
 
 INDEX = "MEMORY.md"
@@ -21,7 +20,6 @@ METHOD = "memory"
 PERSONAL = "user"
 KINDS = (PERSONAL, "feedback", "project", "reference")
 
-_FENCE = re.compile(r"\s*(?:```|~~~)")
 _LINK = r"(?:\[[^\]]*\]\((?!https?:)[^)]*\.md(?:#[^)]*)?\)|\[\[[^\]]*\]\])"
 _INDEX_LINE = re.compile(rf"(?i)[\W\d]{{0,9}}?(?:see:? |[^:\[]{{1,40}}(?::\**| [—–→-]) (?:see )?)?{_LINK}")
 _NAMED_FILE = re.compile(r"[\W\d]{0,9}?(\w[\w.-]{0,100}\.md)\W* [—–-] ")
@@ -35,6 +33,7 @@ class MemoryFile:
     drafts: list[Draft]  # without project or sources
     origin: str = ""  # the conversation in which it was written
     modified: float | None = None
+    bare_titles: dict[str, str] = field(default_factory=dict)  # by title, without what a heading added to it
 
 
 def is_index(path: Path) -> bool:
@@ -50,7 +49,8 @@ def is_memory(path: Path, fields: Fields) -> bool:
 def read_memory(path: Path, fields: Fields, body: str) -> MemoryFile:
     body = without_asides(body)
     if is_index(path):
-        return MemoryFile(list(_facts(path, body)))
+        facts = list(_facts(path, body))
+        return MemoryFile([draft for draft, _ in facts], bare_titles={draft.title: bare for draft, bare in facts})
     details = Fields([*_metadata(fields).items()] or fields.items())
     title, description = fields.text("title", "description"), ""
     if len(title) > MAX_DERIVED_TITLE_CHARS:
@@ -78,43 +78,22 @@ def _draft(title: str, body: str, kind: str) -> Draft:
     return Draft(title, body, category=kind, state="proposed" if kind == PERSONAL else "active", method=METHOD)
 
 
-def _facts(path: Path, text: str) -> Iterator[Draft]:
-    for heading, lines in _blocks(text):
+def _facts(path: Path, text: str) -> Iterator[tuple[Draft, str]]:
+    """Each with its title as the file has it."""
+    for block in blocks(text):
+        lines, heading = block.lines, block.nearest_heading
         kept = [line for line in lines if not _is_index_line(path, line)]
         only_led_to_links = len(kept) == 1 < len(lines) and kept[0].endswith(":")
         if _is_index_line(path, lines[0]) or only_led_to_links:
             continue
         title, body = split_title("\n".join(kept).strip())
         if title or (heading and re.search(r"\w", body)):
-            yield _draft(title or heading, body, PERSONAL if _PERSONAL_HEADING.match(heading) else "")
+            is_personal = bool(_PERSONAL_HEADING.match(heading))
+            worded = in_context(title, body, block.headings) if title and not is_personal else (title or heading, body)
+            yield _draft(*worded, PERSONAL if is_personal else ""), title or heading
 
 
 def _is_index_line(path: Path, line: str) -> bool:
     line = " ".join(line.split())
     named = _NAMED_FILE.match(line)
     return bool(_INDEX_LINE.match(line) or (named and path.with_name(named[1]).exists()))
-
-
-def _blocks(text: str) -> list[tuple[str, list[str]]]:
-    """Each bullet or paragraph under its heading, with what is indented under it or introduced by it."""
-    blocks: list[tuple[str, list[str]]] = []
-    block: list[str] = []
-    heading, fenced, after_gap = "", False, False
-    for line in text.split("\n"):
-        if not fenced and (found := HEADING.match(line)):
-            heading, block = " ".join(found["hashed"].split()), []
-        elif fenced or line.strip():
-            if not block or not (fenced or _continues(block[0], line, after_gap)):
-                blocks.append((heading, block := []))
-            block.append(line.rstrip())
-            fenced ^= bool(_FENCE.match(line))
-        after_gap = not line.strip()
-    return blocks
-
-
-def _continues(first: str, line: str, after_gap: bool) -> bool:
-    if line[0].isspace() or _FENCE.match(line):
-        return True
-    if BULLET.match(line):
-        return first.endswith(":") and not BULLET.match(first)
-    return not after_gap

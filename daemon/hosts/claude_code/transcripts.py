@@ -1,6 +1,7 @@
 """Claude Code's transcripts: one JSON Lines file for each conversation or subagent."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,6 +19,7 @@ KINDS = ("user", "assistant")
 HOST_LOG = "model-calls"
 # Memory tools that run their own workers through Claude Code start them in these folders.
 WORKER_FOLDERS = ("/.claude-mem/",)
+MAX_QUEUED = 50
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
 _REJECTION = ("The user doesn't want to", "[Request interrupted", "Permission for this tool use was denied")
@@ -40,6 +42,14 @@ class _Message(Struct, gc=False):
     model: str | None = None
 
 
+class _Attachment(Struct, rename="camel", gc=False):
+    type: str = ""
+    prompt: Raw = ABSENT
+    command_mode: str | None = None
+    origin: object = None
+    is_meta: bool | None = None
+
+
 class _Row(Struct, rename="camel", gc=False):
     type: str
     message: _Message | None = None
@@ -54,6 +64,10 @@ class _Row(Struct, rename="camel", gc=False):
     is_compact_summary: bool | None = None
     prompt_source: str | None = None
     origin: object = None
+    entrypoint: str | None = None
+    attachment: _Attachment | None = None
+    operation: str | None = None
+    content: Raw = ABSENT
 
 
 class _Command(Struct):
@@ -98,7 +112,10 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
 def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
     started: dict[str | None, tuple[_Command, int]] = {}
     at = conversation.started_at
+    queue = _Queue()
     for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+        if row.type in ("queue-operation", "attachment") and (entry := queue.observe(row, at, offset)):
+            yield entry
         # Replies that the host makes up, such as API errors, name this model.
         if row.type not in KINDS or row.message is None or row.message.model == "<synthetic>":
             continue
@@ -119,6 +136,52 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
             yield timed_entry(turn, row.uuid, offset)
 
 
+class _Queue:
+    """Words typed while the agent works. If the agent takes them in mid-turn, they never get a `user` row.
+
+    Newer versions write an attachment for them. Older ones only note that they were removed from the queue.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[Entry] = deque(maxlen=MAX_QUEUED)
+        self._removed: deque[str] = deque(maxlen=MAX_QUEUED)
+
+    def observe(self, row: _Row, at: float, offset: int) -> Entry | None:
+        if row.attachment and row.attachment.type == "queued_command":
+            return self._attached(row, row.attachment, at, offset)
+        if row.operation == "enqueue":
+            self._waiting.append(self._entry(row, row.content, at, offset))
+        elif row.operation == "popAll":
+            self._waiting.clear()
+        elif row.operation in ("dequeue", "remove") and self._waiting:
+            entry = self._take(persons_words(text_of(row.content)) if row.content != ABSENT else None)
+            if entry and entry.turn.text and row.operation == "remove":
+                self._removed.append(entry.turn.text)
+                return entry
+        return None
+
+    def _attached(self, row: _Row, queued: _Attachment, at: float, offset: int) -> Entry | None:
+        entry = self._entry(row, queued.prompt, at, offset)
+        if entry.turn.text in self._removed:
+            self._removed.remove(entry.turn.text)
+            return None
+        is_typed = _is_typed(row) and _is_human(queued.origin) and not queued.is_meta
+        if not (entry.turn.text and is_typed and queued.command_mode in (None, "prompt")):
+            return None
+        return self._take(entry.turn.text) or entry
+
+    def _take(self, text: str | None) -> Entry | None:
+        """The one with that text, or the oldest."""
+        if entry := next((each for each in self._waiting if text in (None, each.turn.text)), None):
+            self._waiting.remove(entry)
+        return entry
+
+    @staticmethod
+    def _entry(row: _Row, content: Raw, at: float, offset: int) -> Entry:
+        turn = Turn(Role.PERSON, persons_words(text_of(content)), seconds(row.timestamp, at))
+        return timed_entry(turn, "queued", offset)
+
+
 def _subagent_type(path: str) -> tuple[str, ...]:
     try:
         meta = decode(_SUBAGENT, Path(path).with_suffix(".meta.json").read_bytes())
@@ -137,13 +200,16 @@ def _prose(row: _Row, blocks: list[_Block], at: float) -> Turn | None:
         role, text = Role.PERSON, "\n".join(filter(None, map(persons_words, texts)))
     else:
         return None
-    return Turn(role, text, at) if text else None
+    return Turn(role, text, at, is_headless=row.entrypoint == "sdk-cli") if text else None
 
 
 def _is_typed(row: _Row) -> bool:
-    if isinstance(row.origin, dict) and row.origin.get("kind", "human") != "human":
-        return False
-    return not (row.is_meta or row.is_compact_summary or row.is_sidechain or row.prompt_source == "system")
+    is_hosts = row.is_meta or row.is_compact_summary or row.is_sidechain or row.prompt_source == "system"
+    return _is_human(row.origin) and not is_hosts
+
+
+def _is_human(origin: object) -> bool:
+    return not isinstance(origin, dict) or origin.get("kind", "human") == "human"
 
 
 def _result(block: _Block, command: _Command | None, at: float) -> Turn | None:
@@ -160,4 +226,4 @@ def _result(block: _Block, command: _Command | None, at: float) -> Turn | None:
         return Turn(Role.COMMAND, command.command, at, output, None if command.run_in_background else 0)
     if failure := _EXIT_CODE.match(output):
         return Turn(Role.COMMAND, command.command, at, output[failure.end() :], int(failure[1]))
-    return Turn(Role.COMMAND, command.command, at, output)
+    return Turn(Role.COMMAND, command.command, at, output, is_error=True)

@@ -123,6 +123,7 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
         directory=meta.cwd or "",
         parent=parent if isinstance(parent, str) else None,
         delegated=bool(subagent or parent),
+        headless=meta.source == "exec",
         # Codex's own reviewers, compactors and memory writers.
         background=bool(_field(meta.source, "internal") or (subagent and not spawn)),
         copied_from=None if meta.history_mode == "paginated" else meta.forked_from_id,
@@ -147,7 +148,8 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
             at = seconds(row.timestamp, at)
             text = item.message or text_of(item.content)
             if text := persons_words(text) if role is Role.PERSON else without_notes(text).strip():
-                yield Entry(Turn(role, text, at), turn_key(scope, role, at, text), offset)
+                turn = Turn(role, text, at, is_headless=conversation.headless)
+                yield Entry(turn, turn_key(scope, role, at, text), offset)
         elif verdict := verdict_turn(item.tool or item.name, item.arguments, at):
             at = seconds(row.timestamp, at)
             yield Entry(replace(verdict, at=at), turn_key(scope, item.call_id or item.id, verdict.text), offset)

@@ -102,9 +102,9 @@ def entries(
 def _turns(message: Message, parts: list[_Part], at: float) -> Iterator[Turn]:
     kind = message.role or message.type
     if kind == "user":
-        texts = [message.text] if message.text else map(_prose, parts)
-        if words := "\n".join(filter(None, map(_words, texts))):
-            yield Turn(Role.PERSON, words, at)
+        texts = [message.text] if message.text else list(map(_prose, parts))
+        if words := "\n".join(filter(None, map(prompt_words, texts))):
+            yield Turn(Role.PERSON, words, at, is_headless=any(map(_QUOTED_ARGUMENT.fullmatch, texts)))
     elif kind == "assistant" and message.summary is not True:
         for part in parts:
             if text := without_notes(_prose(part)).strip():
@@ -126,7 +126,7 @@ def _prose(part: _Part) -> str:
     return (part.text or "") if part.type == "text" and not (part.synthetic or part.ignored) else ""
 
 
-def _words(prompt: str) -> str:
+def prompt_words(prompt: str) -> str:
     words = persons_words(prompt)
     quoted = _QUOTED_ARGUMENT.fullmatch(words)
     return persons_words(quoted[1].replace('\\"', '"')) if quoted else words

@@ -7,6 +7,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings, Sources
 from reflectd.daemon.consolidation.job import Consolidation
 from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.review import Review
 from reflectd.daemon.matching.matcher import Match
 from reflectd.store.model.drafts import Draft
@@ -85,7 +86,7 @@ async def test_a_correction_is_never_dropped_as_a_duplicate(store, old, correcti
     learn(store, old, correction)
     await consolidate(store, all_the_same)
     assert live(store) == sorted([old, correction])
-    [question] = Review(store).questions()
+    [question] = Review(store, FileConflicts(store)).questions()
     assert (question.reason, question.lesson.title) == ("contradiction", old)
 
 
@@ -146,14 +147,14 @@ async def test_an_excluded_project_is_consolidated_without_the_model(store):
     runs = [await consolidate(store, lambda shown: sent.update(shown) or {}, excluded=("ledger",)) for _ in range(2)]
     assert sent == {"Run the migrations first", "Sign every commit"}
     assert [(run.summary["compared"], run.summary["waiting"]) for run in runs] == [(4, 0), (0, 0)]
-    assert {each.reason for each in Review(store).questions()} == {"duplicate"}
+    assert {each.reason for each in Review(store, FileConflicts(store)).questions()} == {"duplicate"}
 
 
 async def test_without_a_model_a_person_decides_and_is_asked_once_on_any_machine(store):
     titles = ["Run the migrations before seeding", "Always run migrations before seeding", "Use tabs", "Use spaces"]
     _, repeat, tabs, _, _ = learn(store, *titles, "Sign every commit")
     await consolidate(store)
-    review = Review(store)
+    review = Review(store, FileConflicts(store))
     assert len(live(store)) == 5
     assert {(each.reason, each.lesson.id) for each in review.questions()} == {
         ("duplicate", repeat),
@@ -165,14 +166,14 @@ async def test_without_a_model_a_person_decides_and_is_asked_once_on_any_machine
     peer = new_store()
     converge(store, peer)
     await consolidate(peer)
-    assert review.questions() == Review(peer).questions() == []
+    assert review.questions() == Review(peer, FileConflicts(peer)).questions() == []
 
 
 async def test_accepting_a_suggestion_again_does_not_undo_it(store):
     _, repeat = learn(store, "Run the migrations before seeding", "Always run migrations before seeding")
     await consolidate(store)
     for _ in range(2):
-        Review(store).accept(store.lessons.get(repeat))
+        Review(store, FileConflicts(store)).accept(store.lessons.get(repeat))
         assert view(store)[repeat].status == "merged"
 
 
@@ -180,7 +181,7 @@ async def test_accepting_a_suggestion_again_does_not_undo_it(store):
 async def test_rejecting_a_settled_suggestion_retires_the_lesson_only_if_told_to(store, settled_by):
     tabs, _ = learn(store, "Use tabs", "Use spaces")
     await consolidate(store)
-    review = Review(store)
+    review = Review(store, FileConflicts(store))
     review.reject(store.lessons.titled(store.lessons.get(tabs).project, settled_by)[0])
     with pytest.raises(ReflectdError, match="--retire"):
         review.reject(store.lessons.get(tabs))
@@ -197,7 +198,7 @@ async def test_a_lesson_with_a_clash_and_a_suggestion_is_asked_about_one_at_a_ti
     peer.editor.edit(repeat, body="There.")
     converge(store, peer)
     await consolidate(store)
-    review = Review(store)
+    review = Review(store, FileConflicts(store))
     for reason in ("clash", "duplicate"):
         assert ([each.reason for each in review.questions()], review.count()) == ([reason], 1)
         review.accept(store.lessons.get(repeat))

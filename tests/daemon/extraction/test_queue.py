@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from reflectd.daemon.extraction import chunking
 from reflectd.daemon.history.conversation import Role, Turn
+from reflectd.daemon.history.episode import parse
 from reflectd.daemon.ingest.episodes import digest
 from tests.support.extraction import NOTHING, lesson, lessons
 from tests.support.scripted_model import DROP, HANG, OVERFLOW, cut_off, status
 from tests.support.stores import LEDGER, learned
+from tests.support.turns import followed
 
 SAID = "We install with pnpm here."
 FOUND = lessons(lesson("Install with pnpm", SAID))
@@ -20,24 +22,48 @@ def fill(bench, count, **options):
         bench.episode(f"c{number}", f"{SAID} Task {number}.", **options)
 
 
+def fill_projects(bench, count):
+    """A conversation in each, so that each takes a call."""
+    for number in range(count):
+        bench.episode(f"c{number}", f"{SAID} Task {number}.", project=f"{number:016x}")
+
+
 def tasks(bench):
-    return [int(re.search(r"Task (\d+)", text)[1]) for text in bench.texts()]
+    """Those that were new in each call."""
+    new = (re.sub(r'(?s)earlier="true">.*?</conversation>', "", text) for text in bench.texts())
+    return [list(map(int, re.findall(r"Task (\d+)", text))) for text in new]
 
 
-async def test_the_newest_go_first_and_none_is_read_twice(benches):
+async def test_a_call_covers_the_oldest_conversations_of_a_project_and_none_is_read_twice(benches):
     bench = await benches(max_sessions_per_run=2)
     fill(bench, 3)
     results = [await bench.extract() for _ in range(3)]
-    assert tasks(bench) == [2, 1, 0]
+    assert tasks(bench) == [[0, 1], [2]]
     assert [(each.outcome, each.summary["waiting"]) for each in results] == [("nothing", left) for left in (1, 0, 0)]
 
 
 @pytest.mark.parametrize("reply", ["Sure! Here you go.", "", cut_off(FOUND), {"lessons": "none"}, {"other": []}])
-async def test_an_unusable_answer_fails_its_conversation_alone(bench, reply):
-    fill(bench, 2)
+async def test_an_unusable_answer_fails_its_own_call_alone(bench, reply):
+    fill_projects(bench, 2)
     result = await bench.extract(reply, FOUND)
     assert (result.outcome, result.summary["learned"], result.summary["waiting"]) == ("failed", 1, 1)
     assert "Conversation c1 will be tried again" in result.failures[0]
+
+
+async def test_a_conversation_that_spoils_every_answer_is_found_out_and_sinks_no_other(bench):
+    fill(bench, 20)
+    bench.server.otherwise = lambda request: "rubbish" if 3 in tasks(bench)[-1] else NOTHING
+    for _ in range(3):
+        result = await bench.extract()
+    assert (result.summary["waiting"], result.summary["set_aside"]) == (0, 1)
+
+
+async def test_an_unattended_call_waits_for_company_for_up_to_a_day(bench):
+    for number, hours in enumerate([0, 1, 1, 24]):
+        bench.store.clock.advance(seconds=hours * 3600)
+        bench.episode(f"c{number}", f"Task {number}.")
+        await bench.extract(on_command=False)
+    assert tasks(bench) == [[0], [1, 2, 3]]
 
 
 async def test_three_failures_set_a_conversation_aside_until_it_is_retried(bench):
@@ -69,7 +95,7 @@ async def test_an_unattended_run_lets_a_failed_conversation_rest(bench):
 
 
 async def test_a_model_that_only_talks_rubbish_is_stopped_early(bench):
-    fill(bench, 20)
+    fill_projects(bench, 20)
     bench.server.otherwise = "rubbish"
     assert ((await bench.extract()).summary["stopped"], len(bench.texts())) == ("bad_answers", 5)
 
@@ -87,29 +113,29 @@ async def test_a_model_that_is_down_uses_up_no_retries(bench, reply):
 
 async def test_a_conversation_that_brings_the_server_down_does_not_block_the_rest(bench):
     fill(bench, 2)
-    bench.server.otherwise = lambda request: status(500) if "Task 1" in request.text else FOUND
-    for _ in range(4):
+    bench.server.otherwise = lambda request: status(500) if "Task 0" in request.text else FOUND
+    for _ in range(10):
         await bench.extract()
     assert list(bench.statuses()) == ["Install with pnpm"]
 
 
 async def test_a_hang_ends_with_the_batch_and_keeps_what_was_done(benches):
     bench = await benches(run_timeout_s=2)
-    fill(bench, 3)
+    fill_projects(bench, 3)
     result = await bench.extract(FOUND, HANG)
     assert (result.outcome, result.summary["stopped"], result.summary["learned"]) == ("failed", "timeout", 1)
     await bench.extract()
-    assert tasks(bench) == [2, 1, 1, 0]
+    assert tasks(bench) == [[2], [1], [1], [0]]
 
 
 async def test_a_spent_budget_is_no_failure_and_the_rest_is_read_tomorrow(benches):
     bench = await benches(model={"daily_calls": 2})
-    fill(bench, 3)
+    fill_projects(bench, 3)
     result = await bench.extract()
     assert (result.failures, result.summary["stopped"], result.summary["waiting"]) == ([], "budget", 1)
     bench.store.clock.advance(days=1)
     await bench.extract()
-    assert tasks(bench) == [2, 1, 0]
+    assert tasks(bench) == [[2], [1], [0]]
 
 
 async def test_an_episode_that_overflows_is_read_in_parts(bench):
@@ -143,9 +169,9 @@ async def test_an_overflow_that_splitting_cannot_cure_fails(bench):
 )
 def test_parts_lose_nothing_and_keep_each_speaker(said, limit):
     def spoken(text):
-        return [(each.speaker, letter) for each in chunking.entries(text) for letter in each.words if letter.isalpha()]
+        return [(each.speaker, letter) for each in parse(text) for letter in each.text if letter.isalpha()]
 
-    for each in digest(Turn(role, text, 0) for role, text in said):
+    for each in digest(followed(Turn(role, text, 0) for role, text in said)):
         found, start = [], 0
         while start < len(each.text):
             text, start = chunking.part(each.text, start, limit)

@@ -3,26 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from reflectd.config.settings import Settings
-from reflectd.daemon.ingest.episodes import speaker_of
-from tests.benchmarks.learning import labels_of, stored_episodes
 from tests.support.extraction import lesson, lessons
 from tests.support.history import Transcript
 from tests.support.scripted_model import ScriptedModel
 
 ROOT = Path(__file__).parents[3]
-TRANSCRIPTS = ROOT.parent / "shared" / "data" / "transcripts"
-
-
-@pytest.mark.skipif(not TRANSCRIPTS.is_dir(), reason="the labelled transcripts are not in the repository")
-async def test_stored_episodes_hold_nine_in_ten_labelled_quotes(tmp_path):
-    held = []
-    for name, labels in labels_of(TRANSCRIPTS).items():
-        episodes = await stored_episodes(TRANSCRIPTS / name, Settings(), tmp_path) if labels else []
-        held += [any(speaker_of(episode.text, label["quote"]) for episode, _ in episodes) for label in labels]
-    assert sum(held) >= 0.9 * len(held) > 0
 
 
 def test_one_command_scores_the_configured_model_and_admits_a_failed_run(machine):

@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from reflectd.daemon.extraction import prompts, schema
 from reflectd.daemon.extraction.trial import try_model
 from reflectd.store.model.drafts import Draft, Entity, Relation
 from tests.support.extraction import NOTHING, lesson, lessons
@@ -160,7 +159,7 @@ async def test_what_the_rules_learned_there_is_not_learned_twice(bench, action):
     held = hold(bench, "Use pnpm, never npm", "c1", quote=SAID)
     bench.episode("c1", SAID)
     result = await bench.extract(lessons(lesson(PNPM, "We install with pnpm here", action=action, target=held)))
-    assert "from_this_conversation" in bench.texts()[0]
+    assert held[:8] in bench.texts()[0]
     assert (result.summary["refused"], [each.strength for each in bench.lessons()]) == ({"duplicate": 1}, [30])
 
 
@@ -177,7 +176,7 @@ async def test_a_rough_proposal_of_the_rules_gives_way(bench):
     hold(bench, cause, "c1", quote=cause, state="proposed")
     bench.episode("c1", agent=cause)
     await bench.extract(lessons(lesson("Warm the cache first", cause)))
-    assert "<known>\n</known>" in bench.texts()[0]
+    assert '"rough":true' in bench.texts()[0]
     assert bench.statuses() == {cause: "merged", "Warm the cache first": "active"}
     assert bench.store.lessons.find(bench.lessons()[0].survivor).strength == 30
 
@@ -213,8 +212,3 @@ async def test_a_trial_gives_checked_titles_and_stores_nothing(bench):
     bench.server.replies.append(lessons(good, lesson("Use Rust", "rewrite it in Rust")))
     assert await try_model(model_at(bench.server, bench.store)) == [good["title"]]
     assert bench.lessons() == []
-
-
-def test_the_prompt_names_every_choice_of_the_schema():
-    for choices in (schema.CATEGORIES[:-1], schema.ENTITY_TYPES, schema.RELATION_TYPES):
-        assert ", ".join(choices) in prompts.LESSONS

@@ -8,6 +8,7 @@ from reflectd.daemon.ingest.memory_import import Memories
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from tests.support.exchange import Desk, write
 from tests.support.history import Transcript, install, repository
+from tests.support.learning import no_embedder
 from tests.support.stores import Clock
 
 
@@ -28,7 +29,7 @@ class Home(Desk):
     async def run(self, *paths, excluded=(), history=True):
         settings, environment = Settings(sources=Sources(excluded)), {"HOME": str(self.path)}
         if history:
-            await IngestPipeline(self.store, settings, environment).run()
+            await IngestPipeline(self.store, settings, environment, no_embedder).run()
         return await Memories(self.store, settings, environment).run(list(map(str, paths)))
 
 

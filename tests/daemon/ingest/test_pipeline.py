@@ -17,6 +17,7 @@ from reflectd.store.log.identity import Identity
 from reflectd.store.model import validation
 from reflectd.store.store import Store
 from tests.support.history import HOST_SETS, START, Transcript, expected, git, install, repository
+from tests.support.learning import no_embedder
 
 PNPM = "no, we use pnpm here. Never npm."
 NPM = "no, we use npm here. Never pnpm."
@@ -33,7 +34,7 @@ class Machine:
 
     def configure(self, exclude_projects=(), **core):
         settings = Settings(core=Core(**core), sources=Sources(exclude_projects))
-        self.learner = IngestPipeline(self.store, settings, {"HOME": str(self.home)})
+        self.learner = IngestPipeline(self.store, settings, {"HOME": str(self.home)}, no_embedder)
 
     def transcript(self, *arguments, **options):
         return Transcript(self.home, *arguments, **options)
@@ -254,7 +255,7 @@ async def test_a_lesson_that_the_store_refuses_does_not_hold_up_the_rest(machine
     transcript = machine.transcript().command(TESTS, IMPORT_ERROR, 1).command(f"PYTHONPATH=src {TESTS}").person(PNPM)
     report = await machine.run()
     assert len(report.learned) == 1
-    assert [str(transcript.path) in failure for failure in report.failures] == [True]
+    assert [transcript.id in failure for failure in report.failures] == [True]
 
 
 @pytest.mark.parametrize("directory", ["", "/", "C:\\Users\\dev\\app", "/tmp/a\0b", "/" + "x" * 5000], ids=range(5))

@@ -33,7 +33,7 @@ async def test_one_redacted_call_with_a_schema_a_bound_and_no_tools(server, stor
     assert "Pushed with" in request.text and token not in request.text and "Kim" not in request.text
     assert request.body["response_format"]["json_schema"]["schema"]["required"] == ["colour"]
     assert '"colour"' in request.instructions
-    assert request.body["max_tokens"] == 4096 and "tools" not in request.body
+    assert request.body["max_tokens"] == 8192 and "tools" not in request.body
 
 
 @pytest.mark.parametrize("ending", ["", "/", "/v1/", "/v1/chat/completions"])

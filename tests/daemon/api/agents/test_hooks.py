@@ -11,6 +11,7 @@ from aiohttp.test_utils import TestClient, TestServer
 from reflectd.cli.agents.events import HOOK_EVENTS
 from reflectd.daemon.api.agents.hooks import MAX_CONTEXT_CHARS, HookRoutes
 from reflectd.daemon.recall.injection import ContextInjector, HookContext
+from reflectd.daemon.recall.live_learning import LiveLearner, Reply
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from tests.support.hooks import FAILED_COMMAND_EVENT, recorded
 
@@ -18,11 +19,12 @@ hosts = pytest.mark.parametrize("host", HOOK_EVENTS)
 
 
 @pytest.fixture
-def briefing():
-    briefing = create_autospec(ContextInjector, instance=True)
+def injector():
+    injector = create_autospec(ContextInjector, instance=True)
     for name in ("start", "prompt", "failure"):
-        getattr(briefing, name).return_value = f"notes at {name}"
-    return briefing
+        getattr(injector, name).return_value = f"notes at {name}"
+    injector.is_worker = lambda context: False
+    return injector
 
 
 @pytest.fixture
@@ -31,9 +33,11 @@ def failures():
 
 
 @pytest.fixture
-async def client(briefing, failures):
+async def client(injector, failures):
+    learner = create_autospec(LiveLearner, instance=True)
+    learner.prompt.return_value, learner.command.return_value = Reply(), ""
     application = web.Application()
-    application.add_routes(HookRoutes(briefing, failures).routes())
+    application.add_routes(HookRoutes(injector, learner, failures).routes())
     async with TestClient(TestServer(application)) as client:
         yield client
 
@@ -49,14 +53,14 @@ async def context(client, host, name, **changes):
 
 
 @hosts
-async def test_a_recorded_conversation_is_understood(client, briefing, host):
+async def test_a_recorded_conversation_is_understood(client, injector, host):
     names = ["SessionStart", "UserPromptSubmit", FAILED_COMMAND_EVENT[host], "PreCompact", "SessionStart compact"]
     given = [await context(client, host, name) for name in [*names, "SessionEnd"]]
     assert given == ["notes at start", "notes at prompt", "notes at failure", "", "notes at start", ""]
     assert {*names[:-1], "SessionEnd"} <= set(HOOK_EVENTS[host])
     first = recorded(host, "SessionStart")
     visit = HookContext(host, first["session_id"], "/home/dev/app", transcript=first["transcript_path"])
-    assert briefing.mock_calls == [
+    assert injector.mock_calls == [
         call.start(visit, after_compaction=False),
         call.prompt(visit, "Add dayjs as a dependency with the package manager."),
         call.failure(visit, 'echo "psql: error: connection to server on port 5432 refused" >&2; exit 2', ANY),
@@ -64,43 +68,43 @@ async def test_a_recorded_conversation_is_understood(client, briefing, host):
         call.start(visit, after_compaction=True),
         call.ended(visit),
     ]
-    assert "port 5432 refused" in briefing.failure.call_args.args[2]
+    assert "port 5432 refused" in injector.failure.call_args.args[2]
 
 
-async def test_a_command_that_did_not_fail_gets_nothing(client, briefing, tmp_path):
+async def test_a_command_that_did_not_fail_gets_nothing(client, injector, tmp_path):
     await context(client, "codex", "PostToolUse success")
     for transcript in (None, str(tmp_path), str(tmp_path / "absent"), "nul\0"):
         await context(client, "codex", "PostToolUse", transcript_path=transcript)
     await context(client, "claude-code", "PostToolUseFailure", is_interrupt=True)
     await context(client, "claude-code", "SessionStart", hook_event_name="AnEventOfNextYear")
-    assert briefing.mock_calls == []
+    assert injector.mock_calls == []
 
 
-async def test_a_subagents_call_is_announced_as_its_own(client, briefing):
+async def test_a_subagents_call_is_announced_as_its_own(client, injector):
     assert await context(client, "claude-code", "PreToolUse", agent_id="a1", agent_type="Explore") == ""
-    visit, call_id = briefing.announce_call.call_args.args
+    visit, call_id = injector.announce_call.call_args.args
     assert (visit.conversation, visit.agent) == ("a1", "Explore")
     assert call_id == recorded("claude-code", "PreToolUse")["tool_use_id"]
 
 
-async def test_only_the_persons_words_are_matched(client, briefing):
+async def test_only_the_persons_words_are_matched(client, injector):
     await context(client, "claude-code", "UserPromptSubmit", prompt="<ide_selection>x</ide_selection> Fix it \ud83d")
-    assert briefing.prompt.call_args.args[1] == "Fix it ?"
+    assert injector.prompt.call_args.args[1] == "Fix it ?"
 
 
 @pytest.mark.parametrize("body", ["", "{}", "[]", "{", json.dumps({"hook_event_name": "SessionEnd", "session_id": ""})])
-async def test_what_is_not_an_event_is_refused(client, briefing, body):
+async def test_what_is_not_an_event_is_refused(client, injector, body):
     assert (await client.post("/hook/codex", data=body)).status == 400
-    assert briefing.mock_calls == []
+    assert injector.mock_calls == []
 
 
-async def test_a_fault_goes_to_the_error_sink_and_not_to_the_agent(client, briefing, failures):
-    briefing.prompt.side_effect = fault = OSError("disk full")
+async def test_a_fault_goes_to_the_error_sink_and_not_to_the_agent(client, injector, failures):
+    injector.prompt.side_effect = fault = OSError("disk full")
     assert await context(client, "codex", "UserPromptSubmit") == ""
     failures.report_exception.assert_called_once_with("hook/codex", fault)
 
 
-async def abandon(client, briefing, notes):
+async def abandon(client, injector, notes):
     """Send a prompt, and leave while its notes are being chosen."""
     begun, left, finished = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
@@ -110,25 +114,25 @@ async def abandon(client, briefing, notes):
         finished.set()
         return notes
 
-    briefing.prompt.side_effect = slowly
+    injector.prompt.side_effect = slowly
     hook = asyncio.create_task(context(client, "claude-code", "UserPromptSubmit"))
     await begun.wait()
     hook.cancel()
     await client.post("/hook/codex", data="")  # by its reply, the server has seen the hook leave
     left.set()
     await asyncio.wait_for(finished.wait(), 30)
-    briefing.prompt.side_effect = None
+    injector.prompt.side_effect = None
 
 
-async def test_notes_that_came_too_late_go_with_the_conversations_next_event(client, briefing):
-    await abandon(client, briefing, "late")
+async def test_notes_that_came_too_late_go_with_the_conversations_next_event(client, injector):
+    await abandon(client, injector, "late")
     assert await context(client, "claude-code", "PreToolUse") == ""
     assert await context(client, "claude-code", "UserPromptSubmit", session_id="another") == "notes at prompt"
     assert await context(client, "claude-code", "PostToolUseFailure") == "late\n\nnotes at failure"
     assert await context(client, "claude-code", "UserPromptSubmit") == "notes at prompt"
 
 
-async def test_late_notes_do_not_push_a_reply_past_the_hosts_limit(client, briefing):
-    await abandon(client, briefing, "x" * MAX_CONTEXT_CHARS)
+async def test_late_notes_do_not_push_a_reply_past_the_hosts_limit(client, injector):
+    await abandon(client, injector, "x" * MAX_CONTEXT_CHARS)
     assert await context(client, "claude-code", "PostToolUseFailure") == "x" * MAX_CONTEXT_CHARS
     assert await context(client, "claude-code", "UserPromptSubmit") == "notes at failure\n\nnotes at prompt"

@@ -1,0 +1,133 @@
+"""One call for many conversations. Its lessons commit with its progress, so a kill loses only that call."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflectd.config.settings import Settings
+from reflectd.daemon.extraction import prompts
+from reflectd.daemon.extraction.batches import Excerpt, next_batch, similar_past
+from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.known import KnownLessons
+from reflectd.daemon.extraction.reconcile import Reconciler, is_forgotten
+from reflectd.daemon.extraction.report import ExtractionReport
+from reflectd.daemon.extraction.schema import MAX_PER_ANSWER, MAX_PER_CONVERSATION, Candidates
+from reflectd.daemon.lessons.candidates import Reason
+from reflectd.daemon.lessons.file_conflicts import FileConflicts
+from reflectd.daemon.lessons.instruction_files import team_instructions
+from reflectd.daemon.llm.backend import size
+from reflectd.daemon.llm.client import LlmClient
+from reflectd.daemon.llm.errors import ContextOverflow, ModelError
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.local.extraction_queue import EpisodeQueue, Queued
+from reflectd.store.store import Store
+
+# More would fit many models, but they overlook more in a longer text.
+MAX_CALL_BYTES = 60_000
+MIN_CALL_BYTES = 500
+# The shares of a call. The rest is for new conversations.
+KNOWN_SHARE = 0.15
+INSTRUCTIONS_SHARE = 0.07
+PAST_SHARE = 0.1
+NEW_SHARE = 1 - KNOWN_SHARE - INSTRUCTIONS_SHARE - PAST_SHARE
+MIN_PAST_BYTES = 2_000
+PAST_EPISODES = 200
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the parts of a call come from."""
+
+    store: Store
+    queue: EpisodeQueue
+    known: KnownLessons
+    selection: Selection
+    checkouts: FileConflicts
+
+
+class BatchReader:
+    """For one run, during which it remembers what size was too much for the model."""
+
+    def __init__(
+        self, sources: Sources, model: LlmClient, settings: Settings, report: ExtractionReport, now: bool
+    ) -> None:
+        self._sources = sources
+        self._store = sources.store
+        self._model = model
+        self._settings = settings
+        self._report = report
+        self._now = now
+        self._room: int | None = None
+
+    async def next_batch(self, waiting: Sequence[Queued]) -> list[Excerpt]:
+        if self._room is None:
+            self._room = max(
+                min(await self._model.room_for_text(prompts.LESSONS, Candidates), MAX_CALL_BYTES), MIN_CALL_BYTES
+            )
+        return next_batch(self._sources.queue, waiting, self._settings.model.depth, int(self._room * NEW_SHARE))
+
+    async def read(self, batch: list[Excerpt]) -> None:
+        """Ask about the batch, or find that calls must be smaller. Raises the model's errors."""
+        store, room = self._store, self._room or MIN_CALL_BYTES
+        project = batch[0].episode.project and store.projects.canonical(batch[0].episode.project)
+        new = [each for each in batch if each.entries and not is_forgotten(store, each.episode)]
+        if not new:
+            self._keep(batch, [], [], Candidates([]))
+            return
+        excerpts = [*await self._past(new, project, int(room * PAST_SHARE)), *new]
+        stated = await self._stated(project, new, int(room * INSTRUCTIONS_SHARE))
+        shown = await self._sources.known.beside(new, project, int(room * KNOWN_SHARE))
+        if any(is_forgotten(store, each.episode) for each in excerpts):
+            return
+        name = store.projects.name(project) if project else ""
+        text = prompts.known(shown) + stated + prompts.conversations(excerpts, name)
+        batches = math.ceil(len({each.episode.conversation for each in new}) / self._settings.core.batch_size)
+        try:
+            answer = await self._model.ask(prompts.LESSONS, text, Candidates, now=self._now, batches=batches)
+        except ModelError as error:
+            self._report.tokens += error.tokens
+            if not (isinstance(error, ContextOverflow) and room > MIN_CALL_BYTES):
+                self._room = None
+                raise
+            self._room = max(min(room, size(text)) // 2, MIN_CALL_BYTES)
+        else:
+            self._report.tokens += answer.tokens
+            self._report.calls += 1
+            self._keep(batch, excerpts, shown, answer.value)
+
+    async def _past(self, new: list[Excerpt], project: str | None, room: int) -> list[Excerpt]:
+        projects = self._store.projects.spellings(project) if project else []
+        own = {each.episode.conversation for each in new}
+        past = [each for each in self._sources.queue.finished(projects, PAST_EPISODES) if each.conversation not in own]
+        room = min(room, max(MIN_PAST_BYTES, sum(size(each.text) for each in new)))
+        return await asyncio.to_thread(similar_past, new, await self._sources.selection.allowed(past), room)
+
+    async def _stated(self, project: str | None, new: list[Excerpt], room: int) -> str:
+        directories = self._sources.checkouts.directories().get(project or "", [])
+        for directory in directories:
+            if lines := (await asyncio.to_thread(team_instructions, directory)).lines:
+                return prompts.instructions([line.text for line in lines], " ".join(each.text for each in new), room)
+        return ""
+
+    def _keep(self, batch: list[Excerpt], excerpts: list[Excerpt], shown: list[Lesson], answer: Candidates) -> None:
+        store, report, queue = self._store, self._report, self._sources.queue
+        with store.database.transaction():
+            # The answer may repeat a lesson that was forgotten during the call. What is left is asked again.
+            has_lost_lesson = len(store.lessons.many(lesson.id for lesson in shown)) < len(shown)
+            if has_lost_lesson or any(is_forgotten(store, each.episode) for each in excerpts):
+                report.refused.update(Reason.FORGOTTEN for _ in answer.lessons)
+                return
+            conversations = {each.episode.conversation for each in batch}
+            reconciler = Reconciler(store, excerpts, shown)
+            report.offer(
+                answer.lessons, reconciler.keep, min(MAX_PER_CONVERSATION * len(conversations), MAX_PER_ANSWER)
+            )
+            report.dismissed += reconciler.dismiss(answer.dismissed)
+            report.conversations |= conversations
+            for each in batch:
+                if each.end is not None and each.end < len(each.episode.text):
+                    queue.advance(each.episode.id, each.end)
+                else:
+                    queue.finish(each.episode.id)
+                    report.episodes += 1

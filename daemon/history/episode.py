@@ -1,0 +1,96 @@
+"""The text of an episode: a run of entries.
+
+Each is a label on a line of its own, such as `[person]`, and then its text with `| ` before every line. No content can
+start a line, so none can forge a label.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+MARGIN = "| "
+GAP = "[…]"
+
+
+class Speaker(StrEnum):
+    PERSON = "person"
+    AGENT = "agent"
+    TOOL = "tool"  # commands, their output, and what the person pasted or quoted
+
+
+_LABEL = re.compile(rf"(?m)^\[({'|'.join(Speaker)})\]\n")
+_COMMAND = re.compile(r"\$ (.*?)\n(succeeded|failed(?: with exit code -?\d+)?)(?:\n(.*)|\Z)", re.DOTALL)
+
+
+class Ran(NamedTuple):
+    """A command that really ran."""
+
+    command: str
+    has_failed: bool
+    output: str = ""
+    exit_code: int | None = None
+
+    @property
+    def entry(self) -> "EpisodeEntry":
+        status = f"failed with exit code {self.exit_code}" if self.exit_code else "failed"
+        result = f"{status}\n{self.output}" if self.has_failed else "succeeded"
+        return EpisodeEntry(Speaker.TOOL, f"$ {self.command}\n{result}")
+
+
+class EpisodeEntry(NamedTuple):
+    speaker: Speaker
+    text: str
+
+    @classmethod
+    def pasted(cls, text: str) -> "EpisodeEntry":
+        """The space keeps a pasted terminal session from passing for a command that ran."""
+        return cls(Speaker.TOOL, re.sub(r"\A\s*(?=\$ )", " ", text))
+
+    @property
+    def ran(self) -> Ran | None:
+        found = _COMMAND.fullmatch(self.text) if self.speaker is Speaker.TOOL else None
+        return Ran(found[1], found[2] != "succeeded", found[3] or "") if found else None
+
+    @property
+    def lines(self) -> list[str]:
+        return list(filter(str.strip, self.text.splitlines()))
+
+    def render(self) -> str:
+        return f"[{self.speaker}]\n" + "".join(f"{MARGIN}{line}\n" for line in self.lines) if self.lines else ""
+
+    def split(self, max_chars: int) -> list["EpisodeEntry"]:
+        """Entries that each render to at most `max_chars`."""
+        room = max_chars - len(f"[{self.speaker}]\n")
+        width = room - len(MARGIN) - 1
+        parts: list[list[str]] = []
+        left = 0
+        for row in (line[start : start + width] for line in self.lines for start in range(0, len(line), width)):
+            if (size := len(MARGIN) + len(row) + 1) > left:
+                parts.append([])
+                left = room
+            parts[-1].append(row)
+            left -= size
+        first, *rest = ["\n".join(part) for part in parts] or [""]
+        later = self.pasted if self.speaker is Speaker.TOOL else lambda text: EpisodeEntry(self.speaker, text)
+        return [EpisodeEntry(self.speaker, first), *map(later, rest)]
+
+
+def render(entries: Iterable[EpisodeEntry]) -> str:
+    return "".join(entry.render() for entry in entries)
+
+
+def parse(text: str) -> list[EpisodeEntry]:
+    pieces = _LABEL.split(text)
+    return [
+        EpisodeEntry(Speaker(label), "\n".join(line.removeprefix(MARGIN) for line in lines.splitlines()))
+        for label, lines in zip(pieces[1::2], pieces[2::2], strict=True)
+    ]
+
+
+def ends(text: str, limit: int) -> str:
+    """Keep the beginning and the end, where the subject and the outcome stand."""
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return f"{text[: limit - tail - len(GAP)]}{GAP}{text[-tail:]}"

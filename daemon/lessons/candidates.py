@@ -1,0 +1,303 @@
+"""The one place that decides what becomes of a learner's candidate.
+
+It is a new lesson, one that is seen again, or one that supersedes another; and it is active, or held for the person.
+
+- One conversation teaches a lesson once, whichever learners find it there.
+- An agent that repeats a lesson that it was given has not found it again.
+- Only a lesson that was held for weak evidence becomes active by recurring.
+- Of two learned lessons that contradict each other, the one stated last stays, in whichever order they are read.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from msgspec import structs
+
+from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.triggers import triggers_of
+from reflectd.daemon.text import comparison
+from reflectd.daemon.text.comparison import Relation, compare, contradicts
+from reflectd.daemon.text.safety import is_unsafe
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.suggestions import Suggestion
+from reflectd.store.lessons.upsert import CONVERSATION, Learned, Outcome, last_stated
+from reflectd.store.model.drafts import BY_AGENT, BY_MODEL, BY_RECURRENCE, BY_RULES, Draft
+from reflectd.store.model.events import Action
+from reflectd.store.store import Store
+
+NEIGHBOURS = 60
+_LEARNERS = (BY_RULES, BY_RECURRENCE, BY_AGENT, BY_MODEL)
+
+
+class Hold(StrEnum):
+    """Why a lesson is only proposed."""
+
+    WEAK = "weak"
+    UNSAFE = "unsafe"
+    UNTRUSTED = "untrusted"  # it rests on tool output, or on nothing
+    BREAKS_RULE = "breaks_rule"
+    GLOBAL = "global"
+    SUPERSEDES = "supersedes"
+
+
+class Reason(StrEnum):
+    """Why something was refused."""
+
+    TOO_MANY = "too_many"
+    BAD_TITLE = "bad_title"
+    SECRET = "secret"
+    INVENTED_QUOTE = "invented_quote"
+    UNKNOWN_ID = "unknown_id"
+    CORRECTION = "correction"
+    DUPLICATE = "duplicate"
+    ECHO = "echo"
+    FORGOTTEN = "forgotten"
+
+
+class Refused(Exception):
+    def __init__(self, reason: Reason, lesson: Lesson | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.lesson = lesson  # the one that it repeats
+
+
+@dataclass(frozen=True)
+class Candidate:
+    draft: Draft
+    basis: Basis
+    needs: int = 1  # the conversations in which it must be seen to be active
+    says_everywhere: bool = False  # the person did, which lets a global lesson be active
+    remedy: str | None = None  # what it tells the agent to do, if that is not its title
+    same_as: Lesson | None = None
+    supersedes: Sequence[Lesson] = ()
+    is_sure: bool = True  # that it supersedes them
+    is_reread: bool = False  # this learner has read these conversations before
+
+    @property
+    def conversations(self) -> list[str]:
+        return [source.id for source in self.draft.sources if source.type == CONVERSATION]
+
+    @property
+    def at(self) -> float:
+        return max((source.at for source in self.draft.sources), default=0.0)
+
+
+def is_rough(lesson: Lesson) -> bool:
+    """Whether it was worded without understanding, and so gives way to a lesson that says the same."""
+    content = lesson.content
+    is_guess = content.method == BY_RULES and lesson.status == "proposed"
+    return not content.touched and (is_guess or (content.method == BY_RECURRENCE and lesson.status != "rejected"))
+
+
+def _is_the_persons_rule(lesson: Lesson) -> bool:
+    content = lesson.content
+    return lesson.is_live and (content.touched or (content.method == BY_RULES and not triggers_of(lesson)))
+
+
+class CandidateService:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def offer(self, candidate: Candidate) -> Learned:
+        """Raises `Refused` if it changes nothing for a reason that its learner may want to report."""
+        with self._store.database.transaction():
+            if candidate.supersedes:
+                return self._supersede(candidate)
+            held = candidate.same_as or self._held(candidate.draft)
+            learned = self._see_again(candidate, self._survivor(held.id)) if held else self._add(candidate)
+            if learned.outcome is not Outcome.FORGOTTEN and candidate.basis <= Basis.COMMAND:
+                self._settle_contradictions(candidate, self._survivor(learned.id))
+            return learned
+
+    def withdraw(self, lesson: Lesson) -> None:
+        """Take back a lesson that no person has touched. The person's own words bring it back."""
+        if not lesson.content.touched and lesson.content.state != "rejected":
+            self._store.editor.set_state(lesson.id, "rejected")
+
+    def echoed(self, conversations: Iterable[str], title: str, held: Lesson | None = None) -> Lesson | None:
+        """The lesson, given to one of these conversations, that `title` only repeats. `held` says the same."""
+        store, given = self._store, {Action.INJECT, Action.RETRIEVE}
+        for conversation in conversations:
+            if held and store.usage.actions_in(held.survivor, conversation) & given:
+                return held
+            for lesson in store.lessons.many(store.deliveries.given(conversation)):
+                if comparison.covers(f"{lesson.title} {lesson.body}", title) and not contradicts(title, lesson.title):
+                    return lesson
+        return None
+
+    def _held(self, draft: Draft) -> Lesson | None:
+        lessons = self._store.lessons
+        found = lessons.titled(draft.project, draft.title) or lessons.titled(None, draft.title)
+        for trigger in draft.triggers if draft.project else ():
+            found = found or lessons.triggered_by(draft.project or "", trigger.signature)
+        return next(iter(found), None)
+
+    def _add(self, candidate: Candidate, supersedes: Sequence[str] = ()) -> Learned:
+        draft = self._with_state(candidate, len(set(candidate.conversations)))
+        twins = self._twins(candidate)
+        improves = draft.state == "active" and draft.method != BY_RECURRENCE and all(map(is_rough, twins))
+        if twins and not improves:
+            return self._see_again(candidate, twins[0])
+        self._refuse_echo(candidate)
+        learned = self._store.learning.learn(draft, supersedes=supersedes)
+        for twin in twins if learned.outcome is Outcome.NEW else ():
+            self._store.editor.merge(twin.id, learned.id)
+        return learned
+
+    def reword(self, candidate: Candidate, rough: Sequence[Lesson]) -> Learned:
+        """The candidate takes the place of these, and their evidence counts for it."""
+        with self._store.database.transaction():
+            learned = self.offer(candidate)
+            better = None if learned.outcome is Outcome.FORGOTTEN else self._survivor(learned.id)
+            for old in self._store.lessons.many(lesson.id for lesson in rough):
+                if better and better.is_live and old.survivor == old.id != better.id:
+                    self._store.editor.merge(old.id, better.id)
+            return learned
+
+    def _see_again(self, candidate: Candidate, held: Lesson) -> Learned:
+        store, draft = self._store, candidate.draft
+        # A model that is asked twice finds other likenesses, but the conversation has not happened twice.
+        if candidate.is_reread:
+            raise Refused(Reason.DUPLICATE, held)
+        self._refuse_echo(candidate, held)
+        # A trigger's replacement is advice too.
+        triggers = () if self.hold(candidate) else draft.triggers
+        learned = store.learning.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=held.id)
+        if learned.outcome is Outcome.FORGOTTEN:
+            return learned
+        # It is the held words that have to earn their standing.
+        as_held = structs.replace(draft, title=held.title, body=held.body, project=held.project, triggers=())
+        remedy = " ; ".join(each.replacement for each in held.content.triggers) if held.content.triggers else None
+        earned = self._with_state(
+            replace(candidate, draft=as_held, remedy=remedy), store.lessons.conversation_count(held.id)
+        )
+        # The person's own words answer every doubt about a lesson, and other evidence only that of its weakness.
+        is_spoken = draft.method == BY_RULES and candidate.basis is Basis.PERSON and candidate.needs == 1
+        is_open = is_spoken or held.content.hold in ("", Hold.WEAK, Hold.UNTRUSTED)
+        if earned.state == "active" and (is_open or held.content.state == "active"):
+            self._activate(held, earned, learned, is_spoken)
+        return learned
+
+    def _activate(self, held: Lesson, draft: Draft, learned: Learned, is_spoken: bool) -> None:
+        content, editor = held.content, self._store.editor
+        if content.state == "rejected" and is_spoken and not content.touched:
+            editor.set_state(held.id, "active")
+        elif content.state == "proposed":
+            self._store.learning.learn(draft, same_as=held.id)
+        at = max((source.at for source in draft.sources), default=0.0) or self._store.clock()
+        if (
+            held.status == "superseded"
+            and at > content.superseded_at
+            and (is_spoken or learned.outcome is Outcome.REOCCURRED)
+        ):
+            editor.reinstate(held.id)
+
+    def _supersede(self, candidate: Candidate) -> Learned:
+        self._refuse_echo(candidate)
+        draft = self._with_state(candidate, len(set(candidate.conversations)))
+        old = [lesson.id for lesson in candidate.supersedes]
+        twins, titled = self._twins(candidate), self._held(draft)
+        is_settled = any(twin.id in old or not set(old).isdisjoint(twin.content.supersedes) for twin in twins)
+        if (is_settled and draft.method == BY_MODEL) or (candidate.is_reread and (twins or titled)):
+            raise Refused(Reason.DUPLICATE, next(iter(twins), titled))
+        if draft.state == "proposed":
+            return self._store.learning.learn(draft, supersedes=old)
+        if twin := next(
+            (each for each in twins if each.id not in old and (each.is_live or each.superseded_by in old)), None
+        ):
+            # Another learner has the correction but could not tell what it corrects, or the person has gone back to it.
+            at = candidate.at or self._store.clock()
+            for lesson in candidate.supersedes:
+                if (twin.is_live or at > twin.content.superseded_at) and last_stated(lesson) <= at:
+                    self._store.editor.supersede(lesson.id, twin.id, at=at)
+            return Learned(twin.id, Outcome.KNOWN)
+        same = titled.id if titled and titled.is_live and titled.id not in old else None
+        return self._store.learning.learn(draft, supersedes=old, same_as=same)
+
+    def _with_state(self, candidate: Candidate, conversations: int) -> Draft:
+        hold = self.hold(candidate) or (Hold.WEAK if max(conversations, 1) < candidate.needs else None)
+        return structs.replace(candidate.draft, state="proposed", hold=hold.value) if hold else candidate.draft
+
+    def hold(self, candidate: Candidate) -> Hold | None:
+        """Why it must wait for the person, however often it is seen."""
+        draft = candidate.draft
+        if is_unsafe(f"{draft.title}\n{draft.body}"):
+            return Hold.UNSAFE
+        # One project's correction cannot retire what holds in all of them.
+        is_protected = any(old.content.touched or old.project != draft.project for old in candidate.supersedes)
+        if is_protected or not candidate.is_sure:
+            return Hold.SUPERSEDES
+        if draft.project is None and not candidate.says_everywhere:
+            return Hold.GLOBAL
+        if candidate.basis is Basis.OUTPUT:
+            return Hold.UNTRUSTED
+        remedy = draft.title if candidate.remedy is None else candidate.remedy
+        rules = (
+            [] if candidate.basis is Basis.PERSON else filter(_is_the_persons_rule, self._near(remedy, draft.project))
+        )
+        return Hold.BREAKS_RULE if any(comparison.breaks(remedy, rule.title) for rule in rules) else None
+
+    def _refuse_echo(self, candidate: Candidate, held: Lesson | None = None) -> None:
+        """A failure that comes back although its lesson was given is no echo, and nor are the person's words."""
+        if candidate.basis is Basis.PERSON or candidate.draft.method == BY_RECURRENCE:
+            return
+        echoes = [self.echoed([each], candidate.draft.title, held) for each in candidate.conversations]
+        if echoes and all(echoes) and not (echoes[0] and echoes[0] in candidate.supersedes):
+            raise Refused(Reason.ECHO, echoes[0])
+
+    def _twins(self, candidate: Candidate) -> list[Lesson]:
+        """The lessons of its conversations that it says in other words."""
+        taught = self._store.lessons.taught_by(candidate.conversations)
+        found = dict.fromkeys(lesson.survivor for lesson in taught if _is_twin(candidate, lesson))
+        return [each for each in self._store.lessons.many(found) if each.status != "rejected" or each.content.touched]
+
+    def _settle_contradictions(self, candidate: Candidate, lesson: Lesson) -> None:
+        store = self._store
+        if lesson.content.state != "active" or lesson.content.touched or candidate.draft.method != BY_RULES:
+            return
+        store.reading.note_statement(lesson.id, candidate.at)
+        stated = self._last_stated(lesson)
+        for rival in self._near(lesson.title, lesson.project):
+            is_rival = (
+                rival.id != lesson.id and rival.project == lesson.project and contradicts(rival.title, lesson.title)
+            )
+            if not (is_rival and (rival.is_live or rival.status == "archived")):
+                continue
+            if rival.content.touched or rival.content.method not in _LEARNERS:
+                store.suggestions.add(Suggestion(rival.id, lesson.id, "contradiction"))
+            elif (rival_stated := self._last_stated(rival)) <= stated:
+                store.editor.supersede(rival.id, lesson.id, at=stated)
+            else:
+                store.editor.supersede(lesson.id, rival.id, at=rival_stated)
+
+    def _last_stated(self, lesson: Lesson) -> float:
+        return max(self._store.reading.last_stated(lesson.id), last_stated(lesson))
+
+    def _near(self, title: str, project: str | None) -> list[Lesson]:
+        return self._store.lessons.many(
+            self._store.text.in_project(comparison.search_words(title), project, NEIGHBOURS)
+        )
+
+    def _survivor(self, lesson: str) -> Lesson:
+        return self._store.lessons.find(self._store.lessons.find(lesson).survivor)
+
+
+def _is_twin(candidate: Candidate, lesson: Lesson) -> bool:
+    draft = candidate.draft
+    # These two word a lesson alike each time, so another title is another lesson.
+    if {draft.method, lesson.content.method} <= {BY_RULES, BY_RECURRENCE} and bool(draft.triggers) == bool(
+        triggers_of(lesson)
+    ):
+        return False
+    relation = compare(draft.title, lesson.title)
+    if relation is Relation.SAME:
+        return True
+    # One sentence can hold two lessons, but a second reading of it finds no third.
+    if draft.method == lesson.content.method and not candidate.is_reread:
+        return False
+    quotes = {source.id: source.quote for source in lesson.content.sources}
+    if not any(comparison.is_same_passage(each.quote, quotes.get(each.id, "")) for each in draft.sources):
+        return False
+    is_on_its_subject = not comparison.stems(draft.title).isdisjoint(comparison.stems(lesson.title))
+    return candidate.is_reread or (is_on_its_subject and relation is not Relation.CONTRADICTS)

@@ -1,0 +1,197 @@
+"""Learning while a conversation runs, from what its hooks bring.
+
+A plain standing instruction is learned at its prompt. On a weaker cue, or when a failure has been got round, the
+conversation's own agent is asked. What the hooks saw is kept in memory only, to check that agent's quotes.
+"""
+
+import asyncio
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from reflectd.config.settings import Settings
+from reflectd.daemon.history.conversation import Turn
+from reflectd.daemon.history.episode import EpisodeEntry, Ran, ends
+from reflectd.daemon.history.project_resolver import ProjectResolver
+from reflectd.daemon.hosts.claude_code.memory_origins import started_in
+from reflectd.daemon.ingest.backlog import remembered_projects
+from reflectd.daemon.lessons.candidates import CandidateService
+from reflectd.daemon.lessons.evidence import Basis, Record
+from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.rendering import inert, remark
+from reflectd.daemon.recall.injection import HookContext
+from reflectd.daemon.recurrence.scripts import Scripts
+from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
+from reflectd.daemon.rules.cues import cue_strength
+from reflectd.daemon.rules.instructions import Rule, instructions, rule_candidate
+from reflectd.daemon.rules.sentences import person_entries
+from reflectd.daemon.text.failures import Cause
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.upsert import Outcome
+from reflectd.store.redaction import redact
+from reflectd.store.store import Store
+
+MAX_CONVERSATIONS = 64
+MAX_PROMPT_ENTRIES = 60
+MAX_COMMANDS = 60
+MAX_PROMPT_CHARS = 20_000
+COMMAND_CHARS = 1_000
+OUTPUT_CHARS = 3_000
+# A conversation is asked on a weak cue until it has been asked so many times, and on a strong one a while longer.
+ASKS_BY_CUE = (0, 2, 6)
+
+# No retry gets past these, so whatever works next is the way round.
+_OBSTACLES = (Cause.MISSING_PROGRAM, Cause.BAD_OPTION, Cause.BLOCKED)
+
+_ASK_ON_CUE = (
+    "If this prompt corrects you or states a preference that will hold in later conversations too, "
+    "call add_lesson once, with the person's exact words as `quote`; if it is only about this task, do nothing."
+)
+_ASK_ON_RETRY = (
+    "You have got round a failed command: if it would fail the same way in later conversations, "
+    "call add_lesson once, with the command that worked as `quote`."
+)
+
+
+class Reply(NamedTuple):
+    notes: str = ""  # for the agent
+    message: str = ""  # for the person
+
+
+class Grounds(NamedTuple):
+    basis: Basis
+    quote: str = ""
+    host: str = ""
+
+
+@dataclass
+class _Watched:
+    host: str
+    retries: RetryFinder
+    said: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_PROMPT_ENTRIES))
+    ran: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
+    prompt: str = ""
+    obstacle: str = ""  # the signature of the last command's failure
+    asks: int = 0
+    asked_about: set[str] = field(default_factory=set)
+
+
+class LiveLearner:
+    def __init__(self, store: Store, scopes: Scopes, settings: Settings, home: Path) -> None:
+        self._store = store
+        self._scopes = scopes
+        self._settings = settings
+        self._home = home
+        self._candidates = CandidateService(store)
+        self._watched: OrderedDict[str, _Watched] = OrderedDict()
+
+    async def drop_records(self) -> None:
+        """They may hold the evidence of a lesson that has just been forgotten."""
+        self._watched.clear()
+
+    async def prompt(self, context: HookContext, words: str) -> Reply:
+        watched, text = self._watch(context), redact(words[:MAX_PROMPT_CHARS].encode(errors="replace").decode())
+        if context.is_subagent or text == watched.prompt:
+            return Reply()
+        watched.prompt, rules = text, instructions(text)
+        if Scripts(self._store, self._candidates).is_known(text, rules):
+            return Reply()
+        watched.said += person_entries(text)
+        plain = [rule for rule in rules if not rule.is_weak]
+        may_ask = self._may_ask(watched, cue_strength(text))
+        if not (plain or may_ask) or await self._is_excluded(context):
+            return Reply()
+        if plain:
+            return self._learn(plain, context, await self._project(context))
+        watched.asks += 1
+        return Reply(remark(_ASK_ON_CUE))
+
+    async def command(self, context: HookContext, turn: Turn) -> str:
+        """What to ask the agent, if anything."""
+        watched = self._watch(context)
+        step = watched.retries.observe(turn)
+        watched.ran.append(
+            Ran(ends(turn.redacted_text, COMMAND_CHARS), True, ends(turn.redacted_output, OUTPUT_CHARS)).entry
+        )
+        if step.failed:
+            watched.obstacle = step.failed.failure.signature if step.failed.failure.cause in _OBSTACLES else ""
+            return ""
+        got_round = {attempt.failure.signature for attempt in step.resolved if _was_got_round(attempt)}
+        news, watched.obstacle = {*got_round, watched.obstacle} - {"", *watched.asked_about}, ""
+        if not (news and self._may_ask(watched, 2)) or await self._is_excluded(context):
+            return ""
+        watched.asked_about |= news
+        project = await self._scopes.working_in(context.directory)
+        if project and any(self._store.lessons.triggered_by(project, signature) for signature in news):
+            return ""
+        watched.asks += 1
+        return remark(_ASK_ON_RETRY)
+
+    def grounds(self, conversation: str, title: str, body: str, quote: str) -> Grounds:
+        """What an agent's lesson rests on. Without a quote it is the agent's word, unless it came from tool output."""
+        watched = self._watched.get(conversation)
+        record, host = (Record([*watched.said, *watched.ran]), watched.host) if watched else (Record([]), "")
+        if not quote.strip():
+            return Grounds(Basis.OUTPUT if record.is_lifted(title, body) else Basis.AGENT, host=host)
+        if evidence := record.find(redact(quote)):
+            return Grounds(record.basis_of(title, body, evidence), evidence.quote, host)
+        return Grounds(Basis.OUTPUT, host=host)
+
+    def _learn(self, rules: list[Rule], context: HookContext, project: str | None) -> Reply:
+        store, told = self._store, []
+        with store.database.bookkeeping():
+            for rule in rules:
+                learned = self._candidates.offer(
+                    rule_candidate(rule, project, context.conversation, context.host, store.clock())
+                )
+                if lesson := store.lessons.get(learned.id):
+                    store.deliveries.add(context.conversation, [lesson.id])
+                    told.append(self._account(lesson, learned.outcome is Outcome.NEW))
+        message = "\n".join(filter(None, told))
+        # OpenCode may have no window in which to show it.
+        then = "Pass this on to the person in one line." if context.host == "opencode" else "The person has been told."
+        return Reply(remark(f"{inert(message)}\n{then}"), message) if message else Reply()
+
+    def _account(self, lesson: Lesson, is_new: bool) -> str:
+        name, title = lesson.id[:8], f"“{lesson.title}”"
+        if lesson.status == "proposed":
+            return f"reflectd holds {title} for your review: `reflectd review accept {name}` keeps it."
+        if not lesson.is_live:
+            return f"reflectd has {title} as {lesson.status}: `reflectd restore {name}` brings it back."
+        replaced = self._store.lessons.superseded_by(lesson.id) if is_new else []
+        undo = " && ".join([f"reflectd review reject {name}", *(f"reflectd restore {old.id[:8]}" for old in replaced)])
+        instead = "".join(f", in place of “{old.title}”" for old in replaced)
+        where = "" if lesson.project else " for all projects"
+        return f"reflectd {'learned' if is_new else 'knows'} {title}{where}{instead}. To undo: `{undo}`"
+
+    def _may_ask(self, watched: _Watched, strength: int) -> bool:
+        return self._settings.learning.ask_agent and watched.asks < ASKS_BY_CUE[strength]
+
+    def _watch(self, context: HookContext) -> _Watched:
+        if context.conversation not in self._watched:
+            self._watched[context.conversation] = _Watched(context.host, RetryFinder(context.directory))
+        self._watched.move_to_end(context.conversation)
+        if len(self._watched) > MAX_CONVERSATIONS:
+            self._watched.popitem(last=False)
+        return self._watched[context.conversation]
+
+    async def _project(self, context: HookContext) -> str | None:
+        if context.project:
+            return await self._scopes.reported(context.project, register=True)
+        return await self._scopes.working_in(context.directory, register=True)
+
+    async def _is_excluded(self, context: HookContext) -> bool:
+        if not (excluded := self._settings.sources.exclude_projects):
+            return False
+        here, projects = started_in(context.directory), self._store.projects
+        resolver = await asyncio.to_thread(
+            ProjectResolver, [here], remembered_projects(self._store), self._home, excluded
+        )
+        canonical = projects.canonical(resolver.project(here).id)
+        return resolver.excludes(here, (canonical, projects.name(canonical), context.project))
+
+
+def _was_got_round(attempt: FailedAttempt) -> bool:
+    retry = attempt.retry
+    return retry is not None and bool(retry.cure or (retry.command and attempt.failure.is_notable))

@@ -1,0 +1,1 @@
+"""Learning without a model, from what comes up in conversation after conversation."""

@@ -1,0 +1,143 @@
+"""Lessons from commands that keep failing. Error text is only ever quoted as evidence; titles come from commands."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from reflectd.daemon.lessons.candidates import Candidate
+from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.triggers import body_of_cure
+from reflectd.daemon.rules.command_fixes import FailedAttempt
+from reflectd.daemon.text.failures import Cause
+from reflectd.daemon.text.safety import is_unsafe
+from reflectd.daemon.text.vocabulary import category_of, pattern, shortened, tools_in
+from reflectd.store.lessons.upsert import CONVERSATION
+from reflectd.store.local.sightings import Sighting
+from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES, Draft, Source, Trigger
+from reflectd.store.redaction import REDACTED
+
+CONVERSATIONS = 2
+MAX_COMMAND_CHARS = 140
+TITLE_COMMAND_CHARS = 70
+MAX_ERROR_CHARS = 160
+
+# The other errors of a shell are slips of the pen, which no lesson prevents.
+_SHELL_TITLES = {
+    "no matches found": "Quote globs or use find: in this shell, a glob that matches nothing fails the command",
+    "read-only variable": "Never name a shell variable `status` or `path`: this shell reserves them",
+    "bad substitution": "Write portable shell: this shell lacks bash's parameter expansions",
+    "event not found": "Put `!` in single quotes: this shell expands it",
+}
+# What an error says, in words of our own.
+_FAULTS = (
+    (pattern(r"timed out|could not resolve host|connection refused|unreachable"), "cannot reach its server"),
+    (pattern(r"permission|denied|not permitted|unauthori[sz]ed|\b40[13]\b"), "is refused access"),
+    (pattern(r"\bSIG[A-Z]{3,4}\b|segmentation fault|out of memory"), "crashes"),
+    (pattern(r"\b404\b"), "is often given an address that does not exist"),
+    (pattern(r"deprecated"), "is deprecated"),
+)
+_HOME = re.compile(r"/(?:home|Users)/[^/\s]+(?=/)")
+
+
+class FailureSeen(Struct, frozen=True):
+    signature: str
+    cause: Cause
+    name: str
+    subject: str
+    command: str
+    error: str
+    retry: str  # what worked afterwards
+    cure: str  # a title, if that plainly cured it
+
+    @property
+    def rank(self) -> int:
+        return 0 if not self.retry else 1 if is_unsafe(self.retry) else 2 + bool(self.cure)
+
+
+def failure_seen(attempt: FailedAttempt) -> FailureSeen | None:
+    failure, retry = attempt.failure, attempt.retry
+    is_slip = failure.cause is Cause.SHELL and failure.subject not in _SHELL_TITLES
+    if REDACTED in failure.call.name or not ((failure.is_notable and not is_slip) or (retry and retry.cure)):
+        return None
+    return FailureSeen(
+        signature=failure.signature,
+        cause=failure.cause,
+        name=failure.call.name,
+        subject=failure.subject,
+        command=_shown(failure.call.text, MAX_COMMAND_CHARS),
+        error=_shown(retry.error if retry and retry.cure else failure.error, MAX_ERROR_CHARS),
+        # What is cut off a command may be what makes it unsafe.
+        retry=_shown(retry.command, 10 * MAX_COMMAND_CHARS if is_unsafe(retry.command) else MAX_COMMAND_CHARS)
+        if retry
+        else "",
+        cure=retry.cure if retry else "",
+    )
+
+
+def _shown(text: str, limit: int) -> str:
+    plain = _HOME.sub("~", text).replace("\\\n", " ").replace("git -C . ", "git ").replace("`", "'")
+    return shortened(" ".join(plain.split()), limit)
+
+
+def failure_candidate(sightings: Sequence[Sighting], project: str) -> Candidate | None:
+    """For the sightings of one failure, one from each conversation."""
+    seen = [msgspec.json.decode(sighting.detail, type=FailureSeen) for sighting in sightings]
+    cures = Counter(each.cure for each in seen)
+    best = max(seen, key=lambda each: (each.rank, cures[each.cure], -len(each.retry), -len(each.command)))
+    is_cured = best.rank == 3
+    if len(seen) < CONVERSATIONS and not is_cured:
+        return None
+    title = best.cure if is_cured else _title(best)
+    # Output is untrusted, and this is the only way by which any of it enters a lesson.
+    error = "" if is_unsafe(best.error) else best.error
+    draft = Draft(
+        title=title,
+        body=body_of_cure(error) if is_cured else _body(best, error),
+        project=project,
+        category=category_of(title),
+        tags=tools_in(title),
+        method=BY_RULES if is_cured else BY_RECURRENCE,
+        sources=tuple(
+            Source(
+                CONVERSATION,
+                sighting.conversation,
+                each.retry if is_cured and each.cure else each.command,
+                at=sighting.at,
+                host=sighting.host,
+            )
+            for sighting, each in zip(sightings, seen, strict=True)
+        ),
+        triggers=(Trigger(best.name, error, best.retry, best.signature),),
+    )
+    return Candidate(draft, Basis.COMMAND, remedy=best.retry)
+
+
+def _title(seen: FailureSeen) -> str:
+    match seen.cause:
+        case Cause.MISSING_PROGRAM:
+            return f"`{seen.subject}` is not installed here"
+        case Cause.BAD_OPTION if seen.subject.startswith("-"):
+            return f"Never pass {seen.subject} to `{seen.name}`"
+        case Cause.BAD_OPTION if seen.subject and seen.subject not in seen.name.split():
+            return f"Never ask `{seen.name}` for `{seen.subject}`"
+        case Cause.SHELL:
+            return _SHELL_TITLES[seen.subject]
+        case Cause.BLOCKED:
+            return f"A hook or a guard blocks some uses of `{seen.name}` here"
+        case Cause.MISSING_MODULE:
+            return f"`{seen.name}` cannot find the modules that it needs here"
+    fault = next((fault for sign, fault in _FAULTS if sign.search(seen.error)), "keeps failing")
+    is_general = 0 < len(seen.retry) <= TITLE_COMMAND_CHARS and not re.search(r"[/\d]", seen.retry)
+    way_round = f"; `{seen.retry}` worked afterwards" if is_general else ""
+    return f"`{seen.name}` {fault} here{way_round}"
+
+
+def _body(seen: FailureSeen, error: str) -> str:
+    command = "It" if is_unsafe(seen.command) or seen.cause is Cause.SHELL else f"`{seen.command}`"
+    failed = f"{command} failed with: `{error}`" if error else f"{command} failed."
+    return (
+        f"{failed}\nThis worked afterwards: `{seen.retry}`" if seen.retry and seen.cause is not Cause.SHELL else failed
+    )

@@ -1,0 +1,143 @@
+"""Comparing new sightings with the earlier ones, oldest first, and offering what they show.
+
+A sighting is settled in the transaction that stores its lesson, so a kill loses nothing and repeats nothing.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Refused
+from reflectd.daemon.recurrence import requests
+from reflectd.daemon.recurrence.failures import failure_candidate
+from reflectd.daemon.recurrence.requests import Asked, Cosines
+from reflectd.daemon.recurrence.scripts import Scripts
+from reflectd.daemon.recurrence.sightings import Kind
+from reflectd.daemon.rules.instructions import Rule, rule_candidate
+from reflectd.daemon.runtime.pacing import Pace
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.upsert import Outcome
+from reflectd.store.local.sightings import Sighting
+from reflectd.store.model.drafts import BY_RECURRENCE
+from reflectd.store.store import Store
+
+PER_STEP = 25
+MAX_SIGHTINGS = 20  # of one failure, that decide its wording
+
+
+@dataclass
+class Findings:
+    new: list[str] = field(default_factory=list)  # lessons that are new, or newly active
+    reoccurrences: int = 0
+    failures: list[str] = field(default_factory=list)
+
+
+class RecurrenceLearner:
+    """For one run."""
+
+    def __init__(self, store: Store, cosines: Cosines) -> None:
+        self._store = store
+        self._cosines = cosines
+        self._candidates = CandidateService(store)
+        self._findings = Findings()
+
+    async def run(self) -> Findings:
+        store, pace, scripts = self._store, Pace(), Scripts(self._store, self._candidates)
+        # All prompts come first, so that nothing is learned from a script only to be taken back.
+        while prompts := store.sightings.pending([Kind.PROMPT], PER_STEP):
+            with store.database.transaction():
+                for prompt in prompts:
+                    scripts.judge(prompt)
+            await pace.yield_to_requests()
+        while found := store.sightings.pending([Kind.RULE, Kind.FAILURE], PER_STEP):
+            with store.database.transaction():
+                for sighting in found:
+                    (self._rule if sighting.kind == Kind.RULE else self._failure)(sighting)
+                    store.sightings.settle(sighting.id)
+            await pace.yield_to_requests()
+        while found := store.sightings.pending([Kind.REQUEST], PER_STEP):
+            await self._requests(list(map(Asked.of, found)))
+            await pace.yield_to_requests()
+        return self._findings
+
+    def _rule(self, sighting: Sighting) -> None:
+        rule = msgspec.json.decode(sighting.detail, type=Rule)
+        self._offer(
+            rule_candidate(rule, self._project(sighting), sighting.conversation, sighting.host, sighting.at), [sighting]
+        )
+
+    def _failure(self, sighting: Sighting) -> None:
+        store = self._store
+        others = store.sightings.alike(sighting.signature, store.projects.spellings(sighting.project), MAX_SIGHTINGS)
+        held = self._lesson(next((each.lesson for each in others if each.lesson), None))
+        group = list({each.id: each for each in (*others, sighting)}.values())
+        if candidate := failure_candidate(group, self._project(sighting)):
+            if held and _is_improved(held, candidate, self._candidates):
+                store.editor.edit(held.id, title=candidate.draft.title, body=candidate.draft.body, by_person=False)
+            uncounted = [each for each in group if not each.lesson or each.id == sighting.id] if held else group
+            self._offer(_narrowed(candidate, uncounted, self._lesson(held.id) if held else None), uncounted)
+
+    async def _requests(self, batch: list[Asked]) -> None:
+        store = self._store
+        # The embedder is asked beforehand, since nothing may be awaited in a transaction.
+        meaning = await requests.close_in_meaning(store, batch, self._cosines)
+        with store.database.transaction():
+            # Something may have been forgotten meanwhile.
+            for asked in (each for each in batch if store.sightings.holds([each.sighting.id])):
+                self._request(asked, requests.neighbours(store, asked, meaning))
+                store.sightings.settle(asked.sighting.id, asked.keys(asked.sighting.project))
+
+    def _request(self, asked: Asked, near: list[Asked]) -> None:
+        held = self._lesson(requests.known_lesson(near))
+        group = [asked, *(each for each in near if not self._lesson(each.sighting.lesson))]
+        if not (held or requests.is_worth_keeping(group)):
+            return
+        candidate = requests.request_candidate(group, self._project(asked.sighting))
+        if not held and (held := requests.asked_together(self._store, group)) and not self._candidates.hold(candidate):
+            self._store.editor.edit(held.id, title=requests.joined(held.title, candidate), by_person=False)
+        self._offer(replace(candidate, same_as=held), [each.sighting for each in group])
+
+    def _offer(self, candidate: Candidate, sightings: Sequence[Sighting]) -> None:
+        before = candidate.same_as
+        try:
+            with suppress(Refused):
+                learned = self._candidates.offer(candidate)
+                if learned.outcome is not Outcome.FORGOTTEN:
+                    self._store.sightings.link((each.id for each in sightings), learned.id)
+                if learned.outcome is Outcome.NEW or (
+                    before and before.status == "proposed" and self._store.lessons.find(learned.id).is_live
+                ):
+                    self._findings.new.append(learned.id)
+                elif learned.outcome is Outcome.REOCCURRED:
+                    self._findings.reoccurrences += 1
+        except ReflectdError as error:
+            # It would be refused again in every run, and must not hold up the rest.
+            self._findings.failures.append(
+                f"A lesson from conversation {sightings[0].conversation} was not kept. {error}"
+            )
+
+    def _lesson(self, lesson: str | None) -> Lesson | None:
+        return self._store.lessons.get(lesson) if lesson else None
+
+    def _project(self, sighting: Sighting) -> str:
+        return self._store.projects.canonical(sighting.project)
+
+
+def _is_improved(held: Lesson, candidate: Candidate, service: CandidateService) -> bool:
+    """Whether a way round a failure has turned up since its lesson was worded."""
+    content, [trigger] = held.content, candidate.draft.triggers
+    is_own = content.method == BY_RECURRENCE and not content.touched and held.survivor == held.id
+    known = next((each for each in content.triggers if each.signature == trigger.signature), None)
+    is_cure = candidate.draft.method != BY_RECURRENCE and candidate.draft.title != held.title
+    is_news = known is not None and bool(trigger.replacement) and (not known.replacement or is_cure)
+    # An edit would slip past the review that an unsafe remedy needs.
+    return is_own and is_news and service.hold(candidate) is None
+
+
+def _narrowed(candidate: Candidate, sightings: Sequence[Sighting], held: Lesson | None) -> Candidate:
+    conversations = {each.conversation for each in sightings}
+    sources = tuple(source for source in candidate.draft.sources if source.id in conversations)
+    return replace(candidate, draft=msgspec.structs.replace(candidate.draft, sources=sources), same_as=held)

@@ -1,0 +1,134 @@
+"""Telling a program's prompts from the person's by their recurring nearly word for word.
+
+A host's mark for a run without a terminal proves nothing alone, since front ends that a person types into use that mode
+too. So it only lowers the bar.
+"""
+
+import re
+import zlib
+from collections.abc import Sequence
+from heapq import nsmallest
+
+import msgspec
+from msgspec import Struct
+
+from reflectd.daemon.history import episode
+from reflectd.daemon.history.episode import EpisodeEntry, Speaker
+from reflectd.daemon.lessons.candidates import CandidateService
+from reflectd.daemon.rules.instructions import EXPLICIT, Rule
+from reflectd.daemon.rules.sentences import person_entries, sentences
+from reflectd.store.local.sightings import Sighting, hashed
+from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES
+from reflectd.store.store import Store
+
+LONG_CHARS = 300
+# A person may send a long prompt again after a false start, so it takes three.
+LONG_CONVERSATIONS = 3
+PHRASE_WORDS = 4
+KEYS = 10
+SHARED_KEYS = 7
+MIN_SENTENCE_WORDS = 3
+MAX_COPIES = 20
+
+_NUMBER = re.compile(r"\S*\d\S*")
+
+
+class Sketch(Struct, frozen=True):
+    """Enough of a prompt to know it again, and none of its words."""
+
+    phrases: list[int]  # the smallest hashes of its phrases, of which similar texts share most
+    sentences: list[int]  # only for the single prompt of a run without a terminal
+    entries: list[int]  # what it became in its episode
+    is_scripted: bool = False
+
+
+def sketch_of(text: str, rules: Sequence[Rule], *, is_one_shot: bool) -> Sketch | None:
+    """None for a prompt that is the person's however often it recurs."""
+    if len(text) < LONG_CHARS and not is_one_shot:
+        return None
+    own = [sentence.text for sentence in sentences(text)]
+    # No script says "from now on", nor states rules without a task.
+    sets_a_task = any(all(sentence not in rule.quote for rule in rules) for sentence in own)
+    is_one_shot = is_one_shot and sets_a_task and all(rule.confidence < EXPLICIT for rule in rules)
+    spoken = [_NUMBER.sub("0", sentence.casefold()).split() for sentence in own]
+    said = [word for sentence in spoken for word in sentence] if sum(map(len, own)) >= LONG_CHARS else []
+    phrases = {zlib.crc32(" ".join(said[at : at + PHRASE_WORDS]).encode()) for at in range(len(said))}
+    whole = {hashed(*sentence) for sentence in spoken if is_one_shot and len(sentence) >= MIN_SENTENCE_WORDS}
+    if not (phrases or whole):
+        return None
+    entries = [_key(entry) for entry in person_entries(text) if entry.speaker is Speaker.PERSON]
+    return Sketch(nsmallest(KEYS, phrases), nsmallest(KEYS, whole), entries)
+
+
+def _key(entry: EpisodeEntry) -> int:
+    return hashed(entry.render())
+
+
+def _decoded(sighting: Sighting) -> Sketch:
+    return msgspec.json.decode(sighting.detail, type=Sketch)
+
+
+class Scripts:
+    def __init__(self, store: Store, candidates: CandidateService) -> None:
+        self._store = store
+        self._candidates = candidates
+
+    def is_known(self, text: str, rules: Sequence[Rule]) -> bool:
+        """For a prompt that a hook brings, of which nothing tells how it was sent."""
+        sketch = sketch_of(text, rules, is_one_shot=True)
+        if sketch is None:
+            return False
+        # A person may well say one sentence of a script. It takes most of them.
+        most = len(sketch.sentences) // 2 + 1
+        copies = self._sharing(sketch.phrases, SHARED_KEYS) + self._sharing(sketch.sentences, most)
+        return any(_decoded(copy).is_scripted for copy in copies)
+
+    def judge(self, prompt: Sighting) -> None:
+        sketch = _decoded(prompt)
+        runs, long = (
+            [each for each in copies if each.conversation != prompt.conversation]
+            for copies in (self._sharing(sketch.sentences, 1), self._sharing(sketch.phrases, SHARED_KEYS))
+        )
+        self._store.sightings.settle(prompt.id, sketch.phrases + sketch.sentences)
+        if runs or len({each.conversation for each in long}) + 1 >= LONG_CONVERSATIONS:
+            self._disown([each for each in (prompt, *runs, *long) if not _decoded(each).is_scripted], runs + long)
+        elif long:
+            # It was said once and sent twice.
+            self._store.sightings.delete(each.id for each in self._taught_by(prompt))
+
+    def _sharing(self, keys: list[int], at_least: int) -> list[Sighting]:
+        needed = min(at_least, len(keys))
+        return self._store.sightings.sharing(keys, needed, MAX_COPIES, MAX_COPIES)
+
+    def _taught_by(self, prompt: Sighting) -> list[Sighting]:
+        of_turn = self._store.sightings.at_moment(prompt.conversation, prompt.at)
+        return [each for each in of_turn if each.kind in ("rule", "request")]
+
+    def _disown(self, prompts: list[Sighting], earlier: list[Sighting]) -> None:
+        """They are no longer the person's, and what was learned from them alone is taken back."""
+        store = self._store
+        scripted = {each.conversation for each in (*prompts, *earlier)}
+        for prompt in {each.id: each for each in prompts}.values():
+            sketch, found = _decoded(prompt), self._taught_by(prompt)
+            store.sightings.rewrite(
+                prompt.id, msgspec.json.encode(msgspec.structs.replace(sketch, is_scripted=True)).decode()
+            )
+            store.sightings.delete(each.id for each in found)
+            self._relabel(prompt.conversation, sketch)
+            for lesson in store.lessons.taught_by([prompt.conversation]):
+                sources = lesson.content.sources
+                is_from_it = any(_quotes(each, source.quote) for each in found for source in sources)
+                is_wording = lesson.content.method in (BY_RULES, BY_RECURRENCE)
+                if is_from_it and is_wording and all(source.id in scripted for source in sources):
+                    self._candidates.withdraw(lesson)
+
+    def _relabel(self, conversation: str, sketch: Sketch) -> None:
+        for stored in self._store.episodes.of(conversation):
+            entries = episode.parse(stored.text)
+            relabelled = [EpisodeEntry.pasted(each.text) if _key(each) in sketch.entries else each for each in entries]
+            if relabelled != entries:
+                self._store.episodes.rewrite(stored.id, episode.render(relabelled))
+
+
+def _quotes(sighting: Sighting, quote: str) -> bool:
+    return bool(quote) and msgspec.json.encode(quote.removesuffix("…")).decode()[1:-1] in sighting.detail

@@ -1,0 +1,54 @@
+"""Finding, in a conversation's turns, what may recur. This runs in the reading worker, and never touches the store."""
+
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+
+import msgspec
+from msgspec import Struct
+
+from reflectd.daemon.history.conversation import Role, Turn
+from reflectd.daemon.recurrence.failures import failure_seen
+from reflectd.daemon.recurrence.scripts import sketch_of
+from reflectd.daemon.rules.command_fixes import FailedAttempt, Step
+from reflectd.daemon.rules.instructions import instructions
+from reflectd.daemon.rules.requests import requests
+from reflectd.store.local.sightings import NewSighting, hashed
+from reflectd.store.model.ids import normalise
+
+
+class Kind(StrEnum):
+    PROMPT = "prompt"
+    RULE = "rule"
+    REQUEST = "request"
+    FAILURE = "failure"
+
+
+def sightings(steps: Iterable[Step], only_prompt: Turn | None = None) -> Iterator[NewSighting]:
+    """`only_prompt` is the conversation's prompt, if it has just one."""
+    for step in steps:
+        if step.turn.role in (Role.PERSON, Role.FEEDBACK):
+            yield from _of_prompt(step.turn, step.turn is only_prompt)
+        for attempt in [step.failed] if step.failed else step.resolved:
+            yield from _of_attempt(attempt, step.turn.at)
+
+
+def _of_prompt(turn: Turn, is_only_prompt: bool) -> Iterator[NewSighting]:
+    text = turn.redacted_text
+    rules = instructions(text, is_correction=turn.role is Role.FEEDBACK)
+    if sketch := sketch_of(text, rules, is_one_shot=turn.is_headless and is_only_prompt):
+        yield _new(Kind.PROMPT, text, turn.at, sketch)
+    for rule in rules:
+        # Said again later in the conversation, it may be a return to it after its opposite.
+        yield _new(Kind.RULE, normalise(rule.title), turn.at, rule, rank=0 if rule.is_weak else turn.at)
+    for request in requests(text):
+        if not any(request.sentence in rule.quote for rule in rules):
+            yield _new(Kind.REQUEST, " ".join(sorted(request.words)), turn.at, request)
+
+
+def _of_attempt(attempt: FailedAttempt, at: float) -> Iterator[NewSighting]:
+    if seen := failure_seen(attempt):
+        yield _new(Kind.FAILURE, seen.signature, at, seen, rank=seen.rank)
+
+
+def _new(kind: Kind, identity: str, at: float, detail: Struct, rank: float = 0) -> NewSighting:
+    return NewSighting(kind, hashed(kind, identity), at, msgspec.json.encode(detail).decode(), rank)
