@@ -24,12 +24,12 @@ from reflectd.store.local.extraction_queue import EpisodeQueue, Queued
 from reflectd.store.store import Store
 
 # More would fit many models, but they overlook more in a longer text.
-MAX_CALL_BYTES = 60_000
+MAX_CALL_BYTES = 66_000
 MIN_CALL_BYTES = 500
 # The shares of a call. The rest is for new conversations.
-KNOWN_SHARE = 0.15
-INSTRUCTIONS_SHARE = 0.07
-PAST_SHARE = 0.1
+KNOWN_SHARE = 0.14
+INSTRUCTIONS_SHARE = 0.05
+PAST_SHARE = 0.06
 NEW_SHARE = 1 - KNOWN_SHARE - INSTRUCTIONS_SHARE - PAST_SHARE
 MIN_PAST_BYTES = 2_000
 PAST_EPISODES = 200

@@ -16,7 +16,7 @@ from reflectd.store.local.episodes import Episode
 from reflectd.store.local.extraction_queue import EpisodeQueue, Queued, Task
 
 # After a failed call its conversations are tried in small groups, and then alone, so that one cannot sink the others.
-MAX_CONVERSATIONS = (60, 8, 1)
+MAX_CONVERSATIONS = (100, 8, 1)
 TAG_BYTES = 60  # around each conversation
 SHARED_WORDS = 0.5  # of the shorter of two entries
 MIN_SHARED_WORDS = 3

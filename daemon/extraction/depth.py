@@ -6,11 +6,11 @@ from reflectd.config.settings import Depth
 from reflectd.daemon.history.episode import EpisodeEntry, Ran, Speaker, ends
 from reflectd.daemon.text.failures import Cause, diagnose
 
-PERSON_CHARS = 600
+PERSON_CHARS = 450
 MIN_PERSON_BYTES = 8  # "yes", "go on"
-COMMAND_CHARS = 160
+COMMAND_CHARS = 130
 SUCCESSES = 2  # after a failure
-FAULTS_IN_CODE = 2  # of one episode: most are the work in progress, but a check that always fails is a lesson
+FAULTS_IN_CODE = 1  # of one episode: most are the work in progress, but a check that always fails is a lesson
 
 
 def at_depth(entries: Iterable[EpisodeEntry], depth: Depth) -> list[EpisodeEntry]:

@@ -35,10 +35,9 @@ def known(lessons: Iterable[Lesson]) -> str:
 
 def known_line(lesson: Lesson) -> str:
     line: dict[str, object] = {"id": lesson.id[:ID_CHARS], "title": shortened(lesson.title, SHOWN_CHARS)}
-    if lesson.body:
-        line["body"] = shortened(lesson.body, SHOWN_CHARS)
+    # A title says enough to know a lesson again, except where it only names what failed.
     if is_rough(lesson):
-        line["rough"] = True
+        line |= {"body": shortened(lesson.body, SHOWN_CHARS), "rough": True}
     return f"{_json(line)}\n"
 
 

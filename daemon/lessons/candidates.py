@@ -142,7 +142,7 @@ class CandidateService:
         self._refuse_echo(candidate)
         learned = self._store.learning.learn(draft, supersedes=supersedes)
         for twin in twins if learned.outcome is Outcome.NEW else ():
-            self._store.editor.merge(twin.id, learned.id)
+            self._absorb(twin, learned.id)
         return learned
 
     def reword(self, candidate: Candidate, rough: Sequence[Lesson]) -> Learned:
@@ -152,8 +152,13 @@ class CandidateService:
             better = None if learned.outcome is Outcome.FORGOTTEN else self._survivor(learned.id)
             for old in self._store.lessons.many(lesson.id for lesson in rough):
                 if better and better.is_live and old.survivor == old.id != better.id:
-                    self._store.editor.merge(old.id, better.id)
+                    self._absorb(old, better.id)
             return learned
+
+    def _absorb(self, rough: Lesson, better: str) -> None:
+        self._store.editor.merge(rough.id, better)
+        if rough.is_live:
+            self._store.editor.add_evidence(self._store.lessons.find(better), (), rough.content.triggers)
 
     def _see_again(self, candidate: Candidate, held: Lesson) -> Learned:
         store, draft = self._store, candidate.draft
@@ -162,9 +167,9 @@ class CandidateService:
             raise Refused(Reason.DUPLICATE, held)
         self._refuse_echo(candidate, held)
         # A trigger's replacement is advice too.
-        triggers = () if self.hold(candidate) else draft.triggers
+        triggers = () if draft.triggers and self.hold(candidate) else draft.triggers
         learned = store.learning.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=held.id)
-        if learned.outcome is Outcome.FORGOTTEN:
+        if learned.outcome is Outcome.FORGOTTEN or held.is_live:
             return learned
         # It is the held words that have to earn their standing.
         as_held = structs.replace(draft, title=held.title, body=held.body, project=held.project, triggers=())

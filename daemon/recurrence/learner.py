@@ -3,6 +3,7 @@
 A sighting is settled in the transaction that stores its lesson, so a kill loses nothing and repeats nothing.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -18,13 +19,16 @@ from reflectd.daemon.recurrence.scripts import Scripts
 from reflectd.daemon.recurrence.sightings import Kind
 from reflectd.daemon.rules.instructions import Rule, rule_candidate
 from reflectd.daemon.runtime.pacing import Pace
+from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import Outcome
 from reflectd.store.local.sightings import Sighting
 from reflectd.store.model.drafts import BY_RECURRENCE
+from reflectd.store.model.events import Action
+from reflectd.store.model.validation import MAX_SOURCES
 from reflectd.store.store import Store
 
-PER_STEP = 25
+PER_STEP = 40
 MAX_SIGHTINGS = 20  # of one failure, that decide its wording
 
 
@@ -43,6 +47,7 @@ class RecurrenceLearner:
         self._cosines = cosines
         self._candidates = CandidateService(store)
         self._findings = Findings()
+        self._established: set[str] = set()
 
     async def run(self) -> Findings:
         store, pace, scripts = self._store, Pace(), Scripts(self._store, self._candidates)
@@ -54,14 +59,39 @@ class RecurrenceLearner:
             await pace.yield_to_requests()
         while found := store.sightings.pending([Kind.RULE, Kind.FAILURE], PER_STEP):
             with store.database.transaction():
-                for sighting in found:
+                for sighting in self._unfamiliar(found):
                     (self._rule if sighting.kind == Kind.RULE else self._failure)(sighting)
                     store.sightings.settle(sighting.id)
             await pace.yield_to_requests()
         while found := store.sightings.pending([Kind.REQUEST], PER_STEP):
-            await self._requests(list(map(Asked.of, found)))
+            with store.database.transaction():
+                unfamiliar = self._unfamiliar(found)
+            await self._requests(list(map(Asked.of, unfamiliar)))
             await pace.yield_to_requests()
         return self._findings
+
+    def _unfamiliar(self, found: list[Sighting]) -> list[Sighting]:
+        """The others repeat what a well-established lesson stands for, so they are only counted, and together."""
+        store, left = self._store, []
+        counted: defaultdict[tuple[str, str, int], list[tuple[str, Action]]] = defaultdict(list)
+        for each in found:
+            lesson = None if each.kind == Kind.RULE else store.sightings.lesson_of_equal(each.id)
+            if lesson and self._is_established(lesson):
+                counted[each.conversation, self._project(each), day_of(each.at)].append((lesson, Action.LEARNED))
+                store.sightings.link([each.id], lesson)
+                store.sightings.settle(each.id)
+            else:
+                left.append(each)
+        for (conversation, project, day), uses in counted.items():
+            self._findings.reoccurrences += store.usage.record(uses, conversation, project, day)
+        return left
+
+    def _is_established(self, lesson: str) -> bool:
+        """Whether it is live, and has room for no more sources."""
+        held = None if lesson in self._established else self._lesson(lesson)
+        if held and held.is_live and len(held.content.sources) >= MAX_SOURCES:
+            self._established.add(lesson)
+        return lesson in self._established
 
     def _rule(self, sighting: Sighting) -> None:
         rule = msgspec.json.decode(sighting.detail, type=Rule)

@@ -34,7 +34,7 @@ JOINED_TITLE_CHARS = 100
 EXAMPLES = 3
 EXAMPLE_CHARS = 110
 PREFIX = "Often asked: "
-CAUTION = "The person will want this where it applies; it is no order for now."
+CAUTION = "Expect this wish where it applies; it is no order for now."
 
 # For each pair of texts, the cosine of their vectors; 0 where there is no embedder that reads them.
 Cosines = Callable[[Sequence[tuple[str, str]]], Awaitable[list[float]]]

@@ -44,6 +44,11 @@ EXPLICIT = 0.9
 PLAIN = 0.8
 WEAK = 0.5
 
+# Only for speed: a sentence without a marker or one of these gives no rule.
+_MAY_LAST = re.compile(
+    r"always|never|n't|\bnot\b|\bno\b|\bwe\b|prefer|instead|rather|stop|quit|avoid|must|only|every|each|any ?time"
+    r"|habit|forget|project|repo|code ?base|team| (?:with|via) "
+)
 _QUESTION = pattern(
     r"""\?\W*$|^(?:why|what|how(?! many times)|where|who|should|shall|is|are|does|did
     |(?:do|can|could|would) (?:we|I)|do you)\b"""
@@ -166,7 +171,8 @@ def _spoken(said: list[Sentence], source: str, carried: Marks) -> list[_Spoken]:
             found[-1] = replace(joined, quote=source[start:end])
         elif not (is_for_now(sentence.heading) or _is_question(rest, marks)):
             context = carried | _heading_marks(sentence.heading)
-            if spoken := _first_order(text, previous, context):
+            may_last = context | marks != Marks() or _MAY_LAST.search(text.lower())
+            if may_last and (spoken := _first_order(text, previous, context)):
                 found.append(replace(spoken, quote=sentence.text, line=sentence.line))
         # A bare "Remember this." marks the next sentence; a "no" colours the whole prompt.
         is_bare = not rest and not sentence.text.endswith(":")

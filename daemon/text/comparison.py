@@ -19,7 +19,10 @@ MAX_COMPARED = 30
 
 _FILLERS = STOPWORDS | words("always never avoid use using prefer run only instead rather must without dont longer")
 _REFUSAL = pattern(r"\b(?:never|not|no(?: longer)?|don['’]?t|avoid|without|instead of|rather than|over|^stop)\b(?!-)")
-_END_OF_REFUSAL = pattern(r"[;:!]|[,.](?! (?:or|nor) )(?: |$)| [—–-] ")
+# A comma ends it only before a new clause, since "never commit plans, specs or logs" goes on.
+_END_OF_REFUSAL = pattern(
+    rf"[;:!]|\.(?: |$)| [—–-] |, (?=(?:but|just|instead|always|only|it|they|{'|'.join(sorted(VERBS))}) )"
+)
 _SCOPE = pattern(r" (?:for|in|on|when|before|after|inside|under) ")
 _CHOOSES = pattern(r"\W*(?:(?:always|only|we|please) )*(?:use|prefer)\b")
 _TERM = re.compile(r"\w+(?:[./=-]\w+)*")

@@ -13,6 +13,7 @@ from reflectd.daemon.text.vocabulary import words
 # What follows is nearly always the text of a here-document.
 MAX_COMMAND_CHARS = 4_000
 MAX_NAME_WORDS = 3
+NAMED_BY_WORDS = 8  # with the options that come before a subcommand
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -50,24 +51,30 @@ class Invocation(Struct, frozen=True):
     @property
     def name(self) -> str:
         """The program and its subcommand, which stay the same from one use to the next."""
-        first, *rest = self.argv
-        name = [self.program if is_of_one_machine(first) else first]
-        if self.program.rstrip("0123456789.") in _INTERPRETERS:
-            is_script = bool(rest) and rest[0][:1].isalnum() and not is_of_one_machine(rest[0])
-            return " ".join(name + rest[: 2 if rest[:1] == ["-m"] else is_script])
-        while self.program not in BROWSING and rest and len(name) < MAX_NAME_WORDS:
-            if len(name) == 1 and rest[0].startswith("-"):
-                rest = rest[2 if rest[0] in _LEADING_OPTIONS else 1 :]
-            elif _SUBCOMMAND.fullmatch(rest[0]) and not (len(name) == 2 and self.program in _ONE_SUBCOMMAND):
-                name.append(rest.pop(0))
-            else:
-                break
-        return " ".join(name)
+        return _name(self.argv[:NAMED_BY_WORDS])
 
     @property
     def only_reports(self) -> bool:
         """Whether it shows how things stand, as the last command of a chain often does."""
         return self.program in BROWSING or bool(_REPORTS.search(self.name))
+
+
+@lru_cache(maxsize=1024)
+def _name(argv: tuple[str, ...]) -> str:
+    first, *rest = argv
+    program = first.rpartition("/")[2]
+    name = [program if is_of_one_machine(first) else first]
+    if program.rstrip("0123456789.") in _INTERPRETERS:
+        is_script = bool(rest) and rest[0][:1].isalnum() and not is_of_one_machine(rest[0])
+        return " ".join(name + rest[: 2 if rest[:1] == ["-m"] else is_script])
+    while program not in BROWSING and rest and len(name) < MAX_NAME_WORDS:
+        if len(name) == 1 and rest[0].startswith("-"):
+            rest = rest[2 if rest[0] in _LEADING_OPTIONS else 1 :]
+        elif _SUBCOMMAND.fullmatch(rest[0]) and not (len(name) == 2 and program in _ONE_SUBCOMMAND):
+            name.append(rest.pop(0))
+        else:
+            break
+    return " ".join(name)
 
 
 def is_of_one_machine(word: str) -> bool:

@@ -72,6 +72,15 @@ class Sightings:
         clause = f"WHERE signature = ? AND project {_LISTED} ORDER BY at DESC, id LIMIT ?"
         return self._select(clause, signature, as_array(projects), limit)
 
+    def lesson_of_equal(self, sighting: int) -> str | None:
+        """The lesson for which an earlier sighting counts that is the same, and knows at least as much."""
+        lesson: str | None = self._db.value(
+            """SELECT old.lesson FROM sightings AS new CROSS JOIN sightings AS old USING (signature, project)
+               WHERE new.id = ? AND old.at <= new.at AND old.lesson NOTNULL AND old.rank >= new.rank LIMIT 1""",
+            sighting,
+        )
+        return lesson
+
     def sharing(self, keys: Collection[int], at_least: int, per_key: int, limit: int) -> list[Sighting]:
         """Those with the most of these keys. Only the latest holders of each key count, which bounds the work."""
         holders = "SELECT * FROM (SELECT sighting FROM sighting_keys WHERE key = ? ORDER BY sighting DESC LIMIT ?)"

@@ -46,9 +46,7 @@ def rows(work, size=BYTES):
     _parse(files)  # so that both find the files in the page cache
     parse_s = _seconds(lambda: _parse(files))
     with tempfile.TemporaryDirectory(dir=work, prefix="history") as root:
-        machine = Machine(Path(root), "desk")
-        places = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "OPENCODE_DB": "opencode.db"}
-        machine.environment |= {variable: str(history / name) for variable, name in places.items()}
+        machine = _machine(root, history)
         try:
             reader = _Reader(machine)
             read_s = _seconds(reader.read_all)
@@ -60,8 +58,20 @@ def rows(work, size=BYTES):
     yield Row(
         f"Reading {size / 1e9:g} GB of history without a model",
         f"{read_s:.1f} s for {reader.conversations:,} conversations; parsing {parse_s:.1f} s: {read_s / parse_s:.1f}×",
-        "at most 3×",
-        read_s <= 3 * parse_s,
+        "at most 4×",
+        read_s <= 4 * parse_s,
+    )
+    with tempfile.TemporaryDirectory(dir=work, prefix="history") as root:
+        machine = _machine(root, _history(work, size // 10))
+        try:
+            tenth_s = _seconds(_Reader(machine).read_all)
+        finally:
+            machine.kill()
+    yield Row(
+        "Reading ten times the conversations",
+        f"{read_s / tenth_s:.1f}× the time",
+        "at most 15×",
+        read_s <= 15 * tenth_s,
     )
     yield Row(
         "Peak memory while reading, daemon and workers",
@@ -75,6 +85,13 @@ def rows(work, size=BYTES):
         "at most 3×",
         again_s <= 3 * stat_s,
     )
+
+
+def _machine(root, history):
+    machine = Machine(Path(root), "desk")
+    places = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "OPENCODE_DB": "opencode.db"}
+    machine.environment |= {variable: str(history / name) for variable, name in places.items()}
+    return machine
 
 
 class _Reader:

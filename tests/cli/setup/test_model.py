@@ -90,4 +90,4 @@ def test_wrong_flags_are_explained(machine, arguments, words):
 
 @pytest.mark.parametrize(("calls", "tokens", "days"), [(200, 10**6, 3), (1000, 100_000, 9), (0, 100_000, None)])
 def test_the_tighter_cap_sets_the_days(calls, tokens, days):
-    assert cost({"episodes": 450, "tokens": 900_000}, {"daily_calls": calls, "daily_tokens": tokens})["days"] == days
+    assert cost({"calls": 450, "tokens": 900_000}, {"daily_calls": calls, "daily_tokens": tokens})["days"] == days

@@ -108,3 +108,32 @@ def test_a_correction_typed_in_one_agent_is_injected_in_another(pair, teacher, p
     learned = eventually(lambda: [each for each in laptop.json("list") if "pnpm" in each["title"]], 90)
     _, requests = laptop.converse(pupil, ["Add zod as a dependency."])
     assert learned[0]["id"][:8] in requests[0] and "pnpm" in requests[0]
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_rule_is_learned_at_its_prompt_and_a_correction_through_the_agent(pair, host):
+    desk, laptop = pair
+    rule, helpers = "Use pnpm, never npm", "Look for a helper in utils before you add one"
+    report, requests = desk.converse(
+        host,
+        ["From now on use pnpm, never npm.", {"shell": "echo noted"}],
+        [
+            "hmm, why did you add a new helper? there is one in utils already",
+            {"mcp": "add_lesson", "args": {"title": helpers, "body": "", "quote": "there is one in utils already"}},
+            {"mcp": "add_lesson", "args": {"title": "Mirror the data", "body": "", "quote": "mirror the data nightly"}},
+        ],
+    )
+    # The first request already has the notice, so no transcript can have been read for it.
+    assert "reflectd review reject" in requests[0]
+    assert "as `quote`" not in requests[0] and "as `quote`" in requests[-1]
+    assert ["(active)" in str(result) for result in report["results"][1]] == [True, False]
+    eventually(lambda: laptop.titles() == [helpers, rule])
+    desk.run("run")
+    assert {each["title"]: each["strength"] for each in desk.json("list")} == {rule: 30, helpers: 30}
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_the_agent_is_asked_once_it_has_got_round_a_failure(pair, host):
+    desk, _ = pair
+    _, requests = desk.converse(host, ["List the notes.", {"shell": "lsx notes"}, {"shell": "ls"}, {"say": "Listed."}])
+    assert ["got round a failed command" in request for request in requests] == [False, False, True]

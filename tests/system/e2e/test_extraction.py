@@ -23,7 +23,8 @@ def server(machine):
 
 
 def talk(machine, count):
-    return [Transcript(machine.home, at=START + 60 * n).person(f"{SAID} Task {n}.") for n in range(count)]
+    """In a project each, so that each takes a call."""
+    return [Transcript(machine.home, f"/work/{n}", at=START + 60 * n).person(f"{SAID} Task {n}.") for n in range(count)]
 
 
 def tasks(server):
@@ -109,3 +110,10 @@ def test_forgetting_leaves_no_words_in_an_insight_or_of_one(machine, server):
     assert machine.files_holding("zebrahost0") == []
     machine.run("forget", ids["Ping staging with quokkaping"], "--yes")
     assert machine.files_holding("quokkaping") == machine.files_holding("Staging was down") == []
+
+
+def test_reading_history_again_pays_for_nothing_twice(machine, server):
+    talk(machine, 2)
+    machine.run("run")
+    machine.run("run", "--again")
+    assert tasks(server) == [1, 0]

@@ -54,8 +54,8 @@ def test_search_takes_flags_and_the_table_takes_no_markup(machine):
 
 
 def test_proposals_wait_for_review(machine):
-    for cause in ("the cache key ignores the `LOCALE` variable", "`parse_date` does not handle a trailing Z"):
-        Transcript(machine.home).person("Why is this broken?").agent(f"The root cause is that {cause}.")
+    for text in ("no, don't touch the lock file", "we use vitest for unit tests"):
+        Transcript(machine.home).person(text)
     machine.run("run")
     first, second = machine.json("review")
     assert machine.titles() == []

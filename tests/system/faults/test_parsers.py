@@ -21,6 +21,7 @@ from reflectd.config.loading import parse_settings
 from reflectd.daemon.history.conversation import ReadCursor
 from reflectd.daemon.hosts import registry
 from reflectd.daemon.ingest.episodes import digest
+from reflectd.daemon.recurrence.sightings import sightings
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.records import Record
 from reflectd.store.model import crdt
@@ -33,6 +34,7 @@ from tests.support.exchange import Desk, lines
 from tests.support.history import HOST_SETS, HOSTS
 from tests.support.mesh import START, Node
 from tests.support.stores import WEBSHOP, learned, new_store, projections
+from tests.support.turns import followed
 from tests.system.faults.mutations import damaged, damaged_lines, damaged_msgpack, fuzzing, retyped, spliced
 
 
@@ -167,8 +169,9 @@ def check_history(path):
             turns = [entry.turn for entry in registry.read(conversation, ReadCursor())]
             assert all(isinstance(text, str) for text in (conversation.id, conversation.directory))
             assert all(isinstance(turn.text, str) and isinstance(turn.output, str) for turn in turns)
-            for episode in digest(turns):
-                episode.text.encode()
+            steps = list(followed(turns, conversation.directory))
+            for text in [*(each.text for each in digest(steps)), *(each.detail for each in sightings(steps))]:
+                text.encode()
     except ReflectdError as error:
         assert path.name in str(error)
 
