@@ -21,6 +21,7 @@ from reflectd.daemon.lessons.evidence import Basis, Record
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.rendering import inert, remark
 from reflectd.daemon.recall.injection import HookContext
+from reflectd.daemon.recall.outbox import Reply
 from reflectd.daemon.recurrence.scripts import Scripts
 from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
 from reflectd.daemon.rules.cues import cue_strength
@@ -52,11 +53,6 @@ _ASK_ON_RETRY = (
     "You have got round a failed command: if it would fail the same way in later conversations, "
     "call add_lesson once, with the command that worked as `quote`."
 )
-
-
-class Reply(NamedTuple):
-    notes: str = ""  # for the agent
-    message: str = ""  # for the person
 
 
 class Grounds(NamedTuple):

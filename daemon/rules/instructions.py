@@ -46,8 +46,8 @@ WEAK = 0.5
 
 # Only for speed: a sentence without a marker or one of these gives no rule.
 _MAY_LAST = re.compile(
-    r"always|never|n't|\bnot\b|\bno\b|\bwe\b|prefer|instead|rather|stop|quit|avoid|must|only|every|each|any ?time"
-    r"|habit|forget|project|repo|code ?base|team| (?:with|via) "
+    r"\buse\b|always|never|n't|\bnot\b|\bno\b|\bwe\b|prefer|instead|rather|stop|quit|avoid|must|only|every|each"
+    r"|any ?time|habit|forget|project|repo|code ?base|team| (?:with|via) "
 )
 _QUESTION = pattern(
     r"""\?\W*$|^(?:why|what|how(?! many times)|where|who|should|shall|is|are|does|did

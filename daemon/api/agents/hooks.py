@@ -9,7 +9,6 @@ always finished, and notes that could not be handed over are held for that conve
 import asyncio
 import time
 from collections import deque
-from dataclasses import dataclass, field
 
 import msgspec
 from aiohttp import web
@@ -22,14 +21,12 @@ from reflectd.daemon.history.user_text import persons_words, without_notes
 from reflectd.daemon.hosts.codex import exit_codes
 from reflectd.daemon.hosts.opencode.messages import prompt_words
 from reflectd.daemon.recall.injection import ContextInjector, HookContext
-from reflectd.daemon.recall.live_learning import LiveLearner, Reply
+from reflectd.daemon.recall.live_learning import LiveLearner
+from reflectd.daemon.recall.outbox import MAX_HELD_CONVERSATIONS, Outbox, Reply, joined
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.text.failures import failed
 
-MAX_CONTEXT_CHARS = 9000  # hosts cut injected text at about 10,000
 MAX_OUTPUT_CHARS = 24_000
-HOLD_S = 1800
-MAX_HELD_CONVERSATIONS = 256
 
 _CARRY_NOTES = ("SessionStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure")
 
@@ -72,48 +69,12 @@ class _Event(Struct, frozen=True):
 _EVENT = msgspec.json.Decoder(_Event)
 
 
-@dataclass
-class _Held:
-    since: float = field(default_factory=time.monotonic)
-    blocks: list[str] = field(default_factory=list)
-
-
-class _Outbox:
-    """Notes that count as shown, and have not yet reached their conversation."""
-
-    def __init__(self) -> None:
-        self._held: dict[tuple[str, str], _Held] = {}
-
-    def put(self, context: HookContext, text: str) -> None:
-        if text:
-            self._held.setdefault((context.host, context.conversation), _Held()).blocks.append(text)
-        if len(self._held) > MAX_HELD_CONVERSATIONS:
-            del self._held[next(iter(self._held))]
-
-    def clear(self) -> None:
-        self._held.clear()
-
-    def take(self, context: HookContext) -> list[str]:
-        held = self._held.pop((context.host, context.conversation), None)
-        return held.blocks if held and time.monotonic() - held.since < HOLD_S else []
-
-    def take_with(self, context: HookContext, text: str) -> str:
-        """What is held and then `text`, as far as they fit in one reply. The rest is held."""
-        reply = ""
-        for block in filter(None, [*self.take(context), text]):
-            if reply and len(reply) + len(block) > MAX_CONTEXT_CHARS:
-                self.put(context, block)
-            else:
-                reply = f"{reply}\n\n{block}" if reply else block
-        return reply
-
-
 class HookRoutes:
     def __init__(self, injector: ContextInjector, learner: LiveLearner, failures: ErrorReporter) -> None:
         self._learner = learner
         self._injector = injector
         self._failures = failures
-        self._outbox = _Outbox()
+        self._outbox = Outbox()
         self._late_starts: deque[_Event] = deque(maxlen=MAX_HELD_CONVERSATIONS)
 
     def routes(self) -> list[web.RouteDef]:
@@ -133,12 +94,12 @@ class HookRoutes:
             return web.Response(status=204)
         work = asyncio.create_task(self._reply(event, context))
         try:
-            text, message = await asyncio.shield(work)
+            reply = await asyncio.shield(work)
         except asyncio.CancelledError:
-            self._outbox.put(context, (await work).notes)
+            self._outbox.put(context, await work)
             raise
-        if event.hook_event_name in _CARRY_NOTES and (text := self._outbox.take_with(context, text)):
-            return await self._hand_over(request, event, context, Reply(text, message))
+        if event.hook_event_name in _CARRY_NOTES and (reply := self._outbox.take_with(context, reply)).notes:
+            return await self._hand_over(request, event, context, reply)
         return web.Response(status=204)
 
     async def _take_late(self, event: _Event, context: HookContext) -> None:
@@ -162,7 +123,7 @@ class HookRoutes:
             pass
         finally:
             if not is_sent:
-                self._outbox.put(context, reply.notes)
+                self._outbox.put(context, reply)
         return response
 
     async def _reply(self, event: _Event, context: HookContext) -> Reply:
@@ -170,7 +131,7 @@ class HookRoutes:
             start = next((each for each in self._late_starts if each.session_id == context.conversation), None)
             if start and event.hook_event_name in _CARRY_NOTES:
                 self._late_starts.remove(start)
-                self._outbox.put(context, (await self._react(start, context)).notes)
+                self._outbox.put(context, await self._react(start, context))
             return await self._react(event, context)
         except Exception as error:
             self._failures.report_exception(f"hook/{context.host}", error)
@@ -203,9 +164,7 @@ class HookRoutes:
             return Reply()
         # Learning comes first, so that a lesson which this prompt supersedes is not given for it.
         learned = await self._learner.prompt(context, words)
-        return Reply(
-            "\n".join(filter(None, [await self._injector.prompt(context, words), learned.notes])), learned.message
-        )
+        return joined(Reply(await self._injector.prompt(context, words)), learned)
 
     async def _command(self, context: HookContext, turn: Turn) -> str:
         if self._injector.is_worker(context):

@@ -123,8 +123,8 @@ def test_a_rule_is_learned_at_its_prompt_and_a_correction_through_the_agent(pair
             {"mcp": "add_lesson", "args": {"title": "Mirror the data", "body": "", "quote": "mirror the data nightly"}},
         ],
     )
-    # The first request already has the notice, so no transcript can have been read for it.
-    assert "reflectd review reject" in requests[0]
+    # Within the first turn, so no transcript can have been read for it. A slow daemon answers at the next event.
+    assert "reflectd review reject" in requests[1]
     assert "as `quote`" not in requests[0] and "as `quote`" in requests[-1]
     assert ["(active)" in str(result) for result in report["results"][1]] == [True, False]
     eventually(lambda: laptop.titles() == [helpers, rule])

@@ -9,9 +9,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from reflectd.cli.agents.events import HOOK_EVENTS
-from reflectd.daemon.api.agents.hooks import MAX_CONTEXT_CHARS, HookRoutes
+from reflectd.daemon.api.agents.hooks import HookRoutes
 from reflectd.daemon.recall.injection import ContextInjector, HookContext
-from reflectd.daemon.recall.live_learning import LiveLearner, Reply
+from reflectd.daemon.recall.live_learning import LiveLearner
+from reflectd.daemon.recall.outbox import MAX_CONTEXT_CHARS, Reply
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from tests.support.hooks import FAILED_COMMAND_EVENT, recorded
 

@@ -1,0 +1,54 @@
+"""Replies that count as given, and have not yet reached their conversation because its hook had left."""
+
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from reflectd.daemon.recall.injection import HookContext
+
+MAX_CONTEXT_CHARS = 9000  # hosts cut injected text at about 10,000
+HOLD_S = 1800
+MAX_HELD_CONVERSATIONS = 256
+
+
+class Reply(NamedTuple):
+    notes: str = ""  # for the agent
+    message: str = ""  # for the person
+
+
+@dataclass
+class _Held:
+    since: float = field(default_factory=time.monotonic)
+    replies: list[Reply] = field(default_factory=list)
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._held: dict[tuple[str, str], _Held] = {}
+
+    def put(self, context: HookContext, reply: Reply) -> None:
+        if reply.notes:
+            self._held.setdefault((context.host, context.conversation), _Held()).replies.append(reply)
+        if len(self._held) > MAX_HELD_CONVERSATIONS:
+            del self._held[next(iter(self._held))]
+
+    def clear(self) -> None:
+        self._held.clear()
+
+    def take(self, context: HookContext) -> list[Reply]:
+        held = self._held.pop((context.host, context.conversation), None)
+        return held.replies if held and time.monotonic() - held.since < HOLD_S else []
+
+    def take_with(self, context: HookContext, reply: Reply) -> Reply:
+        """What is held and then `reply`, as far as they fit in one. The rest is held."""
+        whole = Reply()
+        for part in (each for each in [*self.take(context), reply] if each.notes):
+            if whole.notes and len(whole.notes) + len(part.notes) > MAX_CONTEXT_CHARS:
+                self.put(context, part)
+            else:
+                whole = joined(whole, part)
+        return whole
+
+
+def joined(first: Reply, second: Reply) -> Reply:
+    return Reply(*("\n\n".join(filter(None, texts)) for texts in zip(first, second, strict=True)))
