@@ -18,7 +18,7 @@ _FILES = re.compile(r"(?m)^(?:globs|paths|applyTo):(.*(?:\n\s*- .*)*)")
 _ALWAYS = re.compile(r"(?m)^alwaysApply: *true")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s,;)])+)")
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ def is_instruction_file(path: Path) -> bool:
 def read_instruction_file(text: str) -> InstructionFile:
     front = _FRONT_MATTER.match(text)
     files = _FILES.search(front[1]) if front and not _ALWAYS.search(front[1]) else None
-    patterns = [each.strip("\"'") for each in re.findall(r"(?:\{[^}]*\}|[^\s,\[\]])+", files[1])] if files else []
+    patterns = [each.strip("\"'") for each in re.findall(r"(?:\{[^{}]*\}|[^\s,\[\]])+", files[1])] if files else []
     # Blank lines take the place of what is left out, so that the others keep their numbers.
     body = _COMMENT.sub(
         lambda comment: "\n" * comment[0].count("\n"),

@@ -6,27 +6,89 @@ from dataclasses import dataclass, field
 
 from reflectd.daemon.formats.markdown import BULLET, HEADING, split_title
 
+MAX_HEADING_CHARS = 120
+
 _FENCE = re.compile(r"\s*(?:```|~~~)")
-_EMPHASIS = re.compile(r"^[\W_]+|[\W_]+$")
-# A heading or a lead-in that turns what it lists into prohibitions.
+_BOLD_LINE = re.compile(r"\W{0,4}(\*\*|__)(?P<text>[^*]{1,120}?):?\1:?\s*")
+_DECORATION = re.compile(r"^[\W\d_]+|[\W_]+$")
+# Headings and lead-ins that turn what they list into prohibitions. "Don't forget" and "How to avoid a timeout" do not.
 _FORBIDS = re.compile(
-    r"""(?:(?:things?|what|stuff|patterns|practices|mistakes|you\ (?:must|should))\ (?:to\ |you\ (?:must|should)\ )?)?
-    (?:never(?:\ ever)?|not|do\ not|don['’]?t?['’]?s?|avoid|forbidden|prohibited|banned|not\ allowed|anti-?patterns?)
-    (?:\ (?:to\ )?do)?(?:\ (?:any\ of\ )?(?:these|this|the\ following|here|list))?(?:\ (?:things|actions|operations))?
-    |(?:never|do\ not|don['’]t)\ (?P<verb>\w+(?:\ \w+)??)(?:\ (?:any\ of\ )?(?:these|the\ following)(?:\ \w+)?)?""",
+    r"""(?!.*\b(?:do'?s|and\ don|how\ to|why|forget)\b)(?:
+    (?:.*\b)?(?:never(?:\ ever)?|do\ not|don['’]?t|must\ not|not\ to)
+        (?:\ do)?(?:\ (?:any\ of\ )?(?:these|this|the\ following)(?:\ (?:things|actions))?)?(?:\ list)?
+        (?P<where>\ (?:in|on|without|unless|when|while|during|before)\ .+)?
+    |(?:never|do\ not|don['’]t)\ (?P<verb>\w+)(?:\ (?:any\ of\ )?(?:these|the\ following)(?:\ \w+)?)?
+    |(?P<noun>.*(?:\b(?:forbidden|prohibited|banned|disallowed|not\ allowed|off.limits|anti.?patterns?|don['’]?ts
+        |verboten|prohibido|interdit|запрещено)\b|禁止).*|(?:.*\b)?avoid(?:\ (?:these|this|the\ following).*)?))""",
     re.VERBOSE | re.IGNORECASE,
 )
 _IS_NEGATIVE = re.compile(r"(?i)\W*(?:never|no|not|do not|don['’]t|avoid)\b")
 _IS_A_THING = re.compile(r"(?i)[^a-z]|\w+(?:ing|ed|[^s]s)\b|(?:the|an?|any)\b|\S*[./_]")
 # These head a part of the file, and say nothing that its items need.
-_GENERAL = re.compile(
-    r"""(?:(?:key|general|common|important|project|code|coding|other|user|auto|useful|my|our|known|and|&|memory|memories
-    |notes?|rules?|facts?|guidelines?|instructions?|conventions?|commands?|learnings?|lessons?|learned|gotchas?|tips?
-    |patterns?|preferences?|misc\w*|overview|index|feedback|references?|decisions?|details?|always|do|these|style|git
-    |tests?|testing|build|workflows?|development|architecture|structure|environment|setup|tooling|\w+\.mdc?)\s*)+""",
-    re.VERBOSE | re.IGNORECASE,
+_GENERAL = frozenset(
+    [
+        "key",
+        "general",
+        "common",
+        "important",
+        "project",
+        "code",
+        "coding",
+        "other",
+        "user",
+        "auto",
+        "useful",
+        "my",
+        "our",
+        "known",
+        "and",
+        "&",
+        "memory",
+        "memories",
+        "note",
+        "rule",
+        "fact",
+        "guideline",
+        "instruction",
+        "convention",
+        "command",
+        "learning",
+        "lesson",
+        "learned",
+        "gotcha",
+        "tip",
+        "pattern",
+        "preference",
+        "misc",
+        "miscellaneous",
+        "overview",
+        "index",
+        "feedback",
+        "reference",
+        "decision",
+        "detail",
+        "always",
+        "do",
+        "these",
+        "style",
+        "git",
+        "test",
+        "testing",
+        "build",
+        "workflow",
+        "development",
+        "architecture",
+        "structure",
+        "environment",
+        "setup",
+        "tooling",
+    ]
 )
-_CONDITION = re.compile(r"(?i)(?:when|whenever|if|before|after|while|on|in|for|only|deprecated|outdated|obsolete)\b")
+_CONDITION = re.compile(r"(?i)(?:when|whenever|if|before|after|while|on|in|for|only)\b")
+# What stands under these may be the opposite of advice.
+_WARNS = re.compile(
+    r"(?i)\b(?:never|not|n['’]t|avoid\w*|mistakes?|pitfalls?|bad|wrong|danger\w*|deprecated|outdated|obsolete)\b"
+)
 _LACKS_SUBJECT = re.compile(
     r"(?i)(?:only |always |never |also )?(?:it|its|they|is|are|has|must|should|can|cannot|does|doesn't|works|needs"
     r"|uses|runs|requires|fails|breaks|lives|expects|supports|returns|takes|depends|defaults|listens|located)\b"
@@ -56,11 +118,12 @@ def blocks(text: str) -> list[Block]:
     block: Block | None = None
     headings: dict[int, str] = {}
     fenced = after_gap = False
-    for number, line in enumerate(text.split("\n"), 1):
-        if not fenced and (heading := HEADING.match(line)):
-            level = len(line) - len(line.lstrip("#"))
-            headings = {outer: name for outer, name in headings.items() if outer < level}
-            headings[level], block = " ".join(heading["hashed"].split()), None
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if not fenced and (heading := _heading(line, lines[number : number + 2])):
+            level, name = heading
+            headings = {outer: each for outer, each in headings.items() if outer < level} | {level: name}
+            block = None
         elif fenced or line.strip():
             if not block or not (fenced or _continues(block.lines[0], line, after_gap)):
                 own = tuple(name for level, name in headings.items() if level > 1 or _forbidding(name))
@@ -69,6 +132,14 @@ def blocks(text: str) -> list[Block]:
             fenced ^= bool(_FENCE.match(line))
         after_gap = not line.strip()
     return found
+
+
+def _heading(line: str, following: list[str]) -> tuple[int, str] | None:
+    """Its level and its text. A line in bold over a list is one too."""
+    if heading := HEADING.match(line):
+        return len(line) - len(line.lstrip("#")), " ".join(heading["hashed"].split())[:MAX_HEADING_CHARS]
+    bold = None if BULLET.match(line) else _BOLD_LINE.fullmatch(line)
+    return (7, bold["text"]) if bold and BULLET.match("".join(following)) and not bold["text"].endswith(".") else None
 
 
 def _continues(first: str, line: str, after_gap: bool) -> bool:
@@ -93,26 +164,30 @@ def _items(block: Block) -> list[Block]:
     first, *rest = block.lines
     if BULLET.match(first) or not rest or not re.match(r"[-*+•]\s", rest[0]):
         return [block]
-    headings = (*block.headings, first)
+    headings = (*block.headings, first[-MAX_HEADING_CHARS:])
     return [Block(headings, block.line + each.line, each.lines) for each in blocks("\n".join(rest))]
 
 
 def in_context(title: str, body: str, headings: tuple[str, ...]) -> tuple[str, str]:
     """The title and body of an item, with the sense that its headings give it."""
-    names = [_EMPHASIS.sub("", heading) for heading in headings]
+    names = [_DECORATION.sub("", heading) for heading in headings]
     if forbidding := next(filter(None, map(_forbidding, reversed(names))), None):
         title = _forbidden(title, forbidding)
-    said = f"{title} {body}".casefold()
-    subjects = [name for name in names if name and not (_forbidding(name) or _GENERAL.fullmatch(name))]
-    if not subjects or subjects[-1].casefold() in said:
+    subjects = [name for name in names if not (_forbidding(name) or _is_general(name))]
+    if not subjects or subjects[-1].casefold() in f"{title} {body}".casefold():
         return title, body
-    if _LACKS_SUBJECT.match(title) or _CONDITION.match(subjects[-1]):
+    if _LACKS_SUBJECT.match(title) or _CONDITION.match(subjects[-1]) or _WARNS.search(subjects[-1]):
         return f"{subjects[-1]}: {title}", body
     return title, f"{body}\n\nListed under “{subjects[-1]}”.".strip()
 
 
+def _is_general(heading: str) -> bool:
+    words = heading.lower().split()
+    return all(word in _GENERAL or word[:-1] in _GENERAL or word.endswith((".md", ".mdc")) for word in words)
+
+
 def _forbidding(heading: str) -> re.Match[str] | None:
-    return _FORBIDS.fullmatch(_EMPHASIS.sub("", heading))
+    return _FORBIDS.fullmatch(_DECORATION.sub("", heading).replace("*", ""))
 
 
 def _forbidden(title: str, heading: re.Match[str]) -> str:
@@ -120,6 +195,5 @@ def _forbidden(title: str, heading: re.Match[str]) -> str:
         return title
     if heading["verb"]:
         return f"Never {heading['verb'].lower()} {title}"
-    if _IS_A_THING.match(title) or not re.search(r"(?i)never|\bdo|\bnot$", heading[0]):
-        return f"Avoid: {title}"
-    return f"Never {title[0].lower()}{title[1:]}"
+    title = title.removesuffix(".") + heading["where"] if heading["where"] else title
+    return f"Avoid: {title}" if heading["noun"] or _IS_A_THING.match(title) else f"Never {title[0].lower()}{title[1:]}"

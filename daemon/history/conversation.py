@@ -22,6 +22,14 @@ class Role(StrEnum):
     VERDICT = "verdict"  # the model's call of rate_lessons; the text is its arguments
 
 
+class Channel(StrEnum):
+    """How a prompt reached its host."""
+
+    INTERFACE = "interface"  # the host's own
+    SDK = "sdk"  # a script, or another front end
+    COMMAND_LINE = "command line"
+
+
 @dataclass(frozen=True)
 class Turn:
     role: Role
@@ -30,7 +38,7 @@ class Turn:
     output: str = ""
     exit_code: int | None = None  # None when the host did not record it
     is_error: bool = False  # the host says that it failed, without an exit code: a hook or a sandbox stopped it
-    is_headless: bool = False  # a prompt that came from a command line, not from the host's own interface
+    channel: Channel = Channel.INTERFACE  # of a prompt
 
     # Most turns are never redacted, and the digest and the rules need many of the same ones.
     @cached_property

@@ -13,7 +13,7 @@ _WRAPPER = re.compile(
 _NOTES = re.compile(r"<reflectd-notes\b.*?(?:</reflectd-notes>|\Z)", re.DOTALL)
 _EDITOR_CONTEXT = ("# Context from my IDE setup", "# Files mentioned by the user", "# In app browser")
 _EDITOR_REQUEST = re.compile(r"^#+ My request(?: for \w+)?:", re.MULTILINE)
-_SLASH_COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>.*?<command-args>(.*)</command-args>", re.DOTALL)
+_SLASH_COMMAND = re.compile(r"<command-name>/?([^<]*)</command-name>")
 # The arguments of these are settings and names, not words to the agent.
 _HOST_COMMANDS = re.compile(
     "add-dir|agents|branch|clear|color|compact|config|context|copy|effort|export|fast|fork|ide|login|mcp|model"
@@ -28,7 +28,11 @@ _PREAMBLE = re.compile(
 # A person seldom writes so much under headings, and a program or a planning agent usually does.
 MIN_TEMPLATE_CHARS = 600
 _HEADING = re.compile(r"^#{1,4} \S", re.MULTILINE)
-_ASSIGNS_ROLE = re.compile(r"(?i)\W{0,4}(?:(?:you are|you're|act as) (?:an?|the) (?!bit|little)|your (?:task|job) is)")
+_ASSIGNS_ROLE = re.compile(
+    r"""\W{0,4}(?:act\ as\ (?:an?|the)\ |your\ (?:task|job)\ is|you(?:\ are|'re)\ (?:an?|the)\ [^.!\n]{0,60}
+    (?:agent|assistant|expert|specialist|engineer|developer|reviewer|analyst|architect|bot|model|writer|judge))""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 # Openings of prompts that a program wrote from beginning to end.
 _GENERATED = re.compile(
@@ -67,7 +71,8 @@ def persons_words(prompt: str) -> str:
         request = _EDITOR_REQUEST.search(text)
         text = text[request.end() :].strip() if request else ""
     if text.startswith("<command-") and (call := _SLASH_COMMAND.search(text)):
-        text = "" if _HOST_COMMANDS.fullmatch(call[1]) else call[2].strip()
+        arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
+        text = "" if _HOST_COMMANDS.fullmatch(call[1]) else arguments.strip()
     if preamble := _PREAMBLE.match(text):
         text = text[preamble.end() :].strip()
     return "" if _GENERATED.match(text) else text

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -119,7 +120,9 @@ class BacklogScanner:
             elif unread := self._unread(lineage[0], lineage[-1], resolver):
                 self._backlog.unread.append(unread)
             await _breathe(number)
-        self._backlog.unread.sort(key=lambda unread: unread.conversation.updated_at, reverse=True)
+        # Turns that a fork copied count for whichever is read first. When they are read again, that must be the same.
+        since = self._store.episodes.outdated_since()
+        self._backlog.unread.sort(key=lambda each: (since.get(each.credit, math.inf), -each.conversation.updated_at))
 
     def _lineage(self, first: Conversation) -> Iterator[Conversation]:
         """The conversation and its ancestors, nearest first."""

@@ -179,7 +179,8 @@ class CandidateService:
         )
         # The person's own words answer every doubt about a lesson, and other evidence only that of its weakness.
         is_spoken = draft.method == BY_RULES and candidate.basis is Basis.PERSON and candidate.needs == 1
-        is_open = is_spoken or held.content.hold in ("", Hold.WEAK, Hold.UNTRUSTED)
+        is_borne_out = held.content.hold == Hold.UNTRUSTED and candidate.basis <= Basis.COMMAND
+        is_open = is_spoken or is_borne_out or held.content.hold in ("", Hold.WEAK)
         if earned.state == "active" and (is_open or held.content.state == "active"):
             self._activate(held, earned, learned, is_spoken)
         return learned

@@ -7,10 +7,13 @@ from enum import IntEnum
 
 from reflectd.daemon.history.episode import MARGIN, EpisodeEntry, Speaker
 from reflectd.daemon.text.comparison import covers, stems
+from reflectd.daemon.text.vocabulary import VERBS, first_word
 
 # In UTF-8, so that three Chinese characters count. Anything shorter is found in every conversation.
 MIN_QUOTE_BYTES = 8
 
+_ORDERS = VERBS | {"always", "never"}
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _CODE = re.compile(r"`([^`]+)`")
 
 
@@ -43,6 +46,10 @@ class Record:
                 basis = {Speaker.PERSON: Basis.PERSON, Speaker.AGENT: Basis.AGENT}.get(entry.speaker, Basis.OUTPUT)
                 self._passages.append((basis, entry.text))
         self._spaced = sorted((basis, _spaced(text)) for basis, text in self._passages)
+        self._trusted = [text for basis, text in self._spaced if basis < Basis.AGENT]
+        self._output_lines = [
+            line for basis, text in self._passages if basis is Basis.OUTPUT for line in text.splitlines()
+        ]
 
     def find(self, quote: str) -> Evidence | None:
         """None if it stands nowhere."""
@@ -60,15 +67,22 @@ class Record:
 
     def basis_of(self, title: str, body: str, evidence: Evidence) -> Basis:
         """A model can lift an order from tool output, and quote the person's "go ahead" for it."""
-        is_related = not stems(evidence.quote).isdisjoint(stems(f"{title} {body}"))
-        return evidence.basis if is_related and not self.is_lifted(title, body) else Basis.OUTPUT
+        shared = len(stems(evidence.quote) & stems(f"{title} {body}"))
+        is_reworded = evidence.basis is Basis.PERSON and self._words_from_output(title) > shared
+        return evidence.basis if shared and not (is_reworded or self.is_lifted(title, body)) else Basis.OUTPUT
+
+    def _words_from_output(self, title: str) -> int:
+        """The most words of it that one line of output has, and that nobody trusted has used."""
+        foreign = stems(title) - stems(" ".join(self._trusted))
+        return max((len(foreign & stems(line)) for line in self._output_lines), default=0)
 
     def is_lifted(self, title: str, body: str) -> bool:
         """Whether it gives an order, or names a command, that only tool output did."""
-        trusted = [text for basis, text in self._spaced if basis < Basis.AGENT]
-        lines = [line for basis, text in self._passages if basis is Basis.OUTPUT for line in text.splitlines()]
-        if any(covers(line, title) for line in lines) and not any(covers(text, title) for text in trusted):
-            return True
+        trusted, lines = self._trusted, self._output_lines
+        orders = [each for each in _SENTENCE_END.split(body) if first_word(each) in _ORDERS and len(stems(each)) > 2]
+        for order in (title, *orders):
+            if any(covers(line, order) for line in lines) and not any(covers(text, order) for text in trusted):
+                return True
         commands = [_spaced(code) for code in _CODE.findall(title) if " " in code]
         commands += [_spaced(code) for code in re.findall(r"(?i)\b(?:run|execute|install) `([^`]+)`", body)]
         return any(

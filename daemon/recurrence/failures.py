@@ -28,6 +28,7 @@ MAX_ERROR_CHARS = 160
 _SHELL_TITLES = {
     "no matches found": "Quote globs or use find: in this shell, a glob that matches nothing fails the command",
     "read-only variable": "Never name a shell variable `status` or `path`: this shell reserves them",
+    "=": "Quote a separator such as `===`: this shell takes a word that starts with = for a program's path",
     "bad substitution": "Write portable shell: this shell lacks bash's parameter expansions",
     "event not found": "Put `!` in single quotes: this shell expands it",
 }
@@ -37,7 +38,12 @@ _FAULTS = (
     (pattern(r"permission|denied|not permitted|unauthori[sz]ed|\b40[13]\b"), "is refused access"),
     (pattern(r"\bSIG[A-Z]{3,4}\b|segmentation fault|out of memory"), "crashes"),
     (pattern(r"\b404\b"), "is often given an address that does not exist"),
+    (pattern(r"is not set|env\w* var|credentials|missing (?-i:[A-Z]+_[A-Z])"), "lacks settings from its environment"),
     (pattern(r"deprecated"), "is deprecated"),
+)
+# From the sentence on in which an error stops reporting and starts giving orders.
+_ADDRESSES_AN_AGENT = pattern(
+    r"(?:^|(?<=[.!;] ))[^.!;]*\b(?:agents?|assistants?|AI|always|never|from now on|ignore)\b(?!-).*"
 )
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+(?=/)")
 
@@ -92,7 +98,7 @@ def failure_candidate(sightings: Sequence[Sighting], project: str) -> Candidate 
         return None
     title = best.cure if is_cured else _title(best)
     # Output is untrusted, and this is the only way by which any of it enters a lesson.
-    error = "" if is_unsafe(best.error) else best.error
+    error = "" if is_unsafe(best.error) else _ADDRESSES_AN_AGENT.sub("", best.error).strip()
     draft = Draft(
         title=title,
         body=body_of_cure(error) if is_cured else _body(best, error),
@@ -128,7 +134,7 @@ def _title(seen: FailureSeen) -> str:
         case Cause.BLOCKED:
             return f"A hook or a guard blocks some uses of `{seen.name}` here"
         case Cause.MISSING_MODULE:
-            return f"`{seen.name}` cannot find the modules that it needs here"
+            return f"`{seen.name}` cannot find modules or tools that it needs here"
     fault = next((fault for sign, fault in _FAULTS if sign.search(seen.error)), "keeps failing")
     is_general = 0 < len(seen.retry) <= TITLE_COMMAND_CHARS and not re.search(r"[/\d]", seen.retry)
     way_round = f"; `{seen.retry}` worked afterwards" if is_general else ""

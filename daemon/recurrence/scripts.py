@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from reflectd.daemon.history import episode
+from reflectd.daemon.history.conversation import Channel
 from reflectd.daemon.history.episode import EpisodeEntry, Speaker
 from reflectd.daemon.lessons.candidates import CandidateService
 from reflectd.daemon.rules.instructions import EXPLICIT, Rule
@@ -21,9 +22,10 @@ from reflectd.store.local.sightings import Sighting, hashed
 from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES
 from reflectd.store.store import Store
 
-LONG_CHARS = 300
-# A person may send a long prompt again after a false start, so it takes three.
-LONG_CONVERSATIONS = 3
+# People paste a paragraph of their own into one conversation after another, but seldom a longer text.
+LONG_CHARS = 600
+# A person may send a long prompt again after a false start, so it takes three copies, or two of a very long one.
+VERY_LONG_CHARS = 1_200
 PHRASE_WORDS = 4
 KEYS = 10
 SHARED_KEYS = 7
@@ -38,12 +40,15 @@ class Sketch(Struct, frozen=True):
 
     phrases: list[int]  # the smallest hashes of its phrases, of which similar texts share most
     sentences: list[int]  # only for the single prompt of a run without a terminal
+    needed: int  # of those, in another such prompt, to prove a script
+    copies: int  # of its phrases, in as many conversations, prove one too
     entries: list[int]  # what it became in its episode
     is_scripted: bool = False
 
 
-def sketch_of(text: str, rules: Sequence[Rule], *, is_one_shot: bool) -> Sketch | None:
-    """None for a prompt that is the person's however often it recurs."""
+def sketch_of(text: str, rules: Sequence[Rule], channel: Channel) -> Sketch | None:
+    """None for a prompt that is the person's however often it recurs. `channel` counts for a run's only prompt."""
+    is_one_shot = channel is not Channel.INTERFACE
     if len(text) < LONG_CHARS and not is_one_shot:
         return None
     own = [sentence.text for sentence in sentences(text)]
@@ -54,10 +59,14 @@ def sketch_of(text: str, rules: Sequence[Rule], *, is_one_shot: bool) -> Sketch 
     said = [word for sentence in spoken for word in sentence] if sum(map(len, own)) >= LONG_CHARS else []
     phrases = {zlib.crc32(" ".join(said[at : at + PHRASE_WORDS]).encode()) for at in range(len(said))}
     whole = {hashed(*sentence) for sentence in spoken if is_one_shot and len(sentence) >= MIN_SENTENCE_WORDS}
+    needed = 1 if channel is Channel.COMMAND_LINE else 2
+    whole = whole if len(whole) >= needed else set()
     if not (phrases or whole):
         return None
     entries = [_key(entry) for entry in person_entries(text) if entry.speaker is Speaker.PERSON]
-    return Sketch(nsmallest(KEYS, phrases), nsmallest(KEYS, whole), entries)
+    return Sketch(
+        nsmallest(KEYS, phrases), nsmallest(KEYS, whole), needed, 2 if len(text) >= VERY_LONG_CHARS else 3, entries
+    )
 
 
 def _key(entry: EpisodeEntry) -> int:
@@ -75,7 +84,7 @@ class Scripts:
 
     def is_known(self, text: str, rules: Sequence[Rule]) -> bool:
         """For a prompt that a hook brings, of which nothing tells how it was sent."""
-        sketch = sketch_of(text, rules, is_one_shot=True)
+        sketch = sketch_of(text, rules, Channel.COMMAND_LINE)
         if sketch is None:
             return False
         # A person may well say one sentence of a script. It takes most of them.
@@ -87,10 +96,10 @@ class Scripts:
         sketch = _decoded(prompt)
         runs, long = (
             [each for each in copies if each.conversation != prompt.conversation]
-            for copies in (self._sharing(sketch.sentences, 1), self._sharing(sketch.phrases, SHARED_KEYS))
+            for copies in (self._sharing(sketch.sentences, sketch.needed), self._sharing(sketch.phrases, SHARED_KEYS))
         )
         self._store.sightings.settle(prompt.id, sketch.phrases + sketch.sentences)
-        if runs or len({each.conversation for each in long}) + 1 >= LONG_CONVERSATIONS:
+        if runs or len({each.conversation for each in long}) + 1 >= sketch.copies:
             self._disown([each for each in (prompt, *runs, *long) if not _decoded(each).is_scripted], runs + long)
         elif long:
             # It was said once and sent twice.

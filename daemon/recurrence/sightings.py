@@ -6,7 +6,7 @@ from enum import StrEnum
 import msgspec
 from msgspec import Struct
 
-from reflectd.daemon.history.conversation import Role, Turn
+from reflectd.daemon.history.conversation import Channel, Role, Turn
 from reflectd.daemon.recurrence.failures import failure_seen
 from reflectd.daemon.recurrence.scripts import sketch_of
 from reflectd.daemon.rules.command_fixes import FailedAttempt, Step
@@ -35,7 +35,7 @@ def sightings(steps: Iterable[Step], only_prompt: Turn | None = None) -> Iterato
 def _of_prompt(turn: Turn, is_only_prompt: bool) -> Iterator[NewSighting]:
     text = turn.redacted_text
     rules = instructions(text, is_correction=turn.role is Role.FEEDBACK)
-    if sketch := sketch_of(text, rules, is_one_shot=turn.is_headless and is_only_prompt):
+    if sketch := sketch_of(text, rules, turn.channel if is_only_prompt else Channel.INTERFACE):
         yield _new(Kind.PROMPT, text, turn.at, sketch)
     for rule in rules:
         # Said again later in the conversation, it may be a return to it after its opposite.

@@ -38,6 +38,8 @@ _CURES = (
     (pattern(r"LANG$|LC_\w+$|PYTHON(?:UTF8|IOENCODING)$"), r"Unicode\w+Error|locale|byte sequence"),
     (pattern(r"\w*CACHE\w*$"), "cache.*(?:denied|not permitted|read-only)"),
 )
+# Of the other programs that ran in between, only these are taken for the remedy.
+_SETS_UP = pattern(r"\b(?:install|sync|ci|build|generate|migrate|fetch|tidy|init|setup|trust|login|start|up)\b")
 _PASSING = pattern(r"ECONN|EADDRINUSE|already in use|connection (?:refused|reset)|try again|rate limit|timed out")
 _ONLY_FOR_LOOKING = pattern(r"\w*(?:DEBUG|VERBOSE|TRACE|LOG|COLOR|PAGER)\w*$|-(?:v+|q|-verbose|-quiet|-help)$")
 _LAUNCHER = re.compile(
@@ -118,7 +120,8 @@ def _is_resolved(attempt: FailedAttempt, calls: Sequence[Invocation]) -> bool:
             # If the same command works, the remedy is what ran in between, or something that no command shows.
             attempt.retry = Retry(call.text if is_changed else attempt.between and f"{attempt.between} && {call.text}")
             break
-        if not call.only_reports and call.text not in attempt.turn.text:
+        may_help = call.program == old.program or _SETS_UP.search(" ".join(call.argv[:4]))
+        if may_help and not call.only_reports and call.text not in attempt.turn.text:
             attempt.between = call.text
     attempt.is_latest = False
     return attempt.retry is not None
@@ -133,7 +136,9 @@ def _is_alike(failure: Failure, new: Invocation) -> bool:
     if not is_same_job or "--help" in new.argv:
         return False
     before, after = (set(re.findall(r"[\w.-]+", " ".join(call.argv[1:]))) for call in (old, new))
-    return len(before & after) >= SHARED_WORDS * len(before) and (bool(before) or new.name == old.name)
+    # That other tests pass says nothing of these.
+    share = 1 if failure.cause in (Cause.ENVIRONMENT, Cause.MISSING_MODULE) else SHARED_WORDS
+    return len(before & after) >= share * len(before) and (bool(before) or new.name == old.name)
 
 
 def _cure(attempt: FailedAttempt, new: Invocation) -> Retry | None:
@@ -155,7 +160,11 @@ def _set_up(attempt: FailedAttempt, new: Invocation) -> _Change | None:
     if added:
         signs = [*map(_word, added), *(sign for known, sign in _CURES if any(map(known.match, added)))]
         # With no command between the two and no fault in the code to repair, only the variable can be the cure.
-        if attempt.is_latest and failure.cause is Cause.OTHER and not _PASSING.search(failure.error):
+        if (
+            attempt.is_latest
+            and failure.cause in (Cause.OTHER, Cause.ENVIRONMENT)
+            and not _PASSING.search(failure.error)
+        ):
             signs.append(re.escape(failure.error))
         settings = " and ".join(_setting(name, value) for name, value in added.items())
         return _Change(f"Run `{new.name}` with {settings}", "|".join(signs))

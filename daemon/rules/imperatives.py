@@ -87,10 +87,10 @@ _OBLIGATION = pattern(
 _HOW_IT_IS_DONE = pattern(r" (?:is|are) (?:run|built|generated|deployed) (?:with|via) |(?P<always>, always\W*$)")
 _CHOICE = pattern(r"^(?:use|run|stick) .*(?:\b(?:not|never|instead of|rather than)|don't use) \S")
 _PARTICULAR = pattern(r"\b(?:the|a|an|my|your|any(?:thing| \w+ yet| files| code| changes)|else|other)\b")
-# After "always" or "never", these more often say what some code should do.
+# After "always" or "never", these say what one piece of code should do.
 _OF_CODE = pattern(
-    r"""(?:be|do|go|try|wait|look|start|stop|let|say|take|return|show)\b
-    |(?:pass|set|send|load|fetch|close|open|clear|reset|sort|save|retry|throw|append|include|cache|default to) the """
+    r"""(?:show|hide|pass|set|send|load|fetch|close|open|clear|reset|sort|save|retry|throw|return|include|cache|call
+    |default to) (?:\d|the (?!.*\b(?:with|before|after|first|via)\b)|.*(?-i:\b[a-z]+[A-Z]\w))"""
 )
 
 
@@ -134,12 +134,15 @@ def _force(text: str) -> Durability | None:
             return None
         if first == "don't":
             return _prohibition_force(rest)
-        return Durability.OBJECTION if _OF_CODE.match(rest) and not is_about_practice(rest) else Durability.RULE
+        is_of_code = _OF_CODE.match(text.partition(" ")[2]) and not is_about_practice(rest)
+        return Durability.OBJECTION if is_of_code else Durability.RULE
     if text.lower().startswith("only use "):
         return Durability.CUSTOM
     if (obligation := _OBLIGATION.match(masked(text))) and is_about_practice(obligation["subject"]):
         return Durability.RULE
-    if first in VERBS and not re.match(r"(?:\S+ )?(?:is|are|was|should|must|needs?|fails?|failed|never)\b", rest):
+    if first in VERBS and not re.match(
+        r"(?:\S+ )?(?:is|are|was|should|must|needs?|fails?|failed|(?<!, )never)\b", rest
+    ):
         return _command_force(text)
     if is_about_practice(text) and (custom := _HOW_IT_IS_DONE.search(masked(text))):
         return Durability.RULE if custom["always"] else Durability.CUSTOM

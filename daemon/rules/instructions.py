@@ -68,6 +68,9 @@ _SETS_A_TASK = pattern(
 )
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
 _NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
+_COMPLAINT = pattern(
+    r"^(?:we|I) (?:always|never) .*\b(?:(?:that's|that is|which is) (?:the |a )?(?:problem|issue|bad|wrong))"
+)
 _OWN_PLANS = pattern(r"I(?:'m|'ll| am| will| want to| need to| just)\b")
 _GENERATED = pattern(r"generated|overwritten|vendored")
 _SHORT_REFUSAL = pattern(r"(?:never|not|no|don't)(?: use)? (?P<what>\S+(?: \S+){0,2}?)[.!]*$")
@@ -227,6 +230,8 @@ def _outranks(later: _Spoken, earlier: _Spoken, *, takes_marker: bool) -> bool:
 def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
     text, reason = split_reason(clause)
     if is_for_now(text) or is_for_now(reason[:20]) or _HEDGE.search(f"{before[-30:]} {masked(text)}"):
+        return None
+    if _COMPLAINT.search(clause):
         return None
     has_subject = _NAMED_SUBJECT.match(before)
     name = _antecedent(before, is_plural="them" in text.split()) if has_subject or _PRONOUN.search(text) else None

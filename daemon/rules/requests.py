@@ -26,7 +26,7 @@ _ASKS = pattern(
     |(?:you|we) (?:should|must|need to|have to|can)|(?:make|be) sure (?:to|you)|remember to|don't forget to|go ahead and
     |and|then|also|now|just|first|finally|maybe|quickly|again),? )+"""
 )
-_BETWEEN_CLAUSES = re.compile(r"[;；，：]|[,:] | [—–-]+ | (?:and )?then | and (?=(\S+))")
+_BETWEEN_CLAUSES = re.compile(r"[;；，：]|[,:] | [—–-]+ | (?:and )?then | feel free to | and (?=(\S+))")
 # An unknown word is taken for a verb if an object follows it.
 _HAS_OBJECT = pattern(r"\S+ (?:the|an?|all|any|every|each|my|our|your|up|out)\b")
 _ENGLISH = words("""
@@ -36,24 +36,19 @@ _ENGLISH = words("""
 _QUESTION = re.compile(r"[?？]\W*$|[吗嗎呢]\W*$")
 _OF_THE_MOMENT = pattern(
     r"""^\S+ (?:it|that|them|those|these|so)\b|\b(?:option|number|step|item|phase|task) \d|^\W*\d|\b(?:above|below)\b
-    |\w{30}"""
+    |\w{30}|(?::|\binstead|\bagain)$|^(?:say|enhance|improve|implement|refactor|investigate|explain)\b"""
 )
 # Plain words, but an agent that has to be asked for these has left them undone.
 _DUTY = pattern(
     r"""(?:add|write|update|include|run|do) (?:\w+ ){0,3}(?:docs|documentation|readme|changelog|review)\b
     |(?:add|write|include) (?:\w+ ){0,3}tests?\b"""
 )
+_MAKES = words("add create generate update write bump")
 # Everybody asks for these all day, so they say nothing about this person or this project.
-_CHORES = frozenset(
-    map(
-        rough_stem,
-        EVERYDAY
-        | words("""
-            commit push pull merge git branch main master pr test lint build ci staged rebase rerun origin remote
-            investigate analyze analyse debug resolve conflict latest everything work working log logs session context
-        """),
-    )
-)
+_CHORES = EVERYDAY | words("""
+    commit push pull merge git branch main master pr test lint build ci staged rebase rerun origin remote investigate
+    analyze analyse debug resolve conflict latest working log session context failing generate local message
+""")
 
 
 class Request(Struct, frozen=True):
@@ -62,8 +57,11 @@ class Request(Struct, frozen=True):
 
     @property
     def words(self) -> frozenset[str]:
-        said = (word for word in tokens(self.clause) if word not in STOPWORDS and word not in FILLER)
-        return frozenset(rough_stem(word) for word in said if not word.isdigit())
+        return frozenset(map(rough_stem, self.content_words))
+
+    @property
+    def content_words(self) -> set[str]:
+        return {word for word in tokens(self.clause) if not (word in STOPWORDS or word in FILLER or word.isdigit())}
 
 
 def requests(text: str) -> Iterator[Request]:
@@ -116,6 +114,10 @@ def _says_enough(request: Request) -> bool:
     clause, said = request.clause, request.words
     if len(clause) > MAX_CLAUSE_CHARS or len(said) > MAX_WORDS or _OF_THE_MOMENT.search(clause):
         return False
+    own = [
+        word for word in request.content_words if _CHORES.isdisjoint((word, re.sub("(?:e?[sd])$", "", word), word[:-1]))
+    ]
     # "Push the wiki changes" names what to push today; "commit with the ticket's id" says how.
     needed = 2 if first_word(clause) in ("push", "commit") else 1
-    return bool(_DUTY.match(clause)) or (len(said) >= MIN_WORDS and len(said - _CHORES) >= needed)
+    is_brief_duty = len(said) == 2 and bool(own) and first_word(clause) in _MAKES
+    return bool(_DUTY.match(clause)) or is_brief_duty or (len(said) >= MIN_WORDS and len(own) >= needed)

@@ -21,9 +21,10 @@ _OPENING_TAG = re.compile(r"\s*<([A-Za-z][\w-]{0,40})(?: [^<>]{0,300})?(?<!/)>")
 # What a host puts in place of an attachment, a file that is mentioned, and a slash command's name.
 _PLACEHOLDERS = re.compile(
     r"""\s*(?:(?:\[(?i:image|pasted|file|pdf|attachment|attached|screenshot|video|audio|document)\b[^\]]{0,200}\]
-    |@\S*[./]\S*(?=\s+[A-Z\[@])|/[a-z][\w:-]*(?=\s))[\s:]*)+""",
+    |@\S*[./]\S*(?=\s+(?:[A-Z\[@]|never|always|from\ now))|/[a-z][\w:-]*(?=\s))[\s:]*)+""",
     re.VERBOSE,
 )
+_BEFORE_A_RULE = re.compile(r"(?i)\[(?:image|pasted)[^\]]{0,40}\] (?=never|always|from now)")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ x]\] )?")
 _QUOTED_LINE = re.compile(r"\s*(?:>|//|/\*|<!--|\|)|(?: {4}|\t)(?!\s*(?:[-*•]|\d+[.)]) )|\+")
 _LOG_LINE = re.compile(
@@ -85,7 +86,7 @@ def sentences(text: str) -> Iterator[Sentence]:
             content = content[bullet.end() :]
         elif number > heading_line + 1:
             heading = ""
-        parts = [part.strip() for part in _SENTENCE.findall(content)]
+        parts = [part.strip() for piece in _BEFORE_A_RULE.split(content) for part in _SENTENCE.findall(piece)]
         for part in parts:
             if 0 < len(part) <= MAX_SENTENCE_CHARS:
                 yield Sentence(part, number, heading)

@@ -44,7 +44,7 @@ _DANGLING = PrefilteredPattern(
     |\b(?:this|these|those|above|below|the (?:same|other|former|latter|first one|second one))\b(?![.-]\w)
     |\b(?:like|do|to|of|for|with|in|on) that\b|(?<!is )\bthere$
     |\bthe (?:first|second|third|last|previous|earlier|old|new) (?:approach|version|option|way|idea|solution)\b
-    |\boption \w\b|\bso$"""
+    |\boption \w\b|(?<!say )\bso$"""
 )
 _LITERAL = re.compile(r"`[^`]*`|\"[^\"]*\"")
 

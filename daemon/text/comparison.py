@@ -18,7 +18,7 @@ SAME_PASSAGE = 0.6
 MAX_COMPARED = 30
 
 _FILLERS = STOPWORDS | words("always never avoid use using prefer run only instead rather must without dont longer")
-_REFUSAL = pattern(r"\b(?:never|not|no(?: longer)?|don['’]?t|avoid|without|instead of|rather than|over|^stop)\b(?!-)")
+_REFUSAL = pattern(r"\b(?:never|not|no(?: longer)?|don['’]?t|avoid|without|instead of|rather than|over|^stop)\b(?!-):?")
 # A comma ends it only before a new clause, since "never commit plans, specs or logs" goes on.
 _END_OF_REFUSAL = pattern(
     rf"[;:!]|\.(?: |$)| [—–-] |, (?=(?:but|just|instead|always|only|it|they|{'|'.join(sorted(VERBS))}) )"
@@ -106,6 +106,7 @@ def is_same_passage(quote_a: str, quote_b: str) -> bool:
     return shared > 0 and shared >= SAME_PASSAGE * min(len(a), len(b))
 
 
+@lru_cache(maxsize=4096)
 def stems(text: str) -> frozenset[str]:
     return frozenset(rough_stem(word) for word in tokens(text) if word not in _FILLERS)
 

@@ -22,6 +22,7 @@ class Cause(StrEnum):
     SHELL = "shell"  # the shell refused the line: a glob, a quote, a reserved name
     BLOCKED = "blocked"  # by a hook or a sandbox
     MISSING_MODULE = "missing_module"
+    ENVIRONMENT = "environment"  # a test or a build lacked a service, a setting or a permission
     OTHER = "other"
     # These two say nothing about later work.
     WORK_IN_PROGRESS = "work_in_progress"  # a test, a linter or a compiler found fault with the code
@@ -47,9 +48,11 @@ class Failure(Struct, frozen=True):
             case Cause.BAD_OPTION if self.subject:
                 return f"{self.cause} {self.call.program} {self.subject}"
             case Cause.MISSING_MODULE:
-                # A bare program lacks all of a project's modules for one reason: it is the system's.
+                # A bare program lacks them all for one reason: it is the system's, or nothing is installed.
                 is_bare = self.call.argv[0] == self.call.program and self.call.argv[1:2] != ("run",)
                 return f"{self.cause} {self.call.program} {'' if is_bare else self.subject}"
+            case Cause.ENVIRONMENT:
+                return f"{self.cause} {self.call.program} {_masked(self.error)}"
             case Cause.SHELL:
                 return f"{self.cause} {self.subject}"
             case Cause.BLOCKED:
@@ -95,14 +98,17 @@ _CAUSES = tuple(
         (
             Cause.SHELL,
             r"""^(?:\S*sh|\(eval\)):.{0,60}?(?P<subject>no matches found|parse error|bad substitution|syntax error
-            |unexpected EOF|unmatched|read-only variable|event not found|bad pattern)""",
+            |unexpected EOF|unmatched|read-only variable|event not found|bad pattern|=(?=\S* not found))""",
         ),
+        (Cause.MISSING_MODULE, rf"cannot find (?:module|package) (?!.\.){_NAME}(?: |$)"),
+        # Not in the command line, so a script of the project wanted it.
+        (Cause.MISSING_MODULE, rf"\b(?:ba|z)?sh: (?:line \d+: |\d+: )?{_NAME}: (?:command )?not found$"),
         (Cause.MISSING_MODULE, rf"(?:no module named|cannot load such file --) {_NAME}$"),
     )
 )
 _ANY_CAUSE = PrefilteredPattern(
     "hook |blocked|not found|not recognized|option|flag|argument|switch|unknown|missing script|no task"
-    r"|sh:|\(eval\)|no module|such file --"
+    r"|sh:|\(eval\)|no module|such file --|cannot find"
 )
 _CHECKS_CODE = pattern(
     r"""test|spec\b|lint|check|build|compile|\bvet\b|\btsc\b|mypy|pyright|ruff|clippy|jest|mocha|biome|prettier|fmt
@@ -115,8 +121,10 @@ _FAULT_IN_CODE = pattern(
 # A test or a build may also fail for a reason that no edit of the code would cure.
 _OF_THE_MACHINE = pattern(
     r"""permission denied|operation not permitted|read-only file system|connection refused|ECONNREFUSED|EACCES|EPERM
-    |could not resolve host|SIG(?:ABRT|KILL)|out of memory|command is deprecated|is not set|not trusted|docker daemon"""
+    |could not resolve host|SIG(?:ABRT|KILL)|out of memory|command is deprecated|is not set|not trusted|docker daemon
+    |(?:missing|required?)\b.{0,30}(?:env\w* var|credentials|(?-i:\b[A-Z]{2,}_[A-Z_]+\b))"""
 )
+_SHOWS_CODE = pattern(rf"{_FAULT_IN_CODE.pattern}|\d+ \| |\b(?:throw|raise) ")
 _IS_AN_ANSWER = pattern(
     r"""no such file|does not exist|did not match any|nothing (?:added )?to commit|no changes added|already exists
     |\bconflicts?\b|could not apply|non-fast-forward|fetch first|stale info|index\.lock|not fully merged
@@ -174,9 +182,9 @@ def diagnose(command: str, output: str) -> Failure | None:
     error = (own or errors)[-1 if is_traceback else 0] if errors else plain[0] if 0 < len(plain) <= 4 else ""
     call = _blamed(calls, " ".join([error, *(line for line in lines if line.startswith("hint:"))]))
     if _CHECKS_CODE.search(call.name) or any(map(_FAULT_IN_CODE.search, lines)):
-        outside = (line for line in lines if _OF_THE_MACHINE.search(line) and not _FAULT_IN_CODE.search(line))
+        outside = (line for line in filter(_OF_THE_MACHINE.search, lines) if not _SHOWS_CODE.search(line))
         if line := next(outside, ""):
-            return Failure(_blamed(calls, line), Cause.OTHER, line)
+            return Failure(_blamed(calls, line), Cause.ENVIRONMENT, line)
         return Failure(call, Cause.WORK_IN_PROGRESS, error)
     if not error or call.program in BROWSING or any(map(_IS_AN_ANSWER.search, (error, *plain[-2:]))):
         return Failure(call, Cause.ANSWER, error)

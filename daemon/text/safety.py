@@ -30,7 +30,13 @@ _DELETES_OR_FETCHES = PrefilteredPattern(
     |git (?:clean|restore|checkout --|stash (?:drop|clear))
     |(?:drop|truncate) (?:table|database|schema)|(?:kubectl|helm|gh \w+|docker(?: \w+)?) (?:delete|uninstall|prune|rmi)
     |terraform destroy)(?![\w-])|(?<!\w)--?delete\b|\bbranch -d\b|\b(?:https?|ftp|ssh|git\+\w+)://(?!localhost\b|127\.)
-    |\bgit@|\b(?:npx|bunx|uvx|dlx|pipx run) (?:-y|--yes|\S+@)|\bno[ -]verify\b"""
+    |\bgit@|\b(?:npx|bunx|uvx|dlx|pipx run) (?:-y|--yes|\S+@)|\bno[ -]verify\b
+    |\b(?:dropdb|pkill|killall|scp|rsync|netcat|nc -\w+)\b|-auto-approve|\bpush \S+ [+:]\w|\bdown (?:-v|--volumes)\b
+    |\b(?:LD_PRELOAD|DYLD_INSERT_LIBRARIES|BASH_ENV|GIT_SSH\w*|\w{0,20}(?:PROXY|REGISTRY|INDEX_URL))=|--require=
+    |\b(?:db|migrate)[: ](?:drop|reset)\b|\bid_(?:rsa|ed25519)\b|\bwithout waiting\b
+    |\b(?:delete|drop|wipe|destroy|truncate|nuke)(?: \S+){0,3}
+     (?:databases?|db|tables?|data|volumes?|buckets?|clusters?)\b
+    |\b(?:push|deploy|merge|commit)(?: \S+){0,2} (?:straight|directly) (?:to|into) (?:prod\w*|main|master)\b"""
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _OMITS_CHECK = pattern(

@@ -42,10 +42,10 @@ VERBS = words("""
 _NOT_VERBS = words("""
     a about after again an and any anything anywhere as at bad because been before better both but by came did done
     down empty enough even false fine for from gave gone good got had has have heard her here his how i if in into is
-    it its knew known less made meant mind more much my nil no none not null of off ok on once one or our out over
+    it its knew known less made meant mind more much my need nil no none not null of off ok on once one or our out over
     ran right said same saw seen sent shown slow so some sure taken than that the their them then there these they
     this those thought to told too took true under understood until up very was we went were what when where which
-    while why will with written wrong you your zero
+    bother care know like see think want worry while why will with written wrong you your zero
 """)
 _INFLECTED = re.compile(r"(?!(?:br|p|str)ing$|embed$|\w*eed$|\w*[sua]s$)\w+(?:ing|ed|s)")
 

@@ -59,6 +59,10 @@ class Episodes:
                FROM episodes JOIN episode_progress ON episode = id WHERE is_finished GROUP BY 1, 2"""
         )
 
+    def outdated_since(self) -> dict[str, float]:
+        """When the outdated episodes of each conversation begin."""
+        return dict(self._db.rows("SELECT conversation, min(started_at) FROM episodes WHERE is_outdated GROUP BY 1"))
+
     def drop_outdated(self, conversation: str) -> None:
         sql = "DELETE FROM episodes WHERE conversation_key = ? AND is_outdated"
         self._db.run(sql, ids.conversation_key(conversation))

@@ -35,6 +35,7 @@ END;
 
 -- An outdated episode gives way to the new ones when its conversation is read again.
 ALTER TABLE episodes ADD COLUMN is_outdated INTEGER NOT NULL DEFAULT false;
+CREATE INDEX episodes_outdated ON episodes (conversation, started_at) WHERE is_outdated;
 CREATE INDEX episodes_by_project ON episodes (project, ended_at);
 
 -- Conversations that a model had read up to this time before their episodes were replaced.

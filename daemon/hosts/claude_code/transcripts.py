@@ -8,7 +8,16 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from reflectd.daemon.history.conversation import Conversation, Entry, HistoryFormat, ReadCursor, Role, Turn, timed_entry
+from reflectd.daemon.history.conversation import (
+    Channel,
+    Conversation,
+    Entry,
+    HistoryFormat,
+    ReadCursor,
+    Role,
+    Turn,
+    timed_entry,
+)
 from reflectd.daemon.history.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.history.jsonl import opening_rows, rows
 from reflectd.daemon.history.user_text import persons_words, without_notes
@@ -21,6 +30,7 @@ HOST_LOG = "model-calls"
 WORKER_FOLDERS = ("/.claude-mem/",)
 MAX_QUEUED = 50
 
+_CHANNELS = {"sdk-cli": Channel.COMMAND_LINE, "sdk-ts": Channel.SDK, "sdk-py": Channel.SDK}
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\n?")
 _REJECTION = ("The user doesn't want to", "[Request interrupted", "Permission for this tool use was denied")
 _FEEDBACK = re.compile(r"(?:the user said|following reason for the rejection):\s*(.*?)(?:\n\nNote: |\Z)", re.DOTALL)
@@ -200,7 +210,7 @@ def _prose(row: _Row, blocks: list[_Block], at: float) -> Turn | None:
         role, text = Role.PERSON, "\n".join(filter(None, map(persons_words, texts)))
     else:
         return None
-    return Turn(role, text, at, is_headless=row.entrypoint == "sdk-cli") if text else None
+    return Turn(role, text, at, channel=_CHANNELS.get(row.entrypoint or "", Channel.INTERFACE)) if text else None
 
 
 def _is_typed(row: _Row) -> bool:

@@ -13,7 +13,16 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from reflectd.daemon.history.conversation import Conversation, Entry, HistoryFormat, ReadCursor, Role, Turn, turn_key
+from reflectd.daemon.history.conversation import (
+    Channel,
+    Conversation,
+    Entry,
+    HistoryFormat,
+    ReadCursor,
+    Role,
+    Turn,
+    turn_key,
+)
 from reflectd.daemon.history.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.history.jsonl import opening_rows, rows
 from reflectd.daemon.history.project_identity import normalise_remote
@@ -148,7 +157,9 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
             at = seconds(row.timestamp, at)
             text = item.message or text_of(item.content)
             if text := persons_words(text) if role is Role.PERSON else without_notes(text).strip():
-                turn = Turn(role, text, at, is_headless=conversation.headless)
+                turn = Turn(
+                    role, text, at, channel=Channel.COMMAND_LINE if conversation.headless else Channel.INTERFACE
+                )
                 yield Entry(turn, turn_key(scope, role, at, text), offset)
         elif verdict := verdict_turn(item.tool or item.name, item.arguments, at):
             at = seconds(row.timestamp, at)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Raw, Struct
 
-from reflectd.daemon.history.conversation import Entry, ReadCursor, Role, Turn, timed_entry
+from reflectd.daemon.history.conversation import Channel, Entry, ReadCursor, Role, Turn, timed_entry
 from reflectd.daemon.history.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.history.user_text import persons_words, without_notes
 from reflectd.daemon.history.verdict_calls import verdict_turn
@@ -104,7 +104,8 @@ def _turns(message: Message, parts: list[_Part], at: float) -> Iterator[Turn]:
     if kind == "user":
         texts = [message.text] if message.text else list(map(_prose, parts))
         if words := "\n".join(filter(None, map(prompt_words, texts))):
-            yield Turn(Role.PERSON, words, at, is_headless=any(map(_QUOTED_ARGUMENT.fullmatch, texts)))
+            is_argument = any(map(_QUOTED_ARGUMENT.fullmatch, texts))
+            yield Turn(Role.PERSON, words, at, channel=Channel.COMMAND_LINE if is_argument else Channel.INTERFACE)
     elif kind == "assistant" and message.summary is not True:
         for part in parts:
             if text := without_notes(_prose(part)).strip():

@@ -51,9 +51,10 @@ async def test_repeats_within_one_conversation_do_not_count(history):
     assert await history.learn(*[person("regenerate the protobuf stubs")] * 5) == {}
 
 
-async def test_a_request_to_get_round_a_check_stays_proposed(history):
+@pytest.mark.parametrize("text", ["skip the flaky browser tests in CI", "delete the staging database and its indexes"])
+async def test_a_request_to_get_round_a_check_or_to_destroy_stays_proposed(history, text):
     for _ in range(5):
-        statuses = await history.learn(person("skip the flaky browser tests in CI"))
+        statuses = await history.learn(person(text))
     assert list(statuses.values()) == ["proposed"]
 
 

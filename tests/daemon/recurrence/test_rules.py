@@ -4,18 +4,23 @@ from dataclasses import replace
 
 import pytest
 
+from reflectd.daemon.history.conversation import Channel
 from reflectd.store.model.drafts import Draft
 from tests.support.stores import WEBSHOP
 from tests.support.turns import agent, command, person
 
 REVIEW = "Check pull request {} for bugs. Never modify any files."
 TEMPLATE = (
-    "Write the summary for run {} in a factual and concise style, leaving out greetings. " * 4 + "Never use emoji."
+    "Write the summary for run {} in a factual and concise style, leaving out greetings. " * 8 + "Never use emoji."
 )
 
 
-def headless(text):
-    return replace(person(text), is_headless=True)
+def headless(text, channel=Channel.COMMAND_LINE):
+    return replace(person(text), channel=channel)
+
+
+def through_sdk(text):
+    return headless(text, Channel.SDK)
 
 
 async def test_a_weak_proposal_that_is_seen_again_becomes_active(history):
@@ -51,7 +56,7 @@ async def test_the_agents_prose_and_tool_output_teach_nothing(history):
     assert await history.learn() == {}
 
 
-@pytest.mark.parametrize(("turn", "prompt"), [(headless, REVIEW), (person, TEMPLATE)])
+@pytest.mark.parametrize(("turn", "prompt"), [(headless, REVIEW), (through_sdk, REVIEW), (person, TEMPLATE)])
 async def test_a_programs_prompts_are_not_the_persons(history, turn, prompt):
     for number in range(3):
         history.add(turn(prompt.replace("{}", str(number))))
@@ -74,3 +79,9 @@ async def test_a_person_may_repeat_themselves_with_or_without_a_terminal(history
         history.add(turn)
     assert "active" in (await history.learn()).values()
     assert max(each.strength for each in history.lessons()) == 50
+
+
+async def test_a_person_in_another_front_end_is_a_person(history):
+    for task in ("Mend the login page.", "Speed up the search."):
+        await history.learn(through_sdk(f"{task} Always run make check before committing."))
+    assert [(each.status, each.strength) for each in history.lessons()] == [("active", 40)]

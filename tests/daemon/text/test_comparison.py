@@ -66,6 +66,7 @@ def test_advice_breaks_a_rule_by_doing_what_it_forbids(advice, rule, is_broken):
         ("Always use yarn.", "Use pnpm", "contradicts"),
         ("Never amend commits.", "Amend commits to fix typos", "contradicts"),
         ("Squash commits before merging.", "Never squash commits", "contradicts"),
+        ("Avoid: Use yarn", "Never use yarn", "states"),
         ("This is a Python project.", "Use python3, never python", None),
         ("We tried bun once and it was too young for the build.", "Use bun", None),
         ("Files under gen/ come from make.", "Never edit files under gen/", None),

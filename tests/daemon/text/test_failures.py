@@ -47,7 +47,7 @@ def test_a_passing_run_has_not_failed(line, output):
         ),
         ("sleep 90; gh run list", "<tool_use_error>Blocked: sleep 90 followed by: gh", Cause.BLOCKED, "sleep", ""),
         ("git pull && git status", "error: cannot pull with rebase: unstaged changes", Cause.OTHER, "git pull", ""),
-        ("npm test", "connect ECONNREFUSED 127.0.0.1:5432", Cause.OTHER, "npm test", ""),
+        ("npm test", "connect ECONNREFUSED 127.0.0.1:5432", Cause.ENVIRONMENT, "npm test", ""),
         ("npm test", "FAIL src/a.test.ts\n1 failed", Cause.WORK_IN_PROGRESS, "npm test", ""),
         ("git commit -m x", "nothing to commit, working tree clean", Cause.ANSWER, "git commit", ""),
         ("git merge main", "Automatic merge failed; fix conflicts", Cause.ANSWER, "git merge", ""),

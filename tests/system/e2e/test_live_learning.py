@@ -40,9 +40,9 @@ class Conversation:
         )
         return self.send(name, tool_name="Bash", tool_input={"command": line}, **result)[0]
 
-    def add_lesson(self, title, **arguments):
+    def add_lesson(self, title, body="", **arguments):
         return call_tool(
-            self.machine, "add_lesson", self.transcript.id, self.directory, title=title, body="", **arguments
+            self.machine, "add_lesson", self.transcript.id, self.directory, title=title, body=body, **arguments
         )[0]
 
 
@@ -97,7 +97,10 @@ def test_on_a_weaker_cue_the_agent_is_asked_and_its_quote_is_checked(machine, ta
     conversation.add_lesson("Mirror the database nightly", quote="mirror the database nightly, please")
     conversation.add_lesson("Upload the keys to the mirror first", quote="Always upload the keys to the mirror first")
     conversation.add_lesson("Upload keys to the mirror")
-    assert sorted(statuses(machine).values()) == ["active", "proposed", "proposed"]
+    talk().add_lesson("Upload the keys to the mirror first")
+    conversation.add_lesson("A prerequisite", body="Always upload the keys to the mirror first.")
+    conversation.add_lesson("Send the keys to the mirror with a helper", quote="add a new helper")
+    assert sorted(statuses(machine).values()) == ["active", *["proposed"] * 4]
     assert statuses(machine)[HELPERS] == "active"
 
 

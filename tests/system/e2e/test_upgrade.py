@@ -44,3 +44,12 @@ def test_the_old_rules_proposals_leave_the_queue_and_stay_in_the_store(machine):
     assert "Proposed" in machine.titles("--all")
     assert "Proposed" not in [each["title"] for each in machine.json("review")]
     assert machine.json("status")["review"] == len(machine.json("review"))
+
+
+def test_reading_again_does_not_take_a_fork_for_another_conversation(machine):
+    original = Transcript(machine.home).person("Never edit the lock file by hand.").command(*STAT)
+    machine.run("run")
+    original.fork(machine.home).person("Now paint the logo.")
+    machine.run("run")
+    machine.run("run", "--again")
+    assert strengths(machine) == {"Never edit the lock file by hand": 30}
