@@ -17,7 +17,7 @@ _FORBIDS = re.compile(
     (?:.*\b)?(?:never(?:\ ever)?|do\ not|don['’]?t|must\ not|not\ to)
         (?:\ do)?(?:\ (?:any\ of\ )?(?:these|this|the\ following)(?:\ (?:things|actions))?)?(?:\ list)?
         (?P<where>\ (?:in|on|without|unless|when|while|during|before)\ .+)?
-    |(?:never|do\ not|don['’]t)\ (?P<verb>\w+)(?:\ (?:any\ of\ )?(?:these|the\ following)(?:\ \w+)?)?
+    |(?:never|do\ not|don['’]t)\ (?!do\b)(?P<verb>\w+)(?:\ (?:any\ of\ )?(?:these|the\ following)(?:\ \w+)?)?
     |(?P<noun>.*(?:\b(?:forbidden|prohibited|banned|disallowed|not\ allowed|off.limits|anti.?patterns?|don['’]?ts
         |verboten|prohibido|interdit|запрещено)\b|禁止).*|(?:.*\b)?avoid(?:\ (?:these|this|the\ following).*)?))""",
     re.VERBOSE | re.IGNORECASE,

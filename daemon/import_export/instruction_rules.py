@@ -31,4 +31,6 @@ def read_rules(path: Path, text: str, batch: Batch) -> None:
 
 
 def _is_a_rule(rule: ListedRule) -> bool:
-    return not (_OWN_ENTRY.match(rule.title) or (not rule.is_bullet and _INTRODUCTION.match(rule.title)))
+    return not (
+        _OWN_ENTRY.match(rule.title) or (not rule.is_bullet and _INTRODUCTION.match(" ".join(rule.title.split())))
+    )

@@ -136,9 +136,9 @@ def _is_alike(failure: Failure, new: Invocation) -> bool:
     if not is_same_job or "--help" in new.argv:
         return False
     before, after = (set(re.findall(r"[\w.-]+", " ".join(call.argv[1:]))) for call in (old, new))
-    # That other tests pass says nothing of these.
-    share = 1 if failure.cause in (Cause.ENVIRONMENT, Cause.MISSING_MODULE) else SHARED_WORDS
-    return len(before & after) >= share * len(before) and (bool(before) or new.name == old.name)
+    if failure.cause in (Cause.ENVIRONMENT, Cause.MISSING_MODULE):  # that other tests pass says nothing of these
+        return before <= after and all(word.startswith("-") for word in after - before)
+    return len(before & after) >= SHARED_WORDS * len(before) and (bool(before) or new.name == old.name)
 
 
 def _cure(attempt: FailedAttempt, new: Invocation) -> Retry | None:

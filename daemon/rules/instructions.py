@@ -64,7 +64,7 @@ _RULES_HEADING = pattern(r"\b(?:rules|conventions|preferences|house style|standa
 _SETS_A_TASK = pattern(
     r"""(?:(?:can|could) you |let's |I (?:want|need) (?:to )?)?
     (?:add|build|create|implement|write|make|review|analy[sz]e|summari[sz]e|generate|refactor|audit|design)
-     (?:an?|the|this|these|me) """
+     (?:(?:an?|the|this|these|me) |\w+\.$)"""
 )
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
 _NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
