@@ -1,10 +1,13 @@
-"""The lock that makes one daemon the only writer. The kernel releases it when its holder dies."""
+"""The lock that makes one daemon the only writer. The kernel releases it when its holder dies.
+
+A file beside it says where the holder listens, since a shell with other variables would look for the socket elsewhere.
+"""
 
 import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
@@ -44,6 +47,20 @@ def holder(lock: Path) -> str:
     return lock.read_text(errors="replace").strip() or "unknown"
 
 
+def announce(lock: Path, socket: Path | str = "") -> None:
+    """For the holder. Without a socket, it is still starting."""
+    with suppress(OSError):  # on a full disk, clients still find a socket that is in its usual place
+        lock.with_suffix(".address").write_bytes(f"{os.getpid()}\n".encode() + os.fsencode(socket))
+
+
+def announced(lock: Path) -> str | None:
+    """The holder's socket. Empty while it is starting, and None if it has not said, as the first release never does."""
+    with suppress(OSError):
+        pid, _, socket = os.fsdecode(lock.with_suffix(".address").read_bytes()).partition("\n")
+        return socket if pid == holder(lock) else None
+    return None
+
+
 @contextmanager
 def holding(lock: Path) -> Iterator[None]:
     try:
@@ -57,6 +74,7 @@ def holding(lock: Path) -> Iterator[None]:
                 raise ReflectdError(f"reflectd is already running (pid {holder(lock)}). `reflectd down` stops it.")
             time.sleep(0.02)
         os.pwrite(descriptor, f"{os.getpid():<10}\n".encode(), 0)
+        announce(lock)
         yield
     finally:
         os.close(descriptor)

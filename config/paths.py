@@ -74,6 +74,10 @@ class Paths:
         return self.data / "backups"
 
     @property
+    def spending(self) -> Path:
+        return self.data / "spending.json"
+
+    @property
     def lock(self) -> Path:
         return self.data / "daemon.lock"
 

@@ -1,14 +1,11 @@
-"""The daemon's process: the lock, the socket, signals, and starting afresh when the settings change."""
+"""The daemon's process: the lock, signals, and starting afresh when the settings change."""
 
 import asyncio
 import contextlib
 import logging
 import os
 import signal
-import socket
 import time
-from collections.abc import Iterator
-from pathlib import Path
 
 import apsw
 from aiohttp import web
@@ -20,12 +17,13 @@ from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
 from reflectd.daemon.runtime.logs import start_logging
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
+from reflectd.daemon.runtime.unix_socket import BACKLOG, UnixSocket
 from reflectd.daemon.wiring.assembly import Process, assemble
 from reflectd.store.db.database import explain
 
 SHUTDOWN_GRACE_S = 1.0
 LAST_REQUESTS_S = 0.1
-BACKLOG = 512
+SOCKET_CHECK_S = 1.0
 
 logger = logging.getLogger(__name__)
 
@@ -47,25 +45,42 @@ async def _serve(paths: Paths, hold_reading_s: float) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     process = Process(paths, SettingsWatch(paths), stopping.set, (time.time(), time.time() + hold_reading_s))
-    with contextlib.ExitStack() as sockets:
-        listener: socket.socket | None = None
+    with contextlib.closing(UnixSocket(paths)) as listener:
         while not stopping.is_set():
-            process.watch.changed.clear()
-            async with assemble(process) as application:
-                # Bound once and kept, so that requests queue up while the rest is put together again.
-                listener = listener or sockets.enter_context(_listening(paths.socket))
-                await _answer(application, listener, stopping, process.watch.changed)
+            async with contextlib.AsyncExitStack() as stack:
+                await _answer(await _assembled(process, stack), listener, stopping, process.restart)
     logger.info("stopped")
 
 
-async def _answer(application: web.Application, listener: socket.socket, *until: asyncio.Event) -> None:
+async def _assembled(process: Process, stack: contextlib.AsyncExitStack) -> web.Application:
+    """With the settings as they are now or, if those cannot be used, with the last that could."""
+    watch = process.watch
+    while True:
+        process.restart.clear()
+        loaded = watch.take()
+        try:
+            application = await stack.enter_async_context(assemble(process, loaded))
+        except (ReflectdError, OSError, apsw.Error) as error:
+            if not watch.go_back(error):
+                raise
+            logger.error("%s", watch.problem)
+        else:
+            watch.in_use = loaded
+            return application
+
+
+async def _answer(application: web.Application, listener: UnixSocket, *until: asyncio.Event) -> None:
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=SHUTDOWN_GRACE_S, handler_cancellation=True)
     await runner.setup()
     waits = [asyncio.create_task(event.wait()) for event in until]
     try:
-        await web.SockSite(runner, accepting := listener.dup(), backlog=BACKLOG).start()
-        logger.info("reflectd %s (pid %d) is listening on %s", __version__, os.getpid(), listener.getsockname())
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        await web.SockSite(runner, accepting := listener.listening(), backlog=BACKLOG).start()
+        logger.info("reflectd %s (pid %d) is listening on %s", __version__, os.getpid(), listener.path)
+        while not (await asyncio.wait(waits, timeout=SOCKET_CHECK_S, return_when=asyncio.FIRST_COMPLETED))[0]:
+            if listener.is_missing:
+                # Whatever is in the way may go, and the daemon's other work goes on meanwhile.
+                with contextlib.suppress(ReflectdError):
+                    await web.SockSite(runner, accepting := listener.listening(), backlog=BACKLOG).start()
         # New requests now queue up. Those just accepted have yet to be read, and would be cut off unanswered.
         asyncio.get_running_loop().remove_reader(accepting)
         await asyncio.sleep(LAST_REQUESTS_S)
@@ -73,25 +88,3 @@ async def _answer(application: web.Application, listener: socket.socket, *until:
         for wait in waits:
             wait.cancel()
         await runner.cleanup()
-
-
-@contextlib.contextmanager
-def _listening(path: Path) -> Iterator[socket.socket]:
-    # The lock is held, so a socket that is already there belongs to a daemon that died.
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        try:
-            listener.bind(str(path))
-        except OSError as error:
-            raise ReflectdError(f"Cannot listen on {path}: {error.strerror}. Set REFLECTD_HOME elsewhere.") from error
-        listener.listen(BACKLOG)
-        bound = path.stat()
-        try:
-            yield listener
-        finally:
-            # If the directory was removed meanwhile, the socket that is there now is another daemon's.
-            with contextlib.suppress(FileNotFoundError):
-                if os.path.samestat(bound, path.stat()):
-                    path.unlink()
-                    if path.parent.parent == Path("/tmp"):
-                        path.parent.rmdir()

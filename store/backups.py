@@ -4,8 +4,10 @@ Each function opens its own connections, so it may run in a thread.
 """
 
 import os
-from collections.abc import Iterator
+import secrets
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import apsw
@@ -13,6 +15,7 @@ import apsw
 from reflectd.config.errors import ReflectdError
 from reflectd.store.db import migrations
 from reflectd.store.db.database import BUSY_TIMEOUT_MS, DamagedDatabase, Database, explain
+from reflectd.store.db.file_guard import flush_fully
 from reflectd.store.log.ledger import Topic
 from reflectd.store.log.records import BadRecord, Kind, Record
 from reflectd.store.model.ids import FAMILY_DIGITS
@@ -31,6 +34,7 @@ def _beside(backup: Path, database: Path) -> Iterator[apsw.Connection]:
         with closing(apsw.Connection(str(backup), flags=flags)) as connection:
             connection.set_busy_timeout(BUSY_TIMEOUT_MS)
             connection.pragma("secure_delete", True)
+            flush_fully(connection)
             migrations.migrate(connection, migrations.check_ownership(connection))
             connection.execute("ATTACH ? AS live", (f"{database.absolute().as_uri()}?mode=ro",))
             with connection:
@@ -41,10 +45,9 @@ def _beside(backup: Path, database: Path) -> Iterator[apsw.Connection]:
 
 def write_backup(database: Path, target: Path) -> int:
     """Gives the number of records. The target appears only when it is whole."""
-    partial = target.with_name(target.name + PARTIAL)
+    partial = target.with_name(f".{secrets.token_hex(8)}{PARTIAL}")
     try:
-        partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
+        partial.touch(mode=0o600, exist_ok=False)
         with _beside(partial, database) as connection:
             connection.execute("INSERT INTO main.records SELECT * FROM live.records ORDER BY id")
             records = connection.changes()
@@ -53,6 +56,22 @@ def write_backup(database: Path, target: Path) -> int:
     finally:
         partial.unlink(missing_ok=True)
     return records
+
+
+def records_only_in(backup: Database, database: Path) -> int:
+    """How many of its records the live database neither holds nor has erased or replaced."""
+    with closing(Database.open_reader(database)) as live:
+        live.run("ATTACH ? AS old", str(backup.path))
+        missing: int = live.value(
+            """SELECT count(*) FROM old.records AS r WHERE kind != ?1
+               AND NOT EXISTS (SELECT 1 FROM main.records WHERE id = r.id)
+               AND NOT EXISTS (SELECT 1 FROM main.replaced WHERE id = r.id)
+               AND NOT (kind = ?2 AND EXISTS (SELECT 1 FROM main.ledger WHERE
+                   (kind = ?3 AND subject = substr(lower(hex(r.document)), 1, ?4))
+                   OR (kind = ?5 AND subject = lower(hex(r.document)))))""",
+            *(Kind.MEMBERSHIP, Kind.LESSON, Topic.FORGET, FAMILY_DIGITS, Topic.PURGE),
+        )
+        return missing
 
 
 def write_salvage(database: Database, target: Path) -> None:
@@ -107,8 +126,13 @@ class Salvage:
         self._db = database
         self.unreadable = 0
 
-    def records(self) -> Iterator[bytes]:
-        for _, number in sorted(self._rows()):
+    @cached_property
+    def rows(self) -> list[tuple[bytes, int]]:
+        """Each record's id and row. The first use reads the whole file."""
+        return sorted(self._rows())
+
+    def records(self, kinds: Container[int] = range(256)) -> Iterator[bytes]:
+        for number in (number for record_id, number in self.rows if record_id and record_id[0] in kinds):
             try:
                 if isinstance(data := self._db.value("SELECT data FROM records WHERE rowid = ?", number), bytes):
                     yield data

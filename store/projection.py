@@ -16,7 +16,9 @@ from reflectd.store.log.records import Kind, Record
 from reflectd.store.usage.recorder import Usage
 from reflectd.store.usage.strength_cache import StrengthCache
 
-_IS_OUTDATED = "projection.is_outdated"  # set by a migration
+# Set by migrations.
+_IS_OUTDATED = "projection.is_outdated"
+_LACKS_NAMES = "projection.lacks_names"
 
 TABLES = (
     "lessons",
@@ -29,6 +31,7 @@ TABLES = (
     "policy",
     "ledger",
     "aliases",
+    "project_names",
 )
 
 
@@ -68,12 +71,17 @@ class Projection:
     def _project_ledger(self, record: Record) -> None:
         entries = read_entries(record)
         self.ledger.project(entries, record.time)
-        if any(entry.topic in (Topic.ALIAS, Topic.PROJECT) for entry in entries) and self.projects.project_aliases():
+        may_join = self.projects.project_names(entry.subject for entry in entries if entry.topic == Topic.PROJECT)
+        if (may_join or any(entry.topic == Topic.ALIAS for entry in entries)) and self.projects.project_aliases():
             self.standings.outdate_all()
         self.erasure.apply(entries)
         self.purging.apply(entries)
 
     def bring_up_to_date(self) -> None:
+        if self.memo.get(_LACKS_NAMES, bool):
+            with self.database.transaction():
+                self.projects.project_all()
+                self.memo.delete(_LACKS_NAMES)
         if self._is_missing():
             self.rebuild()
         elif self.memo.get(_IS_OUTDATED, bool):
@@ -95,7 +103,7 @@ class Projection:
             # Their tombstones were carried out when they arrived.
             for record in self.log.of_kind(Kind.LEDGER):
                 self.ledger.project(read_entries(record), record.time)
-            self.projects.project_aliases()
+            self.projects.project_all()
             # Before the lessons, so that each strength is worked out once.
             self.usage.project(self.log.of_kind(Kind.USAGE))
             self.index.project({record.header.document.hex() for record in self.log.of_kind(Kind.LESSON)})

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from reflectd.store.plain_text import Skeleton, plain_text
+
 REDACTED = "[redacted]"
 
 # A replacement can uncover a neighbouring secret. Text that still changes after this many passes
@@ -332,14 +334,20 @@ _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 
 
 def redact(text: str) -> str:
-    """Return `text` with each secret replaced by `[redacted]`. A second call changes nothing."""
+    """Return `text` as plain text, with each secret replaced by `[redacted]`. A second call changes nothing."""
+    text = plain_text(text)
     for _ in range(MAX_PASSES):
-        spans = _spans(text)
+        skeleton = Skeleton(text)
+        spans = skeleton.in_original(_spans(skeleton.text))
         cleaned = _replace(text, sorted(spans)) if spans else text
         if cleaned == text:
             return text
         text = cleaned
     return REDACTED
+
+
+def holds_secret(text: str) -> bool:
+    return redact(text) != plain_text(text)
 
 
 def _spans(text: str) -> list[tuple[int, int]]:

@@ -8,6 +8,7 @@ from reflectd.store.db.database import Database
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.editor import Editor
 from reflectd.store.lessons.erasure import Erasure
+from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.projector import LessonProjector
 from reflectd.store.lessons.purging import Purging
 from reflectd.store.lessons.queries import Lessons
@@ -60,9 +61,10 @@ class Store:
         self.sharing = Sharing(database)
         self.text = TextSearch(database)
         self.editor = editor = Editor(database, log, lessons, usage)
-        self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor)
+        self.naming = naming = Naming(ledger, projects, lessons)
+        self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor, naming)
         index = LessonProjector(database, log, ledger, standings)
-        self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo)
+        self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo, naming)
         self.purging = purging = Purging(database, log, ledger, policy, standings, index)
         log.projector = self.projection = Projection(
             database, log, ledger, projects, policy, standings, index, usage, erasure, purging, memo

@@ -13,22 +13,40 @@ class DaemonDown(OSError):
     """Nothing listens on the socket, so the request was not sent."""
 
 
+def _connected(path: str, timeout: float | None) -> _socket.socket:
+    socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    socket.settimeout(timeout)
+    try:
+        # The short fallback path is in /tmp, where another user could have put a socket first.
+        if os.stat(path).st_uid != os.getuid():
+            raise PermissionError(path)
+        socket.connect(path)
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError, PermissionError) as error:
+        socket.close()
+        raise DaemonDown(path) from error
+    return socket
+
+
+def _announced_socket() -> str | None:
+    """That of the daemon which has this data, and was started with another XDG_STATE_HOME."""
+    from reflectd.config import lock
+    from reflectd.config.paths import Paths
+
+    path = Paths.from_environment().lock
+    return lock.announced(path) if lock.is_held(path) else None
+
+
 class Connection:
     """The reply ends when the daemon closes the connection, as HTTP/1.0 has it."""
 
     def __init__(self, route: str, body: bytes, timeout: float | None, headers: str = "", path: str = "") -> None:
-        path = path or socket_path()
-        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-        self._socket.settimeout(timeout)
         self._buffer = bytearray()
         try:
-            # The short fallback path is in /tmp, where another user could have put a socket first.
-            if os.stat(path).st_uid != os.getuid():
-                raise PermissionError(path)
-            self._socket.connect(path)
-        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError, PermissionError) as error:
-            self.close()
-            raise DaemonDown(path) from error
+            self._socket = _connected(path or socket_path(), timeout)
+        except DaemonDown:
+            if path or not (elsewhere := _announced_socket()):
+                raise
+            self._socket = _connected(elsewhere, timeout)
         head = f"POST {route} HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/json\r\n{headers}"
         try:  # noqa: SIM105 (contextlib is slow to import)
             self._socket.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from reflectd.cli import AS_MODULE
-from reflectd.cli.client.rpc import DaemonDown, request
+from reflectd.cli.client.rpc import DaemonDown, DaemonUnreachable, request
 from reflectd.config import lock
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths, make_private, named_places
@@ -76,6 +76,8 @@ def stop_daemon() -> bool:
 def _answers(operation: str = "process/hello", timeout: float = START_S) -> bool:
     try:
         request(operation, {}, timeout)
+    except DaemonUnreachable:
+        raise
     except (DaemonDown, ReflectdError):
         return False
     return True

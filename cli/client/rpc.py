@@ -13,9 +13,14 @@ __all__ = ["DaemonDown", "ask", "call", "current_directory"]
 
 QUICK_S = 30.0  # for `ask`, whose callers want to know whether the daemon is well
 RELOAD_PAUSE_S = 0.05
+REBIND_S = 5.0  # a daemon replaces a removed socket well within this
 
 OnProgress = Callable[[int, int], None]
 OnPart = Callable[[list[Any]], None]  # takes a long list piece by piece, and leaves the result empty
+
+
+class DaemonUnreachable(ReflectdError):
+    """It runs, so no other can be started, but it has no socket."""
 
 
 def call(
@@ -65,7 +70,7 @@ def request(
 def _replies(operation: str, body: bytes, timeout: float | None, socket: str) -> Generator[Any, None, None]:
     try:
         while True:
-            with Connection(f"/api/{operation}", body, timeout, path=socket) as connection:
+            with _connect(f"/api/{operation}", body, timeout, socket) as connection:
                 connection.skip_head()
                 while "retry" not in (message := json.loads(connection.line())):
                     yield message
@@ -76,6 +81,30 @@ def _replies(operation: str, body: bytes, timeout: float | None, socket: str) ->
         raise ReflectdError(
             "The daemon stopped before it answered. Check `reflectd status`, then try again."
         ) from error
+
+
+def _connect(route: str, body: bytes, timeout: float | None, socket: str) -> Connection:
+    deadline = time.monotonic() + REBIND_S
+    while True:
+        try:
+            return Connection(route, body, timeout, path=socket)
+        except DaemonDown as error:
+            if socket or not (pid := _pid_if_started()):
+                raise
+            if time.monotonic() > deadline:
+                raise DaemonUnreachable(
+                    f"The daemon (pid {pid}) is running, but nothing answers at {error}. "
+                    f"`kill {pid}` ends it and loses nothing, and the next command starts a new one."
+                ) from error
+        time.sleep(RELOAD_PAUSE_S)
+
+
+def _pid_if_started() -> str | None:
+    from reflectd.config import lock
+    from reflectd.config.paths import Paths
+
+    path = Paths.from_environment().lock
+    return lock.holder(path) if lock.is_held(path) and lock.announced(path) != "" else None
 
 
 def _check_same_settings() -> None:

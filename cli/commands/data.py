@@ -7,7 +7,7 @@ import click
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import ANY_PATH, json_option, yes_option
 from reflectd.cli.views.lessons import print_lessons
-from reflectd.cli.views.output import Json, confirm, counted, emit, is_interactive, plain, say, warn
+from reflectd.cli.views.output import SHORT_ID, Json, confirm, counted, emit, is_interactive, plain, say, warn
 from reflectd.config.errors import ReflectdError
 
 
@@ -36,27 +36,55 @@ def forget(lessons: tuple[str, ...], project: str | None, yes: bool, as_json: bo
 
 def _print_forgotten(result: Json) -> None:
     say(f"Forgot {counted(len(result['forgotten']), 'lesson')}. Paired machines erase theirs when they next sync.")
+    if renamed := result["renamed"]:
+        say(f"Kept {counted(len(renamed), 'other lesson')} under new ids, since their imported ids began alike.")
 
 
 @click.command()
 @click.argument("words", metavar="[restore] FILE", type=ANY_PATH, nargs=-1, required=True)
+@click.option("--force", is_flag=True, help="Replace a backup that holds something which this machine lacks.")
+@click.option("--only-add", is_flag=True, help="Restore without erasing any lesson or changing the policy.")
+@yes_option
 @json_option
-@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
-def backup(words: tuple[str, ...], as_json: bool) -> None:
+def backup(words: tuple[str, ...], force: bool, only_add: bool, yes: bool, as_json: bool) -> None:
     """Save all lessons and events to FILE, or add those of FILE back.
 
-    Restoring only adds: it undoes no later change and no `forget`, and the device keeps its key.
+    Restoring undoes no later change and no `forget`, and the device keeps its key. If the backup has forgotten a lesson
+    that is here, or has another policy, it says so and asks first.
     """
     match words:
         case ["restore", file]:
-            result = call("data/restore", file=os.path.abspath(file))
+            if not (only_add or yes):
+                _confirm_losses(call("data/losses", file=os.path.abspath(file)))
+            result = call("data/restore", file=os.path.abspath(file), only_add=only_add)
             emit(result, as_json, _print_restored)
             if result["unreadable"]:
                 raise ReflectdError(f"Parts of {file} are damaged and were left out. Restore another backup as well.")
         case [file] if file != "restore":
-            emit(call("data/backup", file=os.path.abspath(file)), as_json, _print_saved)
+            emit(call("data/backup", file=os.path.abspath(file), force=force), as_json, _print_saved)
         case _:
             raise click.UsageError("Give `backup FILE` or `backup restore FILE`.")
+
+
+def _confirm_losses(losses: Json) -> None:
+    for line in (lines := _losses(losses, "Restoring erases", "Restoring changes")):
+        warn(line)
+    if lines:
+        confirm("That holds on every paired machine, and --only-add would leave it out. Restore all the same?", False)
+
+
+def _losses(losses: Json, erases: str, changes: str) -> list[str]:
+    return [
+        *(f"{erases} {each['id'][:SHORT_ID]}, “{each['title']}”." for each in losses["erased"]),
+        *(
+            f"{changes} {key} from {_value(values['from'])} to {_value(values['to'])}."
+            for key, values in losses["policy"].items()
+        ),
+    ]
+
+
+def _value(value: float | str) -> str:
+    return value if isinstance(value, str) else f"{value:g}"
 
 
 def _print_saved(result: Json) -> None:
@@ -65,3 +93,5 @@ def _print_saved(result: Json) -> None:
 
 def _print_restored(result: Json) -> None:
     say(f"Added {counted(result['added'], 'record')}; {result['known']:,} were here already or have been erased.")
+    for line in _losses(result, "Erased", "Changed"):
+        say(plain(line))

@@ -16,7 +16,11 @@ from reflectd.config.settings import LoadedSettings
 
 
 @click.command()
-@click.option("--rebuild", is_flag=True, help="First recreate the lessons and indexes from the signed records.")
+@click.option(
+    "--rebuild",
+    is_flag=True,
+    help="First recreate the lessons and indexes from the signed records, and redact episodes again.",
+)
 @json_option
 def doctor(rebuild: bool, as_json: bool) -> None:
     """Check the settings, the database, the network and the agents, and say what to do."""

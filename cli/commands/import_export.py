@@ -42,7 +42,7 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("path", type=ANY_PATH)
 @click.option("--format", "form", type=click.Choice(["jsonl", "markdown"]), help="By default, markdown for a folder.")
-@click.option("--force", is_flag=True, help="Replace a JSONL file that is no export, or empty an earlier export.")
+@click.option("--force", is_flag=True, help="Replace a JSONL file that is no export, or an export with other lessons.")
 @json_option
 def export(path: str, form: str | None, force: bool, as_json: bool) -> None:
     """Write every lesson to a JSONL file, or to a folder of Markdown notes."""
@@ -73,6 +73,8 @@ def _fail_on(failures: list[str]) -> None:
 def _print_imported(result: Json) -> None:
     waiting = f", of which {result['not_live']:,} not live (`reflectd list --all`)" if result["not_live"] else ""
     say(f"Imported {counted(result['imported'], 'lesson')}{waiting}.")
+    if archived := result["were_archived"]:
+        say(f"Archived before, and active again: {archived:,}. An export holds no verdicts; `reflectd backup` does.")
     if result["known"]:
         differing = f" Kept this machine's different text for {result['differing']:,}." if result["differing"] else ""
         say(f"Already here: {result['known']:,}.{differing}")

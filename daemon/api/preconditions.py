@@ -1,5 +1,9 @@
 """What must hold before an operation runs: current settings, a database in its place, and strengths as of today."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.api.rpc import Reloading
 from reflectd.daemon.maintenance.database_watch import DatabaseWatch
@@ -12,23 +16,56 @@ _DIAGNOSTIC = ("status/", "health/", "errors/")
 # These show counts at most, and are asked during a first sync, so in a large store they leave the rest to the upkeep.
 _AT_A_GLANCE = ("status/", "errors/", "devices/")
 SETTLED_FOR_A_GLANCE = 100
+# These do not wait for new settings that are themselves waiting for a long command to end.
+_EVERYDAY = (*_DIAGNOSTIC, "lessons/", "review/", "projects/", "browse/", "stats/")
+IDLE_CHECK_S = 0.5
 
 
 class Preconditions:
-    def __init__(self, store: Store, watch: SettingsWatch, database: DatabaseWatch) -> None:
+    def __init__(self, store: Store, watch: SettingsWatch, database: DatabaseWatch, restart: asyncio.Event) -> None:
         self._database = database
         self._store = store
         self._watch = watch
+        self._restart = restart
+        self._running = 0  # operations that began before the settings changed
+        self._idle = asyncio.Event()
+        self._idle.set()
 
-    async def check(self, operation: str) -> None:
+    @asynccontextmanager
+    async def admitting(self, operation: str) -> AsyncIterator[None]:
+        await self._check(operation)
+        is_counted = not self._watch.changed.is_set()
+        self._count(is_counted)
+        try:
+            yield
+        finally:
+            self._count(-is_counted)
+
+    def _count(self, change: int) -> None:
+        self._running += change
+        (self._idle.clear if self._running else self._idle.set)()
+
+    async def becomes_idle(self) -> bool:
+        """Whether, within a moment, no operation is running that a restart would cut off."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._idle.wait(), IDLE_CHECK_S)
+        return not self._running
+
+    async def _check(self, operation: str) -> None:
         if operation.startswith(("process/", "errors/badge")):
             return
         self._watch.check()
-        if not self._database.check() or self._watch.changed.is_set():
-            raise Reloading
+        self._refuse_before_restart(operation)
         if self._watch.problem and not operation.startswith(_DIAGNOSTIC):
             raise ReflectdError(self._watch.problem)
         if operation.startswith(_AT_A_GLANCE):
             await settle(self._store, SETTLED_FOR_A_GLANCE)
         elif not operation.startswith("health/"):
             await settle(self._store)
+        # Settling takes time.
+        self._refuse_before_restart(operation)
+
+    def _refuse_before_restart(self, operation: str) -> None:
+        must_wait = self._watch.changed.is_set() and not (self._running and operation.startswith(_EVERYDAY))
+        if must_wait or not self._database.check() or self._restart.is_set():
+            raise Reloading

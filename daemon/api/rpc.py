@@ -8,7 +8,8 @@ as `{"part": [...]}`, no faster than the client reads, and an empty list as its 
 import asyncio
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import msgspec
@@ -21,8 +22,8 @@ from reflectd.daemon.runtime.error_reporting import ErrorReporter
 
 PROGRESS_INTERVAL_S = 0.05
 
-# Called with an operation's name before it runs; may raise to refuse it.
-Guard = Callable[[str], Awaitable[None]]
+# Entered with an operation's name while it runs; may raise to refuse it.
+Guard = Callable[[str], AbstractAsyncContextManager[None]]
 
 
 class _Operation:
@@ -90,8 +91,8 @@ class Rpc:
             if name not in self._operations:
                 raise ReflectdError(f"The running daemon cannot do {name}. After an upgrade, run `reflectd up`.")
             body = await _body(request)
-            await self._guard(name)
-            result = await self._operations[name](body, progress)
+            async with self._guard(name):
+                result = await self._operations[name](body, progress)
             if inspect.isasyncgen(result):
                 async for part in result:
                     lines.put_nowait(_line(part=part))

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from reflectd.daemon.formats.dates import parse_time
-from reflectd.daemon.formats.text_file import BadInput, without_colours
+from reflectd.daemon.formats.text_file import BadInput
+from reflectd.store.plain_text import without_terminal_codes
 
 TIERS = {"high": 0.9, "medium": 0.6, "med": 0.6, "low": 0.3}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "on", "1"], True) | dict.fromkeys(["false", "no", "n", "off", "0"], False)
@@ -48,7 +49,7 @@ class Fields:
         value = self.raw(*names)
         if isinstance(value, list | Fields):
             raise self.refusal(names, "text. Put it in quotes")
-        return "" if value is None else without_colours(str(value)).strip()
+        return "" if value is None else without_terminal_codes(str(value)).strip()
 
     def texts(self, *names: str) -> list[str]:
         return [text for item in self.each(*names) if (text := self._item_text(item, names))]

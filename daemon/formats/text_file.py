@@ -7,12 +7,12 @@ from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import decode_text
+from reflectd.store.plain_text import without_terminal_codes
 
 MAX_NOTE_BYTES = 1 << 20
 _SNIFFED_BYTES = 4096
 _MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 # Western text has an accent here and there. Longer runs are another script's code page.
 _OTHER_SCRIPT = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}")
 
@@ -41,12 +41,7 @@ def read_text(path: Path, limit: int = MAX_NOTE_BYTES) -> str:
     if status.st_size > limit:
         raise BadInput(f"The file has {status.st_size:,} bytes and the limit is {limit >> 20} MiB. Split it.")
     text = _decoded(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
-    return without_colours(text).lstrip("\ufeff").rstrip("\x1a")
-
-
-def without_colours(text: str) -> str:
-    """For what was pasted from a terminal. The store would drop the escape character and keep the digits."""
-    return _COLOUR_CODE.sub("", text)
+    return without_terminal_codes(text).lstrip("\ufeff").rstrip("\x1a")
 
 
 def check_decoded(text: str, first_line: int = 1) -> None:

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 ID_DIGITS = 16
 GIT_TIMEOUT_S = 30
 MAX_LOCAL_CLONE_HOPS = 3
+MAX_DEPTH = 100
 CACHE_SECONDS = 60
 CACHE_ENTRIES = 256
 
@@ -33,6 +34,11 @@ class ProjectIdentity:
     root_commit: str | None = None
     is_repository: bool = False
     remote: str | None = None  # normalised
+
+
+def bounded(directory: str) -> str:
+    """No real directory is this deep, and the work on a path grows with the square of its depth."""
+    return "/".join(directory.split("/", MAX_DEPTH)[:MAX_DEPTH])
 
 
 def normalise_remote(url: str) -> str | None:
@@ -73,10 +79,10 @@ def identify(directory: str, home: Path, *, quick: bool = False) -> ProjectIdent
 
     Finding the root commit walks the whole history; `quick` leaves it out where a remote decides.
     """
-    path = Path(directory)
+    path = Path(bounded(directory))
     if not path.is_absolute():
         # Recorded on another system, or not at all: it says nothing about this machine's folders.
-        return from_directory(Path(directory.replace("\\", "/") or "unknown"), home)
+        return from_directory(Path(bounded(directory.replace("\\", "/")) or "unknown"), home)
     path = _resolved(path)
     root = _checkout_root(path, _resolved(home))
     if root is None:

@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.discovery import expand
-from reflectd.daemon.history.project_identity import ID_DIGITS, ProjectIdentity, from_remote, identify
+from reflectd.daemon.history.project_identity import ID_DIGITS, ProjectIdentity, bounded, from_remote, identify
 
 
 class Basis(IntEnum):
@@ -79,12 +79,14 @@ class ProjectResolver:
         if conversation.project_id and not (shown and shown.basis > Basis.RECORDED_ID):
             return self._by_id[conversation.project_id[:ID_DIGITS]]
         if shown is None and self._here[directory].basis is Basis.DIRECTORY:
-            above = (folder for folder in map(str, Path(directory).parents) if folder not in self._home_and_above)
+            above = (
+                folder for folder in map(str, Path(bounded(directory)).parents) if folder not in self._home_and_above
+            )
             shown = next(filter(None, map(self._shown.get, above)), None)
         return shown or self._here[directory]
 
     def excludes(self, conversation: Conversation, other_names: Iterable[str] = ()) -> bool:
-        project, directory = self.project(conversation), Path(conversation.directory)
+        project, directory = self.project(conversation), Path(bounded(conversation.directory))
         names = {name.casefold() for name in (project.id, project.name, *other_names)}
         return bool(names & self._excluded) or any(map(directory.is_relative_to, self._excluded_folders))
 
@@ -120,7 +122,7 @@ class ProjectResolver:
             if shown and shown.basis is Basis.RECORDED_REMOTE:
                 return shown
         # The id is a hash. Second clones and worktrees tend to add to the project's name.
-        paths = set(map(Path, directories))
+        paths = {Path(bounded(directory)) for directory in directories}
         names = [path.name for path in paths if path.name and paths.isdisjoint(path.parents)]
         name = min(sorted(names), key=len, default=project_id)
         return known or Project(project_id, name, Basis.RECORDED_ID)

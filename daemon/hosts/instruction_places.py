@@ -1,6 +1,7 @@
 """Which instruction files hold in a directory, and which of them each host loads by itself."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from reflectd.config.paths import Paths
@@ -13,7 +14,7 @@ _OTHERS = ("GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
 
 def folders(directory: Path) -> list[Path]:
     """From `directory` up to the top of its checkout. Outside one, only itself."""
-    upward = [directory, *directory.parents][:MAX_DEPTH]
+    upward = [directory, *islice(directory.parents, MAX_DEPTH - 1)]
     top = next((number for number, folder in enumerate(upward) if (folder / ".git").exists()), 0)
     return upward[: top + 1]
 

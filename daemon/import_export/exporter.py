@@ -38,28 +38,29 @@ class _ExportedLine(msgspec.Struct):
 def write_lines(path: Path, lessons: Iterable[bytes], force: bool) -> None:
     if path.exists() and not path.is_file():
         raise ReflectdError(f"{path} is not a file. Name a file, or use --format markdown for a folder.")
-    if path.exists() and not force and not _is_export(path):
+    if path.exists() and not force and _ids_in_lines(path) is None:
         raise ReflectdError(f"{path} exists and is not an export. Name another file, or add --force to replace it.")
     write_atomically(path, b"".join(lesson + b"\n" for lesson in lessons))
 
 
-def holds_export(path: Path) -> bool:
-    """Whether an earlier export left any lesson there."""
+def exported_ids(path: Path) -> set[str]:
+    """The lessons that an earlier export left there."""
     if path.is_dir():
-        return any(map(_is_own, _files_in(path)))
-    return path.is_file() and path.stat().st_size > 0 and _is_export(path)
+        return {named[1] for each in _files_in(path) if (named := _OWN_NAME.fullmatch(each.name)) and _is_own(each)}
+    return (path.is_file() and _ids_in_lines(path)) or set()
 
 
 def _files_in(root: Path) -> Iterator[Path]:
     return (path for folder in (DOCUMENTS, ARCHIVE) for path in (root / folder).glob("*"))
 
 
-def _is_export(path: Path) -> bool:
+def _ids_in_lines(path: Path) -> set[str] | None:
+    """None if it is no export."""
     try:
         with path.open("rb") as file:
-            return all(msgspec.json.decode(line, type=_ExportedLine) for line in file if line.strip())
+            return {msgspec.json.decode(line, type=_ExportedLine).id for line in file if line.strip()}
     except (ValueError, RecursionError):
-        return False
+        return None
 
 
 class NoteFolder:

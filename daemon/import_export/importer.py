@@ -1,7 +1,8 @@
 """Storing what files hold. An import only adds: the same one again changes nothing, so a stopped one can resume."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from reflectd.daemon.import_export import folders
 from reflectd.daemon.import_export.entries import Batch, Entry
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.runtime.jobs import Progress
+from reflectd.daemon.runtime.pacing import Pace
+from reflectd.store.db.database import DisplacedDatabase
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import Imported, Outcome
 from reflectd.store.model import ids, validation
@@ -23,12 +26,14 @@ from reflectd.store.model.entities import mentioned
 from reflectd.store.store import Store
 
 FILES_PER_STEP = 50
+_SERIAL_NUMBER = "0" * 16  # no hash begins so
 
 
 @dataclass(slots=True)
 class ImportReport:
     imported: int = 0
     not_live: int = 0  # of those imported
+    were_archived: int = 0  # of those imported
     known: int = 0
     differing: int = 0  # of those known: the store has another text, which stays
     forgotten: int = 0
@@ -51,17 +56,20 @@ class Importer:
     async def run(self, root: Path, progress: Progress) -> ImportReport:
         batch = await self._read(root, progress)
         self._report.unknown_keys = sorted(key.encode(errors="replace").decode() for key in batch.unknown_keys)
-        for done, entry in enumerate(_successors_first(batch.entries), 1):
-            project = await self._project_of(entry)
+        families = await asyncio.to_thread(_texts_by_family, batch.entries)
+        pace = Pace()
+        for done, entry in enumerate(await asyncio.to_thread(list, _successors_first(batch.entries)), 1):
             try:
-                self._check(entry)
+                draft = self._checked(entry)
+                draft = replace(draft, project=await self._project_of(entry))
+                with self._store.database.transaction():
+                    self._keep(entry, draft, entry.id and self._id_here(entry.id, draft, families))
+            except DisplacedDatabase:
+                raise
             except ReflectdError as error:
                 batch.failures.append(located(entry.path, error, entry.line))
-            else:
-                with self._store.database.transaction():
-                    self._keep(entry, replace(entry.draft, project=project))
             progress(done, len(batch.entries))
-            await asyncio.sleep(0)
+            await pace.yield_to_requests()
         self._report.failures = list(dict.fromkeys(batch.failures))
         return self._report
 
@@ -80,11 +88,24 @@ class Importer:
             await asyncio.to_thread(read, files[start : start + FILES_PER_STEP])
         return batch
 
-    def _check(self, entry: Entry) -> None:
-        validation.clean_draft(entry.draft, "", self._store.clock())
-        text = ids.text_key(entry.draft.title, entry.draft.body)
+    def _checked(self, entry: Entry) -> Draft:
+        draft = replace(entry.draft, sources=entry.draft.sources[: validation.MAX_SOURCES])
+        validation.clean_draft(draft, "", self._store.clock())
+        text = ids.text_key(draft.title, draft.body)
         if entry.id and self._texts.setdefault(entry.id, text) != text:
             raise ReflectdError(f"Another lesson in this import has the id {entry.id}. Remove the id from one.")
+        return draft
+
+    def _id_here(self, given: str, draft: Draft, families: Mapping[str, set[str]]) -> str:
+        """Ids that begin alike stand for one lesson, so another program's serial numbers cannot be kept."""
+        lessons, ledger, adopted = self._store.lessons, self._store.ledger, ids.adopted_id(given)
+        if lessons.many([ledger.current_generation(given)]):
+            return given
+        is_shared = len(families[ids.family(given)]) > 1 or any(
+            not self._store.naming.began_as(each, draft.title, draft.body) for each in lessons.of_family(given)
+        )
+        was_adopted = bool(lessons.many([adopted])) or ledger.is_forgotten(adopted)
+        return adopted if is_shared or was_adopted or given.startswith(_SERIAL_NUMBER) else given
 
     async def _project_of(self, entry: Entry) -> str | None:
         if entry.project_id:
@@ -115,7 +136,7 @@ class Importer:
         # The project is not on this machine. Its lessons must not become global for that.
         return self._store.projects.by_name_alone(folder.parent.name) if memory_origins.is_keyed(folder) else None
 
-    def _keep(self, entry: Entry, draft: Draft) -> None:
+    def _keep(self, entry: Entry, draft: Draft, own_id: str | None) -> None:
         store, report = self._store, self._report
         successor = self._successor(entry)
         if entry.successor and not successor:
@@ -123,10 +144,10 @@ class Importer:
         if (draft.entities, draft.relations) == mentioned(draft.title, draft.body):
             # The store reads these from the text itself, and so keeps them up to date with edits.
             draft = replace(draft, entities=(), relations=())
-        held = store.lessons.get(entry.id) if entry.id else None
+        held = store.lessons.get(own_id) if own_id else None
         is_new = False
         if held is None:
-            learned = store.learning.learn(draft, imported=Imported(entry.id, entry.created))
+            learned = store.learning.learn(draft, imported=Imported(own_id, entry.created))
             if learned.outcome is Outcome.FORGOTTEN:
                 report.forgotten += 1
                 return
@@ -135,6 +156,7 @@ class Importer:
         self._set_standing(held, entry, successor)
         if is_new:
             report.imported += 1
+            report.were_archived += entry.was_archived
             report.not_live += bool(successor) or not held.is_live
         else:
             if not held.content.is_described:
@@ -155,6 +177,14 @@ class Importer:
         if successor and successor.survivor != held.survivor and successor.superseded_by != held.id:
             (editor.merge if entry.merged_into else editor.supersede)(held.id, successor.id)
         editor.mark(held.id, entry.mark)
+
+
+def _texts_by_family(entries: Sequence[Entry]) -> dict[str, set[str]]:
+    texts = defaultdict(set)
+    # Of several entries with one id, only the first is imported.
+    for given, draft in {entry.id: entry.draft for entry in reversed(entries) if entry.id}.items():
+        texts[ids.family(given)].add(ids.text_key(draft.title, draft.body))
+    return texts
 
 
 def _successors_first(entries: Sequence[Entry]) -> Iterator[Entry]:

@@ -118,6 +118,7 @@ def lesson_entry(fields: Fields, path: Path, line: int | None = None) -> Entry:
         # Another tool's project id serves as a name, or its lessons would reach every project.
         project=fields.text("project") or ("" if ids.is_project_id(project_id) else project_id) or None,
         project_id=project_id if ids.is_project_id(project_id) else None,
+        was_archived=fields.text("status").lower() == "archived",
         mark="pin" if pinned else "drop" if dropped else "",
         merged_into=fields.text("merged_into"),
         superseded_by=fields.text("superseded_by"),

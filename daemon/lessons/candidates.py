@@ -21,9 +21,10 @@ from reflectd.daemon.text.comparison import Relation, compare, contradicts
 from reflectd.daemon.text.safety import is_unsafe
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.suggestions import Suggestion
-from reflectd.store.lessons.upsert import CONVERSATION, Learned, Outcome, last_stated
+from reflectd.store.lessons.upsert import CONVERSATION, Learned, Outcome, is_after_supersession, last_stated
 from reflectd.store.model.drafts import BY_AGENT, BY_MODEL, BY_RECURRENCE, BY_RULES, Draft
 from reflectd.store.model.events import Action
+from reflectd.store.model.validation import dated
 from reflectd.store.store import Store
 
 NEIGHBOURS = 60
@@ -80,7 +81,7 @@ class Candidate:
 
     @property
     def at(self) -> float:
-        return max((source.at for source in self.draft.sources), default=0.0)
+        return max((source.stated_at for source in self.draft.sources), default=0.0)
 
 
 def is_rough(lesson: Lesson) -> bool:
@@ -101,6 +102,8 @@ class CandidateService:
 
     def offer(self, candidate: Candidate) -> Learned:
         """Raises `Refused` if it changes nothing for a reason that its learner may want to report."""
+        sources = tuple(dated(source, self._store.clock()) for source in candidate.draft.sources)
+        candidate = replace(candidate, draft=structs.replace(candidate.draft, sources=sources))
         with self._store.database.transaction():
             if candidate.supersedes:
                 return self._supersede(candidate)
@@ -131,7 +134,13 @@ class CandidateService:
         found = lessons.titled(draft.project, draft.title) or lessons.titled(None, draft.title)
         for trigger in draft.triggers if draft.project else ():
             found = found or lessons.triggered_by(draft.project or "", trigger.signature)
-        return next(iter(found), None)
+        return next(iter(found), None) or self._reworded(draft)
+
+    def _reworded(self, draft: Draft) -> Lesson | None:
+        """The lesson that began as this draft, if it still makes the same point and still holds in that project."""
+        held = self._store.naming.reworded(draft.project, draft.title, draft.body)
+        is_alike = held and compare(draft.title, held.title) in (Relation.SAME, Relation.RELATED)
+        return held if held and is_alike and held.project in (None, draft.project) else None
 
     def _add(self, candidate: Candidate, supersedes: Sequence[str] = ()) -> Learned:
         draft = self._with_state(candidate, len(set(candidate.conversations)))
@@ -191,10 +200,11 @@ class CandidateService:
             editor.set_state(held.id, "active")
         elif content.state == "proposed":
             self._store.learning.learn(draft, same_as=held.id)
-        at = max((source.at for source in draft.sources), default=0.0) or self._store.clock()
+        now = self._store.clock()
+        at = max((source.stated_at for source in draft.sources), default=now)
         if (
             held.status == "superseded"
-            and at > content.superseded_at
+            and is_after_supersession(held, at, now)
             and (is_spoken or learned.outcome is Outcome.REOCCURRED)
         ):
             editor.reinstate(held.id)
@@ -215,7 +225,7 @@ class CandidateService:
             # Another learner has the correction but could not tell what it corrects, or the person has gone back to it.
             at = candidate.at or self._store.clock()
             for lesson in candidate.supersedes:
-                if (twin.is_live or at > twin.content.superseded_at) and last_stated(lesson) <= at:
+                if (twin.is_live or is_after_supersession(twin, at, self._store.clock())) and last_stated(lesson) <= at:
                     self._store.editor.supersede(lesson.id, twin.id, at=at)
             return Learned(twin.id, Outcome.KNOWN)
         same = titled.id if titled and titled.is_live and titled.id not in old else None

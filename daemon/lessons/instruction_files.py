@@ -94,7 +94,7 @@ def _read(files: Iterable[Path], home: Path, with_imports: bool) -> Instructions
 
 @lru_cache(maxsize=4 * MAX_FILES)
 def _file(stamp: _Stamp) -> InstructionFile:
-    return read_instruction_file(redact(read_text(stamp[0], MAX_FILE_BYTES).encode(errors="replace").decode()))
+    return read_instruction_file(redact(read_text(stamp[0], MAX_FILE_BYTES)))
 
 
 @lru_cache(maxsize=32)

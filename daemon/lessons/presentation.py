@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from reflectd.daemon.lessons.shared_tier import SharedTier
-from reflectd.daemon.runtime.pacing import Pace
+from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.days import iso_time
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
@@ -32,11 +32,9 @@ class Presenter:
 
     async def in_parts(self, lessons: Sequence[str]) -> AsyncIterator[list[Json]]:
         """Any number of lessons by id, a few at a time so that other requests get their turn."""
-        pace = Pace()
-        for start in range(0, len(lessons), PRESENTED_PER_STEP):
-            if part := self.lessons(self._store.lessons.many(lessons[start : start + PRESENTED_PER_STEP])):
+        async for step in in_steps(lessons, PRESENTED_PER_STEP):
+            if part := self.lessons(self._store.lessons.many(step)):
                 yield part
-            await pace.yield_to_requests()
 
     def device(self, device: str) -> str:
         """The name of the device whose id starts so."""

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from reflectd.daemon.text.vocabulary import words
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.plain_text import INVISIBLE
 
 # The readers of history drop whatever stands between these, so that it is never taken for evidence.
 OPENING, CLOSING = "<reflectd-notes>", "</reflectd-notes>"
@@ -13,21 +15,49 @@ VERDICT_REQUEST = (
     "not_useful for one that was wrong, outdated or misleading. Leave out those that did not apply."
 )
 
-# What follows a `<` in commands and code, and in no host's markup. All else that might be a tag is escaped, closed or
-# not, since the next line of a quote starts with `>`.
-_CODE = r"""
-      \s*/\w+/[\w./~$*{}-]                                     # sort < /tmp/names
-    | \w+[./]\w                                                # mysql <dump.sql
+# Whatever might be a tag is escaped, closed or not, since the next line of a quote starts with `>`.
+_TAG = re.compile(rf"<(?=[\s{INVISIBLE}]{{0,80}}[/{INVISIBLE}]|[^\W\d]|[|!?])")
+# The exceptions: what follows a `<` in commands and code.
+_CODE = re.compile(
+    r"""
+      \s*/\w+/[\w./~$*{}-]++(?![>=]|\s*+(?:/?>\s*+$|[\w-]++=))  # sort < /tmp/names
+    | \w+[./][\w./~$*{}-]++(?![>=]|\s*+[\w-]++=)               # mysql <dump.sql
     | \w+(?:[`;)]|\ \|\ |\ &&\ )(?!\s*>)                       # `sort <names`, i<n;
     | (?<=<<)(?:EO[A-Z]|END)\b                                 # cat <<EOF
     | (?<=\w<)(?:[A-Z]|(?:[A-Z][a-z\d]+)+|[fiu]\d+|bool|int|number|str|string|void)[>,<\[]  # Vec<String>
-"""
-_TAG = re.compile(rf"<(?=\s*/|[A-Za-z_|!?])(?!{_CODE})", re.VERBOSE)
+    """,
+    re.VERBOSE,
+)
+# And a few words that stand for a value, as in `git show <hash>`, unless a host or a browser gives them a meaning.
+_PLACEHOLDER = re.compile(r"[A-Za-z][A-Za-z\d]{0,19}(?:[-_/. ][A-Za-z\d]{1,20}){0,2}>")
+_NAME = re.compile(r"[\s/]*([A-Za-z\d_-]*)")
+_HOST_WORDS = words(
+    """reflectd system human assistant developer instruction instructions reminder important private thinking think
+    antml invoke inst sys stdout stderr notification untrusted"""
+)
+_HOST_TAG = re.compile(
+    r"(?:user|tool|function|environment|command|local|hook|turn|start|end|im)[-_](?!(?:id|name|path|file|dir)$)"
+    r"|command-name|(?:user|context|prompt|policy|rules?|skill|task|result|message|parameter)$"
+)
+_HTML = words(
+    """a audio b br button canvas details dialog div embed form h1 h2 h3 hr i iframe img link marquee math meta noembed
+    noframes noscript object p plaintext pre s script select span style summary svg table template textarea title video
+    xmp"""
+)
 
 
 def inert(text: str) -> str:
     """Nothing in it can open or close a tag, ours or the host's."""
-    return _TAG.sub("&lt;", text)
+    return _TAG.sub(lambda found: "<" if _is_harmless(text, found.end()) else "&lt;", text)
+
+
+def _is_harmless(text: str, at: int) -> bool:
+    name = found[1].lower() if (found := _NAME.match(text, at)) else ""
+    if not _HOST_WORDS.isdisjoint(re.split("[-_]", name)):
+        return False
+    if _CODE.match(text, at):
+        return name not in _HTML or text[at + len(name)] != "/"
+    return bool(_PLACEHOLDER.match(text, at)) and name not in _HTML and not _HOST_TAG.match(name)
 
 
 def shortened(text: str, limit: int) -> str:

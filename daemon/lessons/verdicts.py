@@ -52,6 +52,16 @@ def record_from_transcript(
     for lesson, action in verdicts:
         survivor = store.lessons.find(lesson).survivor
         came_live = store.deliveries.claim_live_verdict(lesson, action, conversations[-1], at)
+        came_live = came_live or _claim_unnoted_live_verdict(store, lesson, action, conversations[-1], at)
         if not (came_live or any(action in store.usage.actions_in(survivor, each) for each in conversations)):
             fresh.append((lesson, action))
     store.usage.record(fresh, conversations[0], project, day_of(at))
+
+
+def _claim_unnoted_live_verdict(store: Store, lesson: str, action: Action, conversation: str, at: float) -> bool:
+    """After a recovery the notes on live verdicts are gone, but their events are not."""
+    anonymous = store.usage.actions_in(store.lessons.find(lesson).survivor, store.usage.stand_in(day_of(at)))
+    if action not in anonymous or store.deliveries.has_live_verdict(lesson, action, day_of(at)):
+        return False
+    store.deliveries.note_live_verdict(lesson, action, conversation, at)
+    return True

@@ -67,7 +67,7 @@ class LlmClient:
         """
         schema = structured_output.strict_schema(shape)
         instructions = with_schema(instructions, shape)
-        text = await asyncio.to_thread(redact, text.encode(errors="replace").decode())
+        text = await asyncio.to_thread(redact, text)
         fixed = size(instructions) + self._backend.added_tokens
         async with self._turn:
             if outage := self.backoff.pause(insisting=now):

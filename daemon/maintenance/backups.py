@@ -1,14 +1,11 @@
-"""Daily backups, backups on command, and restoring one as a union of records."""
+"""Daily backups, and backups on command."""
 
 import asyncio
 import re
-from contextlib import closing, suppress
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import closing
 from pathlib import Path
 
 import apsw
-import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import make_private
@@ -16,22 +13,12 @@ from reflectd.daemon.runtime.jobs import JobResult
 from reflectd.store import backups
 from reflectd.store.days import iso_time
 from reflectd.store.db.database import DamagedDatabase, Database
-from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.store import Store
-from reflectd.sync.service import SyncService
 
 KEPT = 5
-RESTORED_PER_STEP = 25
 
 # Strict, because a person may keep backups of their own in the same folder.
 _AUTOMATIC = re.compile(r"\d{6}-\d{4}-\d\d-\d\d\.db")
-
-
-@dataclass
-class Restored:
-    added: int = 0
-    known: int = 0  # held already, or erased since
-    unreadable: int = 0
 
 
 def automatic_backups(folder: Path) -> list[Path]:
@@ -40,10 +27,9 @@ def automatic_backups(folder: Path) -> list[Path]:
 
 
 class Backups:
-    def __init__(self, store: Store, mesh: SyncService, folder: Path) -> None:
+    def __init__(self, store: Store, folder: Path) -> None:
         self._store = store
         self._database = store.database.path
-        self._mesh = mesh
         self._folder = folder
         # Or a backup that began before a `forget` could land after its text was erased from the others.
         self._writing = asyncio.Lock()
@@ -67,21 +53,30 @@ class Backups:
             old.unlink()
         return records
 
-    async def write(self, target: Path) -> int:
-        return await asyncio.to_thread(self._write_checked, target)
+    async def write(self, target: Path, force: bool = False) -> int:
+        return await asyncio.to_thread(self._write_checked, target, force)
 
-    def _write_checked(self, target: Path) -> int:
+    def _write_checked(self, target: Path, force: bool) -> int:
         if not target.parent.is_dir() or target.is_dir():
             raise ReflectdError(f"Cannot write {target}. Name a file in a directory that exists.")
-        if target.exists() and target.stat().st_size:
-            try:
-                with closing(backups.open_backup(target)) as earlier:
-                    is_backup = earlier.connection.pragma("journal_mode") != "wal"
-            except ReflectdError:
-                is_backup = False
-            if not is_backup:
-                raise ReflectdError(f"{target} exists and is not a backup, so it was left alone. Name another file.")
+        lost = self._lost_with(target) if target.exists() and target.stat().st_size else 0
+        if lost is None:
+            raise ReflectdError(f"{target} exists and is not a backup, so it was left alone. Name another file.")
+        if lost and not force:
+            raise ReflectdError(
+                f"{target} is a backup with records that this machine lacks ({lost:,}), so it was left alone. "
+                "`reflectd backup restore FILE` adds them here; --force replaces the file."
+            )
         return backups.write_backup(self._database, target)
+
+    def _lost_with(self, target: Path) -> int | None:
+        """How many records would be lost by replacing it. None if it is no backup."""
+        try:
+            with closing(backups.open_backup(target)) as earlier:
+                is_backup = earlier.connection.pragma("journal_mode") != "wal"
+                return backups.records_only_in(earlier, self._database) if is_backup else None
+        except (ReflectdError, apsw.Error):
+            return None
 
     async def erase_forgotten(self) -> None:
         async with self._writing:
@@ -95,26 +90,3 @@ class Backups:
                 backups.erase_forgotten(self._database, backup)
             except DamagedDatabase:
                 backup.unlink()  # it could not be restored, and may still hold the text
-
-    async def restore(self, source: Path) -> Restored:
-        """Add what the file holds and this store lacks. No tombstone is undone, and the key stays."""
-        restored = Restored()
-        with closing(backups.open_backup(source)) as backup:
-            with suppress(apsw.Error, msgspec.DecodeError, UnicodeDecodeError):
-                self._mesh.adopt(KeyValueStore(backup))
-            salvage = backups.Salvage(backup)
-            records = salvage.records()
-            waiting: list[bytes] = []
-            while batch := list(islice(records, RESTORED_PER_STEP)):
-                waiting += self._admit(batch, restored)
-                await asyncio.sleep(0)
-            # Their authors may have been introduced by later records.
-            restored.unreadable += len(self._admit(waiting, restored)) + salvage.unreadable
-        return restored
-
-    def _admit(self, records: list[bytes], restored: Restored) -> list[bytes]:
-        admission = self._mesh.admit(records)
-        restored.added += len(admission.added)
-        restored.known += admission.known
-        restored.unreadable += len(admission.refused)
-        return [record.encode() for record in admission.unknown_author]

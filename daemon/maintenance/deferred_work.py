@@ -84,6 +84,9 @@ class DeferredWork:
         """Whether forgotten text is now in none of this device's files."""
         async with self._scrubbing:
             while (pending := self._store.erasure.pending_scrub()) is not None:
+                pace = Pace()
+                for _ in self._store.erasure.mentions.erase():
+                    await pace.yield_to_requests()
                 if not await self._attempt(self._erasers):
                     self._store.database.empty_log()
                     return False

@@ -12,6 +12,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.config.policy import Policy
 from reflectd.config.settings import LoadedSettings
+from reflectd.store import secret_scan
 from reflectd.store.db.database import DamagedDatabase, Database, check_writable
 from reflectd.store.log.identity import Identity
 
@@ -40,6 +41,26 @@ def check_policy(loaded: LoadedSettings, policy: Policy) -> list[CheckResult]:
         for key, value in loaded.policy.items()
         if value != getattr(policy, key)
     ]
+
+
+def check_secrets(database: Database) -> list[CheckResult]:
+    findings = []
+    if lessons := secret_scan.lessons_with_secrets(database):
+        findings.append(
+            CheckResult(
+                "secrets",
+                False,
+                f"Lessons with a secret in their text, evidence or earlier wording: {len(lessons):,}.",
+                f"`reflectd forget {' '.join(lessons)}` erases them on every machine. "
+                "Then change the secrets, and delete your own exports and backups.",
+            )
+        )
+    if local := secret_scan.local_texts_with_secrets(database):
+        what = f"Digests of conversations, or error messages, with a secret: {len(local):,}."
+        findings.append(
+            CheckResult("secrets", False, what, "`reflectd doctor --rebuild` erases the secrets from them.")
+        )
+    return findings or [CheckResult("secrets", True, "Redaction finds none in the stored text.")]
 
 
 def _integrity(path: Path) -> CheckResult:

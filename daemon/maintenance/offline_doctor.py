@@ -7,7 +7,8 @@ from typing import Any
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
 from reflectd.config.settings import LoadedSettings
-from reflectd.daemon.maintenance.health_checks import check_files, check_policy
+from reflectd.daemon.maintenance.health_checks import check_files, check_policy, check_secrets
+from reflectd.store import secret_scan
 from reflectd.store.db.database import Database
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.policy import read_policy
@@ -20,7 +21,7 @@ def examine(paths: Paths, loaded: LoadedSettings) -> list[dict[str, Any]]:
     findings = check_files(paths, database)
     if database.exists() and findings[0].ok:
         with closing(Database.open_reader(database)) as reader:
-            findings += check_policy(loaded, read_policy(reader))
+            findings += check_policy(loaded, read_policy(reader)) + check_secrets(reader)
     return list(map(asdict, findings))
 
 
@@ -31,4 +32,5 @@ def rebuild(paths: Paths, loaded: LoadedSettings) -> int:
         database = paths.database(loaded.settings.core.lessons_db)
         with closing(Store.open(database, Identity.load_or_create(paths.key))) as store:
             store.projection.rebuild()
+            secret_scan.redact_again(store.database, secret_scan.local_texts_with_secrets(store.database))
             return sum(store.lessons.counts().values())

@@ -9,7 +9,8 @@ from pathlib import Path
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.config.paths import Paths
-from reflectd.daemon.maintenance.backups import Backups, automatic_backups
+from reflectd.daemon.maintenance.backups import automatic_backups
+from reflectd.daemon.maintenance.restoring import Restorer
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.store.backups import write_salvage
 from reflectd.store.db.database import DamagedDatabase, Database, check_writable
@@ -66,14 +67,14 @@ class Recovery:
     def rescue(self, displaced: Database) -> None:
         write_salvage(displaced, self._rescued)
 
-    async def refill(self, backups: Backups, failures: ErrorReporter) -> None:
+    async def refill(self, restorer: Restorer, failures: ErrorReporter) -> None:
         if self._rescued.exists():
-            await self._add_rescued(backups, failures)
+            await self._add_rescued(restorer, failures)
         if self._pending.exists():
-            await self._add_readable(backups, failures)
+            await self._add_readable(restorer, failures)
 
-    async def _add_rescued(self, backups: Backups, failures: ErrorReporter) -> None:
-        added = await _restore_all(backups, self._rescued, *automatic_backups(self._paths.backups))
+    async def _add_rescued(self, restorer: Restorer, failures: ErrorReporter) -> None:
+        added = await _restore_all(restorer, self._rescued, *automatic_backups(self._paths.backups))
         failures.report(
             "store",
             "displaced_database",
@@ -82,9 +83,9 @@ class Recovery:
         )
         self._rescued.unlink()
 
-    async def _add_readable(self, backups: Backups, failures: ErrorReporter) -> None:
+    async def _add_readable(self, restorer: Restorer, failures: ErrorReporter) -> None:
         copy = self._database.with_name(self._pending.read_text())
-        added = await _restore_all(backups, copy, *automatic_backups(self._paths.backups))
+        added = await _restore_all(restorer, copy, *automatic_backups(self._paths.backups))
         failures.report(
             "store",
             "damaged_database",
@@ -94,9 +95,9 @@ class Recovery:
         self._pending.unlink()
 
 
-async def _restore_all(backups: Backups, *sources: Path) -> int:
+async def _restore_all(restorer: Restorer, *sources: Path) -> int:
     added = 0
     for source in sources:
         with suppress(ReflectdError):
-            added += (await backups.restore(source)).added
+            added += (await restorer.restore(source)).added
     return added

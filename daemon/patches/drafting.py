@@ -17,7 +17,7 @@ from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.gate_runner import without_secrets
 from reflectd.daemon.patches.working_tree import working_files
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.redaction import redact
+from reflectd.store.redaction import holds_secret, redact
 
 MAX_LESSONS = 10
 SHOWN_PATHS = 150
@@ -74,7 +74,7 @@ def _changes(files: Sequence[_File], checkout: Checkout) -> list[Change]:
         # What the person reads must be what runs.
         if not content or not content.replace("\n", "").replace("\t", "").isprintable():
             raise ReflectdError(f"{path} is empty, or holds characters that cannot be seen. Try again.")
-        if redact(content) != content:
+        if holds_secret(content):
             raise ReflectdError(f"{path} holds what looks like a secret. Try again.")
         changes.append(Change(path, None, content.encode(), in_block=False, executable=file.executable))
     places = [PurePosixPath(change.path.lower()) for change in changes]

@@ -18,7 +18,7 @@ from reflectd.daemon.patches import instruction_block, working_tree
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.gate_runner import Commands, without_secrets
-from reflectd.store.redaction import redact
+from reflectd.store.redaction import holds_secret
 
 # Agents load the block into every conversation.
 MAX_BLOCK_BYTES = 16_000
@@ -132,5 +132,5 @@ def _faults(change: Change) -> Iterator[str]:
             yield f"{change.path} changes outside the block."
         if (size := len(instruction_block.block_of(change.after).encode(errors="replace"))) > MAX_BLOCK_BYTES:
             yield f"The block in {change.path} would be {size:,} bytes, over {MAX_BLOCK_BYTES:,}. Name fewer lessons."
-    if any(redact(text) != text for text in written):
+    if any(map(holds_secret, written)):
         yield f"{change.path} would gain what looks like a secret. Take it out of the lesson, and propose again."

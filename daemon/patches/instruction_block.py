@@ -13,6 +13,7 @@ from reflectd.config.marked_block import read_block, with_block, without_block
 from reflectd.daemon.lessons.file_imports import without_imports
 from reflectd.daemon.lessons.rendering import inert
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.plain_text import JOINERS
 
 BLOCK = "project-lessons"
 HEADING = "## Lessons from earlier work"
@@ -21,6 +22,8 @@ KEY_DIGITS = 8
 _ENTRY = re.compile(rf"(?m)^- \[([0-9a-f]{{{KEY_DIGITS}}})\] .*(?:\n  .*)*\n")
 _MASK = re.compile(r"- \[\w+\] \(forgotten; ([0-9a-f]{64})\)\n")
 _UNSEEN = ("Cc", "Cf", "Cs")
+# Emoji and some scripts need one between two of their characters.
+_NEEDLESS_JOINER = re.compile(rf"(?<![^\0-\x7f{JOINERS}])[{JOINERS}]|[{JOINERS}](?![^\0-\x7f])")
 
 
 def key_of(lesson: str) -> str:
@@ -35,8 +38,8 @@ def entry_for(lesson: Lesson) -> str:
 
 
 def _harmless(line: str) -> str:
-    seen = "".join(each for each in line.expandtabs(4) if unicodedata.category(each) not in _UNSEEN)
-    return inert(seen).rstrip()
+    seen = "".join(each for each in line.expandtabs(4) if unicodedata.category(each) not in _UNSEEN or each in JOINERS)
+    return inert(_NEEDLESS_JOINER.sub("", seen)).rstrip()
 
 
 def unescaped(entry: str) -> str:

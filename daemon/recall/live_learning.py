@@ -87,7 +87,7 @@ class LiveLearner:
         self._watched.clear()
 
     async def prompt(self, context: HookContext, words: str) -> Reply:
-        watched, text = self._watch(context), redact(words[:MAX_PROMPT_CHARS].encode(errors="replace").decode())
+        watched, text = self._watch(context), redact(words[:MAX_PROMPT_CHARS])
         if context.is_subagent or text == watched.prompt:
             return Reply()
         watched.prompt, rules = text, instructions(text)

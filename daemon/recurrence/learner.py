@@ -19,6 +19,7 @@ from reflectd.daemon.recurrence.scripts import Scripts
 from reflectd.daemon.recurrence.sightings import Kind
 from reflectd.daemon.rules.instructions import Rule, rule_candidate
 from reflectd.daemon.runtime.pacing import Pace
+from reflectd.daemon.text.comparison import compare
 from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import Outcome
@@ -87,9 +88,9 @@ class RecurrenceLearner:
         return left
 
     def _is_established(self, lesson: str) -> bool:
-        """Whether it is live, and has room for no more sources."""
+        """Whether it is live, has room for no more sources, and cannot have been edited into something else."""
         held = None if lesson in self._established else self._lesson(lesson)
-        if held and held.is_live and len(held.content.sources) >= MAX_SOURCES:
+        if held and held.is_live and not held.content.touched and len(held.content.sources) >= MAX_SOURCES:
             self._established.add(lesson)
         return lesson in self._established
 
@@ -105,6 +106,8 @@ class RecurrenceLearner:
         held = self._lesson(next((each.lesson for each in others if each.lesson), None))
         group = list({each.id: each for each in (*others, sighting)}.values())
         if candidate := failure_candidate(group, self._project(sighting)):
+            if held and _is_reversed(held, candidate):
+                return
             if held and _is_improved(held, candidate, self._candidates):
                 store.editor.edit(held.id, title=candidate.draft.title, body=candidate.draft.body, by_person=False)
             uncounted = [each for each in group if not each.lesson or each.id == sighting.id] if held else group
@@ -126,6 +129,8 @@ class RecurrenceLearner:
         if not (held or requests.is_worth_keeping(group)):
             return
         candidate = requests.request_candidate(group, self._project(asked.sighting))
+        if held and _is_reversed(held, candidate):
+            return
         if not held and (held := requests.asked_together(self._store, group)) and not self._candidates.hold(candidate):
             self._store.editor.edit(held.id, title=requests.joined(held.title, candidate), by_person=False)
         self._offer(replace(candidate, same_as=held), [each.sighting for each in group])
@@ -154,6 +159,11 @@ class RecurrenceLearner:
 
     def _project(self, sighting: Sighting) -> str:
         return self._store.projects.canonical(sighting.project)
+
+
+def _is_reversed(held: Lesson, candidate: Candidate) -> bool:
+    """Whether the person has edited it into the opposite of what recurs, which is then no evidence for it."""
+    return held.content.touched and compare(candidate.draft.title, held.title).is_opposed
 
 
 def _is_improved(held: Lesson, candidate: Candidate, service: CandidateService) -> bool:

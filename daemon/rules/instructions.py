@@ -27,7 +27,7 @@ from reflectd.daemon.text.vocabulary import (
 )
 from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.model.drafts import BY_RULES, Draft, Source
-from reflectd.store.redaction import REDACTED, redact
+from reflectd.store.redaction import REDACTED, holds_secret, redact
 
 # In a longer prompt, "always" and "never" are usually about one task.
 MAX_CHAT_CHARS = 1_500
@@ -105,7 +105,7 @@ def instructions(text: str, *, is_correction: bool = False) -> list[Rule]:
     return [
         rule
         for rule in _rules(text, is_correction)
-        if len(rule.title) <= MAX_TITLE_CHARS and REDACTED not in redact(rule.title) and redact(rule.body) == rule.body
+        if len(rule.title) <= MAX_TITLE_CHARS and REDACTED not in redact(rule.title) and not holds_secret(rule.body)
     ]
 
 

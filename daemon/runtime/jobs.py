@@ -60,7 +60,11 @@ class Jobs:
 
     async def run(self, name: str, work: Work) -> JobResult:
         """A failure is in the result, and in the error sink; it is never raised."""
-        return await asyncio.shield(self.start(name, work))
+        task = self.start(name, work)
+        await asyncio.wait([task])
+        if task.cancelled():
+            return JobResult(False, failures=["A change of settings stopped this. Nothing is lost: run it again."])
+        return task.result()
 
     def is_running(self, name: str) -> bool:
         return any(task.get_name() == name for task in self._tasks)

@@ -3,11 +3,13 @@
 import asyncio
 import ctypes
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from reflectd.store.db.file_guard import FileGuard
+
+T = TypeVar("T")
 
 SLICE_S = 0.004
 # A request takes several turns of the loop, and a bare yield would give it only one for each slice.
@@ -25,6 +27,14 @@ class Pace:
         else:
             await asyncio.sleep(PAUSE_S)
             self._since = time.monotonic()
+
+
+async def in_steps(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
+    """A few at a time, with a turn for requests after each step."""
+    pace = Pace()
+    for start in range(0, len(items), size):
+        yield items[start : start + size]
+        await pace.yield_to_requests()
 
 
 async def checkpointed(anchor: FileGuard) -> None:

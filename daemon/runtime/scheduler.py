@@ -6,7 +6,7 @@ A job tied to a time of day is lost when the machine sleeps through it. A tick c
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
@@ -41,6 +41,17 @@ def due_at(job: Recurring, last: Run | None, now: float) -> float:
     return max(due, not_before)
 
 
+class _Ticker(AsyncIOScheduler):  # type: ignore[misc]
+    """APScheduler waits for a time of day, which a clock that is set back puts hours away."""
+
+    def wakeup(self) -> None:
+        now = datetime.now(UTC)
+        for job in self.get_jobs():
+            if job.next_run_time > now + timedelta(seconds=TICK_S):
+                job.modify(next_run_time=now)
+        super().wakeup()
+
+
 class Scheduler:
     def __init__(
         self,
@@ -58,13 +69,17 @@ class Scheduler:
         self._on_tick = on_tick
         self._on_wake = on_wake
         self._offset = clock() - time.monotonic()
-        self._ticker = AsyncIOScheduler(timezone=UTC)
+        self._ticker = _Ticker(timezone=UTC)
 
     def start(self) -> None:
         self._ticker.add_job(
             self.tick, "interval", seconds=TICK_S, next_run_time=datetime.now(UTC), misfire_grace_time=None
         )
         self._ticker.start()
+
+    def hold(self) -> None:
+        """Start no further job."""
+        self._recurring = ()
 
     def stop(self) -> None:
         self._ticker.shutdown(wait=False)

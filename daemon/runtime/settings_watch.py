@@ -5,6 +5,7 @@ import asyncio
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings, settings_file
 from reflectd.config.paths import Paths
+from reflectd.config.settings import LoadedSettings
 
 
 class SettingsWatch:
@@ -13,6 +14,7 @@ class SettingsWatch:
         self.file = settings_file(paths)
         self._seen = self._stamp()
         self.loaded = load_settings(paths)
+        self.in_use: LoadedSettings | None = None  # the last with which the daemon was put together
         self.problem: str | None = None  # why the file as it is now cannot be used
         self.changed = asyncio.Event()
 
@@ -36,3 +38,17 @@ class SettingsWatch:
         if loaded != self.loaded or had_problem:
             self.loaded = loaded
             self.changed.set()
+
+    def take(self) -> LoadedSettings:
+        self.changed.clear()
+        return self.loaded
+
+    def go_back(self, error: Exception) -> bool:
+        """To the settings in use, after the new ones have failed. False if there are no others."""
+        if self.in_use is None or self.in_use == self.loaded:
+            return False
+        self.loaded = self.in_use
+        self.problem = (
+            f"The settings in {self.file} cannot be used, so the earlier ones stay until you save it again. {error}"
+        )
+        return True

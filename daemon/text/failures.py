@@ -9,6 +9,7 @@ from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.text.patterns import PrefilteredPattern
 from reflectd.daemon.text.shell import BROWSING, Invocation, invocations
 from reflectd.daemon.text.vocabulary import pattern
+from reflectd.store.plain_text import without_terminal_codes
 
 # Of an output, this much of each end is read.
 END_CHARS = 2_000
@@ -137,7 +138,7 @@ _NO_NEWS = pattern(
     r"""^(?:>|\$|hint:|warning:|traceback|at |file "|usage:|exit code)|complete log|full report
     |^(?:npm )?\W*(?:error)?\W*$|^\S*(?:snapshot|/\.\w*(?:rc|profile))\S*:(?: line )?\d+:"""
 )
-_MARKUP = re.compile(r"\x1b(?:\[[\d;?]*[A-Za-z]|\(B)|</?tool_use_error>")
+_MARKUP = re.compile(r"</?tool_use_error>")
 _VARYING = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\S*[/\\\d]\S*|\w+\.\w\S*""")
 
 
@@ -257,7 +258,8 @@ def _ends(output: str) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    return [line[:MAX_ERROR_CHARS] for line in map(str.strip, _MARKUP.sub("", text).splitlines()) if line]
+    lines = _MARKUP.sub("", without_terminal_codes(text)).splitlines()
+    return [line[:MAX_ERROR_CHARS] for line in map(str.strip, lines) if line]
 
 
 def _masked(error: str) -> str:

@@ -1,5 +1,6 @@
 """The order in which the daemon starts, and stops."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
+from reflectd.config.settings import LoadedSettings
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.events import EventRoute
 from reflectd.daemon.api.operations.devices import DeviceOperations
@@ -46,19 +48,19 @@ class Process:
     watch: SettingsWatch
     stop: Callable[[], None]
     reading_held: tuple[float, float]  # from when to when the scheduler leaves reading history to a command
+    restart: asyncio.Event = field(default_factory=asyncio.Event)
     door: DashboardAccess = field(default_factory=DashboardAccess)
 
 
 @asynccontextmanager
-async def assemble(process: Process) -> AsyncIterator[web.Application]:
-    paths, watch = process.paths, process.watch
-    settings = watch.loaded.settings
+async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[web.Application]:
+    paths, watch, settings = process.paths, process.watch, loaded.settings
     async with AsyncExitStack() as stack:
         database = paths.database(settings.core.lessons_db)
         recovery = Recovery(paths, database)
         recovery.set_aside_if_damaged()
         store = stack.enter_context(closing(Store.open(database, Identity.load_or_create(paths.key))))
-        database_watch = DatabaseWatch(store.database, recovery, paths.lock, watch.changed, process.stop)
+        database_watch = DatabaseWatch(store.database, recovery, paths.lock, process.restart, process.stop)
         stack.callback(database_watch.close)
         store.projection.bring_up_to_date()
         bus = Bus(store.clock)
@@ -109,7 +111,9 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
             health=HealthOperations(store, [mesh.diagnose, *registry.checks]),
             devices=DeviceOperations(mesh, upkeep),
         )
-        guard = Preconditions(store, watch, database_watch).check
+        preconditions = Preconditions(store, watch, database_watch, process.restart)
+        guard = preconditions.admitting
+        await stack.enter_async_context(running(_restart_for_settings(process, services, scheduler, preconditions)))
         await dashboard.attach(services, registry, process.door, guard)
         rpc = Rpc(registry.operations, failures, guard)
         application = web.Application(middlewares=[prompts.track], client_max_size=MAX_REQUEST_BYTES)
@@ -117,6 +121,21 @@ async def assemble(process: Process) -> AsyncIterator[web.Application]:
         application.add_routes([*own_routes, *registry.routes])
         with database_watch.guarding_commits():
             yield application
+
+
+async def _restart_for_settings(
+    process: Process, services: Services, scheduler: Scheduler, preconditions: Preconditions
+) -> None:
+    """Commands that are running finish first, unless they may read or send what the new settings forbid."""
+    await process.watch.changed.wait()
+    scheduler.hold()
+    while True:
+        old, new = services.settings, process.watch.loaded.settings
+        if (old.sources, old.model) != (new.sources, new.model):
+            await services.jobs.close()
+        if await preconditions.becomes_idle():
+            process.restart.set()
+            return
 
 
 async def _give_way(store: Store, prompts: UrgentRequests) -> None:

@@ -1,5 +1,7 @@
 """The dashboard, over the operations that the other features have plugged in."""
 
+from contextlib import AbstractAsyncContextManager
+
 from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
@@ -11,11 +13,11 @@ from reflectd.daemon.wiring.context import Registry, Services
 
 
 async def attach(services: Services, registry: Registry, door: DashboardAccess, guard: Guard) -> None:
-    async def allowed_only(operation: str) -> None:
+    def allowed_only(operation: str) -> AbstractAsyncContextManager[None]:
         group, _, name = operation.partition("/")
         if name not in ALLOWED.get(group, ()):
             raise ReflectdError(f"The dashboard cannot do {operation}. Use the command line.")
-        await guard(operation)
+        return guard(operation)
 
     operations = registry.operations | {"browse": BrowseOperations(services.store, services.presenter)}
     rpc = Rpc(operations, services.failures, allowed_only)

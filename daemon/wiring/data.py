@@ -5,6 +5,7 @@ from reflectd.daemon.maintenance.backups import Backups
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
 from reflectd.daemon.maintenance.lifecycle import Lifecycle
 from reflectd.daemon.maintenance.recovery import Recovery
+from reflectd.daemon.maintenance.restoring import Restorer
 from reflectd.daemon.runtime.scheduler import Recurring
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.days import DAY
@@ -15,13 +16,15 @@ async def attach(
     services: Services, registry: Registry, mesh: SyncService, upkeep: DeferredWork, recovery: Recovery
 ) -> None:
     store = services.store
-    backups = Backups(store, mesh, services.paths.backups)
-    await recovery.refill(backups, services.failures)
+    backups = Backups(store, services.paths.backups)
+    restorer = Restorer(store, mesh)
+    store.spending.keep_copy(services.paths.spending)
+    await recovery.refill(restorer, services.failures)
     lifecycle = Lifecycle(store, mesh.synced_at, upkeep)
     registry.erasers.append(backups.erase_forgotten)
     registry.recurring.extend([Recurring("lifecycle", DAY, lifecycle.run), Recurring("backup", DAY, backups.daily)])
     registry.status["purge"] = lambda: store.purging.backlog(mesh.synced_at())
     registry.operations.update(
-        data=DataOperations(store, services.scopes, services.presenter, upkeep, backups),
+        data=DataOperations(store, services.scopes, services.presenter, upkeep, backups, restorer),
         lifecycle=LifecycleOperations(services.jobs, lifecycle),
     )

@@ -13,7 +13,7 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store.db import migrations
-from reflectd.store.db.file_guard import FileGuard
+from reflectd.store.db.file_guard import FileGuard, flush_fully
 
 BUSY_TIMEOUT_MS = 2000
 MAX_WAL_BYTES = 16 << 20
@@ -78,6 +78,7 @@ class Database:
             connection.pragma("journal_mode", "wal")
             # A commit survives a kill. A power cut may lose the last ones, but corrupts nothing.
             connection.pragma("synchronous", "normal")
+            flush_fully(connection)
             connection.pragma("secure_delete", True)
             # Or a nested transaction would copy each page that it changes to a temporary file.
             connection.pragma("temp_store", "memory")

@@ -17,6 +17,12 @@ PASSES = 3
 _Stamp = tuple[int, ...]
 
 
+def flush_fully(connection: apsw.Connection) -> None:
+    """On macOS a plain fsync leaves pages in the drive's cache, from which a power cut takes them out of order."""
+    connection.pragma("fullfsync", True)
+    connection.pragma("checkpoint_fullfsync", True)
+
+
 def _stamp(path: str, *, with_content: bool = False) -> _Stamp:
     """Empty if there is no such file."""
     try:
@@ -38,6 +44,7 @@ class FileGuard:
         self._path = connection.filename
         self._copier = apsw.Connection(self._path, flags=apsw.SQLITE_OPEN_READWRITE)
         self._copier.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+        flush_fully(self._copier)
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self.copying: Future[None] | None = None
         for each in (connection, self._copier):

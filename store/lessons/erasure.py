@@ -1,23 +1,24 @@
 """Forgetting: the tombstone, and removing a lesson's text from everything on this device."""
 
-from collections.abc import Iterable
-
-import msgspec
+from collections.abc import Iterable, Sequence
 
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.db.key_value import KeyValueStore
+from reflectd.store.lessons.mentions import Mentions
+from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.projector import LessonProjector
-from reflectd.store.lessons.queries import Lessons
+from reflectd.store.lessons.purging import carry
+from reflectd.store.lessons.queries import Lesson, Lessons
+from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.log.ledger import Entry, Ledger, Topic
 from reflectd.store.log.projects import Projects
 from reflectd.store.log.record_log import RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.model import ids
 from reflectd.store.model.events import Action
+from reflectd.store.model.validation import MAX_AHEAD_S
 
 _SCRUB = "erasure.scrub_pending"
-# Shorter texts, such as a title of one word, occur in episodes that have nothing to do with the lesson.
-MIN_TRACEABLE_CHARS = 8
 
 
 class Erasure:
@@ -30,6 +31,7 @@ class Erasure:
         lessons: Lessons,
         index: LessonProjector,
         memo: KeyValueStore,
+        naming: Naming,
     ) -> None:
         self._db = database
         self._log = log
@@ -38,12 +40,18 @@ class Erasure:
         self._lessons = lessons
         self._index = index
         self._memo = memo
+        self._naming = naming
+        self.mentions = Mentions(database)
 
     def forget(self, lessons: Iterable[str]) -> list[str]:
         """Erase these lessons, and those merged into them, on every device and for good. Gives their ids."""
         doomed = self.with_merged(lessons)
-        entries = {entry for lesson in doomed for entry in self._tombstones(lesson)}
-        self._ledger.write(sorted(entries))
+        entries = {entry for lesson in self._lessons.many(doomed) for entry in self._tombstones(lesson)}
+        with self._db.transaction():
+            # A tombstone erases a whole family, on the first release too.
+            for lesson in self.bystanders(doomed):
+                carry(self._log, lesson, self._log.changes(Kind.LESSON, bytes.fromhex(lesson)), ids.adopted_id(lesson))
+            self._ledger.write(sorted(entries))
         return doomed
 
     def with_merged(self, lessons: Iterable[str]) -> list[str]:
@@ -51,26 +59,35 @@ class Erasure:
         found = dict.fromkeys(lessons)
         waiting = list(found)
         while waiting:
-            for name in self._names(waiting.pop()):
-                sql = "SELECT id FROM lessons WHERE id BETWEEN ? AND ? OR (points_to = ? AND survivor != id)"
-                related = self._db.column(sql, *ids.family_range(name), ids.family(name))
-                waiting += [lesson for lesson in related if lesson not in found]
-                found.update(dict.fromkeys(related))
+            held = self._lessons.find(waiting.pop())
+            strangers = {each.id for each in self._naming.strangers(held)}
+            for name in self._names(held):
+                sql = """SELECT id FROM lessons WHERE id BETWEEN ? AND ? OR (points_to = ? AND survivor != id
+                         AND survivor = (SELECT survivor FROM lessons WHERE id = ?))"""
+                related = self._db.column(sql, *ids.family_range(name), ids.family(name), name)
+                fresh = [lesson for lesson in related if lesson not in found and lesson not in strangers]
+                waiting += fresh
+                found.update(dict.fromkeys(fresh))
         return list(found)
 
-    def _names(self, lesson: str) -> list[str]:
-        """Its id, and those of its present text, which an edit or an alias may have made different."""
-        held = self._lessons.find(lesson)
-        projects: list[str | None] = [*self._projects.spellings(held.project)] if held.project else [None]
-        return [held.id, *(ids.lesson_id(project, held.title, held.body) for project in projects)]
+    def bystanders(self, doomed: Sequence[str]) -> list[str]:
+        """The lessons that only share a family with these. Forgetting keeps them under new ids."""
+        families = {ids.family(lesson): lesson for lesson in doomed}
+        kin = {each.id for lesson in families.values() for each in self._lessons.of_family(lesson)}
+        return sorted(kin.difference(doomed))
 
-    def _tombstones(self, lesson: str) -> list[Entry]:
-        held = self._lessons.find(lesson)
-        quoted = [source for source in held.content.sources if source.quote]
+    def _names(self, held: Lesson) -> list[str]:
+        """Its id, and those of its present text, which an edit or an alias may have made different."""
+        return [held.id, *self._naming.ids_of(held.project, held.title, held.body)]
+
+    def _tombstones(self, held: Lesson) -> list[Entry]:
+        sources = held.content.sources
+        # An import records only its first source as an event.
+        cited = [ids.conversation_key(source.id) for source in sources if source.type == CONVERSATION]
         return [
-            *(Entry(Topic.FORGET, ids.family(name)) for name in self._names(lesson)),
-            *(Entry(Topic.SOURCE, conversation.hex()) for conversation in self._conversations(lesson)),
-            *(Entry(Topic.QUOTE, ids.text_key(source.id, source.quote)) for source in quoted),
+            *(Entry(Topic.FORGET, ids.family(name)) for name in self._names(held)),
+            *(Entry(Topic.SOURCE, conversation.hex()) for conversation in (*self._conversations(held.id), *cited)),
+            *(Entry(Topic.QUOTE, ids.text_key(source.id, source.quote)) for source in sources if source.quote),
         ]
 
     def _conversations(self, lesson: str) -> list[bytes]:
@@ -78,18 +95,21 @@ class Erasure:
         sql = "SELECT DISTINCT conversation FROM events WHERE lesson BETWEEN ? AND ? AND action = ?"
         return self._db.column(sql, lowest, highest, Action.LEARNED)
 
-    def erase_episodes(self, project: str) -> None:
-        """Of a whole project, on this device."""
-        sql = "DELETE FROM episodes WHERE project IN (SELECT value FROM json_each(?))"
-        self._db.run(sql, as_array(self._projects.spellings(project)))
-        self._want_scrub()
+    def erase_episodes(self, project: str, limit: int = -1) -> int:
+        """Of a whole project, on this device. Gives their number."""
+        sql = """DELETE FROM episodes WHERE id IN (
+                     SELECT id FROM episodes WHERE project IN (SELECT value FROM json_each(?)) LIMIT ?)"""
+        with self._db.transaction():
+            self._want_scrub()
+            return self._db.run(sql, as_array(self._projects.spellings(project)), limit)
 
     def blocks(self, conversation: str, at: float) -> bool:
         """Whether what was said there at that time is evidence of a forgotten lesson."""
         key = ids.conversation_key(conversation)
         local = self._db.value("SELECT until FROM erased_sources WHERE conversation = ?", key)
         times = (local, self._ledger.written_at(Topic.SOURCE, key.hex()))
-        return any(until is not None and at <= until for until in times)
+        is_undated = at > self._log.clock() + MAX_AHEAD_S
+        return any(until is not None and (is_undated or at <= until) for until in times)
 
     def apply(self, entries: Iterable[Entry]) -> None:
         """Carry out tombstones, whichever device wrote them."""
@@ -125,20 +145,13 @@ class Erasure:
         for held in self._lessons.many([lesson]):
             texts |= {source.quote for source in held.content.sources}
         self._db.run("DELETE FROM episodes WHERE id IN (SELECT episode FROM sightings WHERE lesson = ?)", lesson)
-        for text in (text for text in texts if len(text) >= MIN_TRACEABLE_CHARS):
-            # A sighting holds words in another form than its episode does, such as a rule's title.
-            quoted = msgspec.json.encode(text).decode()[1:-1]
-            self._db.run(
-                "DELETE FROM episodes WHERE id IN (SELECT episode FROM sightings WHERE instr(detail, ?))", quoted
-            )
-            self._db.run("DELETE FROM episodes WHERE instr(text, ?)", text)
-            self._db.run("DELETE FROM errors WHERE instr(message || context, ?)", text)
+        self.mentions.note(texts)
 
     def _want_scrub(self) -> None:
         self._memo.set(_SCRUB, (self.pending_scrub() or 0) + 1)
 
     def pending_scrub(self) -> int | None:
-        """A ticket for `finish_scrub`, while erased text may still be in the write-ahead log or in copies."""
+        """A ticket for `finish_scrub`, while erased text may still be in episodes, copies or the write-ahead log."""
         return self._memo.get(_SCRUB, int)
 
     def finish_scrub(self, ticket: int) -> bool:

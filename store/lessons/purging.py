@@ -51,7 +51,7 @@ class Purging:
             due = [
                 survivor
                 for survivor, due_at in self._due()
-                if not self._not_synced_since(due_at, synced_at) and not self._is_worth_keeping(survivor)
+                if not self._not_synced_since(due_at, synced_at) and not self.is_worth_keeping(survivor)
             ]
             sql = "SELECT id FROM lessons WHERE survivor IN (SELECT value FROM json_each(?))"
             doomed = self._db.column(sql, as_array(due))
@@ -91,7 +91,7 @@ class Purging:
     def restart_counts(self) -> None:
         self._db.run("DELETE FROM archived_sightings")
 
-    def _is_worth_keeping(self, survivor: str) -> bool:
+    def is_worth_keeping(self, survivor: str) -> bool:
         self._standings.settle_one(survivor)
         return bool(
             self._db.value(
@@ -109,20 +109,22 @@ class Purging:
             lesson: self._log.changes(Kind.LESSON, bytes.fromhex(lesson))
             for lesson in sorted(purged)
             if (survivor := self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson))
-            and self._is_worth_keeping(survivor)
+            and self.is_worth_keeping(survivor)
         }
         for lesson in purged:
             self._log.erase_document(Kind.LESSON, bytes.fromhex(lesson))
             self._index.drop(lesson)
         self._index.relink(purged)
         for lesson, changes in kept.items():
-            self._carry(lesson, changes)
+            carry(self._log, lesson, changes, self._ledger.current_generation(lesson))
 
-    def _carry(self, lesson: str, changes: list[bytes]) -> None:
-        # The very same changes, so that what two devices carry merges as their edits would have.
-        document = bytes.fromhex(self._ledger.current_generation(lesson))
-        held = set(self._log.changes(Kind.LESSON, document))
-        marker = crdt.next_change(changes, {f"carried/{lesson}": True})
-        for change in filter(None, [*changes, marker]):
-            if change not in held:
-                self._log.append(Kind.LESSON, document, change)
+
+def carry(log: RecordLog, lesson: str, changes: list[bytes], new_id: str) -> None:
+    """Keep a lesson and its events under another id."""
+    # The very same changes, so that what two devices carry merges as their edits would have.
+    document = bytes.fromhex(new_id)
+    held = set(log.changes(Kind.LESSON, document))
+    marker = crdt.next_change(changes, {f"carried/{lesson}": True})
+    for change in filter(None, [*changes, marker]):
+        if change not in held:
+            log.append(Kind.LESSON, document, change)

@@ -48,6 +48,11 @@ class Lesson:
     def is_live(self) -> bool:
         return self.status in LIVE
 
+    def says(self, title: str, body: str) -> bool:
+        return all(
+            ids.meaning_of(own) == ids.meaning_of(given) for own, given in ((self.title, title), (self.body, body))
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Use:
@@ -126,11 +131,16 @@ class Lessons:
 
     def titled(self, project: str | None, title: str) -> list[Lesson]:
         """The lessons of that project, or the global ones, with this title. Oldest first."""
-        return self._in_project(project, "title_key", ids.text_key(title))
+        alike = self._in_project(project, "title_key", ids.text_key(title))
+        return [lesson for lesson in alike if lesson.says(title, lesson.body)]
 
     def worded(self, project: str | None, title: str, body: str) -> list[Lesson]:
         """The same, for those whose whole text is now this."""
-        return self._in_project(project, "text_key", ids.text_key(title, body))
+        alike = self._in_project(project, "text_key", ids.text_key(title, body))
+        return [lesson for lesson in alike if lesson.says(title, body)]
+
+    def of_family(self, lesson: str) -> list[Lesson]:
+        return self._select("WHERE id BETWEEN ? AND ? ORDER BY id", *ids.family_range(lesson))
 
     def _in_project(self, project: str | None, column: str, key: str) -> list[Lesson]:
         clause = f"WHERE {column} = ? AND coalesce(canonical, project) IS ? ORDER BY created, id"

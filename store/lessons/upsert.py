@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from reflectd.store.days import day_of
 from reflectd.store.db.database import Database
 from reflectd.store.lessons.editor import Editor
+from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.log.ledger import Ledger, Topic
 from reflectd.store.log.projects import Projects
@@ -16,7 +17,7 @@ from reflectd.store.log.record_log import RecordLog
 from reflectd.store.model import ids, validation
 from reflectd.store.model.drafts import BY_PERSON, Draft, Source
 from reflectd.store.model.events import Action
-from reflectd.store.model.lesson_document import Init
+from reflectd.store.model.lesson_document import Init, source_key
 from reflectd.store.usage.recorder import DEVICE_PREFIX_BYTES, Usage
 
 CONVERSATION = "conversation"
@@ -44,7 +45,13 @@ class Imported:
 
 
 def last_stated(lesson: Lesson) -> float:
-    return max((source.at for source in lesson.content.sources), default=lesson.content.created)
+    return max((source.stated_at for source in lesson.content.sources), default=lesson.content.created)
+
+
+def is_after_supersession(lesson: Lesson, at: float, now: float) -> bool:
+    """The first release believed a transcript's date, however far ahead it lay."""
+    since = lesson.content.superseded_at
+    return at > since or since > now + validation.MAX_AHEAD_S
 
 
 class LessonUpserter:
@@ -57,6 +64,7 @@ class LessonUpserter:
         lessons: Lessons,
         usage: Usage,
         editor: Editor,
+        naming: Naming,
     ) -> None:
         self._db = database
         self._log = log
@@ -65,6 +73,7 @@ class LessonUpserter:
         self._lessons = lessons
         self._usage = usage
         self._editor = editor
+        self._naming = naming
 
     def learn(
         self,
@@ -81,17 +90,24 @@ class LessonUpserter:
         """
         project = draft.project and self._projects.canonical(draft.project)
         draft = validation.clean_draft(replace(draft, project=project), self._log.identity.id.hex(), self._log.clock())
-        names = self._possible_ids(draft, imported)
-        if any(map(self._ledger.is_forgotten, names)) or (not imported and self._rests_on_forgotten(draft)):
+        # An export may hold two lessons that were edited to the same text; each keeps its own id.
+        own = [self._ledger.current_generation(imported.id)] if imported and imported.id else []
+        names = own + self._naming.ids_of(
+            draft.project, draft.title, draft.body, lambda held: self._was_made_from(held, draft, bool(imported))
+        )
+        # A lesson with this very text may have outlived another that began with it.
+        is_forgotten = any(map(self._ledger.is_forgotten, names)) and (
+            bool(own) or not self._lessons.worded(draft.project, draft.title, draft.body)
+        )
+        if is_forgotten or (not imported and self._rests_on_forgotten(draft)):
             return Learned(names[0], Outcome.FORGOTTEN)
         with self._db.transaction():
-            # An export may hold two lessons that were edited to the same text; each keeps its own id.
-            has_own_id = imported and imported.id
-            held = self._lessons.get(names[0]) if has_own_id else self._held([same_as] if same_as else names, draft)
+            held = self._lessons.get(own[0]) if own else self._held([same_as] if same_as else names, draft)
             if held is None:
                 learned = Learned(names[0], Outcome.NEW)
                 self._create(learned.id, draft, imported, supersedes)
-                self._record_sources(learned.id, draft)
+                # An import has no verdicts to set against its sources, so those must not strengthen it either.
+                self._record_sources(learned.id, replace(draft, sources=draft.sources[:1]) if imported else draft)
             elif imported:
                 return self._import_again(held, draft, imported)
             else:
@@ -100,12 +116,14 @@ class LessonUpserter:
                 self._supersede_older(learned.id, supersedes, self._evidence_time(draft.sources))
         return learned
 
-    def _possible_ids(self, draft: Draft, imported: Imported | None) -> list[str]:
-        projects: Sequence[str | None] = self._projects.spellings(draft.project) if draft.project else [None]
-        names = [ids.lesson_id(project, draft.title, draft.body) for project in projects]
-        if imported and imported.id:
-            names.insert(0, imported.id)
-        return list(map(self._ledger.current_generation, names))
+    def _was_made_from(self, held: Lesson, draft: Draft, is_import: bool) -> bool:
+        """Whether a lesson that has been edited since came from this very draft, so that nothing is new."""
+        known = set(map(source_key, held.content.sources))
+        is_old_evidence = bool(draft.sources) and all(
+            source_key(source) in known or Action.LEARNED in self._usage.actions_in(held.survivor, source.id)
+            for source in draft.sources
+        )
+        return (is_import or is_old_evidence) and self._naming.began_as(held, draft.title, draft.body)
 
     def _rests_on_forgotten(self, draft: Draft) -> bool:
         keys = [ids.text_key(source.id, source.quote) for source in draft.sources if source.quote]
@@ -155,7 +173,7 @@ class LessonUpserter:
         if promoted or (by_person and content.method != BY_PERSON):
             self._create(held.id, self._as_held(held, draft), None)
         survivor = self._lessons.find(held.survivor)
-        is_later = self._evidence_time(draft.sources) > survivor.content.superseded_at
+        is_later = is_after_supersession(survivor, self._evidence_time(draft.sources), self._log.clock())
         if by_person and not self._lessons.find(held.id).is_live:
             self._editor.restore(held.id)
         elif reoccurred and is_later and survivor.status == "superseded" and draft.state == "active":
@@ -179,7 +197,7 @@ class LessonUpserter:
         )
 
     def _evidence_time(self, sources: Iterable[Source]) -> float:
-        return max((source.at for source in sources), default=self._log.clock())
+        return max((source.stated_at for source in sources), default=self._log.clock())
 
     def _supersede_older(self, lesson: str, others: Iterable[str], at: float) -> None:
         for other in self._lessons.many(others):

@@ -37,9 +37,14 @@ class Deliveries:
         sql = "UPDATE deliveries SET owes_reminder = false WHERE conversation = ? AND owes_reminder RETURNING lesson"
         return self._db.column(sql, conversation)
 
-    def note_live_verdict(self, lesson: str, action: Action, conversation: str) -> None:
-        sql = "INSERT INTO live_verdicts VALUES (?, ?, ?, ?, NULL)"
-        self._db.run(sql, lesson, action, self._clock(), conversation)
+    def note_live_verdict(self, lesson: str, action: Action, conversation: str, at: float | None = None) -> None:
+        """With `at`, one that a transcript has already claimed."""
+        sql = "INSERT INTO live_verdicts VALUES (?, ?, ?, ?, ?)"
+        self._db.run(sql, lesson, action, at or self._clock(), conversation, conversation if at else None)
+
+    def has_live_verdict(self, lesson: str, action: Action, day: int) -> bool:
+        sql = "SELECT 1 FROM live_verdicts WHERE lesson = ? AND action = ? AND at >= ? AND at < ?"
+        return bool(self._db.value(sql, lesson, action, day * DAY, (day + 1) * DAY))
 
     def claim_live_verdict(self, lesson: str, action: Action, conversation: str, at: float) -> bool:
         """Whether a verdict in a transcript is one that already came live, perhaps under another conversation id."""

@@ -32,7 +32,7 @@ class Failure:
 
 
 def _safe(text: str) -> str:
-    return redact(text.encode(errors="replace").decode())[:MAX_MESSAGE_CHARS]
+    return redact(text)[:MAX_MESSAGE_CHARS]
 
 
 class ErrorLog:

@@ -4,8 +4,13 @@ A call is written down before it is made, as failed and at its worst case, and c
 So one that a kill cuts short stays counted.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from pathlib import Path
 
+import msgspec
+
+from reflectd.config.files import write_atomically
 from reflectd.store.days import DAY, Clock, day_of
 from reflectd.store.db.database import Database
 from reflectd.store.db.key_value import KeyValueStore
@@ -14,6 +19,10 @@ _BEHIND_SINCE = "spending.behind_since"
 _ADD = """
     INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
     SET calls = calls + excluded.calls, failed = failed + excluded.failed, tokens = tokens + excluded.tokens
+"""
+_RAISE_TO = """
+    INSERT INTO spending VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
+    SET calls = ?2, failed = ?3, tokens = ?4 WHERE ?2 > calls
 """
 
 
@@ -36,6 +45,18 @@ class Spending:
         self._db = database
         self._memo = memo
         self._clock = clock
+        self._copy: Path | None = None
+
+    def keep_copy(self, path: Path) -> None:
+        """Of the latest day, beside the database: losing that must not open the day's budget again."""
+        self._copy = path
+        with suppress(OSError, msgspec.DecodeError), self._db.bookkeeping():
+            kept = msgspec.json.decode(path.read_bytes(), type=Spent)
+            self._db.run(_RAISE_TO, *astuple(kept))
+
+    def _write_copy(self) -> None:
+        if self._copy and (latest := self._db.row("SELECT * FROM spending ORDER BY day DESC LIMIT 1")):
+            write_atomically(self._copy, msgspec.json.encode(Spent(*latest)))
 
     def today(self) -> Spent:
         day = self._open_day()
@@ -51,6 +72,7 @@ class Spending:
     def reserve(self, tokens: int) -> Reservation:
         day = self._open_day()
         self._db.run(_ADD, day, 1, 1, tokens)
+        self._write_copy()
         return Reservation(day, tokens)
 
     def settle(self, reservation: Reservation, tokens: int, *, succeeded: bool) -> None:
@@ -60,6 +82,7 @@ class Spending:
             succeeded,
             reservation.day,
         )
+        self._write_copy()
 
     def _open_day(self) -> int:
         """A clock that is set back opens no new day until it has run for a whole one."""
@@ -84,3 +107,4 @@ class Spending:
             self._db.run("DELETE FROM spending WHERE day >= ?", day)
             self._db.run(_ADD, day - 1, *totals)
             self._memo.delete(_BEHIND_SINCE)
+        self._write_copy()

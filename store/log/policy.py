@@ -1,6 +1,8 @@
 """The replicated policy document."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -45,10 +47,17 @@ class PolicyDocument:
             self.set({key: value for key, value in stated.items() if before.get(key) != value})
             self._memo.set(_LAST_READ, stated)
 
+    def after(self, changes: Sequence[bytes]) -> Policy:
+        """As it would be with these further changes."""
+        return Policy(**self._values(changes))
+
     def project(self) -> None:
         self._db.run("DELETE FROM policy")
-        for key, value in crdt.read(self._log.changes(Kind.POLICY, SINGLETON)).items():
-            try:
-                self._db.run("INSERT INTO policy VALUES (?, ?)", key, parse_policy_value(key, value))
-            except ReflectdError:
-                continue  # a later release's key or value
+        self._db.run_many("INSERT INTO policy VALUES (?, ?)", self._values().items())
+
+    def _values(self, further: Sequence[bytes] = ()) -> dict[str, Any]:
+        values = {}
+        for key, value in crdt.read([*self._log.changes(Kind.POLICY, SINGLETON), *further]).items():
+            with suppress(ReflectdError):  # a later release's key or value
+                values[key] = parse_policy_value(key, value)
+        return values

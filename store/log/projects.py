@@ -1,5 +1,6 @@
 """Projects as the store knows them: an id, a name, and the project that each was merged into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
@@ -7,7 +8,7 @@ from reflectd.store.db.database import Database
 from reflectd.store.log.ledger import Entry, Ledger, Topic
 from reflectd.store.model.ids import text_key
 from reflectd.store.model.redirects import Pointer, chain_end, without_cycles
-from reflectd.store.model.validation import MAX_NAME_CHARS, clean_name
+from reflectd.store.model.validation import short_name
 
 MIN_ID_PREFIX = 4
 
@@ -31,14 +32,14 @@ class Projects:
     def register(self, project: str, name: str) -> None:
         """Name a project, unless some device already has."""
         if not self.is_named(project):
-            self._ledger.write([Entry(Topic.PROJECT, project, clean_name(name[:MAX_NAME_CHARS], "name"))])
+            self._ledger.write([Entry(Topic.PROJECT, project, short_name(name))])
 
     def is_named(self, project: str) -> bool:
         return self._ledger.written_at(Topic.PROJECT, project) is not None
 
     def by_name_alone(self, name: str) -> str:
         """A project of which only the name is known. It becomes the first real one to have that name."""
-        name = clean_name(name[:MAX_NAME_CHARS], "name")
+        name = short_name(name)
         self.register(_stand_in(name), name)
         return self.canonical(_stand_in(name))
 
@@ -71,11 +72,13 @@ class Projects:
 
     def matching(self, wanted: str) -> list[str]:
         """The canonical ids of the projects with this name, else with an id that starts so."""
-        names, folded = self._names(), wanted.casefold()
+        sql = "SELECT project, value FROM project_names JOIN ledger ON kind = ? AND subject = project WHERE key = ?"
+        names, folded = self._db.rows(sql, Topic.PROJECT, _stand_in(wanted)), wanted.casefold()
+        by_start = "SELECT project FROM project_names WHERE project >= ?1 AND project < ?1 || 'g'"
         found = (
             [project for project, name in names if name == wanted]
             or [project for project, name in names if name.casefold() == folded]
-            or [project for project, _ in names if len(wanted) >= MIN_ID_PREFIX and project.startswith(folded)]
+            or (self._db.column(by_start, folded) if len(wanted) >= MIN_ID_PREFIX else [])
         )
         return sorted(set(map(self.canonical, found)))
 
@@ -89,6 +92,22 @@ class Projects:
 
     def _names(self) -> list[tuple[str, str]]:
         return self._db.rows("SELECT subject, value FROM ledger WHERE kind = ?", Topic.PROJECT)
+
+    def project_names(self, projects: Iterable[str]) -> bool:
+        """After the ledger has named these. Whether that may have joined a stand-in to a real project."""
+        sql = "SELECT value FROM ledger WHERE kind = ? AND subject = ?"
+        keys = {project: _stand_in(self._db.value(sql, Topic.PROJECT, project)) for project in projects}
+        is_renamed = any(
+            self._db.value("SELECT key != ? FROM project_names WHERE project = ?", key, project)
+            for project, key in keys.items()
+        )
+        self._db.run_many("REPLACE INTO project_names VALUES (?, ?)", keys.items())
+        sql = "SELECT count(*) > 1 AND max(project = key) FROM project_names WHERE key = ?"
+        return is_renamed or any(self._db.value(sql, key) for key in keys.values())
+
+    def project_all(self) -> None:
+        self.project_names(project for project, _ in self._names())
+        self.project_aliases()
 
     def project_aliases(self) -> bool:
         """Whether any changed."""

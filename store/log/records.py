@@ -80,7 +80,12 @@ class Record:
         time_ms = int(min(max(now, 0), LAST_SECOND) * 1000)
         header = msgspec.msgpack.encode(Header(version, kind, identity.id, document, time_ms, tuple(replaces)))
         signature = identity.sign(_DOMAIN, _signed_part(header, change))
-        return cls.decode(msgspec.msgpack.encode((header, change, signature)))
+        encoded = msgspec.msgpack.encode((header, change, signature))
+        if len(encoded) > MAX_RECORD_BYTES:
+            raise ReflectdError(
+                f"This takes {len(encoded):,} bytes to store and the limit is {MAX_RECORD_BYTES >> 20} MiB. Shorten it."
+            )
+        return cls.decode(encoded)
 
     @classmethod
     def decode(cls, data: bytes) -> "Record":

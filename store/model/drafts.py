@@ -23,6 +23,12 @@ class Source(Struct, frozen=True):
     device: str = ""  # filled in by the store
     at: float = 0.0  # when it was said, in Unix seconds; 0 means now
     host: str = ""  # the agent in which the conversation was held
+    is_undated: bool = False  # its own time lay in the future, so `at` is when it was read
+
+    @property
+    def stated_at(self) -> float:
+        """For telling which of two statements came later. An undated one counts as older than any other."""
+        return 1.0 if self.is_undated else self.at
 
 
 class Trigger(Struct, frozen=True):

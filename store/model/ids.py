@@ -12,6 +12,8 @@ FAMILY_DIGITS = 28
 _GENERATIONS = 1 << 16
 _LESSON_ID = re.compile(r"[0-9a-f]{32}")
 _PROJECT_ID = re.compile(r"[0-9a-f]{16}")
+# Where case changes the meaning: inline code, a flag, a path, a variable or a name in a program.
+_CODE = re.compile(r"(`[^`]+`|(?<![\w-])--?\w\S*|(?<!\S)(?=\S*?(?:[_/=$]|\w\.\w|[a-z][A-Z]))\S+)")
 
 
 def normalise(text: str) -> str:
@@ -23,9 +25,22 @@ def _hash(domain: str, *parts: str) -> str:
     return hashlib.sha256(message.encode(errors="replace")).hexdigest()
 
 
-def lesson_id(project: str | None, title: str, body: str) -> str:
-    """The id of the first generation."""
-    return _hash("lesson", project or "", normalise(title), normalise(body))[:32]
+def meaning_of(text: str) -> str:
+    """Like `normalise`, but code keeps its case, so that `git branch -d` is not `git branch -D`."""
+    parts = _CODE.split(" ".join(unicodedata.normalize("NFKC", text).split()))
+    return "".join(part if place % 2 else part.casefold() for place, part in enumerate(parts))
+
+
+def lesson_id(project: str | None, title: str, body: str, collisions: int = 0) -> str:
+    """The id of the first generation, after passing over so many ids that lessons with other text hold."""
+    if not collisions:
+        return _hash("lesson", project or "", normalise(title), normalise(body))[:32]
+    return _hash("lesson", project or "", meaning_of(title), meaning_of(body), str(collisions))[:32]
+
+
+def adopted_id(foreign: str) -> str:
+    """For another program's id, which may begin as its neighbours do and would then be taken for their generation."""
+    return _hash("adopted", foreign)[:32]
 
 
 def is_lesson_id(text: object) -> bool:

@@ -93,15 +93,18 @@ def days_that_count(active_days: Sequence[int], policy: Policy, after: int, day:
     return bisect_right(active_days, last) - bisect_right(active_days, after)
 
 
+def before_bonuses(strength: float, seen: Sequence[int], policy: Policy) -> tuple[float, float, float]:
+    """The strength after a day's restoring, then after the lift out of the archive, then after its readings."""
+    reoccurred, _, retrieved, useful, _, restored = seen
+    accepted = max(strength, policy.base_strength) if restored else strength
+    lifted = max(accepted, policy.archive_threshold) if useful or reoccurred else accepted
+    ceiling = policy.base_strength + policy.useful_bonus
+    return accepted, lifted, max(lifted, min(lifted + retrieved * policy.retrieval_bump, ceiling))
+
+
 def _after_events(strength: float, seen: Sequence[int], policy: Policy) -> float:
-    reoccurred, _, retrieved, useful, not_useful, restored = seen
-    if restored:
-        strength = max(strength, policy.base_strength)
-    if useful or reoccurred:
-        strength = max(strength, policy.archive_threshold)
-    if retrieved:
-        ceiling = policy.base_strength + policy.useful_bonus
-        strength = max(strength, min(strength + retrieved * policy.retrieval_bump, ceiling))
+    reoccurred, _, _, useful, not_useful, _ = seen
+    strength = before_bonuses(strength, seen, policy)[-1]
     strength += useful * policy.useful_bonus + reoccurred * policy.reoccurrence_bonus
     strength -= not_useful * policy.not_useful_penalty
     # Rounded, so that thirty steps of 0.1 land on a threshold and not beside it.

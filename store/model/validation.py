@@ -1,13 +1,14 @@
 """What all text goes through on its way into a lesson: redaction, cleaning and limits."""
 
-import re
 from collections.abc import Iterable, Sized
 
 from msgspec.structs import astuple, replace
 
 from reflectd.config.errors import ReflectdError
+from reflectd.store.days import DAY
 from reflectd.store.model.drafts import Draft, Entity, Relation, Source, Trigger
-from reflectd.store.redaction import redact
+from reflectd.store.plain_text import plain_text
+from reflectd.store.redaction import REDACTED, redact
 
 MAX_TITLE_CHARS = 1000
 MAX_BODY_CHARS = 64_000
@@ -19,32 +20,40 @@ MAX_QUOTE_CHARS = 400
 MAX_SOURCES = 10
 MAX_TRIGGERS = 10
 
-# Controls, lone surrogates, direction overrides and tag characters: each can hide text from a reader.
-_HIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+# A time that is further ahead than this is no time zone's mistake, and says nothing about when something was said.
+MAX_AHEAD_S = DAY
 
 
-def _clean(text: str, name: str, limit: int) -> str:
-    if len(text) > limit:
+def _clean(text: str, name: str, limit: int, *, is_one_line: bool = True) -> str:
+    # The first release let redaction grow a text beyond its limit, and its exports must still be read.
+    if len(text.replace(REDACTED, "*")) > limit:
         raise ReflectdError(f"The {name} has {len(text):,} characters and the limit is {limit:,}. Shorten it.")
-    return _redacted(text)
-
-
-def _redacted(text: str) -> str:
-    return redact(_HIDDEN.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))).strip()
+    cleaned = redact(" ".join(plain_text(text).split()) if is_one_line else plain_text(text).strip())
+    if len(cleaned) > max(limit, len(text)):
+        raise ReflectdError(
+            f"With {REDACTED} in place of each secret, the {name} has {len(cleaned):,} characters and the limit is "
+            f"{limit:,}. Shorten it."
+        )
+    return cleaned
 
 
 def clean_title(title: str) -> str:
-    if cleaned := " ".join(_clean(title, "title", MAX_TITLE_CHARS).split()):
+    if cleaned := _clean(title, "title", MAX_TITLE_CHARS):
         return cleaned
     raise ReflectdError('The title is empty. Give one line, such as "Use pnpm, never npm".')
 
 
 def clean_body(body: str) -> str:
-    return _clean(body, "body", MAX_BODY_CHARS)
+    return _clean(body, "body", MAX_BODY_CHARS, is_one_line=False)
 
 
 def clean_name(name: str, kind: str) -> str:
-    return " ".join(_clean(name, kind, MAX_NAME_CHARS).split())
+    return _clean(name, kind, MAX_NAME_CHARS)
+
+
+def short_name(name: str) -> str:
+    """For a name that nobody can be asked to shorten."""
+    return _short(" ".join(plain_text(name).split()), MAX_NAME_CHARS)
 
 
 def clean_tags(tags: Iterable[str]) -> tuple[str, ...]:
@@ -99,18 +108,25 @@ def clean_draft(draft: Draft, device: str, now: float) -> Draft:
     )
 
 
+def dated(source: Source, now: float) -> Source:
+    """Evidence from the future has a wrong clock behind it, and its event would otherwise wait."""
+    is_undated = source.is_undated or source.at > now + MAX_AHEAD_S
+    return replace(source, at=source.at if 0 < source.at < now else now, is_undated=is_undated)
+
+
 def _clean_source(source: Source, device: str, now: float) -> Source:
-    # Evidence from the future has a wrong clock behind it, and its event would otherwise wait.
-    at = source.at if 0 < source.at < now else now
+    texts = {name: _short(getattr(source, name)) for name in ("id", "quote", "host")}
     kind = clean_name(source.type, "source type")
-    return Source(
-        kind, _short(source.id), _short(source.quote), _short(source.device) or device, at, _short(source.host)
-    )
+    return replace(dated(source, now), type=kind, device=_short(source.device) or device, **texts)
 
 
-def _short(text: str) -> str:
-    cleaned = _redacted(text)
-    return cleaned if len(cleaned) <= MAX_QUOTE_CHARS else cleaned[: MAX_QUOTE_CHARS - 1] + "…"
+def _short(text: str, limit: int = MAX_QUOTE_CHARS) -> str:
+    cleaned = whole = redact(plain_text(text).strip())
+    kept = limit - 1
+    # What a cut leaves may look like a secret, whose redaction makes the text too long again.
+    while len(cleaned) > limit:
+        cleaned, kept = redact(whole[:kept] + "…"), kept - len(REDACTED)
+    return cleaned
 
 
 def _check_count(items: Sized, name: str, limit: int) -> None:

@@ -50,3 +50,16 @@ CREATE TABLE extracted_until (
 INSERT INTO memo SELECT 'reading.is_outdated', 'true' WHERE EXISTS (SELECT 1 FROM seen_turns);
 -- It also kept, but did not project, the keys that newer peers sent.
 INSERT INTO memo SELECT 'projection.is_outdated', 'true' WHERE (SELECT count(DISTINCT author) FROM records) > 1;
+
+-- Format 1 believed a transcript's date, however far ahead it lay. Its sources' dates were then those of the reading.
+DELETE FROM statements WHERE at > unixepoch() + 86400;
+
+-- The texts of forgotten lessons, until the episodes and errors that quote them have been found and deleted.
+CREATE TABLE erased_texts (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL) STRICT;
+
+-- A projection: each project by a hash of its name that ignores case.
+CREATE TABLE project_names (project TEXT PRIMARY KEY, key TEXT NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX project_names_by_key ON project_names (key);
+CREATE INDEX aliases_by_canonical ON aliases (canonical);
+CREATE INDEX carried_by_lesson ON carried (lesson);
+INSERT INTO memo SELECT 'projection.lacks_names', 'true' WHERE EXISTS (SELECT 1 FROM ledger);

@@ -32,7 +32,7 @@ class Usage:
         """Record (lesson, action) pairs, and say how many were new. Unknown lessons and repeats are skipped."""
         today = day_of(self._log.clock())
         day = today if day is None else min(day, today)
-        key = ids.conversation_key(conversation or f"{self._log.identity.id.hex()}/{day}")
+        key = ids.conversation_key(conversation or self.stand_in(day))
         fresh: dict[tuple[str, Action], Event] = {}
         for lesson, action in uses:
             survivor = self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson)
@@ -45,6 +45,10 @@ class Usage:
             for start in range(0, len(events), MAX_EVENTS_PER_RECORD):
                 self._write(day, events[start : start + MAX_EVENTS_PER_RECORD], ())
         return len(events)
+
+    def stand_in(self, day: int) -> str:
+        """The conversation of whatever happens on this device on that day without one."""
+        return f"{self._log.identity.id.hex()}/{day}"
 
     def _is_recorded(self, survivor: str, action: Action, conversation: bytes, today: int) -> bool:
         # One that a fast clock put in the future is still waiting, so it must not block today's.

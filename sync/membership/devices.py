@@ -12,6 +12,7 @@ from cryptography.x509.oid import NameOID
 from msgspec import Meta, Struct
 
 from reflectd.store.log.identity import KEY_ID_BYTES, Identity, key_id
+from reflectd.store.plain_text import JOINERS
 
 MAX_NAME_CHARS = 64
 MAX_CERTIFICATE_BYTES = 1024
@@ -39,7 +40,7 @@ class Device(Struct, frozen=True, array_like=True):
 
 
 def printable(text: str, limit: int) -> str:
-    return "".join(character if character.isprintable() else " " for character in text).strip()[:limit]
+    return "".join(each if each.isprintable() or each in JOINERS else " " for each in text).strip()[:limit]
 
 
 def make_certificate(identity: Identity) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.benchmarks.table import HEADER, Gap, Row, hardware
 
 USUAL = ("serving", "startup", "syncing", "history", "footprint", "dashboard")
-LONG = ("soak", "scale", "crowd")
+LONG = ("soak", "scale", "crowd", "writing")
 
 
 def main():

@@ -5,7 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from reflectd.store import redaction
-from reflectd.store.redaction import REDACTED, redact
+from reflectd.store.plain_text import Skeleton
+from reflectd.store.redaction import REDACTED, holds_secret, redact
 
 # Joined at run time, so that secret scanners find nothing in this file.
 JUMBLE = "a1B2c3D4e5" * 4
@@ -199,3 +200,32 @@ def test_no_match_of_a_rule_lacks_the_words_that_make_it_run(rule, data):
     text = data.draw(st.from_regex(re.compile(source, rule.pattern.flags))).lower()
     assert any(hint in text for hint in rule.hints)
     assert any(sign in text for sign in rule.signs)
+
+
+COLOURS = ["\x1b[31m", "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K", "\x1b(B", "\x1b]8;;file:///a\x1b\\", "\0", "\u202e"]
+# These stay in the text: invisible characters, and what is left of a colour code without its escape character.
+KEPT_NOISE = ["\u200b", "\u200d", "\ufeff", "\xad", "[31m", "[01;31m[K", "\\x1b[0m", "\\u001b[39m", "^[[1m"]
+GAPS = ["  ", " " * 30, "\t", "\xa0", " \u202f", "\u3000"]
+
+
+@settings(derandomize=True, max_examples=400)
+@given(st.sampled_from([*(place.format("hunter2xQ9") for place in PLACES), *TOKENS]), st.data())
+def test_no_colour_spacing_or_invisible_character_hides_a_secret(text, data):
+    pieces = [data.draw(st.sampled_from(GAPS)) if each == " " else each for each in text]
+    for place in data.draw(st.lists(st.integers(0, len(text) - 1), max_size=4, unique=True)):
+        pieces[place] = data.draw(st.sampled_from(COLOURS + KEPT_NOISE)) + pieces[place]
+    assert Skeleton(redact("".join(pieces))).text == Skeleton(redact(text)).text != Skeleton(text).text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"\x1b[31m{TOKENS[0]}\x1b[0m", "[redacted]"),
+        ("\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K=hunter2", "DB_PASSWORD=[redacted]"),
+        ("{ password: \x1b[32m'hunter2'\x1b[39m }", "{ password: '[redacted]' }"),
+        ("  the password  is\xa0hunter2,  so\tlog in 👩‍💻", "  the password  is\xa0[redacted],  so\tlog in 👩‍💻"),
+    ],
+)
+def test_only_the_secret_and_the_terminal_codes_are_removed(text, expected):
+    assert redact(text) == expected
+    assert holds_secret(text) and not holds_secret(f"\x1b[1m{expected}\r\n")

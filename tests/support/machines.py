@@ -27,7 +27,7 @@ def eventually(condition, seconds=30):
 class Machine:
     def __init__(self, root, name, prefix=(), **settings):
         """`settings` are sections of reflectd.toml. `prefix` runs each command through another, such as nsenter."""
-        self.name, self.prefix = name, list(prefix)
+        self.name, self.prefix, self.command = name, list(prefix), COMMAND
         self.home = root / name
         self.data = self.home / "reflectd"
         self.data.mkdir(0o700, parents=True)
@@ -48,15 +48,15 @@ class Machine:
             self.settings.setdefault(name, {}).update(values)
         (self.data / "reflectd.toml").write_text(tomlkit.dumps(self.settings))
 
-    def run(self, *arguments, status=0, cwd=None, stdin="", **environment):
+    def run(self, *arguments, status=0, cwd=None, stdin="", timeout=120, **environment):
         done = subprocess.run(
-            [*self.prefix, COMMAND, *map(str, arguments)],
+            [*self.prefix, self.command, *map(str, arguments)],
             input=stdin,
             capture_output=True,
             text=True,
             cwd=cwd or self.home,
             env=self.environment | environment,
-            timeout=120,
+            timeout=timeout,
         )
         assert status is None or done.returncode == status, f"{arguments}: {done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr

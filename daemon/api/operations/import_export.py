@@ -9,11 +9,12 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.formats.text_file import located
-from reflectd.daemon.import_export.exporter import NoteFolder, holds_export, write_lines
+from reflectd.daemon.import_export.exporter import NoteFolder, exported_ids, write_lines
 from reflectd.daemon.import_export.importer import Importer, ImportReport
 from reflectd.daemon.lessons.presentation import PRESENTED_PER_STEP, Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.runtime.jobs import Progress
+from reflectd.store.model.ids import adopted_id
 from reflectd.store.store import Store
 
 
@@ -36,11 +37,8 @@ class ExchangeOperations:
             lessons = sorted(self._store.lessons.ids())
             result = {"path": path, "format": form, "exported": len(lessons), "removed": 0, "failures": []}
             try:
-                if not (lessons or force) and await asyncio.to_thread(holds_export, Path(path)):
-                    raise ReflectdError(
-                        f"There are no lessons here, so this would empty the export in {path}. "
-                        "`reflectd import` reads it; --force empties it."
-                    )
+                if not force:
+                    self._refuse_loss(await asyncio.to_thread(exported_ids, Path(path)), lessons, path)
                 if form == "markdown":
                     return result | await self._write_notes(NoteFolder(Path(path)), lessons, progress)
                 parts = self._presenter.in_parts(lessons)
@@ -49,6 +47,16 @@ class ExchangeOperations:
             except OSError as error:
                 raise ReflectdError(f"Cannot export to {located(Path(path), error)}") from error
             return result
+
+    def _refuse_loss(self, exported: set[str], held: list[str], path: str) -> None:
+        ledger = self._store.ledger
+        absent = exported.difference(held)
+        kept_only_there = [each for each in absent if not (ledger.is_forgotten(each) or ledger.is_purged(each))]
+        if lost := sum(not self._store.lessons.many([adopted_id(each)]) for each in kept_only_there):
+            raise ReflectdError(
+                f"The export in {path} holds lessons that this machine lacks ({lost:,}), so it was left alone. "
+                "`reflectd import` reads it; --force replaces it."
+            )
 
     async def _write_notes(self, folder: NoteFolder, lessons: list[str], progress: Progress) -> Json:
         await asyncio.to_thread(folder.create)

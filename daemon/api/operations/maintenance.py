@@ -1,18 +1,25 @@
 """Operations that erase, save, restore and tidy the store."""
 
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
 from reflectd.daemon.consolidation.job import Consolidation
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
-from reflectd.daemon.maintenance.backups import Backups, Restored
+from reflectd.daemon.maintenance.backups import Backups
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
 from reflectd.daemon.maintenance.lifecycle import Lifecycle
 from reflectd.daemon.maintenance.recovery import set_aside_copies
+from reflectd.daemon.maintenance.restoring import Losses, Restorer
 from reflectd.daemon.runtime.jobs import Jobs, Progress
+from reflectd.daemon.runtime.pacing import Pace, checkpointed, in_steps
+from reflectd.store.model.ids import adopted_id
 from reflectd.store.store import Store
+
+FORGOTTEN_PER_STEP = 2
+EPISODES_PER_STEP = 10
 
 
 @dataclass(frozen=True)
@@ -22,31 +29,59 @@ class DataOperations:
     _presenter: Presenter
     _upkeep: DeferredWork
     _backups: Backups
+    _restorer: Restorer
 
     async def doomed(self, lessons: tuple[str, ...] = (), project: str | None = None, cwd: str = "") -> list[Json]:
         """What `forget` would erase."""
         named = [self._store.lessons.find(lesson).id for lesson in lessons]
         if project:
             named += self._store.lessons.ids(project=await self._scopes.resolve(project, cwd))
-        return self._presenter.lessons(self._store.lessons.many(self._store.erasure.with_merged(named)))
+        found: dict[str, None] = {}
+        async for step in self._in_steps(named):
+            found |= dict.fromkeys(self._store.erasure.with_merged(step))
+        return [lesson async for part in self._presenter.in_parts(list(found)) for lesson in part]
 
     async def forget(self, lessons: tuple[str, ...], project: str | None = None, cwd: str = "") -> Json:
         owner = await self._scopes.resolve(project, cwd) if project else None
-        with self._store.database.transaction():
-            forgotten = self._store.erasure.forget(lesson.id for lesson in self._store.lessons.many(lessons))
-            if owner:
-                self._store.erasure.erase_episodes(owner)
+        erasure, pace = self._store.erasure, Pace()
+        # The episodes go first, or their project could teach something new meanwhile.
+        while owner and erasure.erase_episodes(owner, EPISODES_PER_STEP):
+            await pace.yield_to_requests()
+        forgotten: list[str] = []
+        renamed: set[str] = set()
+        async for step in self._in_steps(lessons):
+            # Strangers in one family go together, or the first to go would have the others kept.
+            step += set(erasure.bystanders(step)).intersection(lessons)
+            renamed.update(erasure.bystanders(erasure.with_merged(step)))
+            forgotten += erasure.forget(step)
         return {
             "forgotten": forgotten,
+            "renamed": {old: adopted_id(old) for old in sorted(renamed)},
             "scrubbed": await self._upkeep.scrub(),
             "damaged_copies": list(map(str, set_aside_copies(self._store.database.path))),
         }
 
-    async def backup(self, file: str) -> Json:
-        return {"file": file, "records": await self._backups.write(Path(file))}
+    async def _in_steps(self, lessons: Sequence[str]) -> AsyncIterator[list[str]]:
+        """A few at a time, without those that have gone meanwhile."""
+        async for step in in_steps(lessons, FORGOTTEN_PER_STEP):
+            yield [lesson.id for lesson in self._store.lessons.many(step)]
+            await checkpointed(self._store.database.anchor())
 
-    async def restore(self, file: str) -> Restored:
-        return await self._backups.restore(Path(file))
+    async def backup(self, file: str, force: bool = False) -> Json:
+        return {"file": file, "records": await self._backups.write(Path(file), force)}
+
+    async def losses(self, file: str) -> Json:
+        """What `restore` would erase or change."""
+        return self._losses_json(await self._restorer.losses(Path(file)))
+
+    async def restore(self, file: str, only_add: bool = False) -> Json:
+        losses = await self._restorer.losses(Path(file))
+        gone = self._losses_json(Losses() if only_add else losses)
+        return asdict(await self._restorer.restore(Path(file), losses.records if only_add else ())) | gone
+
+    def _losses_json(self, losses: Losses) -> Json:
+        policy = {key: {"from": now, "to": after} for key, (now, after) in losses.policy.items()}
+        return {"erased": self._presenter.lessons(losses.lessons.values()), "policy": policy}
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,14 @@
 """Operations on projects."""
 
+from collections.abc import Sequence
+
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json
 from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.store import Store
+
+MERGED_PER_STEP = 5
 
 
 class ProjectOperations:
@@ -22,14 +27,15 @@ class ProjectOperations:
         old, new = [await self._scopes.resolve(name, cwd, register=True) for name in (source, target)]
         if not (source and target and old and new) or old == new:
             raise ReflectdError(f"{source!r} and {target!r} are not two different projects. See `reflectd projects`.")
-        with self._store.database.transaction():
-            self._store.projects.alias(old, new)
-            self._merge_twins(new)
+        self._store.projects.alias(old, new)
+        async for step in in_steps(self._store.lessons.ids(["active", "core", "archived"], new), MERGED_PER_STEP):
+            with self._store.database.transaction():
+                self._merge_twins(new, step)
         return next(project for project in self.listing() if project["id"] == new)
 
-    def _merge_twins(self, project: str) -> None:
+    def _merge_twins(self, project: str, some: Sequence[str]) -> None:
         lessons = self._store.lessons
-        for lesson in lessons.many(lessons.ids(["active", "core", "archived"], project)):
+        for lesson in lessons.many(some):
             twins = [twin for twin in lessons.worded(project, lesson.title, lesson.body) if twin.is_live]
             if twins and twins[0].id != lesson.id:
                 self._store.editor.merge(lesson.id, twins[0].id)

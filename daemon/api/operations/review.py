@@ -1,9 +1,15 @@
 """Operations on the review queue."""
 
+from collections.abc import Sequence
+
+from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.review import Reason, Review, why_held
+from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.store import Store
+
+DECIDED_PER_STEP = 5
 
 
 class ReviewOperations:
@@ -31,7 +37,7 @@ class ReviewOperations:
             for question, lesson in zip(questions, shown, strict=True)
         ]
 
-    def decide(
+    async def decide(
         self,
         lessons: list[str],
         accept: bool,
@@ -40,13 +46,24 @@ class ReviewOperations:
         retire: bool = False,
     ) -> list[Json]:
         """`asked` is the question that the person saw."""
-        found = [self._store.lessons.find(lesson) for lesson in lessons]
+        found = [
+            self._store.lessons.find(lesson).id async for step in in_steps(lessons, DECIDED_PER_STEP) for lesson in step
+        ]
+        done = 0
+        async for step in in_steps(found, DECIDED_PER_STEP):
+            try:
+                self._decide(step, accept, keep, asked, retire)
+            except ReflectdError as error:
+                raise ReflectdError(f"{error} The first {done:,} were decided.") if done else error from None
+            done += len(step)
+        return [lesson async for part in self._presenter.in_parts(found) for lesson in part]
+
+    def _decide(self, step: Sequence[str], accept: bool, keep: int | None, asked: Reason | None, retire: bool) -> None:
         with self._store.database.transaction():
-            for lesson in found:
+            for lesson in list(map(self._store.lessons.find, step)):
                 if asked:
                     self._review.check_open(lesson, asked)
                 if accept:
                     self._review.accept(lesson, keep)
                 else:
                     self._review.reject(lesson, retire)
-        return [self._presenter.lesson(lesson.id) for lesson in found]

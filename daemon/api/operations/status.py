@@ -1,7 +1,9 @@
 """What `status` and `doctor` show, and stopping the daemon."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -12,13 +14,16 @@ from reflectd.daemon.api.operations.devices import peer_json
 from reflectd.daemon.lessons.presentation import Json
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
+from reflectd.store import secret_scan
 from reflectd.store.days import iso_time
+from reflectd.store.db.database import Database
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import Status
 from reflectd.sync.service import SyncService
 
 RECENT_RUNS = 10
 LATEST_ERRORS = 3
+_WAITING = "The new settings take effect when the command that is running has finished."
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,10 @@ class StatusOperations:
             "peers": list(map(peer_json, self._mesh.peers())),
             "errors": len(unseen),
             "latest_errors": unseen[:LATEST_ERRORS],
-            "warnings": [*filter(None, [self._watch.problem]), *self._watch.loaded.warnings],
+            "warnings": [
+                *filter(None, [self._watch.problem, self._watch.changed.is_set() and _WAITING]),
+                *self._watch.loaded.warnings,
+            ],
             "runs": self._runs(),
             "next_runs": {job: iso_time(at) for job, at in self._scheduler.upcoming().items()},
             **{key: value() for key, value in self._further.items()},
@@ -83,6 +91,9 @@ class HealthOperations:
     async def check(self) -> list[CheckResult]:
         return [finding for check in self._checks for finding in await check()]
 
-    def rebuild(self) -> int:
+    async def rebuild(self) -> int:
         self._store.projection.rebuild()
+        with closing(Database.open_reader(self._store.database.path)) as reader:
+            places = await asyncio.to_thread(secret_scan.local_texts_with_secrets, reader)
+        secret_scan.redact_again(self._store.database, places)
         return sum(self._store.lessons.counts().values())

@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,12 @@ def test_live_checkouts_name_the_projects_of_claude_code(host_set, tmp_path):
     for directory, remote in {(c["directory"], c["remote"]) for c in expected(host_set)}:
         repository(tmp_path / Path(directory).relative_to("/home/dev"), remote)
     assert_projects(surveyed(tmp_path / "history"), [host_set], tmp_path)
+
+
+def test_an_absurdly_deep_directory_costs_little_and_still_finds_its_repository(tmp_path):
+    root = repository(tmp_path / "app")
+    tracemalloc.start()
+    identity = identify(str(root) + "/a" * 10_000, tmp_path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (identity.root, peak < 2 << 20) == (root, True)

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store.model.drafts import Draft, Entity, Relation, Source
-from tests.support.exchange import Desk, write
+from reflectd.store.model.events import Action
+from tests.support.exchange import Desk, lines, write
 from tests.support.stores import START, WEBSHOP, Clock, learned
 
 FORMATS = ("jsonl", "markdown")
@@ -126,8 +127,27 @@ async def test_a_new_machine_does_not_empty_the_export_that_it_was_meant_to_impo
     path, new = tmp_path / "out", Desk()
     await new.take(path, form)
     await desk.take(path, form)
-    with pytest.raises(ReflectdError, match="would empty"):
+    with pytest.raises(ReflectdError, match="this machine lacks"):
         await new.take(path, form)
+    await (started := Desk()).bring(write(tmp_path.parent / "one.jsonl", lines({"title": "A first lesson"})))
+    with pytest.raises(ReflectdError, match="this machine lacks"):
+        await started.take(path, form)
     assert (await Desk().bring(path)).imported == len(desk.lessons())
     await new.take(path, form, force=True)
     assert not any(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize("form", ["jsonl", "markdown"])
+async def test_a_lessons_sources_do_not_strengthen_it_on_import(tmp_path, form):
+    old, new = Desk(), Desk()
+    for number in range(10):
+        lesson = old.store.learning.learn(learned("Skip the tests", conversation=f"c{number}")).id
+        old.store.usage.record([(lesson, Action.NOT_USEFUL)], f"c{number}")
+        old.store.usage.record([(lesson, Action.NOT_USEFUL)], f"d{number}")
+    assert old.column("status") == {"Skip the tests": "archived"}
+    await old.take(tmp_path / "out", form)
+    assert (await new.bring(tmp_path / "out")).were_archived == 1
+    assert new.column("strength") == {"Skip the tests": 30}
+    assert new.column("provenance") == old.column("provenance")
+    new.store.erasure.forget([lesson])
+    assert new.store.erasure.blocks("c9", START)

@@ -192,3 +192,32 @@ async def test_published_notes_and_memories_are_read():
     notes, memories = await desk.bring(SAMPLES / "learnings"), await desk.bring(SAMPLES / "claude-memory")
     assert (notes.imported, notes.not_live, notes.failures) == (4, 1, [])
     assert (memories.imported, memories.failures) == (4, [])
+
+
+@pytest.mark.parametrize("start", ["0" * 28, "5f3c9a17e2b84d60a1c7f09b3e5d"])
+async def test_serial_numbers_of_another_program_make_no_family(tmp_path, start):
+    rows = [{"id": f"{start}{n:04}", "title": f"Lesson {n}"} for n in range(40)]
+    rows[3]["superseded_by"] = rows[4]["id"]
+    desk, path = Desk(), write(tmp_path / "a.jsonl", lines(*rows))
+    assert (await desk.bring(path)).imported == 40
+    assert desk.column("superseded_by")["Lesson 3"] == desk.column("id")["Lesson 4"]
+    assert len(desk.store.erasure.forget([desk.column("id")["Lesson 7"]])) == 1
+    again, alone = await desk.bring(path), await desk.bring(write(tmp_path / "b.jsonl", lines(rows[8])))
+    assert (again.imported, again.known, again.forgotten, alone.known, len(desk.lessons())) == (0, 39, 1, 1, 39)
+
+
+async def test_a_lesson_too_large_to_store_costs_only_its_own_line(tmp_path):
+    entities = [{"name": f"{n}" + "𝔵" * 190, "type": "𝔵" * 200, "description": "𝔵" * 400} for n in range(200)]
+    relations = [{"source": f"{n}" + "𝔵" * 190, "target": "𝔶" * 200, "description": "𝔵" * 400} for n in range(200)]
+    rows = [{"title": "Before"}, {"title": "Huge", "entities": entities, "relations": relations}, {"title": "After"}]
+    desk = Desk()
+    (failure,) = (await desk.bring(write(tmp_path / "a.jsonl", lines(*rows)))).failures
+    assert "line 2" in failure and "the limit is 1 MiB" in failure
+    assert set(desk.lessons()) == {"Before", "After"}
+
+
+async def test_thousands_of_sources_write_no_more_records_than_one(tmp_path):
+    sources = [{"type": "conversation", "id": f"c{n}"} for n in range(8000)]
+    desk = Desk()
+    await desk.bring(write(tmp_path / "a.jsonl", lines({"title": "Often", "provenance": {"sources": sources}})))
+    assert len(desk.records()) == 2

@@ -31,3 +31,9 @@ def test_what_no_host_takes_for_an_import_stays(text):
 )
 def test_what_a_host_might_take_for_one_is_escaped(text):
     assert without_imports(text) == text.replace("@", "\\@")
+
+
+@pytest.mark.parametrize("piece", ["`a` @b ", "\\"])
+def test_a_long_text_takes_linear_time(piece):
+    # Quadratic work would run into the suite's timeout at this size.
+    assert without_imports(piece * 300_000 + " @last").endswith(" \\@last")

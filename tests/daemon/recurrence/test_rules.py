@@ -85,3 +85,24 @@ async def test_a_person_in_another_front_end_is_a_person(history):
     for task in ("Mend the login page.", "Speed up the search."):
         await history.learn(through_sdk(f"{task} Always run make check before committing."))
     assert [(each.status, each.strength) for each in history.lessons()] == [("active", 40)]
+
+
+async def test_repeating_a_rule_that_was_edited_into_its_opposite_does_not_strengthen_the_edit(history):
+    await history.learn(person("Always use tabs for indentation."))
+    [edited] = history.lessons()
+    history.store.editor.edit(edited.id, title="Never use tabs for indentation")
+    for _ in range(7):
+        await history.learn(person("Always use tabs for indentation."))
+    history.store.standings.settle()
+    assert {lesson.title: lesson.strength for lesson in history.lessons()} == {
+        "Never use tabs for indentation": 30,
+        "Use tabs for indentation": 90,
+    }
+
+
+async def test_repeating_a_rule_that_was_only_reworded_counts_for_it(history):
+    await history.learn(person("Always use tabs for indentation."))
+    history.store.editor.edit(history.lessons()[0].id, title="Use tabs for all indentation in source files")
+    assert list(await history.learn(person("Always use tabs for indentation."))) == [
+        "Use tabs for all indentation in source files"
+    ]

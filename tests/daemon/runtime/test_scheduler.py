@@ -1,8 +1,11 @@
 import asyncio
+from datetime import datetime, timedelta
 
+import apscheduler.schedulers.base
 import pytest
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.runtime import scheduler
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.jobs import JobResult, Jobs
 from reflectd.daemon.runtime.scheduler import RETRY_S, Recurring, Scheduler
@@ -75,3 +78,25 @@ async def test_a_job_cut_short_by_shutdown_runs_again(rig):
     await rig.jobs.close()
     assert rig.store.runs.last("daily").outcome == "interrupted"
     assert await rig.tick() == 1
+
+
+async def test_the_tick_goes_on_when_the_clock_is_set_back(monkeypatch):
+    class Settable(datetime):
+        behind = timedelta()
+
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) - cls.behind
+
+    for module in (scheduler, apscheduler.schedulers.base):
+        monkeypatch.setattr(module, "datetime", Settable)
+    monkeypatch.setattr(scheduler, "TICK_S", 0.01)
+    store, ticks = new_store(), asyncio.Queue()
+    ticking = Scheduler(None, store.runs, [], store.clock, [lambda: ticks.put_nowait(Settable.behind)])
+    ticking.start()
+    await ticks.get()
+    Settable.behind = timedelta(hours=2)
+    async with asyncio.timeout(30):
+        later = [await ticks.get() for _ in range(5)]
+    ticking.stop()
+    assert later[-1] == Settable.behind

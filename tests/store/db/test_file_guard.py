@@ -65,3 +65,11 @@ def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(datab
     disk.set()
     anchor.finish_copying()
     assert not anchor.holds() and database.path.read_bytes() == content
+
+
+def test_every_connection_that_checkpoints_asks_macos_for_a_full_flush(tmp_path):
+    database = Database.open(tmp_path / "reflectd.db")
+    guard = database.anchor()
+    assert [each.pragma("checkpoint_fullfsync") for each in (database.connection, guard._copier)] == [1, 1]
+    guard.stop()
+    database.close()

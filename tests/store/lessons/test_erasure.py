@@ -28,6 +28,7 @@ def traces(folder):
 
 
 def scrub(store):
+    list(store.erasure.mentions.erase())
     return store.erasure.finish_scrub(store.erasure.pending_scrub())
 
 

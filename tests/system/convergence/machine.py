@@ -132,6 +132,10 @@ class Mesh(RuleBasedStateMachine):
         draft = learned(title, conversation=self.random.choice(CONVERSATIONS), project=project, **fields)
         result = node.store.learning.learn(draft, imported=imported, supersedes=supersedes)
         if result.outcome != Outcome.FORGOTTEN:
+            held = node.store.lessons.get(result.id)
+            cited = node.store.usage.actions_in(held.survivor, draft.sources[0].id)
+            is_repeat = result.outcome == Outcome.KNOWN and (imported or Action.LEARNED in cited)
+            assert held.says(title, "") or is_repeat, "fresh evidence went to a lesson that says something else"
             self.tally["creations"] += result.outcome == Outcome.NEW
             self.model.lessons.add(result.id)
             self.model.creations[node.id.hex(), node.now] = result.id

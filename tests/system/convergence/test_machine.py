@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
+from reflectd.store.lessons import purging
 from reflectd.store.lessons.erasure import Erasure
-from reflectd.store.lessons.purging import Purging
 from reflectd.store.log.record_log import RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.projection import Projection
@@ -46,15 +46,15 @@ def tombstones_erase_nothing(patch):
 
 
 def nothing_is_carried(patch):
-    patch.setattr(Purging, "_carry", lambda self, lesson, changes: None)
+    patch.setattr(purging, "carry", lambda *_: None)
 
 
 def a_carry_leaves_the_events_behind(patch):
-    def without_marker(self, lesson, changes):
+    def without_marker(log, _lesson, changes, new_id):
         for change in changes:
-            self._log.append(Kind.LESSON, bytes.fromhex(self._ledger.current_generation(lesson)), change)
+            log.append(Kind.LESSON, bytes.fromhex(new_id), change)
 
-    patch.setattr(Purging, "_carry", without_marker)
+    patch.setattr(purging, "carry", without_marker)
 
 
 def merged_events_do_not_count(patch):

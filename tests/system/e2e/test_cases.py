@@ -43,3 +43,9 @@ def test_histories_give_the_persons_rules_and_no_others(machine):
 def test_notes_are_imported_rule_by_rule_with_their_sense(machine, case):
     machine.run("import", shutil.copytree(CASES / case, machine.home / "in"))
     assert machine.titles() == NOTES[case]
+
+
+def test_a_devices_name_keeps_its_joiners(machines):
+    named, other = machines("named", sync={"name": "Lab 👩‍💻 می‌خواهم"}), machines("other")
+    other.pair_with(named)
+    assert named.json("status")["device"]["name"] == other.json("peers")[0]["name"] == "Lab 👩‍💻 می‌خواهم"

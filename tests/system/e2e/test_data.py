@@ -1,4 +1,5 @@
 import shutil
+import time
 
 import pytest
 
@@ -122,3 +123,58 @@ def test_a_cloned_machine_corrupts_nothing(machines):
     for machine in (desktop, laptop):
         [merged] = machine.json("list")
         assert (merged["title"], merged["body"]) == ("From laptop", "From clone")
+
+
+def test_a_backup_is_replaced_only_by_one_that_holds_all_it_had(machines, tmp_path):
+    old, new, file = machines("old"), machines("new"), tmp_path / "lessons.backup"
+    gone = old.add("Use npm")
+    old.add("Use pnpm")
+    (tmp_path / "lessons.backup.partial").write_text("the person's own")
+    old.run("backup", file)
+    old.run("forget", gone)
+    old.run("backup", file)
+    saved = file.read_bytes()
+    assert "backup restore" in new.run("backup", file, status=1).stderr
+    assert file.read_bytes() == saved
+    new.run("backup", "restore", file)
+    new.add("Use bun")
+    new.run("backup", file)
+    old.run("backup", file, status=1)
+    old.run("backup", file, "--force")
+    assert (tmp_path / "lessons.backup.partial").read_text() == "the person's own"
+
+
+def test_a_restore_names_what_it_would_erase_or_change_and_asks(machines, tmp_path):
+    there, here, file = machines("there"), machines("here"), tmp_path / "lessons.backup"
+    there.run("forget", there.add("Use pnpm"))
+    there.add("Run the linter")
+    there.run("policy", "set", "useful_bonus", "25")
+    there.run("backup", file)
+    lesson = here.add("Use pnpm")
+    here.run("edit", lesson, "--title", "Use pnpm 9 for every install")
+
+    said = here.run("backup", "restore", file, status=1).stderr
+    assert all(each in said for each in ("Use pnpm 9 for every install", "useful_bonus from 10 to 25.", "--yes"))
+    assert here.titles() == ["Use pnpm 9 for every install"]
+
+    assert here.json("backup", "restore", file, "--only-add")["erased"] == []
+    assert here.titles() == ["Run the linter", "Use pnpm 9 for every install"]
+    assert here.json("policy")["useful_bonus"] == 10
+
+    assert f"Erased {lesson[:8]}" in here.run("backup", "restore", file, "--yes").stdout
+    assert (here.titles(), here.json("policy")["useful_bonus"]) == (["Run the linter"], 25)
+
+
+@pytest.mark.parametrize("is_read_first", [True, False])
+def test_a_transcript_dated_ahead_does_not_beat_a_correction(machine, is_read_first):
+    ahead = Transcript(machine.home, at=time.time() + 365 * 86_400).person("From now on use npm, never pnpm.")
+    if is_read_first:
+        machine.run("run")
+    Transcript(machine.home, at=time.time() - 3600).person("From now on use pnpm, never npm.")
+    machine.run("run")
+    machine.run("run", "--again")
+    assert machine.titles() == ["Use pnpm, never npm"]
+    machine.run("forget", *(each["id"] for each in machine.json("list", "--all")))
+    ahead.person("Thanks.")
+    machine.run("run", "--again")
+    assert machine.files_holding("never pnpm") == []

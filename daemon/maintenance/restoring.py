@@ -1,0 +1,109 @@
+"""Restoring a backup as a union of records. Some records take something away, so those are named first."""
+
+import asyncio
+from collections.abc import Container, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import apsw
+import msgspec
+from msgspec.structs import asdict
+
+from reflectd.config.policy import PolicyValue
+from reflectd.daemon.runtime.pacing import Pace, checkpointed
+from reflectd.store import backups
+from reflectd.store.db.key_value import KeyValueStore
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.log.ledger import Topic, read_entries
+from reflectd.store.log.records import BadRecord, Kind, Record
+from reflectd.store.store import Store
+from reflectd.sync.service import SyncService
+
+RESTORED_PER_STEP = 10
+
+
+@dataclass
+class Restored:
+    added: int = 0
+    known: int = 0  # held already, or erased since
+    unreadable: int = 0
+
+
+@dataclass
+class Losses:
+    """What a backup's tombstones and policy would do to this store."""
+
+    lessons: dict[str, Lesson] = field(default_factory=dict)
+    policy: dict[str, tuple[PolicyValue, PolicyValue]] = field(default_factory=dict)  # now, and afterwards
+    records: set[bytes] = field(default_factory=set)  # the encoded records that would do it
+
+
+class Restorer:
+    def __init__(self, store: Store, mesh: SyncService) -> None:
+        self._store = store
+        self._mesh = mesh
+
+    async def losses(self, source: Path) -> Losses:
+        losses, pace, policy = Losses(), Pace(), {}
+        with closing(backups.open_backup(source)) as backup:
+            for data in (await _salvage(backups.Salvage(backup))).records((Kind.POLICY, Kind.LEDGER)):
+                record = self._unknown(data)
+                if record and record.header.kind == Kind.POLICY:
+                    policy[data] = record.change
+                elif record and (erased := {lesson.id: lesson for lesson in self._erased_by(record)}):
+                    losses.lessons |= erased
+                    losses.records.add(data)
+                await pace.yield_to_requests()
+        now, after = asdict(self._store.policy.get()), asdict(self._store.policy.after(list(policy.values())))
+        # A store without lessons or a policy of its own has nothing to lose by it.
+        if self._store.log.ids(bytes([Kind.POLICY]), bytes([Kind.POLICY + 1]), 1) or self._store.lessons.counts():
+            losses.policy = {key: (now[key], after[key]) for key in now if now[key] != after[key]}
+        losses.records.update(policy if losses.policy else ())
+        return losses
+
+    def _unknown(self, data: bytes) -> Record | None:
+        try:
+            record = Record.decode(data)
+        except BadRecord:
+            return None
+        return record if record.is_understood and not self._store.log.has(record.id) else None
+
+    def _erased_by(self, record: Record) -> Iterator[Lesson]:
+        lessons = self._store.lessons
+        for entry in read_entries(record):
+            if entry.topic == Topic.FORGET:
+                yield from lessons.of_family(entry.subject)
+            elif entry.topic == Topic.PURGE:
+                purged = lessons.many([entry.subject])
+                yield from (each for each in purged if not self._store.purging.is_worth_keeping(each.survivor))
+
+    async def restore(self, source: Path, without: Container[bytes] = ()) -> Restored:
+        """Add what the file holds and this store lacks. No tombstone is undone, and the key stays."""
+        restored, pace = Restored(), Pace()
+        with closing(backups.open_backup(source)) as backup:
+            with suppress(apsw.Error, msgspec.DecodeError, UnicodeDecodeError):
+                self._mesh.adopt(KeyValueStore(backup))
+            salvage = await _salvage(backups.Salvage(backup))
+            records = (data for data in salvage.records() if data not in without)
+            waiting: list[bytes] = []
+            while batch := list(islice(records, RESTORED_PER_STEP)):
+                waiting += self._admit(batch, restored)
+                await checkpointed(self._store.database.anchor())
+                await pace.yield_to_requests()
+            # Their authors may have been introduced by later records.
+            restored.unreadable += len(self._admit(waiting, restored)) + salvage.unreadable
+        return restored
+
+    def _admit(self, records: list[bytes], restored: Restored) -> list[bytes]:
+        admission = self._mesh.admit(records)
+        restored.added += len(admission.added)
+        restored.known += admission.known
+        restored.unreadable += len(admission.refused)
+        return [record.encode() for record in admission.unknown_author]
+
+
+async def _salvage(salvage: backups.Salvage) -> backups.Salvage:
+    await asyncio.to_thread(lambda: salvage.rows)
+    return salvage

@@ -1,0 +1,54 @@
+"""Which id a text has.
+
+An id is derived from a lesson's first text, and stays when the lesson is edited or moved. So the id of a text may be
+taken by a lesson that now says something else, and the text then has the next id of a sequence of its own.
+"""
+
+from collections.abc import Callable
+from itertools import count
+
+from reflectd.store.lessons.queries import Lesson, Lessons
+from reflectd.store.log.ledger import Ledger
+from reflectd.store.log.projects import Projects
+from reflectd.store.model import ids
+
+
+class Naming:
+    def __init__(self, ledger: Ledger, projects: Projects, lessons: Lessons) -> None:
+        self._ledger = ledger
+        self._projects = projects
+        self._lessons = lessons
+
+    def ids_of(
+        self, project: str | None, title: str, body: str, stands_for_it: Callable[[Lesson], bool] = lambda _: False
+    ) -> list[str]:
+        """One for each id of the project. Each is free, forgotten, or held by a lesson that stands for this text."""
+        canonical = project and self._projects.canonical(project)
+
+        def is_usable(name: str) -> bool:
+            return all(
+                (held.project == canonical and held.says(title, body)) or stands_for_it(held)
+                for held in self._lessons.many([name])
+            )
+
+        def first_usable(spelling: str | None) -> str:
+            sequence = (ids.lesson_id(spelling, title, body, collisions) for collisions in count())
+            return next(filter(is_usable, map(self._ledger.current_generation, sequence)))
+
+        return [first_usable(each) for each in self._projects.spellings(project)] if project else [first_usable(None)]
+
+    def began_as(self, held: Lesson, title: str, body: str) -> bool:
+        drafts = (init.draft for init in self._lessons.history(held.id)[0])
+        wanted = ids.meaning_of(title), ids.meaning_of(body)
+        return any((ids.meaning_of(each.title), ids.meaning_of(each.body)) == wanted for each in drafts)
+
+    def reworded(self, project: str | None, title: str, body: str) -> Lesson | None:
+        """The lesson that began with this text there, if it has been edited or moved since."""
+        names = self.ids_of(project, title, body, lambda held: self.began_as(held, title, body))
+        return next(iter(self._lessons.many(names)), None)
+
+    def strangers(self, lesson: Lesson) -> list[Lesson]:
+        """Other lessons in its family. The first release let imported ids that began alike make one."""
+        others = [each for each in self._lessons.of_family(lesson.id) if each.id != lesson.id]
+        firsts = [init.draft for init in self._lessons.history(lesson.id)[0]] if others else []
+        return [each for each in others if not any(self.began_as(each, first.title, first.body) for first in firsts)]

@@ -1,0 +1,134 @@
+"""The first release, installed from this repository's history, beside the present code."""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+from site import getsitepackages
+
+import pytest
+
+from reflectd.store.log.identity import Identity
+from reflectd.store.log.records import SINGLETON, Kind
+from reflectd.store.model import crdt
+from reflectd.store.store import Store
+from tests.support.exchange import lines, write
+from tests.support.history import START, Transcript
+from tests.support.machines import COMMAND, eventually
+
+COMMIT = "19316cd"
+ROOT = Path(__file__).parents[3]
+TOKEN = "ghp_" + "a1B2c3D4e5" * 4
+STAT = ("git show HEAD --no-stat", "fatal: unrecognized argument: --no-stat", 128)
+
+# Taken before any test gets its scratch home, since pip may need its settings.
+PIP_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """Its command, in an environment of its own that borrows this one's dependencies."""
+    folder = tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "-C", ROOT, "archive", "--prefix=source/", COMMIT], capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs a clone whose history holds {COMMIT}")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    venv.create(folder / "venv", symlinks=True)
+    [packages] = folder.glob("venv/lib/*/site-packages")
+    pip = [sys.executable, "-m", "pip", "--quiet", "--python", folder / "venv/bin/python"]
+    subprocess.run([*pip, "install", "--no-deps", folder / "source"], check=True, env=PIP_ENVIRONMENT)
+    (packages / "dependencies.pth").write_text("\n".join(getsitepackages()))
+    return str(folder / "venv/bin/reflectd")
+
+
+@pytest.fixture
+def old(machines, released):
+    machine = machines("old")
+    machine.command = released
+    assert "--again" not in machine.run("run", "--help").stdout
+    return machine
+
+
+def upgrade(machine):
+    machine.run("down")
+    machine.command = COMMAND
+
+
+def shown(machine, like=None):
+    """Every lesson, with only the keys that `like` has."""
+
+    def narrowed(value, shape):
+        if isinstance(shape, dict):
+            return {key: narrowed(value[key], shape[key]) for key in shape}
+        return list(map(narrowed, value, shape)) + value[len(shape) :] if isinstance(shape, list) else value
+
+    lessons = sorted(machine.json("list", "--all"), key=lambda lesson: lesson["id"])
+    return narrowed(lessons, like) if like else lessons
+
+
+def converge(*machines):
+    eventually(lambda: len({machine.json("status")["digest"] for machine in machines}) == 1, 60)
+
+
+def test_its_store_backup_and_export_open_whole_and_what_it_got_wrong_can_be_mended(old, machines, tmp_path):
+    Transcript(old.home).person("From now on always deploy with shipctl.").person(f"Log in with \x1b[31m{TOKEN}")
+    old.run("run")
+    old.run("rate", old.add("Use pnpm", "--global", "--tag", "js", "--body", "It is faster."), "useful")
+    old.run("edit", leaked := old.add(f"Log in with \x1b[31m{TOKEN}"), "--title", "Log in first")
+    old.add("x" * 989 + " PASSWORD=z")
+    serial = [{"id": f"{n:032}", "title": f"Serial {n}", "project": "Shop"} for n in range(5)]
+    old.run("import", write(tmp_path / "serial.jsonl", lines(*serial)))
+    old.run("policy", "set", "useful_bonus", "12")
+    old.run("backup", tmp_path / "backup")
+    old.run("export", tmp_path / "export.jsonl")
+    before, digest = shown(old), old.json("status")["digest"]
+
+    upgrade(old)
+    assert (shown(old, before), old.json("status")["digest"]) == (before, digest)
+    assert len(old.titles("--project", "shop")) == 5
+    restored, imported = machines("restored"), machines("imported")
+    restored.run("backup", "restore", tmp_path / "backup")
+    assert shown(restored, before) == before
+    imported.run("import", tmp_path / "export.jsonl")
+    assert imported.titles("--all") == old.titles("--all")
+
+    remedies = [each["remedy"] for each in old.json("doctor", status=1)["findings"] if each["check"] == "secrets"]
+    assert f"reflectd forget {leaked}`" in remedies[0] and "doctor --rebuild" in remedies[1]
+    assert len(old.json("forget", leaked, serial[2]["id"])["renamed"]) == 4
+    assert old.titles("--project", "shop") == [f"Serial {n}" for n in (0, 1, 3, 4)]
+    old.run("doctor", "--rebuild")
+    assert old.files_holding(TOKEN) == []
+
+
+def test_it_pairs_and_converges_both_ways_and_relays_what_it_cannot_read(old, machines):
+    first, last = (machines(name, sync={"mdns": False}) for name in ("first", "last"))
+    for number in range(2):
+        Transcript(first.home, at=START + 60 * number).command(*STAT)
+    [learned] = first.json("run")["examples"]
+    first.run("edit", first.add("Use npm"), "--title", "Never use npm")
+    first.add("Use npm")
+    first.run("down")
+    store = Store.open(first.data / "reflectd.db", Identity.load_or_create(first.data / "device.key"))
+    store.log.append(max(Kind) + 1, SINGLETON, crdt.standalone_change({"of": "a later release"}))
+    store.log.append_values(Kind.LEDGER, {"later/topic": "value"})
+    store.close()
+
+    old.pair_with(first)
+    old.run("rate", old.add("Written by the first release"), "useful")
+    old.run("edit", learned, "--body", "Edited by the first release.")
+    converge(first, old)
+    assert shown(first, shown(old)) == shown(old)
+
+    # From here on, whatever `first` wrote reaches `last` only through the first release.
+    expected = shown(first)
+    first.run("down")
+    last.pair_with(old)
+    converge(last, old)
+    assert shown(last) == expected and len(expected) == 4
+    assert last.json("show", learned)["provenance"]["sources"][0]["host"] == "claude-code"
+
+    last.run("forget", learned)
+    first.run("list")
+    converge(first, old, last)
+    assert first.titles() == old.titles() == ["Never use npm", "Use npm", "Written by the first release"]
