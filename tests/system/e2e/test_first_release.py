@@ -105,7 +105,7 @@ def test_it_pairs_and_converges_both_ways_and_relays_what_it_cannot_read(old, ma
     first, last = (machines(name, sync={"mdns": False}) for name in ("first", "last"))
     for number in range(2):
         Transcript(first.home, at=START + 60 * number).command(*STAT)
-    [learned] = first.json("run")["examples"]
+    [learned] = (each["id"] for each in first.json("run")["examples"])
     first.run("edit", first.add("Use npm"), "--title", "Never use npm")
     first.add("Use npm")
     first.run("down")
