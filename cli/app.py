@@ -13,7 +13,15 @@ from reflectd.config.telemetry import silence_telemetry
 
 # For each heading of --help: the commands, and the module of reflectd.cli.commands that each is in.
 SECTIONS = {
-    "Start": {"up": "up", "status": "status", "demo": "demo", "doctor": "doctor", "down": "daemon", "serve": "daemon"},
+    "Start": {
+        "up": "up",
+        "status": "status",
+        "impact": "impact",
+        "demo": "demo",
+        "doctor": "doctor",
+        "down": "daemon",
+        "serve": "daemon",
+    },
     "Lessons": {
         **dict.fromkeys(["search", "list", "show", "add", "edit", "rate", "restore"], "lessons"),
         "review": "review",
@@ -25,6 +33,7 @@ SECTIONS = {
     "Data": {"import": "import_export", "export": "import_export", "forget": "data", "backup": "data"},
     "Agents": {
         "setup": "setup",
+        **dict.fromkeys(["pause", "resume"], "impact"),
         "service": "service",
         "similar": "matching",
         "embed": "matching",

@@ -1,13 +1,25 @@
 """Where reflectd keeps its files: XDG directories, or all in REFLECTD_HOME."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflectd.config import socket_path
+from reflectd.config import hosts, socket_path
 from reflectd.config.errors import ReflectdError
 
-PLACE_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_HOST_VARIABLES = (host.folder[0] for host in hosts.HOSTS.values() if not host.folder[0].startswith("XDG_"))
+PLACE_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", *_HOST_VARIABLES)
+
+
+def locate(place: hosts.Place, home: Path, environment: Mapping[str, str] = os.environ) -> Path:
+    variable, default, below = place
+    given = environment.get(variable, "")
+    # The specification has a relative XDG directory ignored.
+    if not given or (variable.startswith("XDG_") and not os.path.isabs(given)):
+        return home / default / below
+    is_in_home = given == "~" or given.startswith("~/")
+    return Path(os.path.abspath(home / given[2:] if is_in_home else given), below)
 
 
 def named_places() -> dict[str, str]:
@@ -44,22 +56,24 @@ class Paths:
         return self.data / os.path.expanduser(lessons_db or "reflectd.db")
 
     def xdg(self, variable: str, default: str) -> Path:
-        """A base directory of other programs. The specification has a relative one ignored."""
-        base = Path(os.environ.get(variable, ""))
-        return base if base.is_absolute() else self.home / default
+        """A base directory of other programs."""
+        return locate((variable, default, ""), self.home)
 
     @property
     def opencode(self) -> Path:
         """OpenCode's settings directory."""
-        return self.xdg("XDG_CONFIG_HOME", ".config") / "opencode"
+        return locate(hosts.OPENCODE.folder, self.home)
 
     @property
     def claude(self) -> Path:
-        return Path(named_places().get("CLAUDE_CONFIG_DIR") or self.home / ".claude")
+        return locate(hosts.CLAUDE_CODE.folder, self.home)
 
     @property
     def codex(self) -> Path:
-        return Path(named_places().get("CODEX_HOME") or self.home / ".codex")
+        return locate(hosts.CODEX.folder, self.home)
+
+    def hooks_file(self, host: hosts.Host) -> Path:
+        return locate(host.folder, self.home) / host.hooks_file
 
     def shared(self, shared_path: str = "") -> Path:
         """The shared tier's file. `shared_path` is the setting; a relative one is in OpenCode's directory."""

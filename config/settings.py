@@ -73,6 +73,13 @@ class Learning(Struct, frozen=True):
     ask_agent: bool = True
 
 
+GuardMode = Annotated[str, Meta(pattern="^(stop|warn|off)$")]
+
+
+class Guard(Struct, frozen=True):
+    mode: GuardMode = "stop"
+
+
 class Sync(Struct, frozen=True):
     name: str = ""  # the host name
     host: str = ""  # all addresses
@@ -113,6 +120,7 @@ class Settings(Struct, frozen=True):
     sources: Sources = Sources()
     schedule: Schedule = Schedule()
     learning: Learning = Learning()
+    guard: Guard = Guard()
     model: Model = Model()
     sync: Sync = Sync()
     http: Http = Http()

@@ -9,13 +9,15 @@ Span = tuple[int, int]
 INVISIBLE = "\xad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u2060-\u2064\u206a-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0"
 JOINERS = "\u200c\u200d"
 
-# Colours and cursor moves; links and window titles; a choice of character set; a saved cursor or a keypad mode.
-_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-9A-Z]|[78=>])")
+# Colours and cursor moves; links and window titles; a choice of character set; a few of one letter.
+_TERMINAL_CODE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][0-9A-Z]|[78=>Mc])|\x9b[\d;]*m"
+)
 # Controls, lone surrogates, direction overrides and tag characters.
 _HIDDEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 
 # A colour code that has lost its escape character, or in which a program has spelled that character out.
-_BARE_COLOUR = re.compile(r"\[(?:[\d;]++m(?:\[K)?|m\[K)")
+_BARE_COLOUR = re.compile(r"\[(?:[\d;:]++[mKG](?:\[K)?|m\[K)")
 _SPELLED_COLOUR = re.compile(rf"(?:\\(?:e|033|x1[bB]|u001[bB])|\^\[)?{_BARE_COLOUR.pattern}")
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
 _ODD_SPACE = re.compile("[\xa0\u1680\u2000-\u200a\u202f\u205f\u3000]")
@@ -33,6 +35,13 @@ def plain_text(text: str) -> str:
     return _HIDDEN.sub("", without_terminal_codes(text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def with_gaps(text: str) -> str:
+    """With a space for whatever is hidden, which may also have stood between two words."""
+    for hidden in (_TERMINAL_CODE, _HIDDEN, _BARE_COLOUR, _INVISIBLE):
+        text = hidden.sub(" ", text)
+    return text
+
+
 class Skeleton:
     """Plain text with single spaces and nothing invisible: the form in which to search it."""
 
@@ -44,6 +53,7 @@ class Skeleton:
         if not text.isascii():
             self._simplify(_INVISIBLE, "")
             self.text = _ODD_SPACE.sub(" ", self.text)
+        self.has_hidden_parts = len(self.text) < len(text)
         self._simplify(_SPACES, " ")
 
     def _simplify(self, pattern: re.Pattern[str], replacement: str) -> None:

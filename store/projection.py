@@ -16,9 +16,7 @@ from reflectd.store.log.records import Kind, Record
 from reflectd.store.usage.recorder import Usage
 from reflectd.store.usage.strength_cache import StrengthCache
 
-# Set by migrations.
-_IS_OUTDATED = "projection.is_outdated"
-_LACKS_NAMES = "projection.lacks_names"
+_IS_OUTDATED = "projection.is_outdated"  # set by a migration
 
 TABLES = (
     "lessons",
@@ -78,14 +76,11 @@ class Projection:
         self.purging.apply(entries)
 
     def bring_up_to_date(self) -> None:
-        if self.memo.get(_LACKS_NAMES, bool):
-            with self.database.transaction():
-                self.projects.project_all()
-                self.memo.delete(_LACKS_NAMES)
         if self._is_missing():
             self.rebuild()
         elif self.memo.get(_IS_OUTDATED, bool):
             with self.database.transaction():
+                self.projects.project_all()
                 self.index.project(set(self.database.column("SELECT id FROM lessons")))
                 self.memo.delete(_IS_OUTDATED)
 

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from reflectd.store.plain_text import Skeleton, plain_text
+from reflectd.store.plain_text import Skeleton, plain_text, with_gaps
 
 REDACTED = "[redacted]"
 
@@ -335,14 +335,17 @@ _PRIVATE_TAG = re.compile(r"<(/?)private(?:\s[^<>]{0,200})?>", re.IGNORECASE)
 
 def redact(text: str) -> str:
     """Return `text` as plain text, with each secret replaced by `[redacted]`. A second call changes nothing."""
-    text = plain_text(text)
+    raw, text = text, plain_text(text)
     for _ in range(MAX_PASSES):
         skeleton = Skeleton(text)
-        spans = skeleton.in_original(_spans(skeleton.text))
+        spans = _spans(skeleton.text)
+        if skeleton.has_hidden_parts or len(text) < len(raw):
+            spans += _joined_tokens(raw, skeleton.text)
+        spans = skeleton.in_original(spans)
         cleaned = _replace(text, sorted(spans)) if spans else text
         if cleaned == text:
             return text
-        text = cleaned
+        raw = text = cleaned
     return REDACTED
 
 
@@ -359,6 +362,16 @@ def _spans(text: str) -> list[tuple[int, int]]:
         for rule in _RULES:
             if not present.isdisjoint(rule.hints) and any(sign in lowered for sign in rule.signs):
                 spans += _spans_of(rule, text)
+    return spans
+
+
+def _joined_tokens(raw: str, searched: str) -> list[tuple[int, int]]:
+    """Tokens that only something hidden kept apart from the word before them."""
+    apart = " " + with_gaps(raw)
+    spans, position = [], 0
+    for start, end in _spans_of(_PROVIDERS, apart):
+        if (found := searched.find(apart[start:end], position)) >= 0:
+            spans.append((found, position := found + end - start))
     return spans
 
 

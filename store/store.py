@@ -12,8 +12,10 @@ from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.projector import LessonProjector
 from reflectd.store.lessons.purging import Purging
 from reflectd.store.lessons.queries import Lessons
+from reflectd.store.lessons.ranking import Ranking
 from reflectd.store.lessons.suggestions import Suggestions
 from reflectd.store.lessons.upsert import LessonUpserter
+from reflectd.store.local.command_uses import CommandUses
 from reflectd.store.local.deliveries import Deliveries
 from reflectd.store.local.episodes import Episodes
 from reflectd.store.local.error_log import ErrorLog
@@ -22,6 +24,7 @@ from reflectd.store.local.patches import Patches
 from reflectd.store.local.read_progress import Reading
 from reflectd.store.local.sightings import Sightings
 from reflectd.store.local.spending import Spending
+from reflectd.store.local.stops import Stops
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.ledger import Ledger
 from reflectd.store.log.policy import PolicyDocument
@@ -45,6 +48,8 @@ class Store:
         self.sightings = Sightings(database)
         self.reading = Reading(database)
         self.deliveries = Deliveries(database, clock)
+        self.stops = Stops(database, clock)
+        self.command_uses = CommandUses(database, clock)
         self.patches = Patches(database)
         self.errors = ErrorLog(database, clock)
         self.spending = Spending(database, memo, clock)
@@ -56,6 +61,7 @@ class Store:
         self.standings = standings = StrengthCache(database, policy, projects, clock)
         self.usage = usage = Usage(database, log, standings)
         self.lessons = lessons = Lessons(database, log, projects, standings)
+        self.ranking = Ranking(database, projects, policy, memo)
         self.graph = Graph(database)
         self.suggestions = Suggestions(database, ledger)
         self.sharing = Sharing(database)
@@ -64,7 +70,7 @@ class Store:
         self.naming = naming = Naming(ledger, projects, lessons)
         self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor, naming)
         index = LessonProjector(database, log, ledger, standings)
-        self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo, naming)
+        self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo, naming, editor)
         self.purging = purging = Purging(database, log, ledger, policy, standings, index)
         log.projector = self.projection = Projection(
             database, log, ledger, projects, policy, standings, index, usage, erasure, purging, memo

@@ -5,8 +5,6 @@ The agent waits for these, and their time is nearly all imports: each imports on
 
 import os
 
-HOSTS = ("claude-code", "codex", "opencode")
-
 
 def is_worker() -> bool:
     """Whether the agent is one that reflectd runs as its model, which must neither get lessons nor judge them."""

@@ -6,8 +6,9 @@ It fails open: whatever happens, it exits 0 in time, having printed valid hook o
 import os
 import select
 
-from reflectd.cli.agents import HOSTS, deadline, is_worker
+from reflectd.cli.agents import deadline, is_worker
 from reflectd.cli.client.connection import Connection, DaemonDown
+from reflectd.config.hosts import HOSTS, STOP_SENTENCE
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
 
 STDIN_PAUSE_S = 0.05
@@ -35,7 +36,7 @@ def _answer(arguments: list[str]) -> str:
     try:
         with Connection(route, event, None) as connection:
             connection.skip_head()
-            return _hook_output(connection.line())
+            return _hook_output(connection.line(), event)
     except DaemonDown:
         from reflectd.cli.agents.autostart import start_daemon_aside
 
@@ -57,13 +58,17 @@ def _read_event() -> bytes:
     return event
 
 
-def _hook_output(reply: bytes) -> str:
-    """Built afresh, so that no reply can make the agent block a prompt or approve a tool."""
+def _hook_output(reply: bytes, event: bytes) -> str:
+    """Built afresh, so that no reply can make the agent block a prompt, or approve or rewrite a command."""
     if not reply:
         return ""
     import json
 
     match whole := json.loads(reply):
+        case {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": str(reason)}}:
+            if reason.startswith(STOP_SENTENCE) and json.loads(event)["hook_event_name"] == "PreToolUse":
+                denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+                return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}})
         case {"hookSpecificOutput": {"hookEventName": str(name), "additionalContext": str(text)}}:
             shown = {key: whole[key] for key in ("systemMessage",) if isinstance(whole.get(key), str)}
             return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}, **shown})

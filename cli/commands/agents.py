@@ -2,7 +2,7 @@
 
 import click
 
-from reflectd.cli import agents
+from reflectd.config.hosts import HOSTS
 
 # An agent may read any exit status but 0 as an order to stop.
 _ANY_ARGUMENTS = {"ignore_unknown_options": True, "allow_extra_args": True}
@@ -17,7 +17,7 @@ def mcp() -> None:
 
 
 @click.command(context_settings=_ANY_ARGUMENTS)
-@click.argument("arguments", nargs=-1, metavar="|".join(agents.HOSTS))
+@click.argument("arguments", nargs=-1, metavar="|".join(HOSTS))
 def hook(arguments: tuple[str, ...]) -> None:
     """Answer an agent's hook event, read from stdin, with the lessons that fit.
 

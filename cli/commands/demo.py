@@ -15,7 +15,8 @@ from typing import Any
 import click
 
 from reflectd.cli import AS_MODULE
-from reflectd.cli.views.output import SHORT_ID, say, styled
+from reflectd.cli.client.connection import Connection
+from reflectd.cli.views.output import plain, say, styled
 from reflectd.config.errors import ReflectdError
 
 _SETTINGS = """\
@@ -58,6 +59,20 @@ class _Machine:
         for line in self.quietly(*arguments).splitlines():
             say(f"  {line}".rstrip())
 
+    def attempt(self, command: str) -> bool:
+        """Play an agent that is about to run a command. Whether it was stopped."""
+        event = {"hook_event_name": "PreToolUse", "session_id": "today", "project": "billing", "tool_name": "Bash"}
+        # Not through `reflectd hook`, which on a busy machine gives up rather than keep an agent waiting.
+        body = json.dumps(event | {"tool_input": {"command": command}}).encode()
+        with Connection("/hook/codex", body, None, path=self.data("status")["socket"]) as connection:
+            connection.skip_head()
+            reply = json.loads(connection.line() or "{}")
+        say(f"  {styled('Codex $', 'green', bold=True)} ", styled(command, bold=True))
+        reason = reply.get("hookSpecificOutput", {}).get("permissionDecisionReason", "")
+        for line in [line for line in reason.splitlines() if not line.startswith("<")] or ["(not stopped)"]:
+            say(f"  {plain(line)}")
+        return bool(reason)
+
 
 @contextmanager
 def _machines() -> Iterator[tuple[_Machine, _Machine]]:
@@ -74,39 +89,27 @@ def _step(text: str) -> None:
 
 @click.command()
 def demo() -> None:
-    """Watch two throwaway daemons learn, pair and converge. Touches nothing of yours."""
+    """Watch a mistake on one throwaway machine be stopped on another. Touches nothing of yours."""
     with _machines() as (laptop, desktop):
-        say("Two real daemons, in temporary folders, talking over loopback.")
-        _step("1. The laptop reads two conversations with a coding agent.")
+        say("Two real daemons, in temporary folders, talking over loopback. The agents are played.")
+        _step("1. On the laptop, Claude Code has run `pytest` wrongly in two conversations.")
         history = laptop.home / "history"
         history.mkdir()
         for file in (resources.files("reflectd.cli") / "demo_history").iterdir():
             (history / file.name).write_bytes(file.read_bytes())
         laptop.show("run", "history")
 
-        _step("2. The desktop pairs with it, once, and has the lessons too.")
+        _step("2. The desktop pairs with it, once.")
         invitation = laptop.data("invite")
         desktop.show("join", invitation["code"], "--address", invitation["addresses"][0])
-        question = "should I install this with npm?"
-        desktop.show("search", question)
-        lesson = desktop.data("search", question)[0]["id"][:SHORT_ID]
+        desktop.quietly("sync")
 
-        _step("3. Each is off while the other's agent finds that lesson useful.")
-        laptop.show("down")
-        desktop.show("rate", lesson, "useful", "--session", "monday")
-        desktop.show("down")
-        laptop.show("rate", lesson, "useful", "--session", "tuesday")
+        _step("3. There, Codex is about to make the same mistake.")
+        if not desktop.attempt("pytest tests/test_refunds.py") or desktop.attempt(
+            "PYTHONPATH=src pytest tests/test_refunds.py"
+        ):
+            raise ReflectdError("The demo's command was not stopped exactly once. Please report this.")
 
-        _step("4. They meet again, and both verdicts count on both.")
-        # Both came back on new ports, and the demo keeps off the network that mDNS would use.
-        _point_at(desktop, laptop)
-        desktop.show("sync")
-        desktop.show("show", lesson)
-        if laptop.data("status")["digest"] != desktop.data("status")["digest"]:
-            raise ReflectdError("The demo's two daemons hold different records. Please report this.")
-    say("\nBoth hold the same signed records, and there was no server. `reflectd up` does this with your own history.")
-
-
-def _point_at(machine: _Machine, other: _Machine) -> None:
-    with (machine.home / "reflectd.toml").open("a") as settings:
-        settings.write(f"addresses = {json.dumps(other.data('invite')['addresses'])}\n")
+        _step("4. What came of it.")
+        desktop.show("impact")
+    say("\nThere was no server and no model. `reflectd up` does this with your own history.")

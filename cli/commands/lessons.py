@@ -13,6 +13,8 @@ from reflectd.config.errors import ReflectdError
 
 MAX_LIMIT = 10_000
 
+_STOPS = "Stop an agent once before a command that begins so; may be repeated."
+
 
 @click.command()
 @click.argument("title")
@@ -20,12 +22,25 @@ MAX_LIMIT = 10_000
 @project_option
 @click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
 @click.option("--tag", "tags", multiple=True, help="May be repeated.")
+@click.option("--stops", metavar="COMMAND", multiple=True, help=_STOPS)
 @json_option
-def add(title: str, body: str, project: str | None, everywhere: bool, tags: tuple[str, ...], as_json: bool) -> None:
+def add(
+    title: str,
+    body: str,
+    project: str | None,
+    everywhere: bool,
+    tags: tuple[str, ...],
+    stops: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Write a lesson yourself. It does not decay."""
     refuse_both(project, everywhere)
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
-    emit(call("lessons/add", title=title, body=body, tags=tags, **where), as_json, print_summary)
+    added = call("lessons/add", title=title, body=body, tags=tags, stops=stops, **where)
+    is_new = added.pop("is_new")
+    emit(added, as_json, print_summary)
+    if not (is_new or as_json):
+        say("That lesson was here already.")
 
 
 @click.command("list")
@@ -64,7 +79,7 @@ def search(text: tuple[str, ...], limit: int, project: str | None, as_json: bool
 @json_option
 def show(lesson: str, history: bool, as_json: bool) -> None:
     """Show a lesson, why it has its strength, and its evidence."""
-    emit(call("lessons/show", lesson=lesson, history=history), as_json, print_lesson)
+    emit(call("lessons/show", lesson=lesson, history=history, cwd=current_directory()), as_json, print_lesson)
 
 
 @click.command()
@@ -74,6 +89,7 @@ def show(lesson: str, history: bool, as_json: bool) -> None:
 @click.option("--tag", "tags", multiple=True, help="The new tags; may be repeated.")
 @click.option("--project", metavar="P", callback=not_blank, help="Move it to this project.")
 @click.option("--global", "everywhere", is_flag=True, help="Make it global.")
+@click.option("--stops", metavar="COMMAND", multiple=True, help=f'{_STOPS} Replaces all others; "" leaves none.')
 @json_option
 def edit(
     lesson: str,
@@ -82,14 +98,17 @@ def edit(
     tags: tuple[str, ...],
     project: str | None,
     everywhere: bool,
+    stops: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Change a lesson. With no option, opens $EDITOR."""
     refuse_both(project, everywhere)
-    if title is None and body is None and not (tags or project or everywhere):
+    if title is None and body is None and not (tags or project or everywhere or stops):
         title, body = _in_editor(call("lessons/show", lesson=lesson))
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
-    edited = call("lessons/edit", lesson=lesson, title=title, body=body, tags=tags or None, **where)
+    edited = call(
+        "lessons/edit", lesson=lesson, title=title, body=body, tags=tags or None, stops=stops or None, **where
+    )
     emit(edited, as_json, print_summary)
 
 

@@ -36,6 +36,9 @@ def _print_queue(queue: list[Json]) -> None:
             place = plain(f"{tilde(line['file'])}:{line['line']}")
             say(" " * 10, styled("is withheld, since it contradicts ", "yellow"), place, "  ", plain(line["text"]))
             say(" " * 10, styled("Accept to give it to agents all the same; reject to retire it.", dim=True))
+        elif lesson["missing"]:
+            say(" " * 10, styled("is withheld, since the checkout no longer has ", "yellow"), plain(lesson["missing"]))
+            say(" " * 10, styled("Edit it, accept it to give it to agents all the same, or reject it.", dim=True))
         else:
             for text in filter(None, (lesson["body"], lesson["held"])):
                 say(indented(text, 10))

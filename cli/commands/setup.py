@@ -7,7 +7,7 @@ import click
 from reflectd.cli.client.rpc import DaemonDown, call
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.setup import detection
-from reflectd.cli.setup.hosts import codex_trust
+from reflectd.cli.setup.hosts import SETUPS
 from reflectd.cli.setup.installer import Installer, Outcome
 from reflectd.cli.setup.model_choice import ModelOptions, remove_model, set_up_model
 from reflectd.cli.views.output import Json, emit, is_interactive, plain, say, styled, tilde
@@ -102,9 +102,8 @@ def _notes(wiring: Installer, wired: list[str]) -> list[str]:
         notes.append(
             "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
         )
-    if "codex" in wired and not codex_trust.is_trusted(layout.paths):
-        notes.append(codex_trust.ADVICE)
-    return notes
+    left = (setup.left_to_person(layout.paths) for host, setup in SETUPS.items() if host in wired)
+    return notes + [advice for _, advice in filter(None, left)]
 
 
 def _print_changes(outcomes: list[Outcome], remove: bool) -> None:

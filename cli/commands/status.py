@@ -10,6 +10,7 @@ from reflectd.cli.client.rpc import DaemonDown, ask
 from reflectd.cli.commands.doctor_checks import settings_mismatch
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection
+from reflectd.cli.views.impact import pause_line, stops_line
 from reflectd.cli.views.jobs import REREAD
 from reflectd.cli.views.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled, warn
 from reflectd.config.paths import Paths
@@ -39,6 +40,10 @@ def _print_status(state: Json) -> None:
     about = f"  {device['id'][:SHORT_ID]} · reflectd {state['version']} · pid {state['pid']}"
     _rows("Device", [styled(device["name"], bold=True) + styled(about, dim=True)])
     _rows("Lessons", [_tiers(state["lessons"])])
+    _rows(
+        "Impact",
+        [styled(pause_line(state["pause"]), "yellow")] * state["pause"]["paused"] + [stops_line(state["impact"])],
+    )
     _rows("Matching", [_matcher(state["matcher"])])
     _rows("Model", [_model(state["model"])] if state["model"] else [])
     _rows("Peers", [*map(_peer, state["peers"]), *_purge(state["purge"])] or ["none"])

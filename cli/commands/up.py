@@ -15,6 +15,7 @@ from reflectd.cli.commands.status import next_step, setup_step
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection, service_managers
 from reflectd.cli.setup.model_choice import offer_model
+from reflectd.cli.views.impact import pause_line, print_worst
 from reflectd.cli.views.jobs import has_read, print_extracted, print_learned, print_places
 from reflectd.cli.views.output import Json, counted, emit, is_interactive, plain, say, styled, warn
 from reflectd.config.editing import update_settings
@@ -40,6 +41,9 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     _start_this_version()
     state = call("status/show")
     has_person = is_interactive() and not (yes or as_json)
+    if state["pause"]["paused"]:
+        emit({"status": state}, as_json, lambda _: say(f"reflectd is running. {pause_line(state['pause'])}"))
+        return
     may_ask = has_person and not any(run["job"] == "run" for run in state["runs"])
     if may_ask:
         try:
@@ -139,6 +143,7 @@ def _print_welcome(result: Json) -> None:
     say(f"reflectd is running on {styled(state['device']['name'], bold=True)}.")
     if has_read(result):
         print_learned(result)
+        print_worst(call("impact/show")["repeats"])
     elif total := state["lessons"]["active"] + state["lessons"]["core"]:
         say(f"Nothing new to read. It knows {counted(total, 'lesson')}.")
     else:

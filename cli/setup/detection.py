@@ -2,39 +2,11 @@
 
 import os
 import re
-from pathlib import Path
 
-from reflectd.config.paths import Paths
+from reflectd.config.hosts import HOSTS
+from reflectd.config.paths import Paths, locate
 
-NAMES = {"opencode": "OpenCode", "claude-code": "Claude Code", "codex": "Codex"}
-_COMMANDS = {"opencode": "opencode", "claude-code": "claude", "codex": "codex"}
-
-# In the order in which they override each other.
-OPENCODE_SETTINGS = ("opencode.jsonc", "opencode.json", "config.json")
-
-
-def claude_state(paths: Paths) -> Path:
-    """The file that holds Claude Code's MCP servers."""
-    return (paths.claude if os.environ.get("CLAUDE_CONFIG_DIR") else paths.home) / ".claude.json"
-
-
-def plugin_file(paths: Paths) -> Path:
-    return paths.opencode / "plugins" / "reflectd.js"
-
-
-def hooks_file(host: str, paths: Paths) -> Path:
-    return paths.codex / "hooks.json" if host == "codex" else paths.claude / "settings.json"
-
-
-def _own_files(host: str, paths: Paths) -> list[Path]:
-    if host == "codex":
-        return [paths.codex]
-    if host == "claude-code":
-        return [paths.claude, claude_state(paths)]
-    # Not the directory itself: reflectd keeps the shared tier there whether or not OpenCode is installed.
-    history = paths.xdg("XDG_DATA_HOME", ".local/share") / "opencode"
-    others = ("plugins", "plugin", "agents", "agent", "package.json")
-    return [history, *(paths.opencode / name for name in (*OPENCODE_SETTINGS, *others))]
+NAMES = {host.id: host.name for host in HOSTS.values()}
 
 
 def _is_on_path(command: str) -> bool:
@@ -43,17 +15,21 @@ def _is_on_path(command: str) -> bool:
 
 
 def installed(paths: Paths) -> list[str]:
-    return [host for host in NAMES if _is_on_path(_COMMANDS[host]) or any(map(os.path.exists, _own_files(host, paths)))]
+    return [
+        host.id
+        for host in HOSTS.values()
+        if _is_on_path(host.executable) or any(os.path.exists(locate(sign, paths.home)) for sign in host.signs)
+    ]
 
 
 def looks_wired(host: str, paths: Paths) -> bool:
     """A glance at the part that injects lessons. `doctor` checks all of the wiring."""
-    if host == "opencode":
-        return os.path.exists(plugin_file(paths))
     try:
-        return bool(re.search(rf"reflectd\S* hook {host}".encode(), hooks_file(host, paths).read_bytes()))
+        content = paths.hooks_file(HOSTS[host]).read_bytes()
     except OSError:
         return False
+    is_plugin = not HOSTS[host].hook_events
+    return is_plugin or bool(re.search(rf"reflectd\S* hook {host}".encode(), content))
 
 
 def unwired(paths: Paths) -> list[str]:

@@ -7,7 +7,8 @@ from reflectd.cli.setup import detection, file_changes
 from reflectd.cli.setup.command_line import Invocation
 from reflectd.cli.setup.config_entries import StatusLine
 from reflectd.cli.setup.file_changes import Change, Target
-from reflectd.cli.setup.hosts import SetupContext, codex_trust
+from reflectd.cli.setup.hosts import SETUPS
+from reflectd.cli.setup.hosts.context import SetupContext
 from reflectd.cli.setup.receipts import Receipts
 from reflectd.cli.views.output import Json, tilde
 from reflectd.config.errors import ReflectdError
@@ -44,7 +45,7 @@ class Installer:
         return [POINTER, *hosts] if remove else [*hosts, POINTER]
 
     def _targets(self, host: str) -> list[Target]:
-        return self.layout.pointer_targets() if host == POINTER else self.layout.targets(host)
+        return self.layout.pointer_targets() if host == POINTER else SETUPS[host].targets(self.layout)
 
     def _planned(self, host: str, remove: bool) -> Outcome:
         outcome = Outcome(host)
@@ -70,8 +71,8 @@ class Installer:
                 outcome.changes += [change] if change.labels else []
             except ReflectdError as error:
                 outcome.errors.append(str(error))
-        if host == "opencode" and not outcome.errors:
-            self._receipts.shared = "" if remove else str(self.layout.shared)
+        if host in SETUPS and not outcome.errors:
+            SETUPS[host].note_done(self.layout, remove)
         if host == POINTER and not outcome.errors:
             self._receipts.pointer = "" if remove else str(self.layout.pointer or "")
         try:
@@ -100,9 +101,7 @@ class Installer:
         if due:
             what = "; ".join(f"{', '.join(change.labels)} in {tilde(change.path)}" for change in due)
             return finding(host, False, f"Missing or out of date: {what}.", f"{command} repairs it.")
-        if host == "codex" and not codex_trust.is_trusted(self._paths):
-            return finding(host, True, "Set up, but its hooks are not trusted yet.", codex_trust.ADVICE)
-        return finding(host, True, "Set up, and its hooks are trusted." if host == "codex" else "Set up.")
+        return finding(host, True, *SETUPS[host].left_to_person(self._paths) or (SETUPS[host].when_ready, ""))
 
     @staticmethod
     def _is_declined(part: object, target: Target) -> bool:

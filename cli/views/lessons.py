@@ -3,7 +3,9 @@
 import textwrap
 from collections.abc import Sequence
 
-from reflectd.cli.views.output import SHORT_ID, Json, counted, plain, say, styled, table
+from reflectd.cli.views.impact import stops_line
+from reflectd.cli.views.output import SHORT_ID, Json, counted, plain, say, styled, table, tilde
+from reflectd.config.hosts import HOSTS
 
 _COLORS = {"core": "magenta", "active": "green", "proposed": "yellow"}
 
@@ -39,6 +41,7 @@ def print_lessons(lessons: Sequence[Json], when_empty: str) -> None:
 def print_summary(lesson: Json) -> None:
     say(short_id(lesson), "  ", styled(lesson["title"], bold=True))
     facts = [f"strength {lesson['strength']:g}", scope(lesson), *(f"#{plain(tag)}" for tag in lesson["tags"])]
+    facts += (f"trigger `{plain(command)}`" for command in lesson["stops"] if "triggers" not in lesson)
     say(" " * (SHORT_ID + 2), " · ".join([status_word(lesson["status"]), *facts]))
 
 
@@ -52,6 +55,8 @@ def print_lesson(lesson: Json) -> None:
         say("\n", indented(lesson["body"]))
     heading(f"Strength {lesson['strength']:g}")
     say(indented("\n".join(lesson["explanation"])))
+    if lesson["triggers"]:
+        _print_triggers(lesson["triggers"])
     _print_evidence(lesson)
     if lesson["related"]:
         heading("Related")
@@ -69,6 +74,15 @@ def heading(text: str) -> None:
     say("\n", styled(text, bold=True))
 
 
+def _print_triggers(triggers: Sequence[Json]) -> None:
+    heading("Triggers")
+    for each in triggers:
+        state = styled("armed", "green") if each["armed"] else styled("not armed", "yellow")
+        say("  ", plain(each["command"]), "  ", state, f": {each['reason']}")
+        uses = f" Latest uses here: {', '.join(each['latest_uses'])}." if each["latest_uses"] else ""
+        say("    ", styled(f"{stops_line(each)}.{uses}", dim=True))
+
+
 def _print_evidence(lesson: Json) -> None:
     provenance = lesson["provenance"]
     heading("Evidence")
@@ -83,7 +97,12 @@ def _print_evidence(lesson: Json) -> None:
         if source["quote"]:
             say(indented(f"“{source['quote']}”"))
         where = f"{source['type']} {source['id']}, {source['at'][:10]}, on {lesson['devices'][source['device']]}"
-        say("    ", styled(f"{source['host']} {where}" if source["host"] else where, dim=True))
+        here = lesson["transcripts"].get(source["id"], {})
+        host = source["host"] or here.get("host")
+        say("    ", styled(f"{HOSTS[host].name if host in HOSTS else host} {where}" if host else where, dim=True))
+        if here:
+            say("    ", styled(tilde(here["path"]), dim=True))
+            say("    ", styled("Resume it: ", dim=True), plain(here["resume"]))
 
 
 def print_clashes(lesson: Json) -> None:

@@ -13,7 +13,7 @@ from reflectd.daemon.runtime.jobs import JobResult, Progress
 from reflectd.daemon.text.comparison import RELATED_WORDS, contradicts, similarity
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model.drafts import BY_RULES
-from reflectd.store.model.ids import normalise
+from reflectd.store.model.ids import meaning_of
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE
 
@@ -115,4 +115,6 @@ def _is_near_in_words(title: str, other: str) -> bool:
 def _are_the_same(one: Lesson, other: Lesson) -> bool:
     """The rules word a lesson alike each time, so with them an equal title is the same lesson."""
     by_rules = one.content.method == other.content.method == BY_RULES
-    return normalise(one.title) == normalise(other.title) and (by_rules or normalise(one.body) == normalise(other.body))
+    return meaning_of(one.title) == meaning_of(other.title) and (
+        by_rules or meaning_of(one.body) == meaning_of(other.body)
+    )

@@ -8,6 +8,7 @@ from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.extraction.prompts import ID_CHARS
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Reason, Refused, is_rough
 from reflectd.daemon.lessons.evidence import Basis, Evidence
+from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.daemon.rules.instructions import instructions, says_everywhere
 from reflectd.daemon.text.comparison import breaks, contradicts, differ_in_values
 from reflectd.store.lessons.queries import Lesson
@@ -80,6 +81,7 @@ class Reconciler:
             sources=tuple(_source(excerpt.episode, evidence) for excerpt, evidence in cited),
             entities=validation.entities(found),
             relations=validation.relations(found),
+            triggers=suggestions(found.stops),
         )
         bases = [each.record.basis_of(draft.title, draft.body, evidence) for each, evidence in cited]
         is_lifted = Basis.PERSON not in bases and any(

@@ -13,6 +13,7 @@ MAX_PER_ANSWER = 40
 MAX_INSIGHTS = 5
 MAX_QUOTES = 4  # beside the first
 MAX_TAGS = 4
+MAX_STOPS = 3
 MAX_ENTITIES = 6
 MAX_RELATIONS = 4
 
@@ -70,6 +71,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     scope: Literal["project", "global"] = "project"
     category: Annotated[str, _one_of(CATEGORIES)] = "general"
     tags: Annotated[list[_Name], _at_most(MAX_TAGS)] = []
+    stops: Annotated[list[_Name], _at_most(MAX_STOPS)] = []
     confidence: float | None = None
     entities: Annotated[list[ExtractedEntity], _at_most(MAX_ENTITIES)] = []
     relations: Annotated[list[ExtractedRelation], _at_most(MAX_RELATIONS)] = []

@@ -35,30 +35,6 @@ def expand(path: str | Path, home: Path) -> Path:
     return home.joinpath(*parts[1:]) if parts[:1] == ("~",) else Path(path)
 
 
-def usual_places(environment: Mapping[str, str], opencode_db: str | Path | None = None) -> list[SourcePath]:
-    """Where the hosts keep their history, according to HOME and their own variables."""
-    home = home_of(environment)
-
-    def folder(variable: str, default: str) -> Path:
-        return expand(environment.get(variable) or home / default, home).absolute()
-
-    opencode = folder("XDG_DATA_HOME", ".local/share") / "opencode"
-    codex = folder("CODEX_HOME", ".codex")
-    if opencode_db:
-        databases = [opencode / expand(opencode_db, home)]
-    elif (named := environment.get("OPENCODE_DB")) and named != ":memory:":
-        databases = [opencode / expand(named, home)]
-    else:
-        databases = [opencode / "opencode.db", *sorted(opencode.glob("opencode-*.db"))]
-    return [
-        *map(SourcePath, databases),
-        SourcePath(opencode / "storage" / "session", (".json",)),
-        SourcePath(folder("CLAUDE_CONFIG_DIR", ".claude") / "projects", TRANSCRIPT_SUFFIXES),
-        SourcePath(codex / "sessions", TRANSCRIPT_SUFFIXES),
-        SourcePath(codex / "archived_sessions", TRANSCRIPT_SUFFIXES),
-    ]
-
-
 def given_places(paths: Iterable[str | Path]) -> list[SourcePath]:
     return [SourcePath(Path(os.path.abspath(path)), given=True) for path in paths]
 

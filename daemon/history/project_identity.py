@@ -140,7 +140,7 @@ def _checkout_root(path: Path, home: Path) -> Path | None:
     return None
 
 
-def _git(root: Path, *arguments: str) -> list[str]:
+def git_lines(root: Path, *arguments: str) -> list[str]:
     """The lines that git prints; none if it is missing or fails."""
     # GIT_DIR and its kin would point every question at one repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
@@ -159,11 +159,11 @@ def _git(root: Path, *arguments: str) -> list[str]:
 
 
 def _remote(root: Path, hops: int = MAX_LOCAL_CLONE_HOPS) -> str | None:
-    names = _git(root, "remote")
+    names = git_lines(root, "remote")
     if not names:
         return None
     name = next((usual for usual in ("origin", "upstream") if usual in names), names[0])
-    url = "".join(_git(root, "remote", "get-url", "--", name))
+    url = "".join(git_lines(root, "remote", "get-url", "--", name))
     if remote := normalise_remote(url):
         return remote
     # A clone of a local checkout is the same project as that checkout.
@@ -171,10 +171,10 @@ def _remote(root: Path, hops: int = MAX_LOCAL_CLONE_HOPS) -> str | None:
 
 
 def _root_commit(root: Path) -> str | None:
-    return min(_git(root, "rev-list", "--max-parents=0", "HEAD", "--"), default=None)
+    return min(git_lines(root, "rev-list", "--max-parents=0", "HEAD", "--"), default=None)
 
 
 def _main_checkout(root: Path) -> Path:
     """The checkout that a linked worktree was made from."""
-    common = _resolved(root / "".join(_git(root, "rev-parse", "--git-common-dir")))
+    common = _resolved(root / "".join(git_lines(root, "rev-parse", "--git-common-dir")))
     return common.parent if common.name == ".git" else root

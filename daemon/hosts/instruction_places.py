@@ -5,10 +5,11 @@ from itertools import islice
 from pathlib import Path
 
 from reflectd.config.paths import Paths
+from reflectd.daemon.hosts.adapter import HostAdapter, existing
+from reflectd.daemon.hosts.claude_code.adapter import INSTRUCTION_FILES
 
 MAX_DEPTH = 20
 
-_CLAUDE = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _OTHERS = ("GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
 
 
@@ -22,27 +23,12 @@ def folders(directory: Path) -> list[Path]:
 def of_the_team(directory: Path) -> Iterator[Path]:
     """The checkout's own, whichever agent they were written for."""
     for folder in folders(directory):
-        yield from _existing(folder, "AGENTS.md", "AGENTS.override.md", *_CLAUDE, *_OTHERS)
+        yield from existing(folder, "AGENTS.md", "AGENTS.override.md", *INSTRUCTION_FILES, *_OTHERS)
         yield from sorted([*folder.glob(".claude/rules/**/*.md"), *folder.glob(".cursor/rules/**/*.mdc")])
 
 
-def loaded_by(host: str, directory: Path, paths: Paths) -> Iterator[Path]:
+def loaded_by(adapter: HostAdapter, directory: Path, paths: Paths) -> Iterator[Path]:
     """With the person's own, in the host's folder."""
     for folder in folders(directory):
-        if host == "claude-code":
-            yield from _existing(folder, *_CLAUDE) or _existing(folder, "AGENTS.md")
-            yield from sorted(folder.glob(".claude/rules/**/*.md"))
-        else:
-            yield from _existing(
-                folder, *(("AGENTS.override.md", "AGENTS.md") if host == "codex" else ("AGENTS.md", "CLAUDE.md"))
-            )[:1]
-    own = {"claude-code": paths.claude, "codex": paths.codex}.get(host, paths.opencode)
-    yield from _existing(own, "CLAUDE.md" if host == "claude-code" else "AGENTS.md")
-
-
-def follows_imports(host: str) -> bool:
-    return host == "claude-code"
-
-
-def _existing(folder: Path, *names: str) -> list[Path]:
-    return [folder / name for name in names if (folder / name).is_file()]
+        yield from adapter.instruction_files(folder)
+    yield adapter.own_instructions(paths)

@@ -1,44 +1,37 @@
-"""Choosing a reader by a file's shape, whatever its name."""
+"""Every host's adapter, and finding the one for a file by its shape, whatever its name."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 
 import apsw
 import msgspec
 import zstandard
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.conversation import Conversation, Entry, HistoryFormat, ReadCursor, Role
-from reflectd.daemon.history.discovery import stamp_of, unreadable
+from reflectd.config.hosts import HOSTS
+from reflectd.config.settings import Core
+from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor, Role
+from reflectd.daemon.history.discovery import SourcePath, home_of, stamp_of, unreadable
 from reflectd.daemon.history.jsonl import opening_rows
-from reflectd.daemon.hosts.claude_code import transcripts as claude_code
-from reflectd.daemon.hosts.codex import transcripts as codex
-from reflectd.daemon.hosts.opencode import database, json_files
+from reflectd.daemon.hosts.adapter import HostAdapter, Opening, Sample
+from reflectd.daemon.hosts.claude_code.adapter import ClaudeCode
+from reflectd.daemon.hosts.codex.adapter import Codex
+from reflectd.daemon.hosts.opencode.adapter import OpenCode
+
+ADAPTERS: dict[str, HostAdapter] = {adapter.host.id: adapter for adapter in (Codex(), ClaudeCode(), OpenCode())}
 
 HEAD_BYTES = 256
-SHAPE_ROWS = 20
-# What only Claude Code writes, in files where nobody ever typed a prompt.
-BOOKKEEPING = ("summary", "file-history-snapshot")
-
-_READERS: dict[HistoryFormat, Callable[[Conversation, ReadCursor], Iterator[Entry]]] = {
-    HistoryFormat.CLAUDE_CODE: claude_code.read,
-    HistoryFormat.CODEX: codex.read,
-    HistoryFormat.OPENCODE_1: database.read,
-    HistoryFormat.OPENCODE_2: database.read,
-    HistoryFormat.OPENCODE_FOLDERS: json_files.read_folders,
-    HistoryFormat.OPENCODE_EXPORT: json_files.read_export,
-}
+SAMPLED_ROWS = 20
+_SQLITE = b"SQLite format 3"
+_OPENING = msgspec.json.Decoder(Opening)
 
 
-class _Shape(msgspec.Struct, rename="camel"):
-    type: str
-    session_id: object = None
-    payload: object = None
-
-
-_SHAPE = msgspec.json.Decoder(_Shape)
+def usual_places(environment: Mapping[str, str], core: Core) -> list[SourcePath]:
+    """Where the hosts keep their history, according to HOME and their own variables."""
+    home = home_of(environment)
+    return [place for host in HOSTS for place in ADAPTERS[host].history_paths(home, environment, core)]
 
 
 def survey(path: str) -> list[Conversation] | None:
@@ -47,22 +40,19 @@ def survey(path: str) -> list[Conversation] | None:
         stamp, modified = stamp_of(path), os.path.getmtime(path)
         with open(path, "rb") as file:
             head = file.read(HEAD_BYTES)
-        if head.startswith(database.SQLITE_MAGIC):
-            return database.survey(path)
-        for row in islice(opening_rows(path, _SHAPE), SHAPE_ROWS):
-            if row.payload and (found := codex.survey(path, stamp, modified)):
-                return [found]
-            if row.session_id or row.type in BOOKKEEPING:
-                found = claude_code.survey(path, stamp, modified)
-                return [found] if found else []
-        found = json_files.survey(path, stamp, modified) if b"{" in head else None
-        return [found] if found else None
+        rows = () if head.startswith(_SQLITE) else islice(opening_rows(path, _OPENING), SAMPLED_ROWS)
+        # Each row is a sample of its own, so that usually only the first is read. The file alone is the last.
+        for row in chain(rows, [None]):
+            for adapter in ADAPTERS.values():
+                if (found := adapter.survey(Sample(path, stamp, modified, head, row))) is not None:
+                    return found
+        return None
 
 
 def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
     """The conversation's turns from `bookmark` on, which is moved to the end."""
     with _naming(conversation.path):
-        for entry in _READERS[conversation.layout](conversation, bookmark):
+        for entry in ADAPTERS[conversation.layout.host].read(conversation, bookmark):
             if not (conversation.delegated and entry.turn.role is Role.PERSON):
                 yield entry
 

@@ -26,7 +26,7 @@ from reflectd.store.model.entities import mentioned
 from reflectd.store.store import Store
 
 FILES_PER_STEP = 50
-_SERIAL_NUMBER = "0" * 16  # no hash begins so
+_PADDING = "0" * 14  # of a serial number; no hash holds it
 
 
 @dataclass(slots=True)
@@ -101,11 +101,12 @@ class Importer:
         lessons, ledger, adopted = self._store.lessons, self._store.ledger, ids.adopted_id(given)
         if lessons.many([ledger.current_generation(given)]):
             return given
+        naming = self._store.naming
         is_shared = len(families[ids.family(given)]) > 1 or any(
-            not self._store.naming.began_as(each, draft.title, draft.body) for each in lessons.of_family(given)
+            naming.beginning_of(draft) not in naming.beginnings(each) for each in lessons.of_family(given)
         )
         was_adopted = bool(lessons.many([adopted])) or ledger.is_forgotten(adopted)
-        return adopted if is_shared or was_adopted or given.startswith(_SERIAL_NUMBER) else given
+        return adopted if is_shared or was_adopted or _PADDING in given else given
 
     async def _project_of(self, entry: Entry) -> str | None:
         if entry.project_id:
@@ -182,8 +183,9 @@ class Importer:
 def _texts_by_family(entries: Sequence[Entry]) -> dict[str, set[str]]:
     texts = defaultdict(set)
     # Of several entries with one id, only the first is imported.
-    for given, draft in {entry.id: entry.draft for entry in reversed(entries) if entry.id}.items():
-        texts[ids.family(given)].add(ids.text_key(draft.title, draft.body))
+    for given, entry in {entry.id: entry for entry in reversed(entries) if entry.id}.items():
+        project = entry.project_id or entry.project or ""
+        texts[ids.family(given)].add(ids.text_key(project, entry.draft.title, entry.draft.body))
     return texts
 
 

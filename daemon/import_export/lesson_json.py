@@ -9,6 +9,7 @@ from reflectd.daemon.formats.fields import Fields
 from reflectd.daemon.formats.text_file import BadInput, check_decoded, located
 from reflectd.daemon.import_export.entities import read_entities, read_relations
 from reflectd.daemon.import_export.entries import METHOD, Batch, Entry
+from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.store.model import ids
 from reflectd.store.model.drafts import Draft, ReviewState, Source
 
@@ -142,6 +143,7 @@ def _draft(fields: Fields) -> Draft:
         sources=tuple(_source(source, place) for place, source in enumerate(provenance.sections("sources"))),
         entities=read_entities(fields),
         relations=read_relations(fields),
+        triggers=suggestions(fields.texts("stops")),
     )
 
 

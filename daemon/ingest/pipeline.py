@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
-from reflectd.daemon.history.discovery import SourcePath, given_places, home_of, usual_places
+from reflectd.daemon.history.discovery import SourcePath, given_places, home_of
+from reflectd.daemon.hosts.registry import usual_places
 from reflectd.daemon.ingest.backlog import Backlog, BacklogScanner, Unread
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
 from reflectd.daemon.ingest.worker_pool import ReadAhead
@@ -43,7 +44,7 @@ class IngestPipeline:
         self._running = asyncio.Lock()
 
     def places(self, paths: Sequence[str | Path] = ()) -> list[SourcePath]:
-        return given_places(paths) or usual_places(self._environment, self._settings.core.opencode_db)
+        return given_places(paths) or usual_places(self._environment, self._settings.core)
 
     async def waiting(self, paths: Sequence[str | Path] = ()) -> list[Waiting]:
         """The conversations that have something unread, newest first. Changes nothing."""

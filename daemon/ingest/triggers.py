@@ -11,13 +11,15 @@ from pathlib import Path
 from reflectd.daemon.ingest.job import LearningJob
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.runtime.jobs import Jobs
+from reflectd.daemon.runtime.pause import Pause
 
 # A host writes its last rows after it has called the hook.
 SETTLE_S = 2.0
 
 
 class ReadingQueue:
-    def __init__(self, jobs: Jobs, job: LearningJob, learner: IngestPipeline) -> None:
+    def __init__(self, jobs: Jobs, job: LearningJob, learner: IngestPipeline, pause: Pause) -> None:
+        self._pause = pause
         self._jobs = jobs
         self._job = job
         self._learner = learner
@@ -34,9 +36,9 @@ class ReadingQueue:
             await asyncio.sleep(SETTLE_S)
             self._has_waiting.clear()
             due, self._waiting = self._waiting, {}
-            await self._jobs.run("run", partial(self._job.run, idle_only=True, also=due.keys()))
+            await self._jobs.run("run", self._pause.unless_on(partial(self._job.run, idle_only=True, also=due.keys())))
             if elsewhere := list(filter(self._is_elsewhere, due.values())):
-                await self._jobs.run("run", partial(self._job.run, elsewhere))
+                await self._jobs.run("run", self._pause.unless_on(partial(self._job.run, elsewhere)))
 
     def _is_elsewhere(self, transcript: str) -> bool:
         """The agent may have been started with a variable that moves its files, and the daemon without."""

@@ -20,6 +20,7 @@ from reflectd.daemon.history.verdict_calls import VERDICTS
 from reflectd.daemon.hosts import registry
 from reflectd.daemon.ingest import worker_protocol
 from reflectd.daemon.ingest.episodes import digest
+from reflectd.daemon.recurrence.command_uses import attempts, command_uses
 from reflectd.daemon.recurrence.sightings import sightings
 from reflectd.daemon.rules.command_fixes import RetryFinder
 from reflectd.store.days import day_of
@@ -109,8 +110,7 @@ def _piece(
     request: worker_protocol.Read, context: list[Entry], batch: list[Entry], old: set[int]
 ) -> worker_protocol.Piece:
     retries = RetryFinder(request.conversation.directory)
-    for entry in context:
-        retries.observe(entry.turn)
+    earlier = [(retries.observe(entry.turn), False) for entry in context]
     followed = [(entry, retries.observe(entry.turn)) for entry in batch]
     new = [entry for entry in batch if entry.key not in old]
     steps = [step for entry, step in followed if entry.key not in old and entry.turn.role is not Role.VERDICT]
@@ -122,6 +122,8 @@ def _piece(
         digests=list(digest(steps, request.max_chars)),
         sightings=list(sightings(steps, prompts[0] if is_whole and len(prompts) == 1 else None)),
         verdicts=[(turn.at, VERDICTS.decode(turn.text)) for turn, *_ in new if turn.role is Role.VERDICT],
+        uses=command_uses(steps),
+        attempts=list(attempts(earlier + [(step, entry.key not in old) for entry, step in followed])),
     )
 
 

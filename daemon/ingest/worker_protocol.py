@@ -15,6 +15,8 @@ from msgspec import Struct
 from reflectd.daemon.history.conversation import Conversation, ReadCursor
 from reflectd.daemon.history.verdict_calls import Verdicts
 from reflectd.daemon.ingest.episodes import Digest
+from reflectd.daemon.lessons.outcomes import Attempt
+from reflectd.store.local.command_uses import NewUse
 from reflectd.store.local.sightings import NewSighting
 
 LENGTH = struct.Struct("!I")
@@ -61,6 +63,8 @@ class Piece(Struct, tag=True):
     digests: list[Digest]
     sightings: list[NewSighting]
     verdicts: list[tuple[float, Verdicts]]
+    uses: list[NewUse]
+    attempts: list[Attempt]
 
 
 class Finished(Struct, tag=True):

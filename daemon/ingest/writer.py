@@ -10,7 +10,7 @@ from reflectd.daemon.history.conversation import Conversation, ReadCursor
 from reflectd.daemon.history.project_resolver import Project
 from reflectd.daemon.ingest.backlog import Backlog, Unread, decoded
 from reflectd.daemon.ingest.worker_protocol import Finished, Piece
-from reflectd.daemon.lessons import verdicts
+from reflectd.daemon.lessons import outcomes, verdicts
 from reflectd.daemon.recurrence.learner import Findings
 from reflectd.store.local.read_progress import Progress
 from reflectd.store.store import Store
@@ -54,6 +54,8 @@ class IngestWriter:
             for at, given in piece.verdicts:
                 found, _ = verdicts.judged(store, given.useful or (), given.not_useful or ())
                 verdicts.record_from_transcript(store, found, unread.names, store.projects.canonical(project.id), at)
+            store.command_uses.add(project.id, unread.conversation.id, piece.uses)
+            outcomes.observe_transcript(store, unread.conversation.id, project.id, piece.attempts)
             store.reading.mark_seen(piece.keys)
         self._read.add(unread.conversation.id)
 

@@ -132,8 +132,8 @@ class CandidateService:
     def _held(self, draft: Draft) -> Lesson | None:
         lessons = self._store.lessons
         found = lessons.titled(draft.project, draft.title) or lessons.titled(None, draft.title)
-        for trigger in draft.triggers if draft.project else ():
-            found = found or lessons.triggered_by(draft.project or "", trigger.signature)
+        for signature in {trigger.signature for trigger in draft.triggers if draft.project} - {""}:
+            found = found or lessons.triggered_by(draft.project or "", signature)
         return next(iter(found), None) or self._reworded(draft)
 
     def _reworded(self, draft: Draft) -> Lesson | None:
@@ -182,7 +182,8 @@ class CandidateService:
             return learned
         # It is the held words that have to earn their standing.
         as_held = structs.replace(draft, title=held.title, body=held.body, project=held.project, triggers=())
-        remedy = " ; ".join(each.replacement for each in held.content.triggers) if held.content.triggers else None
+        failures = [each for each in held.content.triggers if each.signature]
+        remedy = " ; ".join(each.replacement for each in failures) if failures else None
         earned = self._with_state(
             replace(candidate, draft=as_held, remedy=remedy), store.lessons.conversation_count(held.id)
         )

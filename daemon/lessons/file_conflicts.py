@@ -1,16 +1,25 @@
-"""The learned lessons that an instruction file contradicts, for the review queue. Worked out anew, never stored."""
+"""The learned lessons that a checkout speaks against, for the review queue. Worked out anew, never stored.
+
+An instruction file may contradict one, or a file that it cites may have gone.
+"""
 
 import asyncio
+import math
+import os
+import time
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
 
+from reflectd.daemon.lessons.citations import Citation, citations, has_gone, is_in_sight
 from reflectd.daemon.lessons.instruction_files import Instructions, Line, team_instructions
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE
 
 MAX_DIRECTORIES = 4  # of one project
+GIT_ANSWER_S = 60  # for how long one is believed
 
 
 class _Project(Struct):
@@ -22,6 +31,8 @@ class FileConflicts:
         self._store = store
         self._worked_in: dict[str, str] = {}  # the latest directory of each project that a hook named
         self._found: dict[str, Line] = {}
+        self._missing: dict[str, str] = {}  # by lesson
+        self._asked_git: dict[tuple[Citation, str], tuple[float, bool]] = {}
 
     def note_directory(self, project: str | None, directory: str) -> None:
         if project and directory:
@@ -36,6 +47,33 @@ class FileConflicts:
         found = self._store.lessons.many(self._found)
         return [(each, self._found[each.id]) for each in found if each.is_live and not each.content.touched]
 
+    def outdated(self) -> list[tuple[Lesson, str]]:
+        """Each with what it cites."""
+        found = self._store.lessons.many(self._missing)
+        return [(each, self._missing[each.id]) for each in found if each.is_live and not each.content.touched]
+
+    async def without_outdated(self, lessons: Sequence[Lesson], project: str | None, directory: str) -> list[Lesson]:
+        """Only a project's own lessons are judged, since a global one may be about another checkout."""
+        citing = [each for each in lessons if project and each.project == project and citations(each)]
+        gone = await asyncio.to_thread(self._gone, citing, directory) if citing and os.path.isabs(directory) else {}
+        self._missing |= gone
+        return [each for each in lessons if each.id not in gone]
+
+    def _gone(self, lessons: Sequence[Lesson], directory: str) -> dict[str, str]:
+        return {
+            lesson.id: cited.text
+            for lesson in lessons
+            for cited in citations(lesson)
+            if not is_in_sight(cited, directory) and self._has_gone(cited, directory)
+        }
+
+    def _has_gone(self, cited: Citation, directory: str) -> bool:
+        asked_at, answer = self._asked_git.get((cited, directory), (-math.inf, False))
+        if time.monotonic() - asked_at >= GIT_ANSWER_S:
+            answer = has_gone(cited, directory)
+            self._asked_git[cited, directory] = time.monotonic(), answer
+        return answer
+
     def directories(self) -> dict[str, list[str]]:
         """Of each project, the shortest first, since that is usually the top of its checkout."""
         found = {project: [directory] for project, directory in self._worked_in.items()}
@@ -46,9 +84,14 @@ class FileConflicts:
 
     async def refresh(self) -> None:
         lessons, found = self._store.lessons, dict[str, Line]()
+        self._asked_git.clear()
+        missing: dict[str, str] = {}
         for project, directories in self.directories().items():
+            citing = list(filter(citations, lessons.many(lessons.ids(LIVE, project))))
+            for directory in directories if citing else ():
+                missing |= await asyncio.to_thread(self._gone, citing, directory)
             teams = [await asyncio.to_thread(team_instructions, directory) for directory in directories]
             for team in {id(team): team for team in teams if team.lines}.values():
                 held = lessons.many(lessons.ids(LIVE, project) + lessons.ids(LIVE, only_global=True))
                 found |= {lesson.id: line for lesson in held if (line := team.objection(lesson))}
-        self._found = found
+        self._found, self._missing = found, missing

@@ -16,6 +16,7 @@ from reflectd.config.paths import Paths
 from reflectd.daemon.formats.instruction_file import InstructionFile, read_instruction_file
 from reflectd.daemon.formats.text_file import BadInput, read_text
 from reflectd.daemon.hosts import instruction_places
+from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.text.comparison import RuleIndex
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import redact
@@ -69,8 +70,8 @@ class InstructionFiles:
         """Those that the host loads there, and all of the team's."""
         if not os.path.isabs(directory):
             return Instructions(), Instructions()
-        loaded = instruction_places.loaded_by(host, Path(directory), self._paths)
-        imports = instruction_places.follows_imports(host)
+        loaded = instruction_places.loaded_by(ADAPTERS[host], Path(directory), self._paths)
+        imports = ADAPTERS[host].follows_imports
         return await asyncio.to_thread(lambda: (_read(loaded, self._paths.home, imports), team_instructions(directory)))
 
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.lessons.triggers import command_triggers
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.days import iso_time
 from reflectd.store.lessons.queries import Lesson
@@ -69,6 +70,7 @@ def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:
         "project_id": lesson.project,
         "category": content.category,
         "tags": content.tags,
+        "stops": [each.text for each in command_triggers(lesson) if each.is_command],
         "strength": lesson.strength,
         "shared": is_shared,
         "status": lesson.status,

@@ -10,7 +10,7 @@ from reflectd.daemon.lessons.instruction_files import Line
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 
-Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file"]
+Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file", "missing_file"]
 
 _HOLDS = {
     Hold.WEAK: "It becomes active by itself if it comes up again.",
@@ -34,6 +34,7 @@ class Question:
     lesson: Lesson
     other: Lesson | None = None  # the lesson that would take its place
     line: Line | None = None  # that contradicts it
+    missing: str | None = None  # the file or script that it cites
 
 
 class Review:
@@ -56,6 +57,12 @@ class Review:
             for lesson, line in self.conflicts.current()
             if project in (None, lesson.project) and lesson.id not in paired
         ]
+        paired = {pair.lesson.id for pair in pairs}
+        pairs += [
+            Question("missing_file", lesson, missing=cited)
+            for lesson, cited in self.conflicts.outdated()
+            if project in (None, lesson.project) and lesson.id not in paired
+        ]
         # A decision names only the lesson, and goes to its clash. Its other question waits for that.
         clashing = {each.lesson.id for each in clashes}
         return [*clashes, *(each for each in (*pairs, *proposals) if each.lesson.id not in clashing)]
@@ -64,7 +71,7 @@ class Review:
         lessons = self._store.lessons
         unproposed = {each.id for each in lessons.clashing() if each.status != "proposed"}
         paired = {each.lesson for each in self._store.suggestions.pending()}
-        contradicted = {lesson.id for lesson, _ in self.conflicts.current()}
+        contradicted = {lesson.id for lesson, _ in (*self.conflicts.current(), *self.conflicts.outdated())}
         return len(unproposed | paired | contradicted) + len(lessons.awaiting_review())
 
     def check_open(self, lesson: Lesson, reason: Reason) -> None:

@@ -1,22 +1,144 @@
-"""The failures that a lesson is about."""
+"""The commands before which a lesson may be given, and the failures that it is about."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
 
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.text.command_patterns import SHELL_PATTERNS, CommandPattern, pattern_of, shell_pattern
+from reflectd.daemon.text.vocabulary import TOOLS, VERBS, pattern, words
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.model.drafts import Trigger
+from reflectd.store.model.drafts import CURED_ERROR, CURED_WITHOUT_ERROR, Trigger
+from reflectd.store.model.validation import MAX_TRIGGERS
 
-# The first release has no triggers, and finds the error in these words. So they stay as they are.
-_QUOTED_ERROR = re.compile(r"Otherwise it fails with: `([^`]+)`")
-_NO_ERROR = "The command failed otherwise."
+_QUOTED_ERROR = re.compile(rf"{CURED_ERROR}`([^`]+)`")
+
+_NOT_PROGRAMS = words("tabs spaces camelcase snake_case kebab-case pascalcase typescript javascript makefile django")
+_PROGRAMS = (TOOLS - _NOT_PROGRAMS) | words("sudo rm curl wget sed awk cat find make go node chmod kill pkill sleep")
+_SUBCOMMANDS = VERBS | words("i ci stash reset rebase checkout clean amend prune up down exec compose apply destroy")
+_REFUSAL = pattern(
+    r"""\b(?:never|not|don['’]?t|avoid|instead of|rather than)(?: ever)?
+    (?P<verbs>(?: (?:use|using|run|running|call|invoke|pass|bare|plain|with|\w+ with(?= `?--)))*) """
+)
+_END_OF_REFUSAL = pattern(r"[;:!(]|\.(?: |$)| [—–-] |,? (?:because|since|as|but)\b|, (?=(?:use|run|always|it|they) )")
+# Any other words after the command are a condition, which the command alone cannot show to be met.
+_EVERYWHERE = pattern(
+    r"(?: (?:here|directly|again|any ?more|at all|yourself|in (?:this|the|any|all|my) (?:repo|project)\w*))+$"
+)
+_ALTERNATIVES = re.compile(r",? (?:or|nor) |, ")
+_OPTION_OF = re.compile(r"`?(-[\w-]+)`? (?:to|with) (.+)")
+
+
+class Origin(StrEnum):
+    GIVEN = "given"  # with --stops
+    STATED = "stated"  # in the person's words
+    LEARNED = "learned"  # from a failure
+    SUGGESTED = "suggested"  # by an import, an agent or a model
+
+
+@dataclass(frozen=True, slots=True)
+class CommandTrigger:
+    lesson: str
+    text: str  # a command, or the description of a slip in the shell
+    origin: Origin
+    pattern: CommandPattern
+    signature: str = ""  # of the failure that it foretells
+
+    @property
+    def is_command(self) -> bool:
+        return not self.pattern.key.startswith("shell ")
 
 
 def body_of_cure(error: str) -> str:
-    return f"Otherwise it fails with: `{error}`" if error else _NO_ERROR
+    return f"{CURED_ERROR}`{error}`" if error else CURED_WITHOUT_ERROR
 
 
 def triggers_of(lesson: Lesson) -> tuple[Trigger, ...]:
-    """For a lesson of the first release, or an imported one, as far as its text tells."""
-    quoted = _QUOTED_ERROR.match(lesson.body)
-    if lesson.content.triggers or not (quoted or lesson.body == _NO_ERROR):
-        return lesson.content.triggers
+    """Its failures. For a lesson of the first release, or an imported one, as far as its text tells."""
+    quoted, failures = (
+        _QUOTED_ERROR.match(lesson.body),
+        tuple(each for each in lesson.content.triggers if each.signature),
+    )
+    if failures or not (quoted or lesson.body == CURED_WITHOUT_ERROR):
+        return failures
     return tuple(Trigger(name, quoted[1] if quoted else "") for name in re.findall(r"`([^`]+)`", lesson.title) or [""])
+
+
+def suggestions(commands: list[str] | tuple[str, ...]) -> tuple[Trigger, ...]:
+    """Whatever is not one command is left out."""
+    return tuple(Trigger(each, command=each) for each in commands[:MAX_TRIGGERS] if pattern_of(each))
+
+
+def check_stops(commands: list[str] | tuple[str, ...]) -> None:
+    for command in commands:
+        if command.strip() and not pattern_of(command.strip()):
+            raise ReflectdError(f'Cannot stop {command!r}: give the start of one command, such as "npm install".')
+
+
+def command_triggers(lesson: Lesson) -> list[CommandTrigger]:
+    """What the person gave with --stops takes the place of all others."""
+    found: dict[str, CommandTrigger] = {}
+    for text, origin, wanted, signature in _candidates(lesson):
+        if wanted:
+            found.setdefault(text, CommandTrigger(lesson.id, text, origin, wanted, signature))
+    return list(found.values())
+
+
+def _candidates(lesson: Lesson) -> Iterator[tuple[str, Origin, CommandPattern | None, str]]:
+    content = lesson.content
+    if content.stops is not None:
+        yield from ((each, Origin.GIVEN, _beside(each, lesson.title), "") for each in content.stops)
+        return
+    for each in refused_commands(lesson.title) if content.is_stated else ():
+        yield each, Origin.STATED, _beside(each, lesson.title), ""
+    for trigger in content.triggers:
+        if trigger.shell:
+            name = SHELL_PATTERNS[trigger.shell][0] if trigger.shell in SHELL_PATTERNS else "a variable named `status`"
+            yield name, Origin.LEARNED, shell_pattern(trigger.shell), trigger.signature
+        elif trigger.command and trigger.signature:
+            unless = trigger.unless.split()
+            wanted = pattern_of(trigger.command, option=trigger.option, is_direct=trigger.is_direct, unless=unless)
+            yield f"{trigger.command} {trigger.option}".strip(), Origin.LEARNED, wanted, trigger.signature
+        elif trigger.command:
+            yield trigger.command, Origin.SUGGESTED, _beside(trigger.command, lesson.title), ""
+
+
+@lru_cache(maxsize=4096)
+def _beside(command: str, title: str) -> CommandPattern | None:
+    """Not where it is run as the title asks: "Use `uv run pytest`, never `pytest`"."""
+    refusal = _REFUSAL.search(title)
+    asked = re.findall(r"[^\s`,;]+", title[: refusal.start()] if refusal else title)
+    # Without a refusal, an option in the title may as well be the fault as the remedy.
+    return pattern_of(command, unless=(word for word in asked if refusal or not word.startswith("-")))
+
+
+@lru_cache(maxsize=4096)
+def refused_commands(title: str) -> tuple[str, ...]:
+    """The commands that a rule forbids outright."""
+    found = []
+    for refusal in _REFUSAL.finditer(title):
+        # A command may hold punctuation of its own.
+        masked = re.sub(r"`[^`]*`", lambda span: "`" * len(span[0]), rest := title[refusal.end() :])
+        end = min(
+            (each.start() for each in (_END_OF_REFUSAL.search(masked), _REFUSAL.search(masked)) if each), default=None
+        )
+        clause = _EVERYWHERE.sub("", rest[:end].strip(" ,"))
+        is_run = "run" in refusal["verbs"].lower()
+        commands = [_command(part, is_run) for part in _ALTERNATIVES.split(clause)]
+        found += commands if all(commands) else []
+    return tuple(found)
+
+
+def _command(text: str, is_run: bool) -> str:
+    if option := _OPTION_OF.fullmatch(text):
+        return (command := _command(option[2], is_run=True)) and f"{command} {option[1]}"
+    is_code = re.fullmatch(r"`[^`]+`", text) is not None
+    program, *rest = text.strip("`").split() or [""]
+    if program.startswith("--") and not rest:
+        return program
+    if is_code:
+        return text.strip("`") if program in _PROGRAMS or is_run or any(word.startswith("-") for word in rest) else ""
+    is_plain = all(word in _SUBCOMMANDS or re.fullmatch(r"-[\w-]+|\.", word) for word in rest)
+    return " ".join([program.lower(), *rest]) if program.lower() in _PROGRAMS and is_plain else ""

@@ -75,8 +75,10 @@ class Backups:
             with closing(backups.open_backup(target)) as earlier:
                 is_backup = earlier.connection.pragma("journal_mode") != "wal"
                 return backups.records_only_in(earlier, self._database) if is_backup else None
-        except (ReflectdError, apsw.Error):
+        except ReflectdError:
             return None
+        except apsw.Error as error:
+            raise ReflectdError(f"{target} is a damaged backup, and was left alone. Move it away first.") from error
 
     async def erase_forgotten(self) -> None:
         async with self._writing:

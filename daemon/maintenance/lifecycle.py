@@ -25,6 +25,7 @@ class Lifecycle:
         purged = store.purging.run(self._synced_at())
         store.episodes.expire(store.clock())
         store.deliveries.expire()
+        store.command_uses.expire()
         await self._upkeep.refresh()
         summary = {"updated": updated, "sealed": sealed, "purged": len(purged), "lessons": store.lessons.counts()}
         return JobResult(True, summary)

@@ -15,13 +15,14 @@ from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.history.episode import EpisodeEntry, Ran, ends
 from reflectd.daemon.history.project_resolver import ProjectResolver
 from reflectd.daemon.hosts.claude_code.memory_origins import started_in
+from reflectd.daemon.hosts.events import HookContext, Reply
+from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.ingest.backlog import remembered_projects
 from reflectd.daemon.lessons.candidates import CandidateService
+from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.evidence import Basis, Record
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.rendering import inert, remark
-from reflectd.daemon.recall.injection import HookContext
-from reflectd.daemon.recall.outbox import Reply
 from reflectd.daemon.recurrence.scripts import Scripts
 from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
 from reflectd.daemon.rules.cues import cue_strength
@@ -30,6 +31,7 @@ from reflectd.daemon.rules.sentences import person_entries
 from reflectd.daemon.text.failures import Cause
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import Outcome
+from reflectd.store.local.deliveries import Route
 from reflectd.store.redaction import redact
 from reflectd.store.store import Store
 
@@ -142,11 +144,13 @@ class LiveLearner:
                     rule_candidate(rule, project, context.conversation, context.host, store.clock())
                 )
                 if lesson := store.lessons.get(learned.id):
-                    store.deliveries.add(context.conversation, [lesson.id])
+                    if learned.outcome is Outcome.REOCCURRED:
+                        store.stops.note_recurrence(context.conversation, lesson.id)
+                    DeliveryService(store).record(Route.LEARNED, context.conversation, project, [lesson.id])
                     told.append(self._account(lesson, learned.outcome is Outcome.NEW))
         message = "\n".join(filter(None, told))
-        # OpenCode may have no window in which to show it.
-        then = "Pass this on to the person in one line." if context.host == "opencode" else "The person has been told."
+        is_shown = ADAPTERS[context.host].shows_messages
+        then = "The person has been told." if is_shown else "Pass this on to the person in one line."
         return Reply(remark(f"{inert(message)}\n{then}"), message) if message else Reply()
 
     def _account(self, lesson: Lesson, is_new: bool) -> str:

@@ -7,17 +7,19 @@ from typing import Literal
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons import verdicts
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Hold, Refused
+from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.evidence import Basis
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.rendering import notes, quoted
+from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.rules.instructions import says_everywhere
 from reflectd.daemon.text.vocabulary import category_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Outcome
+from reflectd.store.local.deliveries import Route
 from reflectd.store.model.drafts import BY_AGENT, Draft, Source
-from reflectd.store.model.events import Action
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE, Status
 
@@ -70,10 +72,7 @@ class Tools:
 
     def _deliver(self, caller: Caller, project: str | None, lessons: Sequence[Lesson], body_chars: int) -> str:
         if not caller.refusal:
-            with self._store.database.bookkeeping():
-                self._store.usage.record([(each.id, Action.RETRIEVE) for each in lessons], caller.conversation, project)
-                if caller.conversation:
-                    self._store.deliveries.add(caller.conversation, [each.id for each in lessons], read=True)
+            DeliveryService(self._store).record(Route.TOOL, caller.conversation, project, [each.id for each in lessons])
         return notes([quoted(lesson, body_chars, self._label(lesson, project)) for lesson in lessons])
 
     def _label(self, lesson: Lesson, project: str | None) -> str:
@@ -105,6 +104,7 @@ class Tools:
         scope: Literal["project", "global"] = "project",
         supersedes: str | list[str] | None = None,
         quote: str = "",
+        stops: str | list[str] = "",
     ) -> str:
         here = await self._project(caller, to_write=True)
         project = here if scope == "project" else None
@@ -115,7 +115,8 @@ class Tools:
         sources = (
             (Source(CONVERSATION, caller.conversation, found.quote, host=found.host),) if caller.conversation else ()
         )
-        draft = Draft(title, body, project, category_of(title), method=BY_AGENT, sources=sources)
+        suggested = suggestions([stops] if isinstance(stops, str) else stops)
+        draft = Draft(title, body, project, category_of(title), method=BY_AGENT, sources=sources, triggers=suggested)
         # An agent can be misled by what it reads, so what reaches further than its project waits for the person.
         is_everywhere = found.basis is Basis.PERSON and says_everywhere(found.quote)
         try:

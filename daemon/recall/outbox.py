@@ -1,19 +1,14 @@
 """Replies that count as given, and have not yet reached their conversation because its hook had left."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from reflectd.daemon.recall.injection import HookContext
+from reflectd.daemon.hosts.events import HookContext, Reply
 
-MAX_CONTEXT_CHARS = 9000  # hosts cut injected text at about 10,000
+MAX_SIZE = 9000  # hosts cut injected text at about 10,000
 HOLD_S = 1800
 MAX_HELD_CONVERSATIONS = 256
-
-
-class Reply(NamedTuple):
-    notes: str = ""  # for the agent
-    message: str = ""  # for the person
 
 
 @dataclass
@@ -39,11 +34,11 @@ class Outbox:
         held = self._held.pop((context.host, context.conversation), None)
         return held.replies if held and time.monotonic() - held.since < HOLD_S else []
 
-    def take_with(self, context: HookContext, reply: Reply) -> Reply:
+    def take_with(self, context: HookContext, reply: Reply, size: Callable[[str], int]) -> Reply:
         """What is held and then `reply`, as far as they fit in one. The rest is held."""
         whole = Reply()
         for part in (each for each in [*self.take(context), reply] if each.notes):
-            if whole.notes and len(whole.notes) + len(part.notes) > MAX_CONTEXT_CHARS:
+            if whole.notes and size(whole.notes) + size(part.notes) > MAX_SIZE:
                 self.put(context, part)
             else:
                 whole = joined(whole, part)
@@ -51,4 +46,5 @@ class Outbox:
 
 
 def joined(first: Reply, second: Reply) -> Reply:
-    return Reply(*("\n\n".join(filter(None, texts)) for texts in zip(first, second, strict=True)))
+    notes, messages = (first.notes, second.notes), (first.message, second.message)
+    return Reply("\n\n".join(filter(None, notes)), "\n\n".join(filter(None, messages)))

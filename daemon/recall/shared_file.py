@@ -1,14 +1,13 @@
 """SHARED.md: the shared tier as a file that hosts load, the same on every machine."""
 
-import json
 import os
-import re
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.config.marked_block import with_block
 from reflectd.config.paths import Paths
+from reflectd.daemon.hosts.adapter import HostAdapter
 from reflectd.daemon.lessons.file_imports import without_imports
 from reflectd.daemon.lessons.rendering import PREFACE, VERDICT_REQUEST, one_line
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -50,27 +49,10 @@ class SharedFile:
         except ReflectdError as error:
             raise ReflectdError(f"{self.path} was left alone: {error}") from error
 
-    def is_loaded_by(self, host: str) -> bool:
-        """Whether the host's own settings load the file, so that a hook need not repeat it. A mention does not."""
-        opencode = self._paths.opencode
-        files = {
-            "claude-code": [self._paths.claude / "CLAUDE.md"],
-            "opencode": [opencode / "opencode.json", opencode / "opencode.jsonc", opencode / "config.json"],
-        }
-        loads = _loading_line(host, self.path, self._paths.home)
-        try:
-            return any(loads.search(_text_of(file)) for file in files.get(host, ()))
-        except OSError:
-            return False
-
-
-def _loading_line(host: str, path: Path, home: Path) -> re.Pattern[str]:
-    names = [os.path.abspath(path), *([f"~/{path.relative_to(home)}"] if path.is_relative_to(home) else [])]
-    if host == "claude-code":
-        imports = "|".join(re.escape(name.replace(" ", "\\ ")) for name in names)
-        return re.compile(rf"(?<!\S)@(?:{imports})(?!\S)")
-    strings = "|".join(re.escape(json.dumps(name, ensure_ascii=each)) for name in names for each in (True, False))
-    return re.compile(rf"^(?![ \t]*//).*(?:{strings})", re.MULTILINE)
+    def is_loaded_by(self, adapter: HostAdapter) -> bool:
+        path, home = self.path, self._paths.home
+        names = [os.path.abspath(path), *([f"~/{path.relative_to(home)}"] if path.is_relative_to(home) else [])]
+        return adapter.loads_shared_file(self._paths, names)
 
 
 def _text_of(path: Path) -> str:

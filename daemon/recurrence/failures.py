@@ -6,17 +6,21 @@ from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reflectd.daemon.lessons.candidates import Candidate
 from reflectd.daemon.lessons.evidence import Basis
 from reflectd.daemon.lessons.triggers import body_of_cure
 from reflectd.daemon.rules.command_fixes import FailedAttempt
+from reflectd.daemon.text.command_patterns import RESERVED_NAME, shell_slips
 from reflectd.daemon.text.failures import Cause
 from reflectd.daemon.text.safety import is_unsafe
+from reflectd.daemon.text.shell import Invocation, invocations, spellings_of_options
 from reflectd.daemon.text.vocabulary import category_of, pattern, shortened, tools_in
 from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.local.sightings import Sighting
 from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES, Draft, Source, Trigger
+from reflectd.store.model.lesson_document import trigger_key
 from reflectd.store.redaction import REDACTED
 
 CONVERSATIONS = 2
@@ -31,6 +35,11 @@ _SHELL_TITLES = {
     "=": "Quote a separator such as `===`: this shell takes a word that starts with = for a program's path",
     "bad substitution": "Write portable shell: this shell lacks bash's parameter expansions",
     "event not found": "Put `!` in single quotes: this shell expands it",
+}
+_SLIPS = {
+    "no matches found": ("option-glob", "query-glob", "bracket-glob"),
+    "read-only variable": (RESERVED_NAME,),
+    "=": ("equals",),
 }
 # What an error says, in words of our own.
 _FAULTS = (
@@ -57,6 +66,8 @@ class FailureSeen(Struct, frozen=True):
     error: str
     retry: str  # what worked afterwards
     cure: str  # a title, if that plainly cured it
+    slip: str = ""  # in the shell
+    unless: str = ""  # the variables and options that the retry added
 
     @property
     def rank(self) -> int:
@@ -80,7 +91,34 @@ def failure_seen(attempt: FailedAttempt) -> FailureSeen | None:
         if retry
         else "",
         cure=retry.cure if retry else "",
+        slip=_slip(attempt),
+        unless=_added(failure.call, retry.command) if retry else "",
     )
+
+
+def _slip(attempt: FailedAttempt) -> str:
+    possible = _SLIPS.get(attempt.failure.subject, ()) if attempt.failure.cause is Cause.SHELL else ()
+    return next((name for name in possible if name in shell_slips(attempt.turn.text)), "")
+
+
+def _added(failed: Invocation, retry: str) -> str:
+    worked = next((call for call in invocations(retry) if call.name == failed.name), failed)
+    variables = [f"{name}=" for name in worked.variables if name not in failed.variables]
+    flags = [word.partition("=")[0] for word in worked.argv if re.fullmatch(r"--?[A-Za-z]\S*", word)]
+    return " ".join([*variables, *(flag for flag in flags if flag not in spellings_of_options(failed.argv))])
+
+
+def _trigger(seen: FailureSeen, error: str) -> Trigger:
+    """As narrow as the error allows."""
+    failure = Trigger(seen.name, error, seen.retry, seen.signature)
+    match seen.cause:
+        case Cause.SHELL:
+            return replace(failure, shell=seen.slip)
+        case Cause.MISSING_PROGRAM:
+            return replace(failure, command=seen.subject, is_direct=True)
+        case Cause.BAD_OPTION if seen.subject:
+            return replace(failure, command=seen.name, option="" if seen.subject in seen.name.split() else seen.subject)
+    return replace(failure, command=seen.name, unless=seen.unless, is_direct=True)
 
 
 def _shown(text: str, limit: int) -> str:
@@ -96,9 +134,13 @@ def failure_candidate(sightings: Sequence[Sighting], project: str) -> Candidate 
     is_cured = best.rank == 3
     if len(seen) < CONVERSATIONS and not is_cured:
         return None
-    title = best.cure if is_cured else _title(best)
+    title = best.cure if is_cured else title_of(best)
     # Output is untrusted, and this is the only way by which any of it enters a lesson.
     error = "" if is_unsafe(best.error) else _ADDRESSES_AN_AGENT.sub("", best.error).strip()
+    first = _trigger(best, error)
+    # The same failure may come from several commands. Only the best sighting's error and remedy have been checked.
+    further = (_trigger(replace(each, retry=""), "") for each in seen)
+    others = {trigger_key(each): each for each in further if each.command or each.shell}
     draft = Draft(
         title=title,
         body=body_of_cure(error) if is_cured else _body(best, error),
@@ -116,12 +158,12 @@ def failure_candidate(sightings: Sequence[Sighting], project: str) -> Candidate 
             )
             for sighting, each in zip(sightings, seen, strict=True)
         ),
-        triggers=(Trigger(best.name, error, best.retry, best.signature),),
+        triggers=(first, *(each for key, each in others.items() if key != trigger_key(first))),
     )
     return Candidate(draft, Basis.COMMAND, remedy=best.retry)
 
 
-def _title(seen: FailureSeen) -> str:
+def title_of(seen: FailureSeen) -> str:
     match seen.cause:
         case Cause.MISSING_PROGRAM:
             return f"`{seen.subject}` is not installed here"

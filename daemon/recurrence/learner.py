@@ -30,6 +30,7 @@ from reflectd.store.model.validation import MAX_SOURCES
 from reflectd.store.store import Store
 
 PER_STEP = 40
+HOOK_S = 1.0
 MAX_SIGHTINGS = 20  # of one failure, that decide its wording
 
 
@@ -79,7 +80,7 @@ class RecurrenceLearner:
             lesson = None if each.kind == Kind.RULE else store.sightings.lesson_of_equal(each.id)
             if lesson and self._is_established(lesson):
                 counted[each.conversation, self._project(each), day_of(each.at)].append((lesson, Action.LEARNED))
-                store.sightings.link([each.id], lesson)
+                self._link([each], lesson)
                 store.sightings.settle(each.id)
             else:
                 left.append(each)
@@ -141,7 +142,7 @@ class RecurrenceLearner:
             with suppress(Refused):
                 learned = self._candidates.offer(candidate)
                 if learned.outcome is not Outcome.FORGOTTEN:
-                    self._store.sightings.link((each.id for each in sightings), learned.id)
+                    self._link(sightings, learned.id)
                 if learned.outcome is Outcome.NEW or (
                     before and before.status == "proposed" and self._store.lessons.find(learned.id).is_live
                 ):
@@ -153,6 +154,12 @@ class RecurrenceLearner:
             self._findings.failures.append(
                 f"A lesson from conversation {sightings[0].conversation} was not kept. {error}"
             )
+
+    def _link(self, sightings: Sequence[Sighting], lesson: str) -> None:
+        self._store.sightings.link((each.id for each in sightings), lesson)
+        for each in sightings:
+            # A prompt's own hook may have given the lesson a moment before the host dated that prompt.
+            self._store.stops.note_recurrence(each.conversation, lesson, each.at - HOOK_S)
 
     def _lesson(self, lesson: str | None) -> Lesson | None:
         return self._store.lessons.get(lesson) if lesson else None
@@ -168,7 +175,7 @@ def _is_reversed(held: Lesson, candidate: Candidate) -> bool:
 
 def _is_improved(held: Lesson, candidate: Candidate, service: CandidateService) -> bool:
     """Whether a way round a failure has turned up since its lesson was worded."""
-    content, [trigger] = held.content, candidate.draft.triggers
+    content, trigger = held.content, candidate.draft.triggers[0]
     is_own = content.method == BY_RECURRENCE and not content.touched and held.survivor == held.id
     known = next((each for each in content.triggers if each.signature == trigger.signature), None)
     is_cure = candidate.draft.method != BY_RECURRENCE and candidate.draft.title != held.title

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from reflectd.daemon.history.conversation import Role, Turn
-from reflectd.daemon.text.failures import Cause, Failure, diagnose, failed, output_lines
+from reflectd.daemon.text.failures import Cause, Failure, diagnose, failed, output_lines, stopped_for
 from reflectd.daemon.text.shell import Invocation, invocations, is_of_one_machine
 from reflectd.daemon.text.vocabulary import RIVALS, pattern, unwrapped
 from reflectd.store.redaction import REDACTED
@@ -90,7 +90,7 @@ class RetryFinder:
         self._commands = 0
 
     def observe(self, turn: Turn) -> Step:
-        if turn.role is not Role.COMMAND:
+        if turn.role is not Role.COMMAND or stopped_for(turn):
             return Step(turn)
         self._commands += 1
         while self._open and self._commands - self._open[0].number > MAX_DISTANCE:

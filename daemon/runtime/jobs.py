@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,7 +63,9 @@ class Jobs:
         task = self.start(name, work)
         await asyncio.wait([task])
         if task.cancelled():
-            return JobResult(False, failures=["A change of settings stopped this. Nothing is lost: run it again."])
+            return JobResult(
+                False, failures=["A change of settings or a pause stopped this. Nothing is lost: run it again."]
+            )
         return task.result()
 
     def is_running(self, name: str) -> bool:
@@ -94,7 +96,11 @@ class Jobs:
             logger.info("%s: %s", name, result.outcome)
         return result
 
-    async def close(self) -> None:
-        for task in self._tasks:
+    async def cancel(self, names: Collection[str]) -> None:
+        tasks = [task for task in self._tasks if task.get_name() in names]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def close(self) -> None:
+        await self.cancel({task.get_name() for task in self._tasks})

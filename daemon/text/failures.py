@@ -5,9 +5,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from reflectd.config.hosts import STOP_SENTENCE
 from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.shell import BROWSING, Invocation, invocations
+from reflectd.daemon.text.shell import BROWSING, Invocation, invocations, spellings_of_options
 from reflectd.daemon.text.vocabulary import pattern
 from reflectd.store.plain_text import without_terminal_codes
 
@@ -138,8 +139,16 @@ _NO_NEWS = pattern(
     r"""^(?:>|\$|hint:|warning:|traceback|at |file "|usage:|exit code)|complete log|full report
     |^(?:npm )?\W*(?:error)?\W*$|^\S*(?:snapshot|/\.\w*(?:rc|profile))\S*:(?: line )?\d+:"""
 )
+# A host may put a few words of its own first.
+_STOP = re.compile(rf".{{0,300}}?{STOP_SENTENCE}([0-9a-f]{{8}}(?:, [0-9a-f]{{8}})*)\.", re.DOTALL)
 _MARKUP = re.compile(r"</?tool_use_error>")
 _VARYING = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\S*[/\\\d]\S*|\w+\.\w\S*""")
+
+
+def stopped_for(turn: Turn) -> list[str]:
+    """The lessons for which reflectd stopped this command, which then neither ran nor failed."""
+    stop = _STOP.match(turn.output) if turn.is_error or turn.exit_code != 0 else None
+    return stop[1].split(", ") if stop else []
 
 
 def failed(turn: Turn) -> bool:
@@ -206,7 +215,7 @@ def _confirmed(cause: Cause, match: re.Match[str], calls: tuple[Invocation, ...]
     if cause in (Cause.MISSING_PROGRAM, Cause.BAD_OPTION) and subject:
         spellings = (subject,) if cause is Cause.MISSING_PROGRAM else (subject, f"-{subject}", f"--{subject}")
         for call in sorted(calls, key=lambda call: not _names(line, call)):
-            if given := next((word for word in _options(call) if word in spellings), ""):
+            if given := next((word for word in spellings_of_options(call.argv) if word in spellings), ""):
                 return Failure(call, cause, line, given)
         return None
     if cause is Cause.SHELL:
@@ -221,12 +230,6 @@ def _confirmed(cause: Cause, match: re.Match[str], calls: tuple[Invocation, ...]
 
 def _reason_for_block(error: str) -> str:
     return re.split(r"(?i)\bblocked:?|hook error: \[.*?\]:", error)[-1]
-
-
-def _options(call: Invocation) -> list[str]:
-    """Its words, with `--a=b`, `-ab` and `a,b` taken apart."""
-    found = [part for word in call.argv for part in re.split("[=,]", word)]
-    return found + [f"-{letter}" for word in found if re.fullmatch("-[A-Za-z]{2,5}", word) for letter in word[1:]]
 
 
 def _names(error: str, call: Invocation) -> bool:

@@ -1,7 +1,7 @@
 """Reading a command line: which programs it runs, with what. Nothing here runs a command."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 import tree_sitter_bash
@@ -19,6 +19,8 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`])')
 _SUBCOMMAND = re.compile(r"(?![\da-f]{7,}$)[a-z][a-z\d:_-]*")
+_PARTS = re.compile("[=,]")
+_BUNDLE = re.compile("-[A-Za-z]{2,5}")
 _REPORTS = re.compile(r" (?:status|log|diff|show|list|view|branch|rev-parse|ls-files)\b")
 _OF_ONE_MACHINE = re.compile(r"~|/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
 # These look around. Their failures are answers, and their output is other people's text.
@@ -77,23 +79,43 @@ def _name(argv: tuple[str, ...]) -> str:
     return " ".join(name)
 
 
+def after_leading_options(arguments: Sequence[str]) -> Sequence[str]:
+    """Without those that stand before a subcommand, as in `git -C web push`."""
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 2 if arguments[at] in _LEADING_OPTIONS else 1
+    return arguments[at:]
+
+
+def spellings_of_options(arguments: Sequence[str]) -> list[str]:
+    """The words, with `--a=b`, `-ab` and `a,b` taken apart."""
+    found = [part for word in arguments for part in _PARTS.split(word)]
+    return found + [f"-{letter}" for word in found if _BUNDLE.fullmatch(word) for letter in word[1:]]
+
+
 def is_of_one_machine(word: str) -> bool:
     """Whether it is a path or a value that would mean nothing on another machine."""
     return bool(_OF_ONE_MACHINE.match(word))
 
 
 @lru_cache(maxsize=256)
-def invocations(command: str) -> tuple[Invocation, ...]:
+def invocations(command: str, limit: int = MAX_COMMAND_CHARS) -> tuple[Invocation, ...]:
     """Every program of a command line, in the order written: in chains, pipes, subshells, loops and substitutions."""
     found = []
     exported: dict[str, str] = {}
+    assigned: dict[str, str] = {}
     directory = sourced = ""
-    for node in _commands(command):
+    for node in _commands(command[:limit]):
+        if node.type == "variable_assignment":
+            assigned |= _peeled([_word(node)])[0]
+            continue
         argv = [_word(child) for child in node.named_children if not child.type.endswith("_redirect")]
         if node.type == "declaration_command":
             exported |= _peeled(argv)[0]
             continue
         variables, argv = _peeled(argv)
+        if argv and argv[0].startswith("$") and (value := (exported | assigned).get(argv[0].strip("${}"))):
+            argv = [*value.split(), *argv[1:]]
         if len(argv) == 2 and argv[0] == "cd":
             directory = argv[1]
         elif len(argv) == 2 and argv[0] in ("source", "."):
@@ -120,10 +142,10 @@ def _parser() -> Parser:
 
 
 def _commands(command: str) -> Iterator[Node]:
-    waiting = [_parser().parse(command[:MAX_COMMAND_CHARS].encode(errors="replace")).root_node]
+    waiting = [_parser().parse(command.encode(errors="replace")).root_node]
     while waiting:
         node = waiting.pop()
-        if node.type in ("command", "declaration_command"):
+        if node.type in ("command", "declaration_command", "variable_assignment"):
             yield node
             if b"$(" not in (node.text or b"") and b"`" not in (node.text or b""):
                 continue

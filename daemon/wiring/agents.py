@@ -11,11 +11,16 @@ from reflectd.daemon.api.operations.shared import SharedOperations
 from reflectd.daemon.api.operations.stats import StatsOperations
 from reflectd.daemon.ingest.triggers import ReadingQueue
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
+from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.recall.audience import Audiences
 from reflectd.daemon.recall.callers import Callers
+from reflectd.daemon.recall.guard import Guard
 from reflectd.daemon.recall.injection import ContextInjector
 from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.recall.mcp_tools import Tools
+from reflectd.daemon.recall.opening_notes import OpeningNotes
+from reflectd.daemon.recall.responder import Responder
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.daemon.runtime.pacing import running
 from reflectd.daemon.wiring.context import Registry, Services
@@ -33,18 +38,20 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
 
     callers = Callers()
     workers = {*core.exclude_agents, core.worker_agent}
-    files = InstructionFiles(services.paths)
-    injector = ContextInjector(
-        store, scopes, matcher, shared_file, callers, workers, queue.add, files, services.conflicts
-    )
+    pause, mode = services.pause, services.settings.guard.mode
+    audiences = Audiences(scopes, InstructionFiles(services.paths), services.conflicts)
+    triggers = TriggerIndex(store, is_enabled=mode != "off")
+    registry.refreshers.append(triggers.refresh)
+    injector = ContextInjector(store, audiences, matcher, OpeningNotes(store, shared_file, triggers))
     live = LiveLearner(store, scopes, services.settings, services.paths.home)
-    mcp = McpRoute(Tools(store, scopes, matcher, live), callers, failures)
+    mcp = McpRoute(Tools(store, scopes, matcher, live), callers, pause, failures)
     await registry.stack.enter_async_context(running(mcp.run()))
-    hooks = HookRoutes(injector, live, failures)
+    guard = Guard(store, audiences, triggers, mode)
+    hooks = HookRoutes(Responder(injector, live, guard, callers, pause, workers, queue.add), failures)
     registry.erasers.extend([hooks.drop_held_notes, live.drop_records])
     routes = [
         *hooks.routes(),
-        *PointerRoutes(store, scopes, matcher, callers, failures, core.attribution_enabled).routes(),
+        *PointerRoutes(store, scopes, matcher, callers, pause, failures, core.attribution_enabled).routes(),
         *mcp.routes(),
     ]
     registry.routes.extend(routes)

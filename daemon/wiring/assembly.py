@@ -8,6 +8,7 @@ from functools import partial
 
 from aiohttp import web
 
+from reflectd.config.checks import CheckResult
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.config.settings import LoadedSettings
@@ -31,6 +32,7 @@ from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.event_bus import Bus
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.pacing import checkpointed, running
+from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
 from reflectd.daemon.wiring import agents, consolidation, dashboard, data, learning, lessons, matching, models, patches
@@ -91,6 +93,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
             shared,
             Presenter(store, mesh.names, shared),
             FileConflicts(store),
+            Pause(store.memo, store.clock),
         )
         registry = Registry(stack)
         upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)
@@ -108,7 +111,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         registry.operations.update(
             process=ProcessOperations(watch, process.stop),
             status=StatusOperations(store, mesh, scheduler, watch, paths.socket, registry.status),
-            health=HealthOperations(store, [mesh.diagnose, *registry.checks]),
+            health=HealthOperations(store, [partial(_check_settings, watch), mesh.diagnose, *registry.checks]),
             devices=DeviceOperations(mesh, upkeep),
         )
         preconditions = Preconditions(store, watch, database_watch, process.restart)
@@ -136,6 +139,11 @@ async def _restart_for_settings(
         if await preconditions.becomes_idle():
             process.restart.set()
             return
+
+
+async def _check_settings(watch: SettingsWatch) -> list[CheckResult]:
+    """`doctor` reads the file itself, but cannot tell that the daemon has failed to use it."""
+    return [CheckResult("daemon", False, watch.problem)] if watch.problem else []
 
 
 async def _give_way(store: Store, prompts: UrgentRequests) -> None:

@@ -3,6 +3,7 @@
 import os
 from functools import partial
 
+from reflectd.daemon.api.operations.impact import PauseOperations
 from reflectd.daemon.api.operations.learning import LearningOperations
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.estimate import estimate
@@ -15,6 +16,7 @@ from reflectd.daemon.ingest.triggers import ReadingQueue
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.runtime.pacing import running
+from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Recurring
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.days import DAY
@@ -28,25 +30,35 @@ async def attach(
 ) -> ReadingQueue:
     learner = IngestPipeline(services.store, services.settings, os.environ, matcher.cosines)
     job = LearningJob(learner, Memories(services.store, services.settings, os.environ))
-    registry.recurring.append(Recurring("run", READ_EVERY_S, partial(job.run, idle_only=True), held))
+    pause = services.pause
+    registry.recurring.append(Recurring("run", READ_EVERY_S, pause.unless_on(partial(job.run, idle_only=True)), held))
     store, settings, home = services.store, services.settings, home_of(os.environ)
     extraction = None
     if model:
         extraction = ExtractionService(store, settings, services.jobs, model, matcher, Selection(store, settings, home))
         job.after_unattended = extraction.wake
-        _register(extraction, registry)
+        _register(extraction, registry, pause)
     registry.operations["learning"] = LearningOperations(
-        store, services.jobs, learner, job, services.presenter, extraction, partial(estimate, store, settings, home)
+        store,
+        services.jobs,
+        learner,
+        job,
+        services.presenter,
+        extraction,
+        partial(estimate, store, settings, home),
+        pause,
     )
+    registry.operations["pause"] = PauseOperations(pause, services.jobs, ("run", EXTRACT, REFLECT))
+    registry.status["pause"] = pause.describe
     registry.status["reread_advised"] = lambda: learner.is_outdated
-    queue = ReadingQueue(services.jobs, job, learner)
+    queue = ReadingQueue(services.jobs, job, learner, pause)
     if services.settings.schedule.enabled:
         await registry.stack.enter_async_context(running(queue.run()))
     return queue
 
 
-def _register(extraction: ExtractionService, registry: Registry) -> None:
-    registry.recurring.append(Recurring(EXTRACT, EXTRACT_EVERY_S, extraction.extract_unattended))
-    registry.recurring.append(Recurring(REFLECT, DAY, extraction.reflect_unattended))
+def _register(extraction: ExtractionService, registry: Registry, pause: Pause) -> None:
+    registry.recurring.append(Recurring(EXTRACT, EXTRACT_EVERY_S, pause.unless_on(extraction.extract_unattended)))
+    registry.recurring.append(Recurring(REFLECT, DAY, pause.unless_on(extraction.reflect_unattended)))
     registry.status["extraction"] = extraction.status
     registry.checks.append(extraction.check)

@@ -63,6 +63,7 @@ class Editor:
         project: str | None = None,
         importance: float | None = None,
         tags: Iterable[str] | None = None,
+        stops: Iterable[str] | None = None,
         by_person: bool = True,
     ) -> None:
         """None keeps a field, and the project "" makes the lesson global. Giving a field settles its clash."""
@@ -83,6 +84,8 @@ class Editor:
         if tags is not None:
             wanted = validation.clean_tags(tags)
             changes |= {f"tag/{tag}": tag in wanted for tag in sorted(set(wanted) ^ set(content.tags))}
+        if stops is not None and (commands := validation.clean_stops(stops)) != content.stops:
+            changes["stops"] = "\n".join(commands)
         self._change(lesson, changes, by_person)
 
     def annotate(self, lesson: str, entities: tuple[Entity, ...], relations: tuple[Relation, ...]) -> None:
@@ -155,6 +158,12 @@ class Editor:
     def reinstate(self, lesson: str) -> None:
         """Undo a supersession on later evidence. Unlike `restore`, it is not a person's act and adds no strength."""
         self._change(lesson, {"superseded_by": ""}, by_person=False)
+
+    def follow(self, lesson: str, renamed: Mapping[str, str]) -> None:
+        """Keep its pointer on a lesson that has been given another id."""
+        content = self._lessons.find(lesson).content
+        pointers = {"merged_into": content.merged_into, "superseded_by": content.superseded_by}
+        self._change(lesson, {key: renamed[old] for key, old in pointers.items() if old in renamed}, by_person=False)
 
     def _after(self, target: Lesson) -> float:
         """Now, or just after the target's own pointer if a fast clock wrote that: a cycle loses its oldest."""

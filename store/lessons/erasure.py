@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.db.key_value import KeyValueStore
+from reflectd.store.lessons.editor import Editor
 from reflectd.store.lessons.mentions import Mentions
 from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.projector import LessonProjector
@@ -32,6 +33,7 @@ class Erasure:
         index: LessonProjector,
         memo: KeyValueStore,
         naming: Naming,
+        editor: Editor,
     ) -> None:
         self._db = database
         self._log = log
@@ -41,6 +43,7 @@ class Erasure:
         self._index = index
         self._memo = memo
         self._naming = naming
+        self._editor = editor
         self.mentions = Mentions(database)
 
     def forget(self, lessons: Iterable[str]) -> list[str]:
@@ -49,9 +52,13 @@ class Erasure:
         entries = {entry for lesson in self._lessons.many(doomed) for entry in self._tombstones(lesson)}
         with self._db.transaction():
             # A tombstone erases a whole family, on the first release too.
-            for lesson in self.bystanders(doomed):
-                carry(self._log, lesson, self._log.changes(Kind.LESSON, bytes.fromhex(lesson)), ids.adopted_id(lesson))
+            renamed = {lesson: ids.adopted_id(lesson) for lesson in self.bystanders(doomed)}
+            for old, new in renamed.items():
+                carry(self._log, old, self._log.changes(Kind.LESSON, bytes.fromhex(old)), new)
             self._ledger.write(sorted(entries))
+            for family in set(map(ids.family, renamed)):
+                for lesson in self._db.column("SELECT id FROM lessons WHERE points_to = ?", family):
+                    self._editor.follow(lesson, renamed)
         return doomed
 
     def with_merged(self, lessons: Iterable[str]) -> list[str]:

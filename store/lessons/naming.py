@@ -11,6 +11,7 @@ from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.log.ledger import Ledger
 from reflectd.store.log.projects import Projects
 from reflectd.store.model import ids
+from reflectd.store.model.drafts import Draft
 
 
 class Naming:
@@ -50,5 +51,12 @@ class Naming:
     def strangers(self, lesson: Lesson) -> list[Lesson]:
         """Other lessons in its family. The first release let imported ids that began alike make one."""
         others = [each for each in self._lessons.of_family(lesson.id) if each.id != lesson.id]
-        firsts = [init.draft for init in self._lessons.history(lesson.id)[0]] if others else []
-        return [each for each in others if not any(self.began_as(each, first.title, first.body) for first in firsts)]
+        own = self.beginnings(lesson) if others else set()
+        return [each for each in others if own.isdisjoint(self.beginnings(each))]
+
+    def beginnings(self, held: Lesson) -> set[tuple[str | None, str]]:
+        return {self.beginning_of(init.draft) for init in self._lessons.history(held.id)[0]}
+
+    def beginning_of(self, draft: Draft) -> tuple[str | None, str]:
+        """Equal for all generations of a lesson."""
+        return draft.project and self._projects.canonical(draft.project), ids.meaning_of(f"{draft.title}\n{draft.body}")

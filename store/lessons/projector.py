@@ -52,6 +52,7 @@ class LessonProjector:
             "state": content.state,
             "by_person": content.method == BY_PERSON,
             "touched": content.touched,
+            "is_stated": content.is_stated or content.mark == "pin",
         }
         number: int = self._db.value(
             f"""INSERT INTO lessons (id, survivor, strength, status, {", ".join(own)})
@@ -89,7 +90,9 @@ class LessonProjector:
             self._db.run("DELETE FROM lesson_content WHERE number = ?", number)
             self._db.run("DELETE FROM lesson_text WHERE rowid = ?", number)
             self._db.run("DELETE FROM carried WHERE lesson = ?", lesson)
-            self._db.run("DELETE FROM archived_sightings WHERE lesson = ?", lesson)
+            for table in ("archived_sightings", "stops"):
+                self._db.run(f"DELETE FROM {table} WHERE lesson = ?", lesson)
+            self._db.run("UPDATE delivery_log SET trigger = NULL WHERE lesson = ? AND trigger NOTNULL", lesson)
 
     def relink(self, lessons: set[str]) -> None:
         """Work out who survives among these lessons and all that are, or just were, connected to them."""

@@ -16,6 +16,8 @@ from reflectd.store.model.events import Action
 from reflectd.store.model.lesson_document import Content, Edit, Init, read_edits, read_inits
 from reflectd.store.usage.strength_cache import GROUP_IDS, LIVE, Status, StrengthCache
 
+SHORT_ID = 8
+
 _SELECT = """
     SELECT id, content, coalesce(canonical, project), status, strength, survivor, superseded_by
     FROM lessons JOIN lesson_content USING (number) LEFT JOIN aliases USING (project)"""
@@ -164,6 +166,21 @@ class Lessons:
         """In how many conversations it was learned."""
         sql = f"SELECT count(DISTINCT conversation) FROM events WHERE lesson IN ({GROUP_IDS}) AND action = ?2"
         return int(self._db.value(sql, survivor, Action.LEARNED))
+
+    def last_learned(self, survivor: str) -> int:
+        """The day of the latest such conversation."""
+        sql = f"SELECT max(day) FROM events WHERE lesson IN ({GROUP_IDS}) AND action = ?2"
+        return int(self._db.value(sql, survivor, Action.LEARNED) or 0)
+
+    def with_possible_triggers(self) -> list[str]:
+        sql = """SELECT id FROM lessons JOIN lesson_content USING (number)
+                 WHERE is_stated OR instr(content, '"triggers":') OR instr(content, '"stops":')"""
+        return self._db.column(sql)
+
+    def short_id(self, lesson: str) -> str:
+        """The whole id, if another begins as it does."""
+        sql = "SELECT count(*) FROM (SELECT 1 FROM lessons WHERE id >= ?1 AND id < ?1 || 'g' LIMIT 2)"
+        return lesson if self._db.value(sql, lesson[:SHORT_ID]) > 1 else lesson[:SHORT_ID]
 
     def merged_into(self, survivor: str) -> list[Lesson]:
         return self._select("WHERE survivor = ?1 AND id != ?1 ORDER BY created, id", survivor)

@@ -1,6 +1,8 @@
 """This device's notes on what its agents were given. The events that matter for strength are in `usage`."""
 
 from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
 
 from reflectd.store.days import DAY, Clock
 from reflectd.store.db.database import Database
@@ -9,6 +11,24 @@ from reflectd.store.model.events import Action
 KEPT_DAYS = 400
 # A transcript dates a call by the start of the model's step, so the call itself comes a little later.
 CALL_BEFORE_S, CALL_AFTER_S = 30, 600
+
+
+class Route(StrEnum):
+    OPENING = "opening"
+    SHARED_FILE = "shared_file"
+    PROMPT = "prompt"
+    FAILURE = "failure"
+    STOP = "stop"
+    WARNING = "warning"
+    TOOL = "tool"  # the agent asked for it
+    PLUGIN = "plugin"  # another program gave it, and said so
+    LEARNED = "learned"  # the conversation has just taught it
+
+
+class Delivery(NamedTuple):
+    lesson: str
+    score: float | None = None
+    trigger: str | None = None
 
 
 class Deliveries:
@@ -22,6 +42,23 @@ class Deliveries:
                SET in_context = true, owes_reminder = coalesce(owes_reminder, ?4)""",
             [(conversation, lesson, self._clock(), read or None) for lesson in lessons],
         )
+
+    def log(self, route: Route, conversation: str, project: str | None, given: Iterable[Delivery]) -> None:
+        rows = [(self._clock(), conversation, project or "", route, *each) for each in given]
+        self._db.run_many("INSERT INTO delivery_log VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def unlog(self, route: Route, conversation: str, since: float) -> None:
+        """What turned out not to have arrived."""
+        sql = "DELETE FROM delivery_log WHERE conversation = ? AND route = ? AND at >= ? RETURNING lesson"
+        for lesson in self._db.column(sql, conversation, route, since):
+            sql = """DELETE FROM deliveries WHERE conversation = ?1 AND lesson = ?2
+                     AND NOT EXISTS (SELECT 1 FROM delivery_log WHERE conversation = ?1 AND lesson = ?2)"""
+            self._db.run(sql, conversation, lesson)
+
+    def triggered(self, conversation: str) -> set[tuple[str, str]]:
+        """Each lesson that a trigger brought, with that trigger."""
+        sql = "SELECT lesson, trigger FROM delivery_log WHERE conversation = ? AND trigger NOTNULL"
+        return set(self._db.rows(sql, conversation))
 
     def given(self, conversation: str) -> list[str]:
         return self._db.column("SELECT lesson FROM deliveries WHERE conversation = ?", conversation)
@@ -64,5 +101,5 @@ class Deliveries:
             self._db.run(sql, self._clock(), over_floor, returned, degraded, characters)
 
     def expire(self) -> None:
-        for table in ("deliveries", "live_verdicts", "recalls"):
+        for table in ("deliveries", "delivery_log", "stops", "recurrences", "live_verdicts", "recalls"):
             self._db.run(f"DELETE FROM {table} WHERE at < ?", self._clock() - KEPT_DAYS * DAY)

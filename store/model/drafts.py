@@ -13,6 +13,10 @@ BY_RECURRENCE = "recurrence"
 BY_AGENT = "agent"
 BY_MODEL = "model"
 
+# How the body of a command's cure begins. The first release has no triggers, and knows a cure by these words.
+CURED_ERROR = "Otherwise it fails with: "
+CURED_WITHOUT_ERROR = "The command failed otherwise."
+
 
 class Source(Struct, frozen=True):
     """One piece of evidence. For `type="conversation"`, `id` is the host's own id for it."""
@@ -32,12 +36,17 @@ class Source(Struct, frozen=True):
 
 
 class Trigger(Struct, frozen=True):
-    """A failure that a lesson is about."""
+    """A failure that a lesson is about, and the commands that lead to it. Without a signature, only a suggestion."""
 
     program: str  # with its subcommand
     error: str = ""  # a line of the output
     replacement: str = ""  # the command that worked afterwards
     signature: str = ""  # equal for the same failure in any conversation
+    command: str = ""  # how such a command begins
+    option: str = ""  # and the word in it that is at fault
+    unless: str = ""  # variables and options with which it works
+    is_direct: bool = False  # it fails only when run by that very name, with no launcher
+    shell: str = ""  # in place of a command, the name of a slip that a shell refuses
 
 
 class Entity(Struct, frozen=True):

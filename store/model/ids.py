@@ -12,8 +12,10 @@ FAMILY_DIGITS = 28
 _GENERATIONS = 1 << 16
 _LESSON_ID = re.compile(r"[0-9a-f]{32}")
 _PROJECT_ID = re.compile(r"[0-9a-f]{16}")
-# Where case changes the meaning: inline code, a flag, a path, a variable or a name in a program.
-_CODE = re.compile(r"(`[^`]+`|(?<![\w-])--?\w\S*|(?<!\S)(?=\S*?(?:[_/=$]|\w\.\w|[a-z][A-Z]))\S+)")
+# Where case changes the meaning: inline code, a flag, a lone letter, a path, a variable or a name in a program.
+_CODE = re.compile(
+    r"(`[^`]+`|(?<![\w-])--?\w\S*|(?<!\S)(?![AaIi]\b)[A-Za-z](?![\w'’])|(?<!\S)(?=\S*?(?:[_/=$%]|\w\.\w|[a-z][A-Z]))\S+)"
+)
 
 
 def normalise(text: str) -> str:

@@ -13,7 +13,18 @@ from msgspec import Meta, Struct
 
 from reflectd.store.model import ids
 from reflectd.store.model.crdt import Scalar, Values
-from reflectd.store.model.drafts import BY_PERSON, Draft, Entity, Relation, ReviewState, Source, Trigger
+from reflectd.store.model.drafts import (
+    BY_PERSON,
+    BY_RULES,
+    CURED_ERROR,
+    CURED_WITHOUT_ERROR,
+    Draft,
+    Entity,
+    Relation,
+    ReviewState,
+    Source,
+    Trigger,
+)
 from reflectd.store.model.entities import mentioned
 
 T = TypeVar("T")
@@ -26,6 +37,7 @@ _PLAIN_KEYS: dict[str, Any] = {
     "body": str,
     "project": Annotated[str, Meta(pattern=r"^([0-9a-f]{16})?\Z")],
     "category": str,
+    "stops": str,  # one command a line
     "importance": Annotated[float, Meta(ge=0, le=1)],
     "state": ReviewState,
     "mark": Mark,
@@ -85,7 +97,9 @@ class Content(Struct, frozen=True, omit_defaults=True):
     entities: tuple[Entity, ...] = ()
     relations: tuple[Relation, ...] = ()
     triggers: tuple[Trigger, ...] = ()
+    stops: tuple[str, ...] | None = None  # as the person gave them
     hold: str = ""
+    is_stated: bool = False  # its title is the person's own words
     is_described: bool = False  # its entities were given, and are not merely read from its text
     mark: Mark = ""
     merged_into: str = ""
@@ -128,7 +142,7 @@ def _relation_key(relation: Relation) -> str:
 
 
 def trigger_key(trigger: Trigger) -> str:
-    return ids.text_key(trigger.program, trigger.signature)
+    return ids.text_key(trigger.shell or trigger.command or trigger.program, trigger.signature)
 
 
 def member_values(
@@ -166,6 +180,7 @@ def read_content(document: Values) -> Content | None:
     draft = first.draft
     plain = {key: getattr(draft, key) for key in _PLAIN_KEYS if hasattr(draft, key)} | _plain(document)
     plain["project"] = plain["project"] or None
+    plain["stops"] = tuple(plain["stops"].splitlines()) if "stops" in plain else None
     tags = dict.fromkeys(draft.tags, True) | _flags(document, "tag/")
     sources = {source_key(source): source for init in reversed(inits) for source in init.draft.sources}
     entities = {_entity_key(entity): entity for entity in draft.entities}
@@ -193,6 +208,8 @@ def read_content(document: Values) -> Content | None:
         triggers=tuple((triggers | _members(document, "trigger/", Trigger)).values()),
         hold=next((init.draft.hold for init in inits if init.draft.hold), ""),
         is_described=is_described,
+        is_stated=any(map(_is_stated, inits))
+        or any(edit.by_person and "title" in edit.values for edit in edits.values()),
         supersedes=first.supersedes,
         carried=tuple(filter(ids.is_lesson_id, _flags(document, "carried/"))),
         touched=draft.method == BY_PERSON
@@ -200,6 +217,12 @@ def read_content(document: Values) -> Content | None:
         or any(edit.by_person for edit in edits.values()),
         clashes=_clashes(edits),
     )
+
+
+def _is_stated(init: Init) -> bool:
+    draft = init.draft
+    is_rule = draft.method == BY_RULES and not draft.body.startswith((CURED_ERROR, CURED_WITHOUT_ERROR))
+    return not init.imported and (draft.method == BY_PERSON or is_rule)
 
 
 def _source_order(source: Source) -> tuple[float, str]:

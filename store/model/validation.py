@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sized
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store.days import DAY
@@ -104,8 +104,18 @@ def clean_draft(draft: Draft, device: str, now: float) -> Draft:
         sources=tuple(_clean_source(source, device, now) for source in draft.sources),
         entities=clean_entities(draft.entities),
         relations=clean_relations(draft.relations),
-        triggers=tuple(Trigger(*map(_short, astuple(trigger))) for trigger in draft.triggers[:MAX_TRIGGERS]),
+        triggers=tuple(map(_clean_trigger, draft.triggers[:MAX_TRIGGERS])),
     )
+
+
+def clean_stops(commands: Iterable[str]) -> tuple[str, ...]:
+    cleaned = tuple(dict.fromkeys(filter(None, (clean_name(command, "command") for command in commands))))
+    _check_count(cleaned, "commands to stop", MAX_TRIGGERS)
+    return cleaned
+
+
+def _clean_trigger(trigger: Trigger) -> Trigger:
+    return replace(trigger, **{name: _short(text) for name, text in asdict(trigger).items() if isinstance(text, str)})
 
 
 def dated(source: Source, now: float) -> Source:

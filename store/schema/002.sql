@@ -48,8 +48,8 @@ CREATE TABLE extracted_until (
 
 -- Format 1 found no sightings in the history that it read.
 INSERT INTO memo SELECT 'reading.is_outdated', 'true' WHERE EXISTS (SELECT 1 FROM seen_turns);
--- It also kept, but did not project, the keys that newer peers sent.
-INSERT INTO memo SELECT 'projection.is_outdated', 'true' WHERE (SELECT count(DISTINCT author) FROM records) > 1;
+-- It also kept, but did not project, the keys that newer peers sent, and it lacks some of the projections below.
+INSERT INTO memo SELECT 'projection.is_outdated', 'true' WHERE EXISTS (SELECT 1 FROM records);
 
 -- Format 1 believed a transcript's date, however far ahead it lay. Its sources' dates were then those of the reading.
 DELETE FROM statements WHERE at > unixepoch() + 86400;
@@ -62,4 +62,57 @@ CREATE TABLE project_names (project TEXT PRIMARY KEY, key TEXT NOT NULL) STRICT,
 CREATE INDEX project_names_by_key ON project_names (key);
 CREATE INDEX aliases_by_canonical ON aliases (canonical);
 CREATE INDEX carried_by_lesson ON carried (lesson);
-INSERT INTO memo SELECT 'projection.lacks_names', 'true' WHERE EXISTS (SELECT 1 FROM ledger);
+
+-- The person wrote, said or pinned it.
+ALTER TABLE lessons ADD COLUMN is_stated INTEGER NOT NULL DEFAULT false;
+CREATE INDEX lessons_stated ON lessons (project, strength DESC, created DESC, id)
+WHERE is_stated AND status IN ('active', 'core');
+CREATE INDEX lessons_in_turn ON lessons (project, number) WHERE status = 'active' AND NOT is_stated;
+
+-- Each time that a conversation was given a lesson, and why.
+CREATE TABLE delivery_log (
+    at REAL NOT NULL,
+    conversation TEXT NOT NULL,
+    project TEXT NOT NULL,
+    route TEXT NOT NULL,
+    lesson TEXT NOT NULL,
+    score REAL,
+    trigger TEXT
+) STRICT;
+CREATE INDEX delivery_log_by_conversation ON delivery_log (conversation, lesson);
+CREATE INDEX delivery_log_triggered ON delivery_log (lesson) WHERE trigger IS NOT NULL;
+
+-- A trigger stops a conversation once. The stops that one command met have the same time.
+CREATE TABLE stops (
+    conversation TEXT NOT NULL,
+    lesson TEXT NOT NULL,
+    trigger TEXT NOT NULL,
+    program TEXT NOT NULL,
+    at REAL NOT NULL,
+    outcome TEXT,  -- heeded or overridden, once that is known
+    project TEXT NOT NULL,
+    PRIMARY KEY (conversation, lesson, trigger)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX stops_by_lesson ON stops (lesson, trigger);
+
+-- The conversations that made a lesson's mistake although they had been given it.
+CREATE TABLE recurrences (
+    conversation TEXT NOT NULL,
+    lesson TEXT NOT NULL,
+    at REAL NOT NULL,
+    project TEXT NOT NULL,
+    PRIMARY KEY (conversation, lesson)
+) STRICT, WITHOUT ROWID;
+
+-- How commands have fared. The program, each feature and the failure are short hashes.
+CREATE TABLE command_uses (
+    project TEXT NOT NULL,
+    program TEXT NOT NULL,
+    at REAL NOT NULL,
+    features TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    failure TEXT NOT NULL,  -- empty if it worked
+    is_notable INTEGER NOT NULL,
+    is_live INTEGER NOT NULL,
+    PRIMARY KEY (project, program, at, features, conversation)
+) STRICT, WITHOUT ROWID;

@@ -62,6 +62,11 @@ class Usage:
                   AND action IN (SELECT value FROM json_each(?2)) AND conversation = ?3"""
         return set(map(Action, self._db.column(sql, lesson, as_array(Action), ids.conversation_key(conversation))))
 
+    def working_days_after(self, projects: Sequence[str], day: int) -> int:
+        sql = """SELECT count(DISTINCT day) FROM active_days
+                 WHERE project IN (SELECT value FROM json_each(?)) AND day > ? AND day <= ?"""
+        return int(self._db.value(sql, as_array(projects), day, day_of(self._log.clock())))
+
     def mark_active(self, project: str | None, day: int | None = None) -> None:
         """An agent worked in the project on that day, which therefore counts towards decay."""
         today = day_of(self._log.clock())

@@ -85,6 +85,6 @@ def _cost(subject, command):
 
 
 def _idle(subject):
-    eventually(lambda: not subject.pending(), PATIENCE_S)
-    time.sleep(1)
+    # Asked seldom, since the embedder stands back for requests.
+    eventually(lambda: not (time.sleep(1) or subject.pending()), PATIENCE_S)
     return median(seconds(subject.match) for _ in range(40))

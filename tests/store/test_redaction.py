@@ -229,3 +229,10 @@ def test_no_colour_spacing_or_invisible_character_hides_a_secret(text, data):
 def test_only_the_secret_and_the_terminal_codes_are_removed(text, expected):
     assert redact(text) == expected
     assert holds_secret(text) and not holds_secret(f"\x1b[1m{expected}\r\n")
+
+
+@pytest.mark.parametrize(
+    "gap", ["\0", "\f", "\u200b", "\x1b[10G", "\x1b[31m", "\x9b31m", "\x1bc", "[2K", "ESC[38:5:1m"]
+)
+def test_a_token_that_only_something_hidden_parts_from_a_word_is_removed(gap):
+    assert JUMBLE not in redact(f"login{gap}{TOKENS[0]} deploy{gap}{TOKENS[1]}")

@@ -8,11 +8,14 @@ import msgspec
 from aiohttp import web
 
 from reflectd.daemon.history.decoding import decode
+from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.verdicts import lesson_named
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.pause import Pause
+from reflectd.store.local.deliveries import Route
 from reflectd.store.log.projects import AmbiguousProject
 from reflectd.store.model.events import Action
 from reflectd.store.store import Store
@@ -63,6 +66,7 @@ class PointerRoutes:
     _scopes: Scopes
     _matcher: Matcher
     _callers: Callers
+    _pause: Pause
     _failures: ErrorReporter
     _accepts_attribution: bool
 
@@ -86,6 +90,8 @@ class PointerRoutes:
         return _json({"pointers": [], "degraded": True})
 
     async def _pointers(self, query: str, scope: _Scope) -> web.Response:
+        if self._pause.is_on:
+            return _json({"pointers": [], "degraded": False})
         project = await self._scopes.reported(scope.project or "")
         match = await self._matcher.match(query, project, exclude=set(map(str, scope.exclude or ())))
         self._store.deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
@@ -118,9 +124,7 @@ class PointerRoutes:
         recorded = 0
         with self._store.database.transaction():
             for (conversation, name), batch in uses.items():
-                recorded += self._store.usage.record(batch, conversation, projects[name])
-                if conversation:
-                    self._note_deliveries(conversation, batch)
+                recorded += self._record_batch(conversation, projects[name], batch)
         return recorded
 
     async def _used_in(self, project: str) -> str | None:
@@ -130,7 +134,12 @@ class PointerRoutes:
             self._failures.report_exception("attribution", error)
             return None  # a verdict counts without its project, and the plugin will not send it again
 
-    def _note_deliveries(self, conversation: str, batch: list[tuple[str, Action]]) -> None:
-        for lesson, action in batch:
-            if action in (Action.INJECT, Action.RETRIEVE):
-                self._store.deliveries.add(conversation, [lesson], read=action == Action.RETRIEVE)
+    def _record_batch(self, conversation: str | None, project: str | None, batch: list[tuple[str, Action]]) -> int:
+        delivery, routes = DeliveryService(self._store), {Action.INJECT: Route.PLUGIN, Action.RETRIEVE: Route.TOOL}
+        delivered = sum(
+            delivery.record(route, conversation, project, [lesson for lesson, action in batch if action is wanted])
+            for wanted, route in routes.items()
+        )
+        return delivered + self._store.usage.record(
+            [use for use in batch if use[1] not in routes], conversation, project
+        )

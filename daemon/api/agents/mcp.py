@@ -15,9 +15,11 @@ from aiohttp import web
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.api.arguments import arguments_of
 from reflectd.daemon.api.auth import READ_ONLY
+from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.mcp_tools import Caller, Tools
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.pause import Pause
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -26,7 +28,8 @@ _TOOL_NAMES = ("search_lessons", "get_lessons", "rate_lessons", "add_lesson")
 
 
 class McpRoute:
-    def __init__(self, tools: Tools, callers: Callers, failures: ErrorReporter) -> None:
+    def __init__(self, tools: Tools, callers: Callers, pause: Pause, failures: ErrorReporter) -> None:
+        self._pause = pause
         self._callers = callers
         self._failures = failures
         methods = {name: getattr(tools, name) for name in _TOOL_NAMES}
@@ -79,6 +82,7 @@ class McpRoute:
             return f"There is no tool {name!r}. The tools are {', '.join(_TOOL_NAMES)}.", True
         method, shape = self._tools[name]
         try:
+            self._pause.refuse()
             given = {key: value for key, value in arguments.items() if value is not None}
             checked = msgspec.structs.asdict(msgspec.convert(given, shape, strict=False))
             return await method(self._caller(request, meta), **checked), False
@@ -91,10 +95,10 @@ class McpRoute:
 
     def _caller(self, request: web.Request, meta: Mapping[str, Any]) -> Caller:
         directory = unquote(request.headers.get("X-Reflectd-Directory", ""))
+        call_id = next(filter(None, (adapter.call_id_of(meta) for adapter in ADAPTERS.values())), "")
         conversation = (
-            meta.get("ai.opencode/sessionID")
-            or meta.get("threadId")
-            or self._callers.conversation_of(directory, str(meta.get("claudecode/toolUseId", "")))
+            next(filter(None, (adapter.conversation_of(meta) for adapter in ADAPTERS.values())), None)
+            or self._callers.conversation_of(directory, str(call_id))
             or request.headers.get("X-Reflectd-Conversation")
         )
         refusal = ""

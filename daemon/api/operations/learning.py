@@ -13,6 +13,7 @@ from reflectd.daemon.ingest.job import LearningJob
 from reflectd.daemon.ingest.pipeline import IngestPipeline, Waiting
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.runtime.jobs import JobResult, Jobs, Progress
+from reflectd.daemon.runtime.pause import Pause
 from reflectd.store.store import Store
 
 
@@ -25,6 +26,7 @@ class LearningOperations:
     _presenter: Presenter
     _extraction: ExtractionService | None
     _estimate: Callable[[list[SourcePath]], Awaitable[Estimate]]
+    _pause: Pause
 
     async def waiting(self, paths: tuple[str, ...] = ()) -> list[Waiting]:
         return await self._learner.waiting(paths)
@@ -34,6 +36,7 @@ class LearningOperations:
 
     async def run(self, progress: Progress, paths: tuple[str, ...] = (), again: bool = False) -> Json:
         """Reading, and learning from what recurs. It never waits for a model."""
+        self._pause.refuse()
         if again:
             await self._learner.start_over()
         result = await self._jobs.run("run", partial(self._learning.run, paths, progress=progress))
@@ -42,6 +45,7 @@ class LearningOperations:
 
     async def extract(self, progress: Progress, paths: tuple[str, ...] = (), retry: bool = False) -> Json | None:
         """None without a model."""
+        self._pause.refuse()
         return self._report(await self._extraction.extract(paths, retry, progress)) if self._extraction else None
 
     async def extract_later(self) -> Json | None:
@@ -51,6 +55,7 @@ class LearningOperations:
         return await self._extraction.backlog()
 
     async def reflect(self, window: int | None = None) -> Json:
+        self._pause.refuse()
         if not self._extraction:
             raise ReflectdError("Reflection needs a model, and none is set. `reflectd setup model` chooses one.")
         if window is not None and not 1 <= window <= MAX_WINDOW:

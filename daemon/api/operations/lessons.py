@@ -4,12 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.review import why_held
+from reflectd.daemon.lessons.transcripts import transcripts_of
+from reflectd.daemon.lessons.triggers import CommandTrigger, check_stops, command_triggers
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.store.days import iso_day
+from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import Outcome
 from reflectd.store.model.drafts import Draft
 from reflectd.store.model.events import Action
@@ -21,7 +25,8 @@ FINDABLE: tuple[Status, ...] = (*LIVE, "archived", "proposed")
 
 
 class LessonOperations:
-    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, presenter: Presenter) -> None:
+    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, presenter: Presenter, guard_mode: str) -> None:
+        self._guard_mode = guard_mode
         self._matcher = matcher
         self._store = store
         self._scopes = scopes
@@ -35,14 +40,19 @@ class LessonOperations:
         project: str | None = None,
         everywhere: bool = False,
         cwd: str = "",
+        stops: tuple[str, ...] = (),
     ) -> Json:
+        check_stops(stops)
         owner = None if everywhere else await self._scopes.resolve(project, cwd, register=True)
         if owner is None and not everywhere:
             raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
-        learned = self._store.learning.learn(Draft(title, body, owner, tags=tags))
-        if learned.outcome == Outcome.FORGOTTEN:
-            raise ReflectdError("A lesson with this text was forgotten, which is permanent. Word it differently.")
-        return self._presenter.lesson(learned.id)
+        with self._store.database.transaction():
+            learned = self._store.learning.learn(Draft(title, body, owner, tags=tags))
+            if learned.outcome == Outcome.FORGOTTEN:
+                raise ReflectdError("A lesson with this text was forgotten, which is permanent. Word it differently.")
+            if stops:
+                self._store.editor.edit(learned.id, stops=stops)
+        return self._presenter.lesson(learned.id) | {"is_new": learned.outcome is Outcome.NEW}
 
     async def listing(
         self, project: str | None = None, every_status: bool = False, only_global: bool = False, cwd: str = ""
@@ -56,11 +66,14 @@ class LessonOperations:
         own = await self._scopes.resolve(project, cwd)
         return self._presenter.lessons(self._store.lessons.many(await self._matcher.search(text, FINDABLE, limit, own)))
 
-    def show(self, lesson: str, history: bool = False) -> Json:
+    async def show(self, lesson: str, history: bool = False, cwd: str = "") -> Json:
+        here = await self._scopes.working_in(cwd)
         found, presenter = self._store.lessons.find(lesson), self._presenter
         shown = presenter.lesson(found) | {
             "explanation": explain(self._store, found),
             "conversations": self._store.lessons.conversation_count(found.survivor),
+            "triggers": [self._trigger(each, found, found.project or here) for each in command_triggers(found)],
+            "transcripts": transcripts_of(self._store, found),
             "held": why_held(found),
             "clashes": presenter.clashes(found),
             "related": [
@@ -77,6 +90,21 @@ class LessonOperations:
             ]
         return shown
 
+    def _trigger(self, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> Json:
+        found, uses = standing(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
+        if not lesson.is_live:
+            found = Standing(False, f"the lesson is {lesson.status}")
+        elif self._guard_mode != "stop" and found.is_armed:
+            found = Standing(False, f'guard.mode is "{self._guard_mode}"')
+        return {
+            "command": trigger.text,
+            "origin": trigger.origin,
+            "armed": found.is_armed,
+            "reason": found.reason,
+            "latest_uses": ["failed" if use.failure else "worked" for use in uses[:LATEST_USES]],
+            **self._store.stops.counts(lesson.id, trigger.text)._asdict(),
+        }
+
     async def edit(
         self,
         lesson: str,
@@ -86,10 +114,14 @@ class LessonOperations:
         project: str | None = None,
         everywhere: bool = False,
         cwd: str = "",
+        stops: tuple[str, ...] | None = None,
     ) -> Json:
+        check_stops(stops or ())
         owner = await self._scopes.resolve(project, cwd, register=True) if project else None
         found = self._store.lessons.find(lesson)
-        self._store.editor.edit(found.id, title=title, body=body, tags=tags, project="" if everywhere else owner)
+        self._store.editor.edit(
+            found.id, title=title, body=body, tags=tags, stops=stops, project="" if everywhere else owner
+        )
         return self._presenter.lesson(found.id)
 
     async def rate(

@@ -47,6 +47,8 @@ class DataOperations:
         # The episodes go first, or their project could teach something new meanwhile.
         while owner and erasure.erase_episodes(owner, EPISODES_PER_STEP):
             await pace.yield_to_requests()
+        if owner:
+            self._store.command_uses.erase(self._store.projects.spellings(owner))
         forgotten: list[str] = []
         renamed: set[str] = set()
         async for step in self._in_steps(lessons):

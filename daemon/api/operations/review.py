@@ -31,6 +31,7 @@ class ReviewOperations:
                 "review": question.reason,
                 "clashes": self._presenter.clashes(question.lesson),
                 "line": question.line,
+                "missing": question.missing,
                 "held": why_held(question.lesson),
                 "other": question.other and self._presenter.lesson(question.other),
             }

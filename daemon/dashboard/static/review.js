@@ -39,6 +39,9 @@ function lessonItem(lesson) {
     const quoted = h("blockquote", null, h("p.text", null, text), h("span.muted", null, `${file}:${line}`));
     return { ...item, details: h("section", null, h("h3", null, "Withheld, since it contradicts this line"), quoted), choices };
   }
+  if (lesson.missing) {
+    return { ...item, details: h("section", null, h("h3", null, "Withheld, since the checkout no longer has"), h("p.text", null, lesson.missing)), choices };
+  }
   return { ...item, details: [lesson.held && h("p.muted", null, lesson.held), evidence(lesson)], choices };
 }
 

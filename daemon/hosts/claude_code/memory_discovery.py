@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from reflectd.config.hosts import CLAUDE_CODE
+from reflectd.config.paths import locate
 from reflectd.daemon.formats.text_file import BadInput, read_text
 from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath, expand, home_of, list_files
 from reflectd.daemon.hosts.claude_code.memory_files import INDEX
@@ -56,8 +58,7 @@ def holds_only_memories(given: str) -> bool:
 
 
 def _claude_folder(environment: Mapping[str, str]) -> Path:
-    home = home_of(environment)
-    return expand(environment.get("CLAUDE_CONFIG_DIR") or home / ".claude", home).absolute()
+    return locate(CLAUDE_CODE.folder, home_of(environment), environment)
 
 
 def _notes(place: Path) -> dict[Path, str]:

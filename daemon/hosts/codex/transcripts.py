@@ -40,6 +40,7 @@ SPEAKERS = {
 }
 
 _ID_IN_NAME = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BLOCKED = "Command blocked by PreToolUse hook"
 _EXITED = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})$", re.MULTILINE)
 _RUNNING = re.compile(r"^Process running with session ID (\d{1,18})$", re.MULTILINE)
 
@@ -221,6 +222,9 @@ class _Commands:
     def _answer(self, call: _Call, text: str) -> _Call | None:
         if text.startswith("{") and (old := decode(_JSON_OUTPUT, text.encode())):
             call.output, call.exit_code = old.output, old.metadata.exit_code
+            return call
+        if text.startswith(_BLOCKED):
+            call.output, call.exit_code = text, 1
             return call
         header, _, output = text.partition("\nOutput:\n")
         call.output += output

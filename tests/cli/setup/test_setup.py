@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from reflectd.cli.agents.events import HOOK_EVENTS
 from reflectd.cli.setup import detection, jsonc
 from reflectd.cli.setup.command_line import Invocation
-from reflectd.cli.setup.hosts import codex_trust
+from reflectd.cli.setup.hosts import codex
 from reflectd.cli.setup.installer import Installer
+from reflectd.config import hosts as known
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
 from tests.support.machines import COMMAND
@@ -76,9 +76,9 @@ def test_every_agent_gets_the_server_with_the_environment(home):
     assert "__REFLECTD_" not in (home / ".config/opencode/plugins/reflectd.js").read_text()
     settings = load(home / SETTINGS)
     assert settings["permissions"]["allow"] == ["mcp__reflect"]
-    assert {event: groups[-1].get("matcher") for event, groups in settings["hooks"].items()} == HOOK_EVENTS[
-        "claude-code"
-    ]
+    assert {
+        event: groups[-1].get("matcher") for event, groups in settings["hooks"].items()
+    } == known.CLAUDE_CODE.hook_events
     own, ours = settings["hooks"]["SessionStart"]
     assert own == OWN_HOOK
     words = [f"REFLECTD_HOME={environment['REFLECTD_HOME']}", COMMAND, "hook", "claude-code"]
@@ -254,10 +254,10 @@ def test_a_package_managers_link_is_preferred_to_its_target(home):
 
 
 def test_codex_trust_is_recognised_and_lost_when_the_hook_changes(home, monkeypatch):
-    monkeypatch.setitem(HOOK_EVENTS, "codex", {"PostToolUse": "Bash"})
+    monkeypatch.setattr(known.CODEX, "hook_events", {"PostToolUse": "Bash"})
     move_to(monkeypatch, "/usr/bin/reflectd")
     run(["codex"])
-    assert wiring().check("codex")["remedy"] == codex_trust.ADVICE
+    assert wiring().check("codex")["remedy"] == codex.ADVICE
     with (home / CODEX).open("a") as file:
         # As Codex 0.177.3 computes it.
         digest = "sha256:04a302d3627ed752432f2dc2a1c3e654f6d4af82cf0711b5424c5b74c5b2e6e7"
@@ -265,7 +265,7 @@ def test_codex_trust_is_recognised_and_lost_when_the_hook_changes(home, monkeypa
     assert wiring().check("codex")["remedy"] == ""
     move_to(monkeypatch, "/opt/reflectd")
     run(["codex"])
-    assert wiring().check("codex")["remedy"] == codex_trust.ADVICE
+    assert wiring().check("codex")["remedy"] == codex.ADVICE
 
 
 def test_the_commands_lead_from_unwired_to_wired(machine):

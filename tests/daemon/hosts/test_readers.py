@@ -7,6 +7,7 @@ import pytest
 import zstandard
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.settings import Core
 from reflectd.daemon.history import discovery, jsonl
 from reflectd.daemon.history.conversation import ReadCursor, Role
 from reflectd.daemon.history.user_text import persons_words
@@ -40,7 +41,7 @@ def commands(path):
 def test_recorded_history_gives_the_expected_conversations(host_set, given, tmp_path):
     install(host_set, tmp_path)
     before = sorted(tmp_path.rglob("*"))
-    places = discovery.given_places([tmp_path]) if given else discovery.usual_places({"HOME": str(tmp_path)})
+    places = discovery.given_places([tmp_path]) if given else registry.usual_places({"HOME": str(tmp_path)}, Core())
     found = [(c.id, c.parent, c.directory, [t.text for t in turns(c, Role.PERSON)]) for c in conversations(places)]
     assert sorted(found) == sorted((c["id"], c["parent"], c["directory"], c["user_texts"]) for c in expected(host_set))
     assert sorted(tmp_path.rglob("*")) == before
@@ -76,7 +77,7 @@ def test_published_transcripts_give_the_labelled_turn_counts():
 def test_a_hosts_own_variable_moves_its_history(host_set, variable, value, tmp_path):
     install(host_set, tmp_path / "elsewhere")
     environment = {"HOME": str(tmp_path / "home"), variable: str(tmp_path / "elsewhere" / value)}
-    assert len(conversations(discovery.usual_places(environment))) == len(expected(host_set))
+    assert len(conversations(registry.usual_places(environment, Core()))) == len(expected(host_set))
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,27 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.shared_tier import SharedTier
+from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.matching.matcher import Match, MatchHit
-from reflectd.daemon.recall.callers import Callers
-from reflectd.daemon.recall.injection import MATCH_CHARS, START_CHARS, ContextInjector, HookContext
+from reflectd.daemon.recall.audience import Audiences
+from reflectd.daemon.recall.injection import MATCH_BUDGET, ContextInjector
 from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.recall.mcp_tools import Caller, Tools
+from reflectd.daemon.recall.opening_notes import BUDGET, OpeningNotes
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.store.model.drafts import Draft
 from reflectd.store.model.events import Action
-from tests.support.stores import LEDGER, WEBSHOP, new_store
+from tests.support.stores import LEDGER, WEBSHOP, learned, new_store
 
 CLAUDE = HookContext("claude-code", "c", "", project="webshop")
 
@@ -48,14 +52,12 @@ def scopes(store):
 @pytest.fixture
 def injector(store, scopes):
     shared = SharedFile(store, SharedTier(store), Paths.from_environment(), "")
-    files = InstructionFiles(Paths.from_environment()), FileConflicts(store)
-    return ContextInjector(
-        store, scopes, EveryLesson(store), shared, Callers(), ["reflect-worker"], lambda *_: None, *files
-    )
+    audiences = Audiences(scopes, InstructionFiles(Paths.from_environment()), FileConflicts(store))
+    return ContextInjector(store, audiences, EveryLesson(store), OpeningNotes(store, shared, TriggerIndex(store, True)))
 
 
 def ids(text):
-    return re.findall(r"\[([0-9a-f]{32})\]", text)
+    return re.findall(r"\[([0-9a-f]{8,32})\]", text)
 
 
 async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store, injector):
@@ -64,7 +66,7 @@ async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store,
     assert ids(await injector.start(CLAUDE)) == [own]
     assert ids(await injector.prompt(CLAUDE, "x")) == [other]
     assert await injector.prompt(CLAUDE, "x") == await injector.start(CLAUDE) == ""
-    assert ids(await injector.start(CLAUDE, after_compaction=True)) == [own]
+    assert ids(await injector.start(CLAUDE, has_forgotten=True)) == [own]
     assert [use.action for use in store.lessons.uses(own)] == [Action.INJECT]
 
 
@@ -72,8 +74,8 @@ async def test_what_does_not_fit_the_budget_is_not_counted_as_given(store, injec
     for number in range(9):
         store.learning.learn(Draft(f"{number} {'long ' * 190}", "body " * 2000, WEBSHOP))
     opening, matched = await injector.start(CLAUDE), await injector.prompt(CLAUDE, "x")
-    assert 0 < len(opening) <= START_CHARS and 0 < len(matched) <= MATCH_CHARS
-    assert store.deliveries.in_context("c") == {*ids(opening), *ids(matched)}
+    assert 0 < len(opening) <= BUDGET and 0 < len(matched) <= MATCH_BUDGET
+    assert store.deliveries.in_context("c") == {store.lessons.find(each).id for each in ids(opening + matched)}
 
 
 async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, scopes, injector):
@@ -97,8 +99,54 @@ async def test_the_shared_tier_is_in_the_hook_only_for_a_host_that_does_not_load
     assert ids(await injector.start(HookContext("codex", "d", "", project="webshop"))) == [lesson]
 
 
-async def test_a_worker_gets_nothing_and_leaves_no_trace(store, injector):
-    store.learning.learn(Draft("Use pnpm"))
-    digest = store.log.digest()
-    assert await injector.prompt(HookContext("opencode", "w", "", agent="reflect-worker"), "x") == ""
-    assert store.log.digest() == digest
+def titles(text):
+    return re.findall(r"(?m)^> \[\w+\] (.*)", text)
+
+
+def fill(store, count, **fields):
+    titles = [f"Lesson {number} says something that takes about sixty characters" for number in range(count)]
+    return [store.learning.learn(learned(title, project=WEBSHOP, method="model", **fields)).id for title in titles]
+
+
+async def test_the_persons_words_come_first_then_what_was_confirmed_by_strength(store, injector):
+    store.learning.learn(Draft("Use pnpm, never npm", project=WEBSHOP))
+    store.learning.learn(learned("Keep functions short", project=WEBSHOP))
+    pinned, once, twice, *_ = fill(store, 150)
+    store.editor.mark(pinned, "pin")
+    for lesson, conversations in ((once, "a"), (twice, "ab")):
+        for conversation in conversations:
+            store.usage.record([(lesson, Action.USEFUL)], conversation)
+    store.standings.settle()
+    opening = await injector.start(CLAUDE)
+    assert [title[:8] for title in titles(opening)[:6]] == [
+        "Lesson 0",
+        "Keep fun",
+        "Use pnpm",
+        "Lesson 2",
+        "Lesson 1",
+        "Lesson 1",
+    ]
+    assert BUDGET - 100 < len(opening) <= BUDGET and {len(each) for each in ids(opening)} == {8}
+    assert await injector.start(CLAUDE) == ""
+
+
+async def test_unconfirmed_lessons_take_turns_and_a_new_one_does_not_wait(store, injector):
+    lessons = {each[:8] for each in fill(store, 180)}
+    seen = [ids(await injector.start(replace(CLAUDE, conversation=name))) for name in "abc"]
+    assert set().union(*seen) == lessons and not set(seen[0]) & set(seen[1])
+    new = store.learning.learn(learned("Restart the worker", project=WEBSHOP, method="model")).id
+    assert ids(await injector.start(replace(CLAUDE, conversation="d")))[0] == new[:8]
+
+
+async def test_bodies_give_way_to_titles_and_fill_what_is_left(store, injector):
+    fill(store, 30, body="Because of a reason that is long. " * 8)
+    opening = await injector.start(CLAUDE)
+    assert len(titles(opening)) == 30 and 0 < opening.count("Because of") < 30 * 8
+    assert "only their title" in opening and BUDGET - 300 < len(opening) <= BUDGET
+
+
+async def test_codex_gets_as_much_as_fits_in_bytes(store, injector):
+    for number in range(200):
+        store.learning.learn(Draft(f"{number} 部署之前先备份数据库，并且通知值班的同事", project=WEBSHOP))
+    claude, codex = await injector.start(CLAUDE), await injector.start(replace(CLAUDE, host="codex", conversation="d"))
+    assert BUDGET - 200 < len(codex.encode()) <= BUDGET < len(claude.encode())

@@ -51,6 +51,8 @@ def test_adding_stores_its_text_and_forgetting_erases_no_other(steps):
         ("Delete with git branch -d", "Delete with git branch -D", False),
         ("Import `foo`", "Import `Foo`", False),
         ("Read docs/readme.md", "Read docs/README.md", False),
+        ("Format dates with %m", "Format dates with %M", False),
+        ("Press g in vim", "Press G in vim", False),
         ("Name it userId", "Name it userID", False),
     ],
 )
@@ -84,8 +86,12 @@ def test_forgetting_one_of_a_family_that_the_first_release_imported_keeps_the_ot
     for each in given:
         laptop.learning.learn(Draft(f"Lesson {int(each)}"), imported=Imported(each))
     laptop.usage.record([(given[5], Action.USEFUL)], "c1")
+    laptop.editor.supersede(given[1], given[2])
+    laptop.learning.learn(Draft("Lesson 7", project=WEBSHOP), imported=Imported(f"{99:032}"))
     converge(laptop, desktop)
     assert laptop.erasure.forget([given[7]]) == [given[7]]
     converge(laptop, desktop)
     strengths = {lesson.title: lesson.strength for lesson in view(desktop).values()}
-    assert strengths == {f"Lesson {n}": 40 if n == 5 else 30 for n in range(40) if n != 7}
+    assert strengths == {f"Lesson {n}": 40 if n == 5 else 30 for n in range(40)}
+    assert [each.title for each in view(desktop).values() if not each.is_live] == ["Lesson 1"]
+    assert [each.project for each in view(desktop).values() if each.title == "Lesson 7"] == [WEBSHOP]

@@ -69,7 +69,7 @@ def test_a_change_of_model_stops_a_running_call_and_says_so(daemons):
         eventually(lambda: server.requests)
         daemon.configure(model={"url": "", "name": ""})
         daemon.run("policy")
-        assert "A change of settings stopped this" in running.result().stderr
+        assert "A change of settings or a pause stopped this" in running.result().stderr
 
 
 @pytest.mark.parametrize("place", ["a directory", "under a file", "not a database"])
@@ -81,6 +81,7 @@ def test_an_unusable_database_setting_leaves_the_last_good_one(daemons, place):
     daemon.configure(core={"lessons_db": str(path)})
     with pytest.raises(ReflectdError, match="the earlier ones stay"):
         daemon.write("Use bun")
+    assert "the earlier ones stay" in daemon.run("doctor", status=1).stdout
     assert "Use pnpm" in injected(daemon, "claude-code", "SessionStart")
     daemon.configure(core={"lessons_db": ""})
     assert (set(daemon.lessons()), daemon.pid) == ({"Use pnpm"}, pid)

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from reflectd.cli.agents.events import HOOK_EVENTS
+from reflectd.config.hosts import HOSTS
 from reflectd.daemon.api.agents.hooks import HookRoutes
 from reflectd.daemon.recall.injection import ContextInjector, HookContext
 from reflectd.daemon.recall.live_learning import LiveLearner
@@ -16,7 +16,7 @@ from reflectd.daemon.recall.outbox import MAX_CONTEXT_CHARS, Reply
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from tests.support.hooks import FAILED_COMMAND_EVENT, recorded
 
-hosts = pytest.mark.parametrize("host", HOOK_EVENTS)
+hosts = pytest.mark.parametrize("host", ["claude-code", "codex"])
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ async def test_a_recorded_conversation_is_understood(client, injector, host):
     names = ["SessionStart", "UserPromptSubmit", FAILED_COMMAND_EVENT[host], "PreCompact", "SessionStart compact"]
     given = [await context(client, host, name) for name in [*names, "SessionEnd"]]
     assert given == ["notes at start", "notes at prompt", "notes at failure", "", "notes at start", ""]
-    assert {*names[:-1], "SessionEnd"} <= set(HOOK_EVENTS[host])
+    assert {*names[:-1], "SessionEnd"} <= set(HOSTS[host].hook_events)
     first = recorded(host, "SessionStart")
     visit = HookContext(host, first["session_id"], "/home/dev/app", transcript=first["transcript_path"])
     assert injector.mock_calls == [

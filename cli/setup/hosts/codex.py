@@ -1,24 +1,48 @@
-"""Whether the person has let Codex run reflectd's hooks. Only they can: setup never writes that trust."""
+"""Setting up Codex. Only the person can let it run hooks: setup never writes that trust."""
 
 import hashlib
 import json
 import os
 import re
 
-from reflectd.cli.setup import detection, toml
-from reflectd.cli.setup.config_entries import Hook, hooks_in, section
-from reflectd.cli.setup.file_changes import plain_text, read
+from reflectd.cli.setup import toml
+from reflectd.cli.setup.config_entries import Hook, Server, hooks_in, section
+from reflectd.cli.setup.file_changes import Target, plain_text, read
+from reflectd.cli.setup.hosts.context import SERVER, HostSetup, SetupContext
 from reflectd.config.errors import ReflectdError
+from reflectd.config.hosts import CODEX
 from reflectd.config.paths import Paths
 
 ADVICE = "Codex skips hooks until you trust them: start `codex` and accept reflectd's when it asks, or type /hooks."
 
 
+class CodexSetup(HostSetup):
+    host = CODEX
+    when_ready = "Set up, and its hooks are trusted."
+
+    def targets(self, context: SetupContext) -> list[Target]:
+        entry = {
+            **context.mcp_command(),
+            "default_tools_approval_mode": "approve",
+            "omit_tools_from": ["deferred", "code_mode"],
+        }
+        server = Server(
+            toml, ("mcp_servers", SERVER), entry, "env", context.invocation.environment, "MCP server, tool approval"
+        )
+        return [
+            Target(context.paths.codex / "config.toml", [server]),
+            Target(context.paths.hooks_file(self.host), [context.hooks(self.host)]),
+        ]
+
+    def left_to_person(self, paths: Paths) -> tuple[str, str] | None:
+        return None if is_trusted(paths) else ("Set up, but its hooks are not trusted yet.", ADVICE)
+
+
 def is_trusted(paths: Paths) -> bool:
-    file = detection.hooks_file("codex", paths)
+    file = paths.hooks_file(CODEX)
     try:
         states = section(toml.load(plain_text(read(paths.codex / "config.toml") or "")), ("hooks", "state"))
-        hooks = hooks_in(plain_text(read(file) or ""), "codex")
+        hooks = hooks_in(plain_text(read(file) or ""), CODEX.id)
         names = (file, os.path.join(os.path.realpath(file.parent), file.name))
         return bool(hooks) and all(
             any(_allows(section(states, (f"{name}:{_position(hook)}",)), hook) for name in names) for hook in hooks

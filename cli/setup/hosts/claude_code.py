@@ -1,0 +1,27 @@
+"""Setting up Claude Code."""
+
+from reflectd.cli.setup import jsonc
+from reflectd.cli.setup.config_entries import Block, Listed, Part, Server, StatusLine
+from reflectd.cli.setup.file_changes import Target
+from reflectd.cli.setup.hosts.context import SERVER, SHARED_LABEL, HostSetup, SetupContext
+from reflectd.config.hosts import CLAUDE_CODE, CLAUDE_STATE
+from reflectd.config.paths import locate
+
+
+class ClaudeCodeSetup(HostSetup):
+    host = CLAUDE_CODE
+
+    def targets(self, context: SetupContext) -> list[Target]:
+        entry = {"type": "stdio", **context.mcp_command(), "alwaysLoad": True}
+        server = Server(jsonc, ("mcpServers", SERVER), entry, "env", context.invocation.environment)
+        settings: list[Part] = [
+            context.hooks(self.host),
+            Listed("tool approval", ("permissions", "allow"), f"mcp__{SERVER}"),
+            StatusLine(context.invocation.shell("statusline")),
+        ]
+        shared = Block(SHARED_LABEL, "shared", "@" + str(context.shared).replace(" ", "\\ "))
+        return [
+            Target(locate(CLAUDE_STATE, context.paths.home), [server]),
+            Target(context.paths.hooks_file(self.host), settings),
+            Target(context.paths.claude / "CLAUDE.md", [context.if_shared(shared)]),
+        ]

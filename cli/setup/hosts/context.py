@@ -1,0 +1,69 @@
+"""What the setup of each agent is given, and what it must provide."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from reflectd.cli.setup.command_line import Invocation
+from reflectd.cli.setup.config_entries import Block, Hooks, Part, Unwanted
+from reflectd.cli.setup.file_changes import Target
+from reflectd.cli.setup.receipts import Receipts
+from reflectd.config.hosts import Host
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Core
+
+SERVER = "reflect"
+SHARED_LABEL = "shared lessons"
+
+
+@dataclass(frozen=True)
+class SetupContext:
+    paths: Paths
+    core: Core
+    invocation: Invocation
+    receipts: Receipts
+
+    @property
+    def shared(self) -> Path:
+        return Path(os.path.abspath(self.paths.shared(self.core.shared_path)))
+
+    @property
+    def pointer(self) -> Path | None:
+        if not (self.core.shared_enabled and self.core.shared_pointer_path):
+            return None
+        return self.paths.opencode / os.path.expanduser(self.core.shared_pointer_path)
+
+    def pointer_targets(self) -> list[Target]:
+        block = Block(
+            "pointer to the shared lessons", "pointer", f"Read {self.shared} for lessons that hold in every project."
+        )
+        former = self.receipts.pointer
+        stale = [Target(Path(former), [Unwanted(block)])] if former and Path(former) != self.pointer else []
+        return stale + ([Target(self.pointer, [block])] if self.pointer else [])
+
+    def if_shared(self, part: Part) -> Part:
+        return part if self.core.shared_enabled else Unwanted(part)
+
+    def hooks(self, host: Host) -> Hooks:
+        return Hooks(host.id, self.invocation.shell("hook", host.id), host.hook_events)
+
+    def mcp_command(self) -> dict[str, object]:
+        program, *arguments = self.invocation.program
+        return {"command": program, "args": [*arguments, "mcp"]}
+
+
+class HostSetup(ABC):
+    host: Host
+    when_ready = "Set up."
+
+    @abstractmethod
+    def targets(self, context: SetupContext) -> list[Target]:
+        """What goes into which of its files."""
+
+    def note_done(self, context: SetupContext, remove: bool) -> None:  # noqa: B027 (most have nothing to note)
+        """Add to the receipts what a later setup or removal must know."""
+
+    def left_to_person(self, paths: Paths) -> tuple[str, str] | None:
+        """What is still missing after setup, and what the person must do about it."""
+        return None

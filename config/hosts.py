@@ -1,0 +1,72 @@
+"""What is fixed about each agent: its names, where its files are, and the hook events that reflectd needs.
+
+The hook imports this before every command, so it imports nothing.
+"""
+
+# A variable that names a directory, that directory's default under the home directory, and a path below it.
+Place = tuple[str, str, str]
+
+
+class Host:
+    def __init__(
+        self,
+        id: str,
+        name: str,
+        executable: str,
+        folder: Place,
+        hooks_file: str,
+        signs: tuple[Place, ...],
+        hook_events: dict[str, str | None],
+    ) -> None:
+        self.id = id
+        self.name = name
+        self.executable = executable
+        self.folder = folder  # of its settings
+        self.hooks_file = hooks_file  # in that folder
+        self.signs = signs  # any of these shows that it is installed
+        self.hook_events = hook_events  # each with its matcher of tool names; none where a plugin sends the events
+
+
+_SHARED_EVENTS: dict[str, str | None] = {
+    "SessionStart": None,
+    "SubagentStart": None,
+    "UserPromptSubmit": None,
+    "PreToolUse": "Bash",
+    "PostToolUse": "Bash",
+    "PreCompact": None,
+    "SessionEnd": None,
+}
+
+_CLAUDE_FOLDER = ("CLAUDE_CONFIG_DIR", ".claude", "")
+CLAUDE_STATE = ("CLAUDE_CONFIG_DIR", "", ".claude.json")  # holds its MCP servers
+CLAUDE_CODE = Host(
+    "claude-code",
+    "Claude Code",
+    "claude",
+    _CLAUDE_FOLDER,
+    "settings.json",
+    (_CLAUDE_FOLDER, CLAUDE_STATE),
+    _SHARED_EVENTS | {"PreToolUse": "Bash|mcp__reflect__.*", "PostToolUseFailure": "Bash"},
+)
+
+_CODEX_FOLDER = ("CODEX_HOME", ".codex", "")
+CODEX = Host("codex", "Codex", "codex", _CODEX_FOLDER, "hooks.json", (_CODEX_FOLDER,), _SHARED_EVENTS)
+
+OPENCODE_DATA = ("XDG_DATA_HOME", ".local/share", "opencode")
+OPENCODE_SETTINGS = ("opencode.jsonc", "opencode.json", "config.json")  # in the order in which they override
+# Not the folder itself: reflectd keeps the shared tier there whether or not OpenCode is installed.
+_OPENCODE_FILES = (*OPENCODE_SETTINGS, "plugins", "plugin", "agents", "agent", "package.json")
+OPENCODE = Host(
+    "opencode",
+    "OpenCode",
+    "opencode",
+    ("XDG_CONFIG_HOME", ".config", "opencode"),
+    "plugins/reflectd.js",
+    (OPENCODE_DATA, *(("XDG_CONFIG_HOME", ".config", f"opencode/{name}") for name in _OPENCODE_FILES)),
+    {},
+)
+
+HOSTS = {host.id: host for host in (OPENCODE, CLAUDE_CODE, CODEX)}
+
+# How the reason for a stop begins. The hook passes on no other denial, and the readers of history know a stop by it.
+STOP_SENTENCE = "reflectd stopped this command once, for lesson "

@@ -1,0 +1,180 @@
+"""All that the daemon knows of one agent. The defaults speak Claude Code's hook JSON, which others have adopted."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from reflectd.config.hosts import Host
+from reflectd.config.paths import Paths
+from reflectd.config.settings import Core
+from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor, Role, Turn
+from reflectd.daemon.history.decoding import decode
+from reflectd.daemon.history.discovery import SourcePath
+from reflectd.daemon.history.episode import ends
+from reflectd.daemon.history.user_text import persons_words, without_notes
+from reflectd.daemon.hosts import events
+from reflectd.daemon.hosts.events import Event, Hook, HookContext, Reply
+
+MAX_OUTPUT_CHARS = 24_000
+
+
+class Opening(Struct, rename="camel"):
+    """One of the first rows of a file, as far as it tells the hosts apart."""
+
+    type: str
+    session_id: object = None
+    payload: object = None
+
+
+class Sample(Struct):
+    """The start of a file that may be history."""
+
+    path: str
+    stamp: str
+    modified: float
+    head: bytes
+    row: Opening | None  # None once its first rows have told nothing
+
+
+class Payload(Struct, frozen=True):
+    hook_event_name: str
+    session_id: str
+    cwd: str | None = None
+    transcript_path: str | None = None
+    agent_id: str | None = None  # of a subagent, which has a context of its own
+    agent_type: str | None = None
+    project: str | None = None  # the plugin's REFLECT_PROJECT
+    source: object = None
+    prompt: str | None = None
+    tool_name: object = None
+    tool_input: object = None
+    tool_use_id: str | None = None
+    tool_response: object = None
+    error: object = None
+    is_interrupt: bool | None = None
+
+    @property
+    def command(self) -> str:
+        match self.tool_input:
+            case {"command": str(command)} if self.tool_name in (None, "Bash"):
+                return command
+        return ""
+
+
+_PAYLOAD = msgspec.json.Decoder(Payload)
+
+
+class HostAdapter(ABC):
+    host: Host
+    follows_imports = False  # `@path` in an instruction file
+    shows_messages = True  # to the person, from a hook
+
+    @abstractmethod
+    def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]: ...
+
+    @abstractmethod
+    def survey(self, sample: Sample) -> list[Conversation] | None:
+        """The conversations in a file, or None if it is not this host's history."""
+
+    @abstractmethod
+    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]: ...
+
+    @abstractmethod
+    def resume_command(self, conversation: str) -> list[str]: ...
+
+    @abstractmethod
+    def instruction_files(self, folder: Path) -> list[Path]:
+        """Those that it loads from one folder of a checkout."""
+
+    @abstractmethod
+    def own_instructions(self, paths: Paths) -> Path:
+        """The person's file for all projects."""
+
+    def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
+        """Whether its settings load the file that goes by these names, so that a hook need not repeat it."""
+        return False
+
+    def conversation_of(self, meta: Mapping[str, Any]) -> str | None:
+        """From the metadata of an MCP call."""
+        return None
+
+    def call_id_of(self, meta: Mapping[str, Any]) -> str | None:
+        """The same, for a host that only names the call, which a hook has announced."""
+        return None
+
+    def size(self, text: str) -> int:
+        """In the unit in which it limits a hook's text. JavaScript counts UTF-16 units."""
+        return len(text.encode("utf-16-le", "replace")) // 2
+
+    async def parse_hook(self, body: bytes) -> Hook | None:
+        payload = decode(_PAYLOAD, body)
+        if payload is None or not payload.session_id:
+            return None
+        context = HookContext(
+            self.host.id,
+            payload.agent_id or payload.session_id,
+            payload.cwd or "",
+            agent=payload.agent_type or "",
+            transcript=payload.transcript_path or "",
+            project=payload.project or "",
+            is_subagent=bool(payload.agent_id),
+        )
+        return Hook(payload.hook_event_name, context, await self.event_of(payload))
+
+    async def event_of(self, payload: Payload) -> Event | None:
+        has_run = payload.command and not payload.is_interrupt
+        match payload.hook_event_name:
+            case "SessionStart" | "SubagentStart":
+                return events.SessionStarted(has_forgotten=payload.source == "compact")
+            case "UserPromptSubmit":
+                return events.PromptSubmitted(persons_words(payload.prompt or ""))
+            case "PreToolUse" if payload.command:
+                return events.CommandStarting(payload.command)
+            case "PreToolUse":
+                return events.ToolCalled(payload.tool_use_id or "")
+            case "PostToolUse" if has_run:
+                output, code = _text(payload.tool_response), await self.exit_code(payload)
+                return events.CommandFinished(Turn(Role.COMMAND, payload.command, time.time(), output, code))
+            case "PostToolUseFailure" if has_run:
+                turn = Turn(Role.COMMAND, payload.command, time.time(), _text(payload.error), is_error=True)
+                return events.CommandFinished(turn)
+            case "PreCompact":
+                return events.Compacted()
+            case "SessionEnd":
+                return events.SessionEnded()
+        return None
+
+    async def exit_code(self, payload: Payload) -> int | None:
+        """Of a command that the host does not report as failed."""
+        return 0
+
+    def render_hook(self, hook: Hook, reply: Reply) -> dict[str, object]:
+        said = {"additionalContext": reply.notes}
+        if reply.stops:
+            said = {"permissionDecision": "deny", "permissionDecisionReason": reply.notes}
+        shown = {"systemMessage": reply.message} if reply.message else {}
+        return {"hookSpecificOutput": {"hookEventName": hook.name, **said}, **shown}
+
+
+def _text(output: object) -> str:
+    """The two ends of an output, which are all that is read of it."""
+    parts = [output.get("stdout"), output.get("stderr")] if isinstance(output, dict) else [output]
+    return ends(without_notes("\n".join(part for part in parts if isinstance(part, str))), MAX_OUTPUT_CHARS)
+
+
+def existing(folder: Path, *names: str) -> list[Path]:
+    return [folder / name for name in names if (folder / name).is_file()]
+
+
+def any_holds(files: Sequence[Path], pattern: str) -> bool:
+    try:
+        texts = [file.read_bytes().decode(errors="surrogateescape") for file in files if file.exists()]
+    except OSError:
+        return False
+    return any(re.search(pattern, text, re.MULTILINE) for text in texts)

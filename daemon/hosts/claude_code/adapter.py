@@ -1,0 +1,52 @@
+"""Claude Code."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from reflectd.config.hosts import CLAUDE_CODE
+from reflectd.config.paths import Paths, locate
+from reflectd.config.settings import Core
+from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
+from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath
+from reflectd.daemon.hosts.adapter import HostAdapter, Sample, any_holds, existing
+from reflectd.daemon.hosts.claude_code import transcripts
+
+INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+# What only Claude Code writes, in files where nobody ever typed a prompt.
+_BOOKKEEPING = ("summary", "file-history-snapshot")
+
+
+class ClaudeCode(HostAdapter):
+    host = CLAUDE_CODE
+    follows_imports = True
+
+    def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
+        return [SourcePath(locate(self.host.folder, home, environment) / "projects", TRANSCRIPT_SUFFIXES)]
+
+    def survey(self, sample: Sample) -> list[Conversation] | None:
+        if not (sample.row and (sample.row.session_id or sample.row.type in _BOOKKEEPING)):
+            return None
+        found = transcripts.survey(sample.path, sample.stamp, sample.modified)
+        return [found] if found else []
+
+    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+        return transcripts.read(conversation, bookmark)
+
+    def resume_command(self, conversation: str) -> list[str]:
+        return [self.host.executable, "--resume", conversation]
+
+    def instruction_files(self, folder: Path) -> list[Path]:
+        own = existing(folder, *INSTRUCTION_FILES) or existing(folder, "AGENTS.md")
+        return own + sorted(folder.glob(".claude/rules/**/*.md"))
+
+    def own_instructions(self, paths: Paths) -> Path:
+        return paths.claude / "CLAUDE.md"
+
+    def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
+        imports = "|".join(re.escape(name.replace(" ", "\\ ")) for name in names)
+        return any_holds([self.own_instructions(paths)], rf"(?<!\S)@(?:{imports})(?!\S)")
+
+    def call_id_of(self, meta: Mapping[str, Any]) -> str | None:
+        return meta.get("claudecode/toolUseId")

@@ -1,0 +1,48 @@
+"""Codex."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from reflectd.config.hosts import CODEX
+from reflectd.config.paths import Paths, locate
+from reflectd.config.settings import Core
+from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
+from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath
+from reflectd.daemon.hosts.adapter import HostAdapter, Payload, Sample, existing
+from reflectd.daemon.hosts.codex import exit_codes, transcripts
+
+
+class Codex(HostAdapter):
+    host = CODEX
+
+    def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
+        folder = locate(self.host.folder, home, environment)
+        return [SourcePath(folder / name, TRANSCRIPT_SUFFIXES) for name in ("sessions", "archived_sessions")]
+
+    def survey(self, sample: Sample) -> list[Conversation] | None:
+        is_rollout = sample.row and sample.row.payload
+        found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_rollout else None
+        return [found] if found else None
+
+    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+        return transcripts.read(conversation, bookmark)
+
+    def resume_command(self, conversation: str) -> list[str]:
+        return [self.host.executable, "resume", conversation]
+
+    def instruction_files(self, folder: Path) -> list[Path]:
+        return existing(folder, "AGENTS.override.md", "AGENTS.md")[:1]
+
+    def own_instructions(self, paths: Paths) -> Path:
+        return paths.codex / "AGENTS.md"
+
+    def conversation_of(self, meta: Mapping[str, Any]) -> str | None:
+        return meta.get("threadId")
+
+    def size(self, text: str) -> int:
+        return len(text.encode(errors="replace"))
+
+    async def exit_code(self, payload: Payload) -> int | None:
+        return await asyncio.to_thread(exit_codes.exit_code, payload.transcript_path or "", payload.tool_use_id or "")

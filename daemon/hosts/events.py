@@ -1,0 +1,69 @@
+"""What happens in a conversation, and what reflectd answers, in terms that are the same for every host."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reflectd.daemon.history.conversation import Turn
+
+
+@dataclass(frozen=True)
+class HookContext:
+    host: str
+    conversation: str
+    directory: str
+    agent: str = ""
+    transcript: str = ""
+    project: str = ""  # overrides the directory
+    is_subagent: bool = False  # its prompts are a model's
+
+
+@dataclass(frozen=True)
+class SessionStarted:
+    has_forgotten: bool = False  # what it was told before
+
+
+@dataclass(frozen=True)
+class PromptSubmitted:
+    words: str  # the person's own
+
+
+@dataclass(frozen=True)
+class CommandStarting:
+    command: str
+
+
+@dataclass(frozen=True)
+class CommandFinished:
+    turn: Turn
+
+
+@dataclass(frozen=True)
+class ToolCalled:
+    """One of reflectd's own, just before the call arrives."""
+
+    call_id: str
+
+
+@dataclass(frozen=True)
+class Compacted:
+    pass
+
+
+@dataclass(frozen=True)
+class SessionEnded:
+    pass
+
+
+Event = SessionStarted | PromptSubmitted | CommandStarting | CommandFinished | ToolCalled | Compacted | SessionEnded
+
+
+class Hook(NamedTuple):
+    name: str  # the host's own, which its reply must repeat
+    context: HookContext
+    event: Event | None  # None if it is of no interest
+
+
+class Reply(NamedTuple):
+    notes: str = ""  # for the agent
+    message: str = ""  # for the person
+    stops: bool = False  # the command that is about to run, with the notes as the reason

@@ -1,0 +1,26 @@
+"""Where on this machine the conversations are that a lesson came from."""
+
+import os
+import shlex
+
+import msgspec
+
+from reflectd.daemon.history.conversation import Conversation
+from reflectd.daemon.hosts.registry import ADAPTERS
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.store import Store
+
+
+def transcripts_of(store: Store, lesson: Lesson) -> dict[str, dict[str, str]]:
+    """By the source's id, for those whose file is still here."""
+    found = {}
+    for source in lesson.content.sources:
+        header = store.reading.header(source.id)
+        conversation = header and msgspec.msgpack.decode(header, type=Conversation)
+        if conversation and os.path.exists(conversation.path):
+            host = conversation.layout.host
+            resume = shlex.join(ADAPTERS[host].resume_command(conversation.id))
+            # Some agents look for a conversation only among those of the present directory.
+            enter = f"cd {shlex.quote(conversation.directory)} && " if os.path.isdir(conversation.directory) else ""
+            found[source.id] = {"host": host, "path": conversation.path, "resume": enter + resume}
+    return found

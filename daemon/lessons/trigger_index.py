@@ -1,0 +1,82 @@
+"""The triggers of all lessons, in memory, filed so that a command meets only the few that may match it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from reflectd.daemon.lessons.arming import standing
+from reflectd.daemon.lessons.triggers import CommandTrigger, Origin, command_triggers
+from reflectd.daemon.runtime.pacing import Pace, in_steps
+from reflectd.daemon.text.command_patterns import Call
+from reflectd.store.days import day_of
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.log.records import Kind, Record
+from reflectd.store.store import Store
+
+INDEXED_PER_STEP = 25
+# The most learned triggers whose record is looked at when a conversation starts. The others wait for a later one.
+JUDGED_AT_START = 60
+
+
+class TriggerIndex:
+    """Whether a lesson is still there, live and of the right project is asked only once one of its triggers matches."""
+
+    def __init__(self, store: Store, is_enabled: bool) -> None:
+        self._store = store
+        self._is_enabled = is_enabled
+        self._by_key: defaultdict[str, set[CommandTrigger]] = defaultdict(set)
+        self._by_lesson: dict[str, list[CommandTrigger]] = {}
+        self._learned: dict[str, str | None] = {}  # the project of each lesson that has a learned trigger
+        self._judged: dict[tuple[str | None, str], tuple[int, bool]] = {}  # on which day, and whether it was armed
+        self._changed = set(store.lessons.with_possible_triggers())
+        self._refreshing = asyncio.Lock()
+        store.log.subscribe(self._notice)
+
+    def _notice(self, records: Sequence[Record], _origin: object) -> None:
+        self._changed.update(each.header.document.hex() for each in records if each.header.kind == Kind.LESSON)
+
+    async def refresh(self) -> None:
+        async with self._refreshing:
+            async for step in in_steps(list(self._changed), INDEXED_PER_STEP):
+                self._changed.difference_update(step)
+                for lesson in self._store.lessons.many(step):
+                    self._file(lesson)
+
+    def _file(self, lesson: Lesson) -> None:
+        for old in self._by_lesson.pop(lesson.id, ()):
+            self._by_key[old.pattern.key].discard(old)
+        self._learned.pop(lesson.id, None)
+        for trigger in command_triggers(lesson):
+            self._by_lesson.setdefault(lesson.id, []).append(trigger)
+            self._by_key[trigger.pattern.key].add(trigger)
+            if trigger.origin in (Origin.LEARNED, Origin.SUGGESTED):
+                self._learned[lesson.id] = lesson.project
+
+    async def matching(self, calls: Iterable[Call]) -> dict[CommandTrigger, Call]:
+        if self._changed:
+            await self.refresh()
+        return {
+            trigger: call
+            for call in calls
+            for feature in call.features
+            for trigger in self._by_key.get(feature, ())
+            if trigger.pattern.matches(call)
+        }
+
+    async def armed_learned(self, project: str | None, allows: Callable[[Lesson], bool]) -> set[str]:
+        """The lessons there that would stop a command by their record, as far as is known today."""
+        if not self._is_enabled:
+            return set()
+        await self.refresh()
+        store, today, pace = self._store, day_of(self._store.clock()), Pace()
+        owners = {None, *store.projects.spellings(project)} if project else {None}
+        lessons = [lesson for lesson, owner in self._learned.items() if owner in owners]
+        lessons.sort(key=lambda lesson: self._judged.get((project, lesson), (0, False))[0])
+        for lesson in store.lessons.many(lessons[:JUDGED_AT_START]):
+            triggers = self._by_lesson.get(lesson.id, ()) if allows(lesson) else ()
+            self._judged[project, lesson.id] = (
+                today,
+                any(standing(store, each, lesson, project).is_armed for each in triggers),
+            )
+            await pace.yield_to_requests()
+        return {lesson for lesson in lessons if self._judged.get((project, lesson)) == (today, True)}

@@ -1,0 +1,63 @@
+"""What reflectd does at each event of a conversation."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from reflectd.daemon.history.conversation import Turn
+from reflectd.daemon.hosts import events
+from reflectd.daemon.hosts.events import Event, HookContext, Reply
+from reflectd.daemon.recall.callers import Callers
+from reflectd.daemon.recall.guard import Guard
+from reflectd.daemon.recall.injection import ContextInjector
+from reflectd.daemon.recall.live_learning import LiveLearner
+from reflectd.daemon.recall.outbox import joined
+from reflectd.daemon.runtime.pause import Pause
+from reflectd.daemon.text.failures import failed, stopped_for
+
+
+@dataclass(frozen=True)
+class Responder:
+    _injector: ContextInjector
+    _learner: LiveLearner
+    _guard: Guard
+    _callers: Callers
+    _pause: Pause
+    _excluded_agents: Collection[str]
+    _queue_for_reading: Callable[[str, str], None]
+
+    @property
+    def is_paused(self) -> bool:
+        return self._pause.is_on
+
+    def take_back_stop(self, context: HookContext) -> None:
+        self._guard.take_back(context)
+
+    async def respond(self, context: HookContext, event: Event | None) -> Reply:
+        if context.agent in self._excluded_agents:
+            self._callers.note_worker(context.conversation)
+        if isinstance(event, events.ToolCalled):
+            self._callers.announce(context.conversation, context.directory, event.call_id)
+        if self._callers.is_worker(context.conversation):
+            return Reply()
+        match event:
+            case events.SessionStarted(has_forgotten):
+                return Reply(await self._injector.start(context, has_forgotten))
+            case events.PromptSubmitted(words):
+                # Learning comes first, so that a lesson which this prompt supersedes is not given for it.
+                learned = await self._learner.prompt(context, words)
+                return joined(Reply(await self._injector.prompt(context, words)), learned)
+            case events.CommandStarting(command):
+                return await self._guard.check(context, command)
+            case events.CommandFinished(turn) if not stopped_for(turn):
+                return Reply(await self._after(context, turn))
+            case events.Compacted():
+                self._injector.compacted(context)
+                self._queue_for_reading(context.conversation, context.transcript)
+            case events.SessionEnded():
+                self._queue_for_reading(context.conversation, context.transcript)
+        return Reply()
+
+    async def _after(self, context: HookContext, turn: Turn) -> str:
+        await self._guard.note_result(context, turn)
+        request = await self._learner.command(context, turn)
+        return await self._injector.failure(context, turn.text, turn.output) if failed(turn) else request

@@ -1,0 +1,56 @@
+"""How each command fared, for the record that arms and disarms triggers. This runs in the reading worker."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from reflectd.daemon.history.conversation import Role
+from reflectd.daemon.lessons.arming import LATEST_USES
+from reflectd.daemon.lessons.outcomes import Attempt
+from reflectd.daemon.rules.command_fixes import Step
+from reflectd.daemon.text.command_patterns import Call, calls_in
+from reflectd.daemon.text.failures import Cause, Failure, stopped_for
+from reflectd.daemon.text.shell import BROWSING, MAX_COMMAND_CHARS
+from reflectd.store.local.command_uses import NewUse, token, tokens
+
+# What an agent does about a stop, it does soon.
+COMMANDS_AFTER_STOP = 30
+
+
+def use_of(call: Call, failure: Failure | None, at: float, also: Collection[str] = ()) -> NewUse | None:
+    """None if another part of the line failed, since this one may then not have run."""
+    if failure is None:
+        return NewUse(token(call.program), tokens(call.lasting.union(also)), at)
+    if not (
+        call.written.argv[1:] == failure.call.argv[1:] and call.written.program == failure.call.program
+        if call.written
+        else failure.cause is Cause.SHELL
+    ):
+        return None
+    features = call.lasting.union(also, {f"option {failure.subject}"} & call.features)
+    return NewUse(token(call.program), tokens(features), at, token(failure.signature), failure.is_notable)
+
+
+def command_uses(steps: Iterable[Step]) -> list[NewUse]:
+    """The latest few of each kind."""
+    found: dict[str, list[NewUse]] = {}
+    for step in steps:
+        turn, failure = step.turn, step.failed.failure if step.failed else None
+        if turn.role is not Role.COMMAND or (not failure and (turn.exit_code or turn.is_error)):
+            continue
+        # Looking around works nearly every time, and would only fill the table.
+        for call in (
+            each for each in calls_in(turn.text[:MAX_COMMAND_CHARS]) if failure or each.program not in BROWSING
+        ):
+            if use := use_of(call, failure, turn.at):
+                found.setdefault(use.features, []).append(use)
+    return [use for uses in found.values() for use in uses[-LATEST_USES:]]
+
+
+def attempts(steps: Sequence[tuple[Step, bool]]) -> Iterator[Attempt]:
+    """Each step comes with whether it is new."""
+    left = 0
+    for (turn, *_), is_new in steps:
+        if turn.role is Role.COMMAND:
+            lessons = stopped_for(turn)
+            left = COMMANDS_AFTER_STOP if lessons else left - 1
+            if left > 0:
+                yield Attempt(turn.at, turn.redacted_text[:MAX_COMMAND_CHARS], lessons, is_new)

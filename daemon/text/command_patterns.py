@@ -1,0 +1,175 @@
+"""Recognising a kind of command, however it is written.
+
+Each program that a command line runs is described by a set of features, such as "begins with `git push`" and "has the
+option `--force`". A pattern names the features that a call must have, and those that it must not. So a pattern is plain
+data, and quoted text, which is no call, matches none.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from reflectd.daemon.text.shell import Invocation, after_leading_options, invocations, spellings_of_options
+from reflectd.daemon.text.vocabulary import words
+
+# A longer line would have to be cut, and what was quoted in it might then pass for a command.
+MAX_LINE_CHARS = 64_000
+MAX_LEADING_WORDS = 8
+MAX_NESTING = 4
+
+# These only start their arguments.
+_WRAPPERS = words("sudo doas command builtin env time timeout nice nohup exec xargs watch stdbuf")
+# These give a program another environment, in which it may work where it otherwise fails.
+_LAUNCHERS = words("npx bunx pnpx uvx corepack xvfb-run")
+_LAUNCHING = re.compile(
+    r"(?:uv|poetry|pipenv|pdm|hatch|pixi|rye|conda|pipx) run|(?:npm|pnpm|yarn|bundle|mise|asdf) exec"
+    r"|(?:pnpm|yarn) dlx|(?:bun|mise) x|python[\d.]* -m"
+)
+_TAKE_A_VALUE = words("-u -g -n -I -P -s -k -p --user --with --python --project --package --extra --group --directory")
+_SHELLS = words("sh bash zsh dash")
+_DURATION = re.compile(r"[\d.]+[smhd]?")
+_ASSIGNED = re.compile(r"([A-Za-z_]\w*)=")
+
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\{[^}]*\}|\$[?*]|\$\(\(.*?\)\)""", re.DOTALL)
+# Slips that a shell refuses, by the name that a trigger stores: what each is called, and how it looks outside quotes.
+SHELL_PATTERNS = {
+    "option-glob": ("an unquoted glob in an option", re.compile(r"\s--?\w[\w-]*=\S*[*?]|\s-i?(?:name|path) \S*\*")),
+    "query-glob": ("an unquoted `?` in an address", re.compile(r"\w\?\w+=")),
+    "bracket-glob": ("unquoted square brackets", re.compile(r"[\w./]\[[\w.,-]*\]")),
+    "equals": ("an unquoted word that starts with `=`", re.compile(r"\s=[^\s(]")),
+}
+RESERVED_NAME = "reserved-name"
+_SETS_RESERVED = re.compile(r"(?:^|[;&|(\s])(?:status=|for status in )")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    program: str  # empty for the line as a whole
+    features: frozenset[str]
+    lasting: frozenset[str]  # those that are not about one use's operands
+    written: Invocation | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommandPattern:
+    program: str
+    required: frozenset[str]
+    excluded: frozenset[str] = frozenset()
+
+    @property
+    def key(self) -> str:
+        """The required feature that the fewest calls have."""
+        return max(self.required, key=lambda feature: (feature.startswith("begins "), len(feature)))
+
+    def matches(self, call: Call) -> bool:
+        return self.required <= call.features and self.excluded.isdisjoint(call.features)
+
+
+def pattern_of(
+    command: str, *, option: str = "", is_direct: bool = False, unless: Iterable[str] = ()
+) -> CommandPattern | None:
+    """For the calls that begin as `command` does, and have its options anywhere. None unless it is one command.
+
+    `unless` are the words of a remedy: options, variables, launchers, or a path to the program.
+    """
+    excluded = frozenset(feature for word in unless for feature in _remedy_features(word))
+    if re.fullmatch(r"--[\w-]+", command):
+        return CommandPattern("", frozenset([f"option {command}"]), excluded)
+    match invocations(command):
+        case [call]:
+            flags = [word for word in call.argv[1:] if word.startswith("-")]
+            # `-rf` is `-fr` too.
+            options = [each for each in spellings_of_options(flags) if not re.fullmatch("-[A-Za-z]{2,5}", each)]
+            required = {
+                f"begins {' '.join(_operands(call.argv))}",
+                *(f"option {each}" for each in filter(None, [*options, option])),
+                *(f"variable {name}" for name in call.variables),
+                *([f"direct {call.argv[0]}"] if is_direct else []),
+            }
+            return CommandPattern(call.program, frozenset(required), excluded - required)
+    return None
+
+
+def shell_pattern(name: str) -> CommandPattern:
+    return CommandPattern("", frozenset([f"shell {name}"]))
+
+
+def shell_slips(command: str) -> list[str]:
+    texts = [_QUOTED.sub("_", call.text) for call in invocations(command)]
+    found = [name for name, (_, slip) in SHELL_PATTERNS.items() if any(map(slip.search, texts))]
+    is_reserved = "status" in command and _SETS_RESERVED.search(_QUOTED.sub("_", command.partition("<<")[0]))
+    return [*found, RESERVED_NAME] if is_reserved else found
+
+
+def _remedy_features(word: str) -> list[str]:
+    if assigned := _ASSIGNED.match(word):
+        return [f"variable {assigned[1]}"]
+    if word.startswith("-"):
+        return [f"option {word.partition('=')[0]}"]
+    return [f"direct {word}"] if "/" in word else [f"launcher {word}"]
+
+
+@lru_cache(maxsize=256)
+def calls_in(command: str) -> tuple[Call, ...]:
+    """Every program that it runs, also through wrappers, launchers and `sh -c`."""
+    if len(command) > MAX_LINE_CHARS:
+        return ()
+    slips = frozenset(f"shell {name}" for name in shell_slips(command))
+    return (*_calls(command, MAX_NESTING), *([Call("", slips, slips)] if slips else []))
+
+
+def _calls(command: str, depth: int) -> Iterator[Call]:
+    for written in invocations(command, MAX_LINE_CHARS):
+        argv, launchers, variables = list(written.argv), list[str](), set(written.variables)
+        for _ in range(MAX_NESTING):
+            yield _call(written, argv, launchers, variables)
+            if script := _script(argv):
+                yield from _calls(script, depth - 1) if depth else ()
+                break
+            program = argv[0].rpartition("/")[2]
+            launcher = 1 if program in _LAUNCHERS else 2 * bool(_LAUNCHING.fullmatch(" ".join([program, *argv[1:2]])))
+            if not (launcher or program in _WRAPPERS) or argv[:2] in (["command", "-v"], ["command", "-V"]):
+                break
+            launchers = [*launchers, program] if launcher else launchers
+            if not (argv := _launched(argv[launcher or 1 :], variables, has_tools=program == "mise")):
+                break
+
+
+def _script(argv: Sequence[str]) -> str:
+    if argv[0] == "eval":
+        return " ".join(argv[1:])
+    is_shell = argv[0].rpartition("/")[2] in _SHELLS
+    return argv[2] if is_shell and len(argv) > 2 and re.fullmatch(r"-[a-z]*c", argv[1]) else ""
+
+
+def _launched(arguments: list[str], variables: set[str], has_tools: bool) -> list[str]:
+    """What is left after a launcher's own arguments. The variables among them are added."""
+    at = arguments.index("--") if has_tools and "--" in arguments else 0
+    while at < len(arguments):
+        if assigned := _ASSIGNED.match(word := arguments[at]):
+            variables.add(assigned[1])
+        elif not (word.startswith("-") or _DURATION.fullmatch(word)):
+            break
+        at += 2 if word in _TAKE_A_VALUE else 1
+    return arguments[at:]
+
+
+def _operands(argv: Sequence[str]) -> list[str]:
+    rest = (word for word in after_leading_options(argv[1:]) if not word.startswith("-"))
+    return [argv[0].rpartition("/")[2], *rest][:MAX_LEADING_WORDS]
+
+
+def _call(written: Invocation, argv: Sequence[str], launchers: Sequence[str], variables: set[str]) -> Call:
+    operands = _operands(argv)
+    beginnings = [f"begins {' '.join(operands[:count])}" for count in range(1, len(operands) + 1)]
+    options = {f"option {each}" for each in spellings_of_options([word for word in argv[1:] if " " not in word])}
+    is_direct = not (launchers or written.sourced or "PATH" in variables)
+    lasting = {
+        *beginnings[: written.name.count(" ") + 1],
+        *(each for each in options if each.startswith("option -") and not each[-1].isdigit()),
+        *(f"variable {name}" for name in variables),
+        *(f"launcher {name}" for name in launchers),
+        *([f"direct {argv[0]}"] if is_direct else []),
+    }
+    return Call(operands[0], frozenset(lasting.union(beginnings, options)), frozenset(lasting), written)
