@@ -43,7 +43,7 @@ RESERVED_NAME = "reserved-name"
 _SETS_RESERVED = re.compile(r"(?:^|[;&|(\s])(?:status=|for status in )")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Call:
     program: str  # empty for the line as a whole
     features: frozenset[str]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.table import HEADER, Gap, Row, hardware
 
-USUAL = ("serving", "startup", "syncing", "history", "footprint", "dashboard")
+USUAL = ("serving", "startup", "guard", "syncing", "history", "footprint", "dashboard")
 LONG = ("soak", "scale", "crowd", "writing")
 
 

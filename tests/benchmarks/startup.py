@@ -26,7 +26,7 @@ ENTRY = "from reflectd.cli.entry import main; main()"
 INITIALIZE = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-11-25"}}
 
 
-class _Client:
+class Client:
     """Each method gives the seconds taken, and whether anything was printed."""
 
     def __init__(self, machine):
@@ -53,7 +53,7 @@ class _Client:
 def rows(work):
     with embedded_daemon(work, LESSONS) as subject:
         yield from against_python(subject)
-        client = _Client(subject.machine)
+        client = Client(subject.machine)
         os.kill(subject.machine.pid, signal.SIGSTOP)
         try:
             slowest = max(client.hook("frozen", "Add a dependency")[0] for _ in range(FROZEN_ROUNDS))
@@ -64,7 +64,7 @@ def rows(work):
 
 
 def against_python(subject, label=""):
-    client, queries = _Client(subject.machine), prompts()
+    client, queries = Client(subject.machine), prompts()
     # Interleaved, so that a change of load touches all alike.
     rounds = [
         (

@@ -16,7 +16,7 @@ def post(machine, route, body, **headers):
     with Connection(route, data, 60, lines, machine.socket) as connection:
         status = int(connection.line().split()[1])
         connection.skip_head()
-        return status, json.loads(b"".join(iter(connection.line, b"")))
+        return status, json.loads(b"".join(iter(connection.line, b"")) or "null")
 
 
 def call_tool(machine, name, conversation="relay", directory="", meta=None, **arguments):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reflectd.daemon.ingest.episodes import digest
+from reflectd.daemon.recurrence.command_uses import command_uses
 from reflectd.daemon.recurrence.learner import RecurrenceLearner
 from reflectd.daemon.recurrence.sightings import sightings
 from reflectd.daemon.rules.instructions import instructions
@@ -34,6 +35,7 @@ class History:
         turns = [replace(turn, at=start + number) for number, turn in enumerate(turns)]
         steps = list(followed(turns, directory))
         name = conversation or f"c{self._count}"
+        self.store.command_uses.add(project, name, command_uses(steps))
         for each in digest(steps):
             episode = self.store.episodes.add(name, "codex", project, each.started_at, each.ended_at, each.text)
             self.store.sightings.add(episode, sightings(steps, turns[0] if len(turns) == 1 else None))
