@@ -43,7 +43,10 @@ class Failure(Struct, frozen=True):
 
     @property
     def signature(self) -> str:
-        """Equal for the same mistake in any conversation."""
+        """Equal for the same mistake in any conversation. It has no space at its end, which the store would trim."""
+        return self._signature().strip()
+
+    def _signature(self) -> str:
         match self.cause:
             case Cause.MISSING_PROGRAM:
                 return f"{self.cause} {self.subject}"
