@@ -14,6 +14,7 @@ from reflectd.daemon.history.verdict_calls import verdict_turn
 SHELL_TOOLS = ("bash", "shell")
 
 _GIT_HASH = re.compile(r"[0-9a-f]{40,64}")
+_STOPPED = "reflectd stopped this command"
 _FEEDBACK = re.compile(r"The user rejected permission[^\n]*? following feedback:\s*(.+)", re.DOTALL)
 # `opencode run "two words"` stores its argument in quotes.
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
@@ -134,13 +135,17 @@ def prompt_words(prompt: str) -> str:
 
 
 def _tool_turn(tool: str | None, state: _State, at: float) -> Turn | None:
+    given = decode(_INPUT, state.input) if tool in SHELL_TOOLS else None
     if state.status == "error":
         error = state.error.get("message") if isinstance(state.error, dict) else state.error
-        feedback = _FEEDBACK.match(str(error).removeprefix("Error: "))
+        reason = str(error).removeprefix("Error: ")
+        if given and reason.startswith(_STOPPED):
+            return Turn(Role.COMMAND, given.command, at, without_notes(reason), is_error=True)
+        feedback = _FEEDBACK.match(reason)
         words = persons_words(feedback[1]) if feedback else ""
         return Turn(Role.FEEDBACK, words, at) if words else None
     # A command that fails is `completed` too; its exit code tells.
-    if tool not in SHELL_TOOLS or state.status != "completed" or not (given := decode(_INPUT, state.input)):
+    if not given or state.status != "completed":
         return None
     metadata = decode(_METADATA, state.metadata)
     output = without_notes(text_of(state.output) or text_of(state.content))

@@ -13,6 +13,7 @@ from reflectd.daemon.history.conversation import ReadCursor, Role
 from reflectd.daemon.history.user_text import persons_words
 from reflectd.daemon.hosts import registry
 from reflectd.daemon.hosts.opencode import database as opencode_database
+from reflectd.daemon.hosts.opencode.messages import Message, entries
 from tests.support.history import HOST_SETS, HOSTS, Transcript, expected, install
 
 TRANSCRIPTS = Path(__file__).parents[4] / "shared" / "data" / "transcripts"
@@ -205,6 +206,20 @@ def test_an_opencode_export_is_read(encoding, tmp_path):
     }
     (tmp_path / "export").write_text(f"Exporting session: ses_1\n{json.dumps(export, indent=2)}", encoding)
     assert prompts(tmp_path / "export") == ["Use tabs."]
+
+
+@pytest.mark.parametrize("generation", [1, 2])
+def test_an_opencode_command_that_reflectd_stopped_is_an_error(generation):
+    sentence = "reflectd stopped this command once, for lesson 1a2b3c4d."
+
+    def read(reason):
+        tool, error = ({"tool": "bash"}, reason) if generation == 1 else ({"name": "shell"}, {"message": reason})
+        part = {"type": "tool", **tool, "state": {"status": "error", "input": {"command": "npm i"}, "error": error}}
+        found = entries(Message(role="assistant"), [json.dumps(part).encode()], 0, 0, ReadCursor())
+        return [(each.turn.role, each.turn.text, each.turn.is_error, each.turn.output) for each in found]
+
+    assert read(f"{sentence}<reflectd-notes>Use pnpm</reflectd-notes>") == [(Role.COMMAND, "npm i", True, sentence)]
+    assert read("Tool execution aborted") == []
 
 
 @pytest.fixture
