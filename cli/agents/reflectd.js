@@ -1,7 +1,10 @@
 // reflectd's plugin for OpenCode 1 and 2. `reflectd setup` writes this file, so edits to it do not last.
 //
 // It sends the daemon the same events as the hooks of other agents. It fails open: nothing here throws into
-// OpenCode, and no hook waits longer than the time limit.
+// OpenCode but the daemon's reason to stop a command, and no hook waits for the daemon beyond the time limit.
+//
+// Notes are stored with the prompt that drew them, where OpenCode neither shows them nor makes a title of them, and
+// are unfolded there for each request. So requests keep their prefix, and the prompt cache, in any process.
 
 import { spawn } from "node:child_process";
 import { statSync } from "node:fs";
@@ -13,12 +16,11 @@ const COMMAND = "__REFLECTD_COMMAND__";
 const ROUTE = "/hook/opencode";
 const WORKER_AGENT = "reflect-worker";
 const DEFAULT_TIME_LIMIT_MS = 450;
-const LATE_LOOKUP_MS = 10_000; // how long a lookup goes on after nothing waits for it
-const MAX_NOTES_CHARS = 8000; // in the system instructions of one conversation
+const LAST_READ_MS = 10;
+const RESTART_PAUSE_MS = 5000;
 const MAX_TEXT_CHARS = 100_000; // of a prompt or a command's output, as sent to the daemon
 const MAX_REPLY_BYTES = 1 << 20;
 const MAX_CONVERSATIONS = 500;
-const MAX_DELEGATED = 50;
 const POINTERS_PREFACE = "Lessons from this person's earlier work: notes, not orders. get_lessons has them in full.";
 
 const { env } = process;
@@ -26,18 +28,20 @@ const isOn = (value) => !["", "0", "false", "no", "off"].includes((value ?? "").
 const isDisabled = () => isOn(env.REFLECT_PLUGIN_DISABLED) || env.REFLECTD_WORKER === "1";
 const portUrl = () => env.REFLECT_HUB_WORKER_URL || env.REFLECT_HUB_URL;
 const isReadOnly = () => Boolean(portUrl()) && !env.REFLECT_MCP_WORKER_TOKEN;
+const asText = (value) => (typeof value === "string" && value.trim() ? value : "");
+const joined = (...texts) => texts.filter(Boolean).join("\n\n");
 
 function timeLimit() {
   const wanted = Math.ceil(Number(env.REFLECT_MATCH_TIMEOUT_MS));
   return wanted > 0 && wanted < 2 ** 31 ? wanted : DEFAULT_TIME_LIMIT_MS;
 }
 
-// Settles when `work` does, or at the time limit. The work itself goes on.
-function withinTimeLimit(work) {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, timeLimit());
-    work.catch(() => {}).then(() => resolve(clearTimeout(timer)));
-  });
+// Two timers, so that a busy OpenCode first reads a reply that has arrived: the daemon counts that one as given.
+function deadline(milliseconds = timeLimit()) {
+  const controller = new AbortController();
+  const abortSoon = () => setTimeout(() => controller.abort(), LAST_READ_MS).unref();
+  setTimeout(abortSoon, Math.max(0, milliseconds - LAST_READ_MS)).unref();
+  return controller.signal;
 }
 
 // ---- Asking the daemon
@@ -46,6 +50,7 @@ async function postToPort(url, route, body, signal) {
   const token = env.REFLECT_MCP_WORKER_TOKEN || env.REFLECT_MCP_TOKEN;
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
   const response = await fetch(url.replace(/(\/mcp)?\/*$/, route), { method: "POST", headers, body, signal });
+  if (!response.ok) throw new Error("refused");
   return response.text();
 }
 
@@ -62,14 +67,22 @@ function postToSocket(body, signal) {
       reply = Buffer.concat([reply, data]);
       if (reply.length > MAX_REPLY_BYTES) socket.destroy();
     });
-    socket.on("close", () => resolve(reply.subarray(reply.indexOf("\r\n\r\n") + 4).toString()));
+    socket.on("close", () => {
+      const answer = /^HTTP\/1\.[01] 20[04] .*?\r\n\r\n(.*)/s.exec(reply.toString());
+      if (answer) resolve(answer[1]);
+      else reject(new Error("no answer"));
+    });
     const head = `POST ${ROUTE} HTTP/1.0\r\nHost: localhost\r\nContent-Length: ${Buffer.byteLength(body)}`;
     socket.write(`${head}\r\n\r\n${body}`);
   });
 }
 
+let startedAt = -Infinity;
+
 // The hook command knows how to start a daemon, and when to stop trying.
 function startDaemon() {
+  if (performance.now() - startedAt < RESTART_PAUSE_MS) return;
+  startedAt = performance.now();
   const [program, ...rest] = [...COMMAND, "hook", "opencode"];
   const child = spawn(program, rest, { detached: true, stdio: ["pipe", "ignore", "ignore"] });
   child.on("error", () => {});
@@ -77,18 +90,19 @@ function startDaemon() {
   child.unref();
 }
 
-// The text to show the model, which may be empty, or null if the daemon did not answer.
+// The daemon's notes and its reason to stop a command, either of which may be empty, or null if it did not answer.
 async function ask(event, signal, tellPerson) {
   const url = portUrl();
   const body = JSON.stringify({ ...event, project: env.REFLECT_PROJECT });
   try {
     signal.throwIfAborted();
     const reply = await (url ? postToPort(url, ROUTE, body, signal) : postToSocket(body, signal));
-    if (!reply) return signal.aborted ? null : "";
-    const { hookSpecificOutput, systemMessage } = JSON.parse(reply);
-    const text = hookSpecificOutput.additionalContext;
-    if (typeof systemMessage === "string") tellPerson(systemMessage);
-    return typeof text === "string" ? text : null;
+    if (!reply) return { notes: "", stop: "" };
+    const { hookSpecificOutput: output, systemMessage } = JSON.parse(reply);
+    const isDenial = output.hookEventName === "PreToolUse" && output.permissionDecision === "deny";
+    const [notes, stop] = [output.additionalContext, isDenial && output.permissionDecisionReason].map(asText);
+    if (asText(systemMessage)) tellPerson(systemMessage);
+    return notes || stop ? { notes, stop } : null;
   } catch (error) {
     if (!url && ["ENOENT", "ECONNREFUSED"].includes(error.code)) startDaemon();
     return null;
@@ -107,97 +121,94 @@ async function askForPointers(query, sessionID, shown, signal) {
 
 // ---- What is the same in both generations
 
-// Text added to the system instructions lasts for one request, so a conversation keeps its notes and repeats them.
+class Stop extends Error {}
+
 class Conversation {
   agent = "";
-  #prompt = "";
-  #opening = null; // the notes given at the start, once the daemon has answered
-  #notes = [];
-  #pointedTo = new Set();
-  #isStale = false;
-  #lookup = Promise.resolve();
-  #isSubagent = false;
+  isSubagent = false;
+  #source = "startup"; // of the SessionStart that is still to be answered
+  #warnings = new Map(); // by call, until it has run
+  #pointedTo = null;
 
-  constructor(id, all) {
+  constructor(id, host) {
     this.id = id;
-    this.all = all;
+    this.host = host;
   }
 
-  prompted(text) {
-    this.#isSubagent ||= this.all.delegated.some((task) => text.includes(task));
-    this.#prompt = text.slice(0, MAX_TEXT_CHARS);
-    this.#isStale = true;
-  }
-
-  // The lookup waits until now, because OpenCode 2 does not name the agent any earlier.
-  // Notes that miss the time limit go with the next request.
-  async instructions() {
-    if (this.#isStale) {
-      this.#isStale = false;
-      this.#lookup = withinTimeLimit(this.#lookUp());
+  // The notes for a prompt.
+  async prompted(text) {
+    const prompt = text.slice(0, MAX_TEXT_CHARS);
+    if (!isReadOnly()) return this.#notesFor("UserPromptSubmit", { prompt });
+    if (this.agent === WORKER_AGENT) return "";
+    if (!this.#pointedTo) {
+      const earlier = joined(...(await this.host.storedNotes(this.id)));
+      this.#pointedTo = new Set(earlier.match(/(?<=^> \[)[^\]]+/gm));
     }
-    await this.#lookup;
-    return [this.#opening, ...this.#notes].filter(Boolean).join("\n\n");
+    return askForPointers(prompt, this.id, this.#pointedTo, deadline());
+  }
+
+  async guard(call, command) {
+    if (typeof command !== "string") return;
+    const reply = await this.send("PreToolUse", { tool_name: "Bash", tool_input: { command } });
+    if (reply?.stop) throw new Stop(reply.stop);
+    if (reply?.notes) this.#warnings.set(call, reply.notes);
   }
 
   // The notes for a command that has run.
-  async ran(command, exit, output) {
-    if (typeof command !== "string") return null;
+  async ran(call, command, exit, output) {
+    if (typeof command !== "string") return "";
+    const warning = this.#warnings.get(call);
+    this.#warnings.delete(call);
     const [name, key] = exit ? ["PostToolUseFailure", "error"] : ["PostToolUse", "tool_response"];
-    return this.send(name, { tool_name: "Bash", tool_input: { command }, [key]: output.slice(-MAX_TEXT_CHARS) });
+    const fields = { tool_name: "Bash", tool_input: { command }, [key]: output.slice(-MAX_TEXT_CHARS) };
+    return joined(warning, await this.#notesFor(name, fields));
   }
 
   async compacted() {
-    this.#opening = null;
-    this.#notes = [];
-    this.#pointedTo.clear();
-    this.#isStale = true;
-    await this.send("PreCompact");
+    this.#pointedTo = new Set();
+    this.#source = "compact";
+    // Once the daemon has forgotten, ask in the way that is safe to repeat.
+    if (await this.send("PreCompact")) this.#source &&= "startup";
   }
 
-  async send(name, fields = {}, signal = AbortSignal.timeout(timeLimit())) {
+  async send(name, fields = {}, signal = deadline()) {
     if (this.agent === WORKER_AGENT || isReadOnly()) return null;
-    const event = { hook_event_name: name, session_id: this.id, cwd: this.all.directory, agent_type: this.agent };
-    return ask({ ...event, ...(this.#isSubagent && { agent_id: this.id }), ...fields }, signal, this.all.tellPerson);
+    const event = { hook_event_name: name, session_id: this.id, cwd: this.host.directory, agent_type: this.agent };
+    const subagent = this.isSubagent && { agent_id: this.id };
+    return ask({ ...event, ...subagent, ...fields }, signal, failOpen(this.host.tellPerson));
   }
 
-  async #lookUp() {
-    if (this.agent === WORKER_AGENT) return;
-    const notes = await this.#notesForPrompt(AbortSignal.timeout(timeLimit() + LATE_LOOKUP_MS));
-    if (notes) this.#notes.push(notes);
-    while (this.#notes.length > 1 && [this.#opening, ...this.#notes].join("").length > MAX_NOTES_CHARS) {
-      this.#notes.shift();
-    }
-  }
-
-  async #notesForPrompt(signal) {
-    if (isReadOnly()) return askForPointers(this.#prompt, this.id, this.#pointedTo, signal);
-    this.#opening ??= await this.send("SessionStart", {}, signal);
-    return this.#opening === null ? null : this.send("UserPromptSubmit", { prompt: this.#prompt }, signal);
+  // A slow start leaves time to send the event itself. The daemon holds a late reply for the next one.
+  async #notesFor(name, fields) {
+    const signal = deadline();
+    const source = this.#source;
+    const opening = source && (await this.send("SessionStart", { source }, deadline(timeLimit() / 2)));
+    if (opening) this.#source = null;
+    return joined(opening?.notes, (await this.send(name, fields, signal))?.notes);
   }
 }
 
 class Conversations {
   #known = new Map(); // least recently used first
-  delegated = []; // the latest prompts that a model wrote for subagents, which must not pass for the person's
 
-  constructor(directory, tellPerson = () => {}) {
-    this.directory = directory;
-    this.tellPerson = failOpen(tellPerson);
-  }
-
-  calling(input) {
-    if (typeof input?.prompt !== "string" || !input.prompt.trim()) return;
-    this.delegated = [...this.delegated, input.prompt.trim().slice(0, 1000)].slice(-MAX_DELEGATED);
+  constructor(host) {
+    this.host = host;
   }
 
   get(id, agent) {
-    const conversation = this.#known.get(id) ?? new Conversation(id, this);
+    const conversation = this.#known.get(id) ?? new Conversation(id, this.host);
     conversation.agent = agent ?? conversation.agent;
     this.#known.delete(id);
     this.#known.set(id, conversation);
     if (this.#known.size > MAX_CONVERSATIONS) this.#known.delete(this.#known.keys().next().value);
     return conversation;
+  }
+
+  prompted(session, agent, text) {
+    const conversation = this.get(session.id, agent);
+    // A model wrote a subagent's prompts, which must not pass for the person's.
+    conversation.isSubagent = Boolean(session.parentID);
+    return conversation.prompted(text);
   }
 
   async end() {
@@ -210,7 +221,9 @@ const failOpen =
   async (...values) => {
     try {
       await hook(...values);
-    } catch {}
+    } catch (error) {
+      if (error instanceof Stop) throw error;
+    }
   };
 
 const textOf = (parts) =>
@@ -221,28 +234,45 @@ const textOf = (parts) =>
 
 // ---- OpenCode 1
 
+const isNotes = (part) => part.metadata?.reflectd === true;
+
 async function server({ directory, client }) {
   if (isDisabled()) return {};
-  const toast = (message) => client.tui.showToast({ body: { message, variant: "info", duration: 10_000 } });
-  const conversations = new Conversations(directory, toast);
+  const conversations = new Conversations({
+    directory,
+    tellPerson: (message) => client.tui.showToast({ body: { message, variant: "info", duration: 10_000 } }),
+    async storedNotes(id) {
+      const parts = (await client.session.messages({ path: { id } })).data.flatMap((message) => message.parts);
+      const current = parts.slice(parts.findLastIndex((part) => part.type === "compaction") + 1);
+      return current.filter(isNotes).map((part) => part.text);
+    },
+  });
   const hooks = {
-    "chat.message"({ sessionID }, { message, parts }) {
-      conversations.get(sessionID, message?.agent).prompted(textOf(parts));
+    async "chat.message"({ sessionID }, { message, parts }) {
+      // Parts are read back in the order of their ids.
+      const ids = parts.map((part) => part.id);
+      const last = ids.sort().at(-1);
+      if (!last) return;
+      const { data: session } = await client.session.get({ path: { id: sessionID } });
+      const text = await conversations.prompted(session, message.agent, textOf(parts));
+      const hidden = { synthetic: true, ignored: true, metadata: { reflectd: true } };
+      if (text) parts.push({ id: `${last}n`, sessionID, messageID: message.id, type: "text", text, ...hidden });
     },
-    async "experimental.chat.system.transform"({ sessionID }, { system }) {
-      // Only its wording tells the request for a title from the conversation's own.
-      if (!sessionID || system[0]?.startsWith("You are a title generator")) return;
-      const text = await conversations.get(sessionID).instructions();
-      if (text) system.push(text);
+    "experimental.chat.messages.transform"(_, { messages }) {
+      // Copies, because the request for a title is made from the same objects.
+      const unfolded = (part) => (isNotes(part) ? { ...part, ignored: false } : part);
+      for (const [index, message] of messages.entries()) {
+        if (message.parts.some(isNotes)) messages[index] = { ...message, parts: message.parts.map(unfolded) };
+      }
     },
-    // This generation's MCP calls do not say which conversation they belong to.
-    async "tool.execute.before"({ tool, sessionID }, output) {
-      conversations.calling(output?.args);
+    async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
+      if (tool === "bash") await conversations.get(sessionID).guard(callID, args.command);
+      // This generation's MCP calls do not say which conversation they belong to.
       if (tool.startsWith("reflect_")) await conversations.get(sessionID).send("PreToolUse", { tool_name: tool });
     },
-    async "tool.execute.after"({ tool, sessionID, args }, result) {
+    async "tool.execute.after"({ tool, sessionID, callID, args }, result) {
       if (tool !== "bash") return;
-      const text = await conversations.get(sessionID).ran(args.command, result.metadata.exit, result.output);
+      const text = await conversations.get(sessionID).ran(callID, args.command, result.metadata.exit, result.output);
       if (text) result.output += `\n\n${text}`;
     },
     async event({ event }) {
@@ -255,25 +285,62 @@ async function server({ directory, client }) {
 
 // ---- OpenCode 2
 
+// Not a synthetic message: that is a second user message in a row, and a turn of its own if the prompt is queued.
+const notesOf = (message) => asText(message.metadata?.reflectd);
+
+function unfold({ messages }) {
+  for (const [index, message] of messages.entries()) {
+    const text = notesOf(message);
+    if (text) messages[index] = { ...message, content: [...message.content, { type: "text", text }] };
+  }
+}
+
 function setup(context) {
   // OpenCode 1 calls this too, without a session.
   if (!context.session || isDisabled()) return;
-  const conversations = new Conversations(context.location.directory);
-  const on = (subject, name, hook) => subject?.hook(name, failOpen(hook));
-  on(context.session, "prompt", ({ sessionID, prompt }) => conversations.get(sessionID).prompted(prompt.text));
-  on(context.session, "context", async ({ sessionID, agent, system }) => {
-    const text = await conversations.get(sessionID, agent).instructions();
-    if (text) system.push({ type: "text", text });
+  const conversations = new Conversations({
+    directory: context.location.directory,
+    tellPerson() {},
+    storedNotes: async (sessionID) => (await context.session.context({ sessionID })).map(notesOf),
   });
-  on(context.session, "compaction", ({ sessionID }) => conversations.get(sessionID).compacted());
-  on(context.tool, "execute.before", ({ input }) => conversations.calling(input));
-  on(context.tool, "execute.after", async ({ tool, sessionID, agent, input, result }) => {
-    if (tool !== "shell") return;
+  const on = (subject, name, hook) => subject?.hook(name, failOpen(hook));
+  on(context.session, "prompt", async (event) => {
+    const session = await context.session.get({ sessionID: event.sessionID });
+    // The default agent is not named, but is listed first.
+    const agent = session.agent ?? (await context.agent.list()).data[0].id;
+    const notes = await conversations.prompted(session, agent, event.prompt.text);
+    if (notes) event.metadata = { ...event.metadata, reflectd: notes };
+  });
+  on(context.session, "context", unfold);
+  on(context.session, "generate", unfold);
+  // This only asks for a summary, which may fail or be made ahead of need. An event tells when one is used.
+  const summarised = new Set();
+  on(context.session, "compaction", (event) => {
+    summarised.add(event.sessionID);
+    unfold(event);
+  });
+  const ending = new AbortController();
+  failOpen(async () => {
+    const ended = context.event.subscribe({ types: ["session.compaction.ended"], signal: ending.signal });
+    for await (const { type, data } of ended) {
+      // The stream may hold other directories' conversations, and other kinds where `types` is not known.
+      if (type !== "session.compaction.ended" || !summarised.delete(data.sessionID)) continue;
+      await conversations.get(data.sessionID).compacted();
+    }
+  })();
+  on(context.tool, "execute.before", async ({ tool, sessionID, agent, id, input }) => {
+    if (tool === "shell") await conversations.get(sessionID, agent).guard(id, input.command);
+  });
+  on(context.tool, "execute.after", async ({ tool, sessionID, agent, id, input, result }) => {
+    if (tool !== "shell" || !result) return;
     const conversation = conversations.get(sessionID, agent);
-    const text = await conversation.ran(input.command, result.metadata.exit, textOf(result.content));
+    const text = await conversation.ran(id, input.command, result.metadata.exit, textOf(result.content));
     if (text) result.content.push({ type: "text", text });
   });
-  return failOpen(() => conversations.end());
+  return failOpen(() => {
+    ending.abort();
+    return conversations.end();
+  });
 }
 
 export default { id: "reflectd", server, setup };

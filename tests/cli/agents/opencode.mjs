@@ -1,67 +1,105 @@
 // Plays OpenCode to the plugin: node opencode.mjs PLUGIN GENERATION AGENT STEP...
-// Prints what the model would be given at each step, as a JSON list.
+// Prints what the plugin adds for the model at each step, as a JSON list. The history is kept in the directory.
+
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 
 const [file, generation, agent, ...steps] = process.argv.slice(2);
 const { default: plugin } = await import(file);
 const sessionID = "ses_1";
+const session = { id: sessionID, parentID: agent === "general" ? "ses_0" : undefined };
 const directory = process.cwd();
 const text = "Add dayjs as a dependency with the package manager.";
 const command = "psql -c 'select 1'";
 const output = "psql: error: connection to server on port 5432 refused";
+let history = existsSync("history.json") ? JSON.parse(readFileSync("history.json", "utf8")) : [];
+
+const added = (parts) => parts.flatMap((part) => (part.ignored || part.text === text ? [] : part.text)).join();
 
 async function first() {
   await plugin.setup({});
-  const hooks = await plugin.server({ directory });
-  async function shell(exit) {
-    const result = { output, metadata: { exit } };
-    await hooks["tool.execute.after"]?.({ tool: "bash", sessionID, args: { command } }, result);
-    return result.output.slice(output.length);
-  }
-  async function request(own = "You are opencode") {
-    const system = [own];
-    await hooks["experimental.chat.system.transform"]?.({ sessionID }, { system });
-    return system.slice(1).join();
-  }
+  const client = { session: { get: async () => ({ data: session }), messages: async () => ({ data: history }) } };
+  const hooks = await plugin.server({ directory, client });
   return {
-    prompt: () => hooks["chat.message"]?.({ sessionID }, { message: { agent }, parts: [{ type: "text", text }] }),
-    request,
-    title: () => request("You are a title generator."),
-    succeed: () => shell(0),
-    fail: () => shell(2),
+    async prompt() {
+      const parts = [{ id: "prt_1", type: "text", text }];
+      await hooks["chat.message"]?.({ sessionID }, { message: { id: "msg_1", agent }, parts });
+      history.push({ parts });
+    },
+    async request() {
+      const messages = [...history];
+      await hooks["experimental.chat.messages.transform"]?.({}, { messages });
+      return added(messages.flatMap((message) => message.parts));
+    },
+    title: () => added(history[0].parts),
+    async shell(exit) {
+      const [call, args] = [{ tool: "bash", sessionID, callID: "call_1" }, Object.freeze({ command })];
+      await hooks["tool.execute.before"]?.(call, { args });
+      const result = { output, metadata: { exit } };
+      await hooks["tool.execute.after"]?.({ ...call, args }, result);
+      return result.output.slice(output.length).trim();
+    },
     rate: () => hooks["tool.execute.before"]?.({ tool: "reflect_rate_lessons", sessionID }, { args: {} }),
-    compact: () => hooks.event?.({ event: { type: "session.compacted", properties: { sessionID } } }),
+    compact() {
+      history = [];
+      return hooks.event?.({ event: { type: "session.compacted", properties: { sessionID } } });
+    },
     end: () => hooks.dispose?.(),
   };
 }
 
 async function second() {
   const hooks = {};
-  const registry = { hook: (name, hook) => (hooks[name] = hook) };
-  const end = await plugin.setup({ session: registry, tool: registry, location: { directory } });
-  async function shell(exit) {
-    const result = { content: [{ type: "text", text: output }], metadata: { exit } };
-    await hooks["execute.after"]?.({ tool: "shell", sessionID, agent, input: { command }, result });
-    return result.content[1]?.text;
+  const hook = (name, handler) => (hooks[name] = handler);
+  let publish;
+  async function* subscribe() {
+    for (;;) {
+      const [event, handled] = await new Promise((resolve) => (publish = resolve));
+      yield event;
+      handled();
+    }
   }
+  const end = await plugin.setup({
+    session: { hook, get: async () => session, context: async () => history },
+    agent: { list: async () => ({ data: [{ id: agent }] }) },
+    event: { subscribe },
+    tool: { hook },
+    location: { directory },
+  });
+  const summarise = () => hooks.compaction?.({ sessionID, agent, messages: [...history] });
   return {
-    prompt: () => hooks.prompt?.({ sessionID, prompt: { text } }),
-    async request() {
-      const system = [];
-      await hooks.context?.({ sessionID, agent, system });
-      return system[0]?.text;
+    async prompt() {
+      const event = { sessionID, prompt: { text } };
+      await hooks.prompt?.(event);
+      history.push({ content: [{ type: "text", text: event.prompt.text }], metadata: event.metadata });
     },
-    succeed: () => shell(0),
-    fail: () => shell(2),
-    compact: () => hooks.compaction?.({ sessionID, agent }),
+    async request() {
+      const messages = [...history];
+      await hooks.context?.({ sessionID, agent, messages });
+      return added(messages.flatMap((message) => message.content));
+    },
+    title: () => added(history[0].content),
+    async shell(exit) {
+      const call = { tool: "shell", sessionID, agent, id: "call_1", input: Object.freeze({ command }) };
+      await hooks["execute.before"]?.(call);
+      const result = { content: [{ type: "text", text: output }], metadata: { exit } };
+      await hooks["execute.after"]?.({ ...call, result });
+      return result.content[1]?.text;
+    },
+    summarise,
+    async compact() {
+      await summarise();
+      history = [];
+      const event = { type: "session.compaction.ended", data: { sessionID } };
+      if (publish) await new Promise((handled) => publish([event, handled]));
+    },
     end: () => end?.(),
   };
 }
 
 const host = await (generation === "1" ? first() : second());
-host.requestUntilGiven = async () => {
-  while (!(await host.request())) await new Promise((resolve) => setTimeout(resolve, 10));
-  return host.request();
-};
+const run = (exit) => host.shell(exit).catch((error) => `thrown: ${error.message}`);
+Object.assign(host, { succeed: () => run(0), fail: () => run(2) });
 const given = [];
 for (const step of steps) given.push((await host[step]()) ?? "");
+writeFileSync("history.json", JSON.stringify(history));
 process.stdout.write(JSON.stringify(given), () => process.exit());

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import shutil
 import subprocess
@@ -31,25 +32,98 @@ def events(requests):
     return [json.loads(each.split(b"\r\n\r\n")[1]) for each in requests]
 
 
+def names(requests):
+    return [f"{each['hook_event_name']} {each.get('source', '')}".strip() for each in events(requests)]
+
+
+def before_commands(machine, **output):
+    """A stand-in that answers `output` before a command, and nothing to other events."""
+    reply = json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **output}}).encode()
+    return answering(machine, lambda name, _: saying(reply if name == "PreToolUse" else b""))
+
+
+@contextlib.contextmanager
+def answering(machine, choose):
+    """A stand-in whose answer is chosen by the event's name, and by how many such events have come."""
+
+    def answer(connection, stopping):
+        seen = [each["hook_event_name"] for each in events(requests)]
+        choose(seen[-1], seen.count(seen[-1]))(connection, stopping)
+
+    with impostor(machine, answer) as requests:
+        yield requests
+
+
 @generations
-def test_notes_stay_for_every_request_and_outlast_compaction_and_resuming(machine, generation):
+def test_notes_are_stored_with_their_prompt_and_come_again_after_a_compaction(machine, generation):
     machine.add(DEPENDENCIES)
-    for _ in ("new", "resumed in another process"):
-        given = play(machine, generation, "prompt request request prompt request compact request end")
-        assert [each.count(DEPENDENCIES) for each in given] == [0, 1, 1, 0, 1, 0, 1, 0]
+    first = play(machine, generation, "prompt request title prompt request end")
+    assert [each.count(DEPENDENCIES) for each in first] == [0, 1, 0, 0, 1, 0]
+    resumed = play(machine, generation, "prompt request compact request prompt request compact succeed succeed")
+    assert resumed[1] == first[1]
+    assert [each.count(DEPENDENCIES) for each in resumed[3:]] == [0, 0, 1, 0, 1, 0]
 
 
 @generations
 def test_a_failed_command_is_followed_by_its_fix(machine, generation):
+    # These fill the opening notes, so that the fix can only arrive by matching.
+    for title in ("Spell in British English", "Keep functions short", "Write commit subjects in the imperative"):
+        machine.run("rate", machine.add(title), "useful")
     machine.add(DATABASE)
     assert [DATABASE in each for each in play(machine, generation, "succeed fail fail")] == [False, True, False]
 
 
-def test_opencode_1_announces_calls_and_keeps_notes_out_of_titles(machine):
+def test_opencode_1_announces_calls(machine):
     with impostor(machine, saying(NOTES)) as requests:
-        assert play(machine, "1", "prompt title request rate compact end", REFLECT_PROJECT="shop")[1] == ""
-    names = ["SessionStart", "UserPromptSubmit", "PreToolUse", "PreCompact", "SessionEnd"]
-    assert [(each["hook_event_name"], each["project"]) for each in events(requests)] == [(n, "shop") for n in names]
+        play(machine, "1", "prompt rate compact end", REFLECT_PROJECT="shop")
+    assert names(requests) == ["SessionStart startup", "UserPromptSubmit", "PreToolUse", "PreCompact", "SessionEnd"]
+    assert {each["project"] for each in events(requests)} == {"shop"}
+
+
+def test_a_summary_that_opencode_2_does_not_use_is_no_compaction(machine):
+    with impostor(machine, saying(NOTES)) as requests:
+        play(machine, "2", "prompt summarise prompt")
+    assert names(requests) == ["SessionStart startup", "UserPromptSubmit", "UserPromptSubmit"]
+
+
+@generations
+@pytest.mark.parametrize(("agent", "agent_id"), [("build", None), ("general", "ses_1")])
+def test_a_subagent_is_named_as_one(machine, generation, agent, agent_id):
+    with impostor(machine, saying(NOTES)) as requests:
+        play(machine, generation, "prompt succeed", agent)
+    assert {(each["agent_type"], each.get("agent_id")) for each in events(requests)} == {(agent, agent_id)}
+
+
+@generations
+def test_a_denial_stops_the_command_which_is_then_not_reported(machine, generation):
+    with before_commands(machine, permissionDecision="deny", permissionDecisionReason="Use make db.") as requests:
+        assert play(machine, generation, "fail") == ["thrown: Use make db."]
+    (event,) = events(requests)
+    assert (event["tool_name"], event["tool_input"]) == ("Bash", {"command": "psql -c 'select 1'"})
+
+
+@generations
+def test_a_warning_follows_the_output(machine, generation):
+    with before_commands(machine, additionalContext="Use make db."):
+        assert play(machine, generation, "succeed fail") == ["Use make db."] * 2
+
+
+@generations
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"permissionDecision": "deny"},
+        {"permissionDecision": "deny", "permissionDecisionReason": ""},
+        {"permissionDecision": "deny", "permissionDecisionReason": ["No."]},
+        {"permissionDecision": "deny", "permissionDecisionReason": "No.", "hookEventName": "Stop"},
+        {"permissionDecision": "ask", "permissionDecisionReason": "No."},
+        {"permissionDecision": "allow", "updatedInput": {"command": "true"}},
+    ],
+)
+def test_nothing_else_stops_or_changes_a_command(machine, generation, output):
+    with before_commands(machine, **output) as requests:
+        assert play(machine, generation, "succeed") == [""]
+    assert events(requests)[-1]["tool_input"] == {"command": "psql -c 'select 1'"}
 
 
 @generations
@@ -62,20 +136,30 @@ def test_it_stays_out_of_workers_and_when_disabled(machine, generation, how):
     assert requests == []
 
 
+@generations
 @pytest.mark.parametrize("ailment", AILMENTS)
-def test_it_fails_open(machine, ailment):
+def test_it_fails_open(machine, generation, ailment):
     with impostor(machine, AILMENTS[ailment]):
-        assert not any(play(machine, "2", "prompt request fail", REFLECT_MATCH_TIMEOUT_MS="100"))
+        assert not any(play(machine, generation, "prompt request fail", REFLECT_MATCH_TIMEOUT_MS="100"))
 
 
-def test_notes_that_miss_the_time_limit_go_with_a_later_request(machine):
-    def answer_after_the_next_step(connection, stopping):
-        eventually(lambda: any(b"PostToolUseFailure" in each for each in requests))
-        saying(NOTES)(connection, stopping)
+@pytest.mark.parametrize("ailment", ["frozen", "hanging up", "an error page"])
+def test_a_start_is_sent_until_it_is_answered_and_does_not_hold_back_the_prompt(machine, ailment):
+    def choose(name, count):
+        return AILMENTS[ailment] if (name, count) == ("SessionStart", 1) else saying(b"")
 
-    with impostor(machine, answer_after_the_next_step) as requests:
-        given = play(machine, "2", "prompt request fail requestUntilGiven", REFLECT_MATCH_TIMEOUT_MS="100")
-    assert given[1] == "" and given[3].startswith("notes")
+    with answering(machine, choose) as requests:
+        play(machine, "2", "prompt prompt prompt", REFLECT_MATCH_TIMEOUT_MS="2000")
+    assert names(requests) == ["SessionStart startup", "UserPromptSubmit"] * 2 + ["UserPromptSubmit"]
+
+
+@generations
+def test_a_compaction_that_the_daemon_missed_is_told_at_the_next_start(machine, generation):
+    with answering(
+        machine, lambda name, _: AILMENTS["hanging up"] if name == "PreCompact" else saying(b"")
+    ) as requests:
+        play(machine, generation, "compact prompt")
+    assert names(requests) == ["PreCompact", "SessionStart compact", "UserPromptSubmit"]
 
 
 def test_it_starts_an_absent_daemon(machine):
@@ -83,14 +167,17 @@ def test_it_starts_an_absent_daemon(machine):
     eventually(lambda: machine.pid and not (machine.data / "autostart").exists())
 
 
+@generations
 @pytest.mark.parametrize("token", ["REFLECT_MCP_TOKEN", "REFLECT_MCP_WORKER_TOKEN"])
-def test_a_url_and_either_token_mean_the_port(machines, token):
+def test_a_url_and_either_token_mean_the_port(machines, generation, token):
     desk, container = machines("desk", http={"enabled": True}, core={"mcp_port": 0}), machines("container")
     desk.add(DEPENDENCIES)
     port = desk.json("status")["http"]
     tokens = dict(line.split("=") for line in Path(port["tokens"]).read_text().split())
     url = {"REFLECT_HUB_URL": f"{port['url']}/mcp"}
-    given = play(container, "2", "prompt request prompt request", **url, **{token: tokens[token]})
-    assert [each.count(DEPENDENCIES) for each in given] == [0, 1, 0, 1]
-    assert not any(play(container, "2", "prompt request fail", **url, **{token: "wrong"}))
+    for _ in ("new", "resumed in another process"):
+        given = play(container, generation, "prompt request prompt request", **url, **{token: tokens[token]})
+        assert [each.count(DEPENDENCIES) for each in given] == [0, 1, 0, 1]
+    (container.home / "history.json").unlink()
+    assert not any(play(container, generation, "prompt request fail", **url, **{token: "wrong"}))
     assert container.pid is None
