@@ -16,7 +16,7 @@ const COMMAND = "__REFLECTD_COMMAND__";
 const ROUTE = "/hook/opencode";
 const WORKER_AGENT = "reflect-worker";
 const DEFAULT_TIME_LIMIT_MS = 450;
-const LAST_READ_MS = 10;
+const TICK_MS = 25;
 const RESTART_PAUSE_MS = 5000;
 const MAX_TEXT_CHARS = 100_000; // of a prompt or a command's output, as sent to the daemon
 const MAX_REPLY_BYTES = 1 << 20;
@@ -36,11 +36,17 @@ function timeLimit() {
   return wanted > 0 && wanted < 2 ** 31 ? wanted : DEFAULT_TIME_LIMIT_MS;
 }
 
-// Two timers, so that a busy OpenCode first reads a reply that has arrived: the daemon counts that one as given.
+// Counted in ticks, because OpenCode can be busy for most of the limit, and unable to send or read meanwhile.
 function deadline(milliseconds = timeLimit()) {
   const controller = new AbortController();
-  const abortSoon = () => setTimeout(() => controller.abort(), LAST_READ_MS).unref();
-  setTimeout(abortSoon, Math.max(0, milliseconds - LAST_READ_MS)).unref();
+  let left = milliseconds;
+  const ticks = setInterval(() => {
+    left -= TICK_MS;
+    if (left > 0) return;
+    clearInterval(ticks);
+    // First read a reply that has just arrived: the daemon counts it as given.
+    setTimeout(() => controller.abort(), 1);
+  }, TICK_MS).unref();
   return controller.signal;
 }
 

@@ -99,6 +99,10 @@ async function second() {
 const host = await (generation === "1" ? first() : second());
 const run = (exit) => host.shell(exit).catch((error) => `thrown: ${error.message}`);
 Object.assign(host, { succeed: () => run(0), fail: () => run(2) });
+host.promptWhileBusy = () => {
+  setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500));
+  return host.prompt();
+};
 const given = [];
 for (const step of steps) given.push((await host[step]()) ?? "");
 writeFileSync("history.json", JSON.stringify(history));

@@ -162,6 +162,11 @@ def test_a_compaction_that_the_daemon_missed_is_told_at_the_next_start(machine, 
     assert names(requests) == ["PreCompact", "SessionStart compact", "UserPromptSubmit"]
 
 
+def test_the_time_that_opencode_is_busy_does_not_count(machine):
+    with impostor(machine, saying(NOTES)):
+        assert play(machine, "2", "promptWhileBusy request", REFLECT_MATCH_TIMEOUT_MS="1000")[1] == "notes\n\nnotes"
+
+
 def test_it_starts_an_absent_daemon(machine):
     assert not any(play(machine, "2", "prompt request"))
     eventually(lambda: machine.pid and not (machine.data / "autostart").exists())
