@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Raw, Struct
 
+from reflectd.config.hosts import STOP_SENTENCE
 from reflectd.daemon.history.conversation import Channel, Entry, ReadCursor, Role, Turn, timed_entry
 from reflectd.daemon.history.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.history.user_text import persons_words, without_notes
@@ -14,7 +15,6 @@ from reflectd.daemon.history.verdict_calls import verdict_turn
 SHELL_TOOLS = ("bash", "shell")
 
 _GIT_HASH = re.compile(r"[0-9a-f]{40,64}")
-_STOPPED = "reflectd stopped this command"
 _FEEDBACK = re.compile(r"The user rejected permission[^\n]*? following feedback:\s*(.+)", re.DOTALL)
 # `opencode run "two words"` stores its argument in quotes.
 _QUOTED_ARGUMENT = re.compile(r'"((?:[^"\\]|\\.)*+)"', re.DOTALL)
@@ -139,7 +139,7 @@ def _tool_turn(tool: str | None, state: _State, at: float) -> Turn | None:
     if state.status == "error":
         error = state.error.get("message") if isinstance(state.error, dict) else state.error
         reason = str(error).removeprefix("Error: ")
-        if given and reason.startswith(_STOPPED):
+        if given and reason.startswith(STOP_SENTENCE):
             return Turn(Role.COMMAND, given.command, at, without_notes(reason), is_error=True)
         feedback = _FEEDBACK.match(reason)
         words = persons_words(feedback[1]) if feedback else ""

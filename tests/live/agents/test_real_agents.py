@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from tests.support.history import git
 from tests.support.machines import Machine, eventually
 
 AGENTS, TOOLS = os.environ.get("TEST_AGENTS"), os.environ.get("TEST_AGENT_TOOLS")
@@ -32,6 +33,7 @@ class Workstation(Machine):
         self.data = self.home / ".local/share/reflectd"
         self.project = root / f"{name}-checkout"
         subprocess.run(["git", "init", "-q", self.project], check=True)
+        git(self.project, "commit", "--allow-empty", "-m", "Start")
         subprocess.run(
             ["git", "remote", "add", "origin", "git@example.com:acme/shop.git"], cwd=self.project, check=True
         )
@@ -66,7 +68,7 @@ def test_lessons_reach_the_model_and_its_verdict_reaches_the_other_machine(pair,
     lesson = desk.add(advice)
     desk.add(fix)
     # These fill the opening notes, so that the other two can only arrive by matching.
-    strongest = ["Write commit subjects in the imperative", "Spell in British English", "Keep functions short"]
+    strongest = [f"Rule {name}: {'keep functions short and ' * 31}spell well as you go, always" for name in "ABCDEF"]
     for title in strongest:
         desk.run("rate", desk.add(title), "useful")
     (desk.project / "psql").write_text(REFUSING_PSQL)
@@ -137,3 +139,32 @@ def test_the_agent_is_asked_once_it_has_got_round_a_failure(pair, host):
     desk, _ = pair
     _, requests = desk.converse(host, ["List the notes.", {"shell": "lsx notes"}, {"shell": "ls"}, {"say": "Listed."}])
     assert ["got round a failed command" in request for request in requests] == [False, False, True]
+
+
+@pytest.mark.parametrize(("teacher", "pupil"), list(pairwise([*HOSTS, HOSTS[0]])))
+def test_a_command_that_kept_failing_in_one_agent_is_stopped_once_in_another(pair, teacher, pupil):
+    desk, laptop = pair
+    mistake = {"shell": "git log --no-such-option"}
+    for prompt in ("What changed last week?", "Who wrote the checkout form?"):
+        desk.converse(teacher, [prompt, mistake, {"say": "That did not work."}])
+    desk.run("run")
+    [lesson] = eventually(lambda: laptop.json("list"))
+    desk.run("sync")
+
+    report, requests = laptop.converse(pupil, ["Summarise the history.", mistake, mistake, {"say": "Done."}])
+    stopped, retried = map(str, report["results"][0])
+    assert "unrecognized argument" in retried and "reflectd stopped" not in retried
+    assert f"reflectd stopped this command once, for lesson {lesson['id'][:8]}" in stopped
+    assert lesson["title"] in stopped and "run the same command again" in requests[1]
+
+    # The transcript alone tells the same, and a stop is no failure to learn from.
+    laptop.run("run")
+    reader = Workstation(laptop.home.parent, "reader")
+    try:
+        reader.pair_with(laptop)
+        reader.run("run", *{each["path"] for each in laptop.json("show", lesson["id"])["transcripts"].values()})
+        for machine in (laptop, reader):
+            impact = machine.json("impact")
+            assert (impact["stopped"], impact["overridden"], machine.titles("--all")) == (1, 1, [lesson["title"]])
+    finally:
+        reader.run("down")
