@@ -11,6 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from reflectd.daemon.matching.crowding import NEUTRAL_RIVALS, SHOP_TALK, crowding
 from reflectd.daemon.text.word_weights import EVERYDAY, content_words
 from reflectd.store.search import terms
 from reflectd.store.search.keywords import Entry, Keywords
@@ -41,11 +42,13 @@ class Term:
     holders: int
     worth: float
     is_everyday: bool
+    is_shop_talk: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Overlap:
     evidence: float  # the worth of the shared words
+    crowding: float  # what the number of lessons counts against this one
     is_convincing: bool  # enough for a match with no other sign
 
 
@@ -63,11 +66,16 @@ class Question:
     def is_vague(self) -> bool:
         return all(term.is_everyday for term in self.terms)
 
+    @cached_property
+    def shop_talk(self) -> float:
+        return sum(term.worth for term in self.terms if term.is_shop_talk) / self.worth
+
 
 class LexicalScorer:
     def __init__(self, keywords: Keywords) -> None:
         self._keywords = keywords
         self._everyday = frozenset(keywords.stems(" ".join(EVERYDAY)))
+        self._shop_talk = frozenset(keywords.stems(" ".join(SHOP_TALK)))
 
     def question(self, text: str, scope_size: int) -> Question:
         by_stem = self._by_stem(text)
@@ -79,7 +87,7 @@ class LexicalScorer:
             # Other projects' lessons can show that a word is common, but not make it rarer than the scope allows.
             share = max((holders[word] + prior) / (total + PRIOR_LESSONS), 1 / (scope_size + PRIOR_LESSONS))
             worth = -math.log(share) * (EVERYDAY_WEIGHT if is_everyday else 1)
-            found.append(Term(word, stem, holders[word], worth, is_everyday))
+            found.append(Term(word, stem, holders[word], worth, is_everyday, stem in self._shop_talk))
         rivals = min(max(scope_size, FEWEST_RIVALS), MOST_RIVALS)
         return Question(found, rivals, BASE_WORTH + sum(term.worth for term in found))
 
@@ -102,25 +110,35 @@ class LexicalScorer:
     def overlap(self, question: Question, entry: Entry) -> Overlap:
         title = question.stems.intersection(self._keywords.stems(entry.title))
         anywhere = title | question.stems.intersection(self._keywords.stems(entry.body))
-        shared = [term for term in question.terms if term.stem in anywhere]
-        evidence = sum(term.worth * (1 if term.stem in title else BODY_WEIGHT) for term in shared)
-        if all(term.is_everyday for term in shared):
-            return Overlap(evidence, False)
-        return Overlap(evidence, _beats_chance(question, evidence) or _names(question, title))
+        evidence = telling = 0.0
+        has_subject = False
+        for term in question.terms:
+            if term.stem in anywhere:
+                is_in_title = term.stem in title
+                evidence += term.worth if is_in_title else term.worth * BODY_WEIGHT
+                telling += term.worth if is_in_title and not term.is_shop_talk else 0
+                has_subject |= not term.is_everyday
+        crowd = crowding(
+            question.rivals, question.shop_talk, question.worth / TYPICAL_WORTH, telling / math.sqrt(question.worth)
+        )
+        is_convincing = has_subject and (_beats_chance(question, evidence, crowd) or _names(question, title))
+        return Overlap(evidence, crowd, is_convincing)
 
     def _by_stem(self, text: str) -> dict[str, str]:
         words = content_words(text)[: terms.MAX_TERMS]
         return {stem: word for word in words for stem in self._keywords.stems(word)[:1]}
 
 
-def _beats_chance(question: Question, evidence: float) -> bool:
+def _beats_chance(question: Question, evidence: float, crowd: float) -> bool:
     # A long prompt has more chances to share a word.
     damping = math.pow(TYPICAL_WORTH / question.worth, LENGTH_DAMPING)
-    return evidence * damping >= math.log(question.rivals) + MARGIN_OVER_CHANCE
+    return evidence * damping >= math.log(NEUTRAL_RIVALS) + crowd + MARGIN_OVER_CHANCE
 
 
 def _names(question: Question, title: frozenset[str]) -> bool:
     """The title holds all of the prompt, or a word of a short prompt that hardly any other lesson has."""
-    held = [term for term in question.terms if term.stem in title]
-    is_singled_out = any(term.holders <= FEW_HOLDERS and not term.is_everyday for term in held)
-    return len(held) == len(question.terms) > 1 or (is_singled_out and len(question.terms) <= SHORT_PROMPT_TERMS)
+    if len(title) == len(question.terms) > 1:
+        return True
+    return len(question.terms) <= SHORT_PROMPT_TERMS and any(
+        term.stem in title and term.holders <= FEW_HOLDERS and not term.is_everyday for term in question.terms
+    )

@@ -5,8 +5,6 @@ import math
 from reflectd.daemon.matching.lexical import Overlap, Question
 
 WORD_PULL = 0.065
-# The nearest of many lessons is nearer by chance than the nearest of a few.
-NEUTRAL_RIVALS = 200
 CHANCE_PULL = 0.05
 VAGUE_PULL = 0.2
 MAX_PULL = 0.9
@@ -15,6 +13,6 @@ MAX_PULL = 0.9
 def score(closeness: float, overlap: Overlap, question: Question) -> float:
     """A cosine, moved by a share of its distance from 1: up for shared words, down for a crowd or a vague prompt."""
     pull = WORD_PULL * overlap.evidence / math.sqrt(question.worth)
-    pull -= CHANCE_PULL * math.log(question.rivals / NEUTRAL_RIVALS)
+    pull -= CHANCE_PULL * overlap.crowding
     pull -= VAGUE_PULL * question.is_vague
     return closeness + (1 - closeness) * min(pull, MAX_PULL)

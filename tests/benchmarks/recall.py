@@ -4,7 +4,7 @@
 
 FOLDER holds corpus.jsonl ({"id", "title", "body"}) and queries.jsonl ({"query", "relevant": [id]}). The project's
 own small set is always scored. hit@3 is the share of queries with a relevant lesson among those returned; a false
-injection is any answer to a query that has none. Parameters were chosen on the even-numbered queries.
+injection is any answer to a query that has none. Most parameters were chosen on the even-numbered queries.
 """
 
 import argparse
