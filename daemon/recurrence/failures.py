@@ -126,13 +126,13 @@ def _shown(text: str, limit: int) -> str:
     return shortened(" ".join(plain.split()), limit)
 
 
-def failure_candidate(sightings: Sequence[Sighting], project: str) -> Candidate | None:
-    """For the sightings of one failure, one from each conversation."""
+def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: bool = False) -> Candidate | None:
+    """For the sightings of one failure, one from each conversation. A known one may be from another machine."""
     seen = [msgspec.json.decode(sighting.detail, type=FailureSeen) for sighting in sightings]
     cures = Counter(each.cure for each in seen)
     best = max(seen, key=lambda each: (each.rank, cures[each.cure], -len(each.retry), -len(each.command)))
     is_cured = best.rank == 3
-    if len(seen) < CONVERSATIONS and not is_cured:
+    if len(seen) < CONVERSATIONS and not (is_cured or is_known):
         return None
     title = best.cure if is_cured else title_of(best)
     # Output is untrusted, and this is the only way by which any of it enters a lesson.

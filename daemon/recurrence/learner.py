@@ -13,7 +13,7 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Refused
 from reflectd.daemon.recurrence import requests
-from reflectd.daemon.recurrence.failures import failure_candidate
+from reflectd.daemon.recurrence.failures import FailureSeen, failure_candidate
 from reflectd.daemon.recurrence.requests import Asked, Cosines
 from reflectd.daemon.recurrence.scripts import Scripts
 from reflectd.daemon.recurrence.sightings import Kind
@@ -106,7 +106,9 @@ class RecurrenceLearner:
         others = store.sightings.alike(sighting.signature, store.projects.spellings(sighting.project), MAX_SIGHTINGS)
         held = self._lesson(next((each.lesson for each in others if each.lesson), None))
         group = list({each.id: each for each in (*others, sighting)}.values())
-        if candidate := failure_candidate(group, self._project(sighting)):
+        signature = msgspec.json.decode(sighting.detail, type=FailureSeen).signature
+        is_known = len(group) == 1 and bool(store.lessons.triggered_by(sighting.project, signature))
+        if candidate := failure_candidate(group, self._project(sighting), is_known):
             if held and _is_reversed(held, candidate):
                 return
             if held and _is_improved(held, candidate, self._candidates):

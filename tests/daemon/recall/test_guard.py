@@ -181,3 +181,10 @@ async def test_warn_adds_one_note_and_off_nothing(history):
     assert ("Use pnpm" in first.notes, first.stops, second.notes) == (True, False, "")
     assert (await silent.guard.check(silent.context(), "npm i")).notes == ""
     assert count_stops(history.store.database) == (0, 0, 0)
+
+
+async def test_one_more_failure_on_another_machine_counts_for_the_lesson(history):
+    await failing(history, STAT)
+    converge(history.store, (desktop := History()).store)
+    await desktop.learn(command(*STAT), conversation="on the desktop")
+    assert [desktop.store.lessons.conversation_count(each.id) for each in desktop.lessons()] == [3]

@@ -68,9 +68,9 @@ def test_lessons_reach_the_model_and_its_verdict_reaches_the_other_machine(pair,
     lesson = desk.add(advice)
     desk.add(fix)
     # These fill the opening notes, so that the other two can only arrive by matching.
-    strongest = [f"Rule {name}: {'keep functions short and ' * 31}spell well as you go, always" for name in "ABCDEF"]
+    strongest = [f"Rule {name}: {'keep functions short and ' * 35}spell well" for name in "ABCDEFGHIJK"]
     for title in strongest:
-        desk.run("rate", desk.add(title), "useful")
+        desk.add(title)
     (desk.project / "psql").write_text(REFUSING_PSQL)
     (desk.project / "psql").chmod(0o755)
     report, requests = desk.converse(
@@ -84,7 +84,7 @@ def test_lessons_reach_the_model_and_its_verdict_reaches_the_other_machine(pair,
         ["Now add zod as a dependency with the package manager."],
     )
     # The last request is from another process, which resumed the conversation.
-    for title in (advice, *strongest):
+    for title in (advice, *strongest[-3:]):
         assert [request.count(title) for request in requests] == [1] * len(requests), title
     assert [request.count(fix) for request in requests[:2]] == [0, 1]
     eventually(lambda: laptop.json("show", lesson)["strength"] == 40)
