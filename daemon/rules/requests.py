@@ -43,6 +43,11 @@ _DUTY = pattern(
     r"""(?:add|write|update|include|run|do) (?:\w+ ){0,3}(?:docs|documentation|readme|changelog|review)\b
     |(?:add|write|include) (?:\w+ ){0,3}tests?\b"""
 )
+# Whatever feature they are asked for, these are the same request.
+_ROUTINES = (
+    (pattern(r"(?:add|write|include|create) (?:[\w-]+ ){0,3}tests?\b"), "add tests with the change"),
+    (pattern(r"(?:add|write|update) (?:[\w-]+ ){0,2}(?:docs|documentation|readme)\b"), "update the documentation"),
+)
 _MAKES = words("add create generate update write bump")
 # Everybody asks for these all day, so they say nothing about this person or this project.
 _CHORES = EVERYDAY | words("""
@@ -75,7 +80,11 @@ def requests(text: str) -> Iterator[Request]:
         whole = peel(tidied(sentence))[0]
         for clause in _clauses(whole):
             request = Request(_ASKS.sub("", clause).strip(" .!?。！？\\"), sentence)
-            if _is_request(request.clause, clause, whole) and _says_enough(request):
+            if not _is_request(request.clause, clause, whole):
+                continue
+            if routine := next((name for asks, name in _ROUTINES if asks.match(request.clause)), None):
+                yield Request(routine, sentence)
+            elif _says_enough(request):
                 yield request
 
 

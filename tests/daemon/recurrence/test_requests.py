@@ -81,3 +81,13 @@ async def test_embeddings_join_wordings_that_words_alone_do_not():
             history.add(person(text))
         found.append(list((await history.learn()).values()))
     assert found == [[], ["active"]]
+
+
+async def test_asking_for_tests_is_one_request_whatever_they_are_for(history):
+    for wish in (
+        "Add a test for the empty basket.",
+        "Please write unit tests covering refunds.",
+        "also add an e2e test",
+    ):
+        found = await history.learn(person(wish))
+    assert found == {"Often asked: add tests with the change": "active"}
