@@ -34,8 +34,7 @@ def machines(tmp_path):
 
     yield make
     for machine in made:
-        if machine.pid and machine.run("down", status=None).returncode:
-            machine.kill()
+        machine.stop()
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import tomlkit
@@ -83,8 +84,19 @@ class Machine:
 
     def kill(self, number=signal.SIGKILL):
         if pid := self.pid:
-            os.kill(pid, number)
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
             eventually(lambda: not lock.is_held(self.data / "daemon.lock"))
+
+    def stop(self):
+        """As `down` would, without the cost of starting a command."""
+        if self.prefix:  # its process id may be that of another namespace
+            self.run("down", status=None)
+            return
+        try:
+            self.kill(signal.SIGTERM)
+        except AssertionError:
+            self.kill()
 
     def files_holding(self, text):
         """Of reflectd's own files."""

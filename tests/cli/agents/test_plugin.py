@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.exchange import lines, write
 from tests.support.hooks import AILMENTS, impostor, saying, socket_of
 from tests.support.machines import COMMAND, eventually
 
@@ -67,9 +68,8 @@ def test_notes_are_stored_with_their_prompt_and_come_again_after_a_compaction(ma
 @generations
 def test_a_failed_command_is_followed_by_its_fix(machine, generation):
     # These fill the opening notes, so that the fix can only arrive by matching.
-    for title in ("Spell in British English", "Keep functions short", "Write commit subjects in the imperative"):
-        machine.run("rate", machine.add(title), "useful")
-    machine.add(DATABASE)
+    rules = ({"title": f"{n} {'keep functions short ' * 40}", "pinned": True} for n in range(12))
+    machine.run("import", write(machine.home / "rules.jsonl", lines({"title": DATABASE}, *rules)))
     assert [DATABASE in each for each in play(machine, generation, "succeed fail fail")] == [False, True, False]
 
 

@@ -6,6 +6,7 @@ from reflectd.daemon.ingest.job import LearningJob
 from reflectd.daemon.ingest.memory_import import Memories
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.runtime.pacing import running
+from reflectd.daemon.runtime.pause import Pause
 from tests.support.history import Transcript
 from tests.support.learning import no_embedder
 from tests.support.stores import new_store
@@ -23,7 +24,9 @@ async def test_an_impossible_transcript_path_does_not_end_the_queue(tmp_path, mo
     monkeypatch.setattr(triggers, "SETTLE_S", 0)
     parts = new_store(), Settings(), {"HOME": str(tmp_path / "home")}
     jobs, learner = ReportingJobs(), IngestPipeline(*parts, no_embedder)
-    reading = triggers.ReadingQueue(jobs, LearningJob(learner, Memories(*parts)), learner)
+    reading = triggers.ReadingQueue(
+        jobs, LearningJob(learner, Memories(*parts)), learner, Pause(parts[0].memo, parts[0].clock)
+    )
     moved = Transcript(tmp_path / "elsewhere").person("Hello.")
     reading.add("broken", "/" + "x" * 5000)
     reading.add(moved.id, str(moved.path))

@@ -115,7 +115,7 @@ def test_rebuild_recreates_the_projections_with_and_without_a_daemon(machine):
 
 def test_the_demo_leaves_the_persons_home_alone(machine):
     before = set(machine.home.rglob("*"))
-    assert "Judged useful twice" in machine.run("demo").stdout
+    assert "1 command stopped: 1 heeded" in machine.run("demo").stdout
     assert set(machine.home.rglob("*")) == before
 
 

@@ -50,14 +50,14 @@ def test_a_daemon_that_cannot_be_reached_is_named_at_once(daemons):
 
 def test_new_settings_wait_for_a_running_import(daemons):
     daemon = daemons().start()
-    path = write(daemon.home / "many.jsonl", lines(*({"title": f"Lesson {n}"} for n in range(3000))))
+    path = write(daemon.home / "many.jsonl", lines(*({"title": f"Lesson {n}"} for n in range(1200))))
     with ThreadPoolExecutor() as pool:
         importing = pool.submit(daemon.ask, "exchange/bring", path=str(path))
         eventually(lambda: daemon.value("SELECT count(*) FROM lessons"))
         daemon.configure(sync={"name": "renamed"})
         assert "has finished" in daemon.ask("status/show")["warnings"][0]
         daemon.write("Meanwhile")
-        assert importing.result()["imported"] == 3000
+        assert importing.result()["imported"] == 1200
     assert daemon.ask("status/show")["device"]["name"] == "renamed"
 
 

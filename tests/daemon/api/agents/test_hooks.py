@@ -10,11 +10,17 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from reflectd.config.hosts import HOSTS
 from reflectd.daemon.api.agents.hooks import HookRoutes
-from reflectd.daemon.recall.injection import ContextInjector, HookContext
+from reflectd.daemon.hosts.events import HookContext, Reply
+from reflectd.daemon.recall.callers import Callers
+from reflectd.daemon.recall.guard import Guard
+from reflectd.daemon.recall.injection import ContextInjector
 from reflectd.daemon.recall.live_learning import LiveLearner
-from reflectd.daemon.recall.outbox import MAX_CONTEXT_CHARS, Reply
+from reflectd.daemon.recall.outbox import MAX_SIZE
+from reflectd.daemon.recall.responder import Responder
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
+from reflectd.daemon.runtime.pause import Pause
 from tests.support.hooks import FAILED_COMMAND_EVENT, recorded
+from tests.support.stores import new_store
 
 hosts = pytest.mark.parametrize("host", ["claude-code", "codex"])
 
@@ -24,7 +30,6 @@ def injector():
     injector = create_autospec(ContextInjector, instance=True)
     for name in ("start", "prompt", "failure"):
         getattr(injector, name).return_value = f"notes at {name}"
-    injector.is_worker = lambda context: False
     return injector
 
 
@@ -34,11 +39,31 @@ def failures():
 
 
 @pytest.fixture
-async def client(injector, failures):
+def guard():
+    return create_autospec(Guard, instance=True)
+
+
+@pytest.fixture
+def callers():
+    return Callers()
+
+
+@pytest.fixture
+def queued():
+    return []
+
+
+@pytest.fixture
+async def client(injector, guard, callers, queued, failures):
     learner = create_autospec(LiveLearner, instance=True)
     learner.prompt.return_value, learner.command.return_value = Reply(), ""
     application = web.Application()
-    application.add_routes(HookRoutes(injector, learner, failures).routes())
+    store = new_store()
+    pause = Pause(store.memo, store.clock)
+    responder = Responder(
+        injector, learner, guard, callers, pause, ["reflect-worker"], lambda *each: queued.append(each)
+    )
+    application.add_routes(HookRoutes(responder, failures).routes())
     async with TestClient(TestServer(application)) as client:
         yield client
 
@@ -54,7 +79,7 @@ async def context(client, host, name, **changes):
 
 
 @hosts
-async def test_a_recorded_conversation_is_understood(client, injector, host):
+async def test_a_recorded_conversation_is_understood(client, injector, queued, host):
     names = ["SessionStart", "UserPromptSubmit", FAILED_COMMAND_EVENT[host], "PreCompact", "SessionStart compact"]
     given = [await context(client, host, name) for name in [*names, "SessionEnd"]]
     assert given == ["notes at start", "notes at prompt", "notes at failure", "", "notes at start", ""]
@@ -62,13 +87,13 @@ async def test_a_recorded_conversation_is_understood(client, injector, host):
     first = recorded(host, "SessionStart")
     visit = HookContext(host, first["session_id"], "/home/dev/app", transcript=first["transcript_path"])
     assert injector.mock_calls == [
-        call.start(visit, after_compaction=False),
+        call.start(visit, False),
         call.prompt(visit, "Add dayjs as a dependency with the package manager."),
         call.failure(visit, 'echo "psql: error: connection to server on port 5432 refused" >&2; exit 2', ANY),
         call.compacted(visit),
-        call.start(visit, after_compaction=True),
-        call.ended(visit),
+        call.start(visit, True),
     ]
+    assert queued == [(visit.conversation, visit.transcript)] * 2
     assert "port 5432 refused" in injector.failure.call_args.args[2]
 
 
@@ -81,11 +106,15 @@ async def test_a_command_that_did_not_fail_gets_nothing(client, injector, tmp_pa
     assert injector.mock_calls == []
 
 
-async def test_a_subagents_call_is_announced_as_its_own(client, injector):
+async def test_a_subagents_call_is_announced_as_its_own(client, callers):
     assert await context(client, "claude-code", "PreToolUse", agent_id="a1", agent_type="Explore") == ""
-    visit, call_id = injector.announce_call.call_args.args
-    assert (visit.conversation, visit.agent) == ("a1", "Explore")
-    assert call_id == recorded("claude-code", "PreToolUse")["tool_use_id"]
+    assert callers.conversation_of("", recorded("claude-code", "PreToolUse")["tool_use_id"]) == "a1"
+
+
+async def test_a_worker_gets_nothing(client, injector, queued):
+    for name in ("SessionStart", "UserPromptSubmit", "PostToolUseFailure", "SessionEnd"):
+        assert await context(client, "claude-code", name, agent_type="reflect-worker") == ""
+    assert injector.mock_calls == queued == []
 
 
 async def test_only_the_persons_words_are_matched(client, injector):
@@ -105,8 +134,8 @@ async def test_a_fault_goes_to_the_error_sink_and_not_to_the_agent(client, injec
     failures.report_exception.assert_called_once_with("hook/codex", fault)
 
 
-async def abandon(client, injector, notes):
-    """Send a prompt, and leave while its notes are being chosen."""
+async def abandon(client, step, notes, name="UserPromptSubmit", **changes):
+    """Send an event, and leave while its answer is being chosen."""
     begun, left, finished = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     async def slowly(*_):
@@ -115,18 +144,18 @@ async def abandon(client, injector, notes):
         finished.set()
         return notes
 
-    injector.prompt.side_effect = slowly
-    hook = asyncio.create_task(context(client, "claude-code", "UserPromptSubmit"))
+    step.side_effect = slowly
+    hook = asyncio.create_task(context(client, "claude-code", name, **changes))
     await begun.wait()
     hook.cancel()
     await client.post("/hook/codex", data="")  # by its reply, the server has seen the hook leave
     left.set()
     await asyncio.wait_for(finished.wait(), 30)
-    injector.prompt.side_effect = None
+    step.side_effect = None
 
 
 async def test_notes_that_came_too_late_go_with_the_conversations_next_event(client, injector):
-    await abandon(client, injector, "late")
+    await abandon(client, injector.prompt, "late")
     assert await context(client, "claude-code", "PreToolUse") == ""
     assert await context(client, "claude-code", "UserPromptSubmit", session_id="another") == "notes at prompt"
     assert await context(client, "claude-code", "PostToolUseFailure") == "late\n\nnotes at failure"
@@ -134,6 +163,13 @@ async def test_notes_that_came_too_late_go_with_the_conversations_next_event(cli
 
 
 async def test_late_notes_do_not_push_a_reply_past_the_hosts_limit(client, injector):
-    await abandon(client, injector, "x" * MAX_CONTEXT_CHARS)
-    assert await context(client, "claude-code", "PostToolUseFailure") == "x" * MAX_CONTEXT_CHARS
+    await abandon(client, injector.prompt, "x" * MAX_SIZE)
+    assert await context(client, "claude-code", "PostToolUseFailure") == "x" * MAX_SIZE
     assert await context(client, "claude-code", "UserPromptSubmit") == "notes at failure\n\nnotes at prompt"
+
+
+async def test_a_stop_that_came_too_late_is_taken_back_and_not_held(client, guard):
+    command = {"tool_name": "Bash", "tool_input": {"command": "npm install"}}
+    await abandon(client, guard.check, Reply("Stop", stops=True), "PreToolUse", **command)
+    assert await context(client, "claude-code", "UserPromptSubmit") == "notes at prompt"
+    guard.take_back.assert_called_once()
