@@ -47,7 +47,7 @@ def print_impact(impact: Json) -> None:
     ):
         say("\n", styled("Made again in conversations that had the lesson", bold=True))
         _print_lessons(recurring, "delivered", "recurred")
-        say("`reflectd edit ID --stops COMMAND` stops a command; clearer words may help too.")
+        say("Clearer words may help (`reflectd edit ID`), and `reflectd show ID` says whether it stops a command.")
     if unlearned := [each for each in impact["repeats"] if not each["lesson"]]:
         say("\n", styled("Repeated, with no active lesson", bold=True))
         _print_repeats(unlearned)

@@ -26,14 +26,15 @@ class Attempt(NamedTuple):
     is_new: bool  # not a copy of what has been read before, as in a fork
 
 
-def program_of(call: Call, calls: Sequence[Call]) -> str:
+def name_of(call: Call, calls: Sequence[Call]) -> str:
     """For a slip in the shell, the line's last program stands in."""
-    return call.program or next((each.program for each in reversed(calls) if each.program), "")
+    return call.name or next((each.name for each in reversed(calls) if each.name), "")
 
 
 def observe(store: Store, conversation: str, calls: Sequence[Call], only: Collection[str] | None = None) -> None:
     """A command is about to run, or has."""
-    for stop in store.stops.open_in(conversation):
+    # An agent that has heeded a stop may still go back to the command.
+    for stop in (each for each in store.stops.made_in(conversation) if each.outcome != Outcome.OVERRIDDEN):
         for lesson in store.lessons.many([stop.lesson]) if only is None or stop.lesson in only else ():
             trigger = next((each for each in command_triggers(lesson) if each.text == stop.trigger), None)
             if trigger and (outcome := _outcome(stop, lesson, trigger, calls)) and outcome != stop.outcome:
@@ -42,12 +43,17 @@ def observe(store: Store, conversation: str, calls: Sequence[Call], only: Collec
 
 
 def _outcome(stop: Stop, lesson: Lesson, trigger: CommandTrigger, calls: Sequence[Call]) -> Outcome | None:
-    if any(map(trigger.pattern.matches, calls)):
-        return Outcome.OVERRIDDEN
+    if matching := list(filter(trigger.pattern.matches, calls)):
+        # `npm view` after `npm install` breaks the rule too, but it is not going ahead with what was stopped.
+        return Outcome.OVERRIDDEN if any(call.name in ("", stop.command) for call in matching) else None
     said = " ".join([lesson.title, lesson.body, *(each.replacement for each in lesson.content.triggers)])
     # In prose, "find" and "test" are only words.
-    named = set(re.findall(r"[\w+-]+(?:\.\w+)*", said)) - BROWSING
-    return Outcome.HEEDED if any(call.program in (stop.program, *named) for call in calls if call.program) else None
+    others = set(re.findall(r"[\w+-]+(?:\.\w+)*", said)) - BROWSING - {trigger.pattern.program}
+    is_remedy = (
+        call.name == stop.command or call.program in others or (" " in call.name and call.name in said)
+        for call in calls
+    )
+    return Outcome.HEEDED if any(is_remedy) else None
 
 
 def observe_transcript(store: Store, conversation: str, project: str, attempts: Sequence[Attempt]) -> None:
@@ -58,7 +64,9 @@ def observe_transcript(store: Store, conversation: str, project: str, attempts: 
             observe(store, conversation, calls, stopped)
         for lesson in store.lessons.many(filter(None, (lesson_named(store, name) for name in attempt.stopped_for))):
             stopped.add(lesson.id)
+            # Not by trigger, which may have been edited since the hook saw this stop.
+            counted = {stop.command for stop in store.stops.made_in(conversation) if stop.lesson == lesson.id}
             for trigger in command_triggers(lesson) if attempt.is_new else ():
-                if call := next(filter(trigger.pattern.matches, calls), None):
-                    stop = Stop(lesson.id, trigger.text, program_of(call, calls), min(attempt.at, store.clock()))
+                if (call := next(filter(trigger.pattern.matches, calls), None)) and name_of(call, calls) not in counted:
+                    stop = Stop(lesson.id, trigger.text, name_of(call, calls), min(attempt.at, store.clock()))
                     store.stops.add(conversation, project, stop)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from itertools import pairwise
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.text.command_patterns import SHELL_PATTERNS, CommandPattern, pattern_of, shell_pattern
@@ -12,6 +13,7 @@ from reflectd.daemon.text.vocabulary import TOOLS, VERBS, pattern, words
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model.drafts import CURED_ERROR, CURED_WITHOUT_ERROR, Trigger
 from reflectd.store.model.validation import MAX_TRIGGERS
+from reflectd.store.search.terms import STOPWORDS
 
 _QUOTED_ERROR = re.compile(rf"{CURED_ERROR}`([^`]+)`")
 
@@ -22,12 +24,19 @@ _REFUSAL = pattern(
     r"""\b(?:never|not|don['’]?t|avoid|instead of|rather than)(?: ever)?
     (?P<verbs>(?: (?:use|using|run|running|call|invoke|pass|bare|plain|with|\w+ with(?= `?--)))*) """
 )
-_END_OF_REFUSAL = pattern(r"[;:!(]|\.(?: |$)| [—–-] |,? (?:because|since|as|but)\b|, (?=(?:use|run|always|it|they) )")
-# Any other words after the command are a condition, which the command alone cannot show to be met.
-_EVERYWHERE = pattern(
-    r"(?: (?:here|directly|again|any ?more|at all|yourself|in (?:this|the|any|all|my) (?:repo|project)\w*))+$"
+_END_OF_REFUSAL = pattern(
+    r"[;:!(]|\.(?: |$)| [—–-] |,? (?:because|since|as|but)\b|, (?=(?:use|run|always|only|just|it|they) )"
 )
+_EVERYWHERE = pattern(
+    r",? (?:here|directly|again|any ?more|at all|yourself|in (?:this|the|any|all|my|all my) (?:repo|project)\w*)\b"
+)
+# A command alone cannot show that a condition is met.
+_CONDITION = pattern(
+    r"\b(?:when\w*|if|unless|while|until|except|without|before|after|during|on|in|inside|outside|under)\b"
+)
+_REASON = pattern(r"\b(?:because|since)\b.*")
 _ALTERNATIVES = re.compile(r",? (?:or|nor) |, ")
+_LAUNCH = words("run exec dlx x -m")
 _OPTION_OF = re.compile(r"`?(-[\w-]+)`? (?:to|with) (.+)")
 
 
@@ -74,7 +83,9 @@ def suggestions(commands: list[str] | tuple[str, ...]) -> tuple[Trigger, ...]:
 def check_stops(commands: list[str] | tuple[str, ...]) -> None:
     for command in commands:
         if command.strip() and not pattern_of(command.strip()):
-            raise ReflectdError(f'Cannot stop {command!r}: give the start of one command, such as "npm install".')
+            raise ReflectdError(
+                f'Cannot stop {command!r}: give the start of one command that runs a program, such as "npm install".'
+            )
 
 
 def command_triggers(lesson: Lesson) -> list[CommandTrigger]:
@@ -92,7 +103,7 @@ def _candidates(lesson: Lesson) -> Iterator[tuple[str, Origin, CommandPattern | 
         yield from ((each, Origin.GIVEN, _beside(each, lesson.title), "") for each in content.stops)
         return
     for each in refused_commands(lesson.title) if content.is_stated else ():
-        yield each, Origin.STATED, _beside(each, lesson.title), ""
+        yield each, Origin.STATED, _beside(each, lesson.title, is_choice=True), ""
     for trigger in content.triggers:
         if trigger.shell:
             name = SHELL_PATTERNS[trigger.shell][0] if trigger.shell in SHELL_PATTERNS else "a variable named `status`"
@@ -106,27 +117,35 @@ def _candidates(lesson: Lesson) -> Iterator[tuple[str, Origin, CommandPattern | 
 
 
 @lru_cache(maxsize=4096)
-def _beside(command: str, title: str) -> CommandPattern | None:
-    """Not where it is run as the title asks: "Use `uv run pytest`, never `pytest`"."""
-    refusal = _REFUSAL.search(title)
+def _beside(command: str, title: str, is_choice: bool = False) -> CommandPattern | None:
+    """Not where it is run as the title asks: "Use `uv run pytest`", or through the tool that a rule chooses."""
+    refusal, program = _REFUSAL.search(title), command.split()[0]
     asked = re.findall(r"[^\s`,;]+", title[: refusal.start()] if refusal else title)
+    launchers = [
+        asked[at - 2] for at, word in enumerate(asked) if word == program and at > 1 and asked[at - 1] in _LAUNCH
+    ]
+    launchers += [before for before, word in pairwise(asked) if word == program and before.endswith("x")]  # npx
+    paths = [word for word in asked if word.endswith(f"/{program}")]
     # Without a refusal, an option in the title may as well be the fault as the remedy.
-    return pattern_of(command, unless=(word for word in asked if refusal or not word.startswith("-")))
+    changes = [word for word in asked if refusal and (word.startswith("-") or "=" in word)]
+    return pattern_of(command, unless=[*launchers, *paths, *changes, *(asked[1:2] if is_choice else ())])
 
 
 @lru_cache(maxsize=4096)
 def refused_commands(title: str) -> tuple[str, ...]:
     """The commands that a rule forbids outright."""
+    title = _EVERYWHERE.sub("", _REASON.sub("", title))
+    # A command may hold punctuation and words of its own.
+    masked = re.sub(r"`[^`]*`", lambda span: "`" * len(span[0]), title)
     found = []
-    for refusal in _REFUSAL.finditer(title):
-        # A command may hold punctuation of its own.
-        masked = re.sub(r"`[^`]*`", lambda span: "`" * len(span[0]), rest := title[refusal.end() :])
-        end = min(
-            (each.start() for each in (_END_OF_REFUSAL.search(masked), _REFUSAL.search(masked)) if each), default=None
-        )
-        clause = _EVERYWHERE.sub("", rest[:end].strip(" ,"))
-        is_run = "run" in refusal["verbs"].lower()
-        commands = [_command(part, is_run) for part in _ALTERNATIVES.split(clause)]
+    for refusal in () if _CONDITION.search(masked) else _REFUSAL.finditer(masked):
+        # "Use X, not Y" is about commands only if X is one.
+        wanted = re.findall(r"[\w+-]+", title[: refusal.start()].lower())
+        if wanted and not refusal["verbs"] and _PROGRAMS.isdisjoint(wanted):
+            continue
+        ends = (_END_OF_REFUSAL.search(masked, refusal.end()), _REFUSAL.search(masked, refusal.end()))
+        clause = title[refusal.end() : min((each.start() for each in ends if each), default=None)].strip(" ,")
+        commands = [_command(part, "run" in refusal["verbs"].lower()) for part in _ALTERNATIVES.split(clause)]
         found += commands if all(commands) else []
     return tuple(found)
 
@@ -141,4 +160,5 @@ def _command(text: str, is_run: bool) -> str:
     if is_code:
         return text.strip("`") if program in _PROGRAMS or is_run or any(word.startswith("-") for word in rest) else ""
     is_plain = all(word in _SUBCOMMANDS or re.fullmatch(r"-[\w-]+|\.", word) for word in rest)
+    is_plain = is_plain or (is_run and len(rest) <= 2 and STOPWORDS.isdisjoint(rest))
     return " ".join([program.lower(), *rest]) if program.lower() in _PROGRAMS and is_plain else ""

@@ -13,7 +13,7 @@ from reflectd.daemon.lessons.rendering import stop_reason, warning
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.triggers import CommandTrigger
 from reflectd.daemon.recall.audience import Audiences
-from reflectd.daemon.recurrence.command_uses import use_of
+from reflectd.daemon.recurrence.command_uses import may_hide_failure, use_of
 from reflectd.daemon.text.command_patterns import Call, calls_in
 from reflectd.daemon.text.failures import diagnose, failed
 from reflectd.store.lessons.queries import Lesson
@@ -61,7 +61,7 @@ class Guard:
             given = [Delivery(each.lesson, trigger=each.text) for each in due]
             self._delivery.record(Route.STOP if stops else Route.WARNING, context.conversation, project, given)
             for trigger, call in due.items() if stops else ():
-                stop = Stop(trigger.lesson, trigger.text, outcomes.program_of(call, calls), now)
+                stop = Stop(trigger.lesson, trigger.text, outcomes.name_of(call, calls), now)
                 store.stops.add(context.conversation, project or "", stop)
         # A stop that is not on record would be repeated, and the command could never go through.
         if attempt.was_skipped or not stops:
@@ -82,7 +82,7 @@ class Guard:
         """Of a command that some trigger matches, armed or not."""
         store, matched = self._store, await self._index.matching(calls_in(turn.text))
         failure = diagnose(turn.redacted_text, turn.redacted_output) if matched and failed(turn) else None
-        if not matched or (failure is None and failed(turn)):
+        if not matched or (failure is None and (failed(turn) or may_hide_failure(turn.text))):
             return
         project = await self._audiences.project(context)
         if not any(self._holds(each.lesson, project) for each in matched):
@@ -100,8 +100,15 @@ class Guard:
     def _unannounced(self, context: HookContext, matched: Mapping[CommandTrigger, Call]) -> dict[CommandTrigger, Call]:
         if not matched:
             return {}
-        told = self._store.deliveries.triggered(context.conversation) | self._store.stops.made_in(context.conversation)
-        return {each: call for each, call in matched.items() if (each.lesson, each.text) not in told}
+        stops = self._store.stops.made_in(context.conversation)
+        told = self._store.deliveries.triggered(context.conversation) | {(each.lesson, each.trigger) for each in stops}
+        # The same command goes through even if its trigger has been edited meanwhile.
+        told |= {(each.lesson, each.command) for each in stops}
+        return {
+            each: call
+            for each, call in matched.items()
+            if told.isdisjoint([(each.lesson, each.text), (each.lesson, call.name)])
+        }
 
     def _holds(self, lesson: str, project: str | None) -> Lesson | None:
         return next((each for each in self._store.lessons.many([lesson]) if each.project in (None, project)), None)

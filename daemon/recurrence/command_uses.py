@@ -15,6 +15,11 @@ from reflectd.store.local.command_uses import NewUse, token, tokens
 COMMANDS_AFTER_STOP = 30
 
 
+def may_hide_failure(command: str) -> bool:
+    """Whether its success says nothing about its parts."""
+    return "||" in command or ("2>/dev/null" in command and any(sign in command for sign in ";|\n"))
+
+
 def use_of(call: Call, failure: Failure | None, at: float, also: Collection[str] = ()) -> NewUse | None:
     """None if another part of the line failed, since this one may then not have run."""
     if failure is None:
@@ -34,7 +39,9 @@ def command_uses(steps: Iterable[Step]) -> list[NewUse]:
     found: dict[str, list[NewUse]] = {}
     for step in steps:
         turn, failure = step.turn, step.failed.failure if step.failed else None
-        if turn.role is not Role.COMMAND or (not failure and (turn.exit_code or turn.is_error)):
+        if turn.role is not Role.COMMAND or (
+            not failure and (turn.exit_code or turn.is_error or may_hide_failure(turn.text))
+        ):
             continue
         # Looking around works nearly every time, and would only fill the table.
         for call in (

@@ -118,7 +118,7 @@ def _trigger(seen: FailureSeen, error: str) -> Trigger:
             return replace(failure, command=seen.subject, is_direct=True)
         case Cause.BAD_OPTION if seen.subject:
             return replace(failure, command=seen.name, option="" if seen.subject in seen.name.split() else seen.subject)
-    return replace(failure, command=seen.name, unless=seen.unless, is_direct=True)
+    return replace(failure, command=seen.name, unless=f"--help --version {seen.unless}", is_direct=True)
 
 
 def _shown(text: str, limit: int) -> str:

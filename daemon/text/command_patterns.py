@@ -9,8 +9,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
-from reflectd.daemon.text.shell import Invocation, after_leading_options, invocations, spellings_of_options
+from reflectd.daemon.text.shell import (
+    NAMED_BY_WORDS,
+    Invocation,
+    after_leading_options,
+    invocations,
+    name_of,
+    spellings_of_options,
+)
 from reflectd.daemon.text.vocabulary import words
 
 # A longer line would have to be cut, and what was quoted in it might then pass for a command.
@@ -26,7 +34,10 @@ _LAUNCHING = re.compile(
     r"(?:uv|poetry|pipenv|pdm|hatch|pixi|rye|conda|pipx) run|(?:npm|pnpm|yarn|bundle|mise|asdf) exec"
     r"|(?:pnpm|yarn) dlx|(?:bun|mise) x|python[\d.]* -m"
 )
-_TAKE_A_VALUE = words("-u -g -n -I -P -s -k -p --user --with --python --project --package --extra --group --directory")
+_TAKE_A_VALUE = words("-u -g -I -P -s -k --user --with --python --project --package --extra --group --directory")
+_ALSO_TAKE_A_VALUE = {"xargs": "-n", "nice": "-n", "watch": "-n", "conda": "-n", "npx": "-p", "uv": "-p"}
+# To these, `-f` means `--force`.
+_FORCE = words("git rm npm")
 _SHELLS = words("sh bash zsh dash")
 _DURATION = re.compile(r"[\d.]+[smhd]?")
 _ASSIGNED = re.compile(r"([A-Za-z_]\w*)=")
@@ -46,6 +57,7 @@ _SETS_RESERVED = re.compile(r"(?:^|[;&|(\s])(?:status=|for status in )")
 @dataclass(frozen=True, slots=True, eq=False)
 class Call:
     program: str  # empty for the line as a whole
+    name: str  # with its first subcommand
     features: frozenset[str]
     lasting: frozenset[str]  # those that are not about one use's operands
     written: Invocation | None = None
@@ -78,11 +90,15 @@ def pattern_of(
         return CommandPattern("", frozenset([f"option {command}"]), excluded)
     match invocations(command):
         case [call]:
-            flags = [word for word in call.argv[1:] if word.startswith("-")]
+            # What follows an option may be its value, which moves with it. A module's name does not.
+            first = next(
+                (at for at, word in enumerate(call.argv) if word.startswith("-") and word != "-m"), len(call.argv)
+            )
+            rest = [*call.argv[first:], *(word for word in call.argv[:first] if word == "-m")]
             # `-rf` is `-fr` too.
-            options = [each for each in spellings_of_options(flags) if not re.fullmatch("-[A-Za-z]{2,5}", each)]
+            options = [each for each in spellings_of_options(rest) if not re.fullmatch("-[A-Za-z]{2,5}", each)]
             required = {
-                f"begins {' '.join(_operands(call.argv))}",
+                f"begins {' '.join(_operands(call.argv[:first]))}",
                 *(f"option {each}" for each in filter(None, [*options, option])),
                 *(f"variable {name}" for name in call.variables),
                 *([f"direct {call.argv[0]}"] if is_direct else []),
@@ -116,7 +132,7 @@ def calls_in(command: str) -> tuple[Call, ...]:
     if len(command) > MAX_LINE_CHARS:
         return ()
     slips = frozenset(f"shell {name}" for name in shell_slips(command))
-    return (*_calls(command, MAX_NESTING), *([Call("", slips, slips)] if slips else []))
+    return (*_calls(command, MAX_NESTING), *([Call("", "", slips, slips)] if slips else []))
 
 
 def _calls(command: str, depth: int) -> Iterator[Call]:
@@ -132,26 +148,30 @@ def _calls(command: str, depth: int) -> Iterator[Call]:
             if not (launcher or program in _WRAPPERS) or argv[:2] in (["command", "-v"], ["command", "-V"]):
                 break
             launchers = [*launchers, program] if launcher else launchers
-            if not (argv := _launched(argv[launcher or 1 :], variables, has_tools=program == "mise")):
+            if not (argv := _launched(argv[launcher or 1 :], variables, program)):
                 break
 
 
 def _script(argv: Sequence[str]) -> str:
     if argv[0] == "eval":
         return " ".join(argv[1:])
-    is_shell = argv[0].rpartition("/")[2] in _SHELLS
-    return argv[2] if is_shell and len(argv) > 2 and re.fullmatch(r"-[a-z]*c", argv[1]) else ""
+    for at, word in enumerate(argv[1:-1], 1) if argv[0].rpartition("/")[2] in _SHELLS else ():
+        if re.fullmatch(r"-[a-z]*c", word):
+            return argv[at + 1]
+        if not (word.startswith("-") or argv[at - 1].endswith("o")):  # `-o pipefail`
+            break
+    return ""
 
 
-def _launched(arguments: list[str], variables: set[str], has_tools: bool) -> list[str]:
+def _launched(arguments: list[str], variables: set[str], launcher: str) -> list[str]:
     """What is left after a launcher's own arguments. The variables among them are added."""
-    at = arguments.index("--") if has_tools and "--" in arguments else 0
+    at = arguments.index("--") if launcher == "mise" and "--" in arguments else 0
     while at < len(arguments):
         if assigned := _ASSIGNED.match(word := arguments[at]):
             variables.add(assigned[1])
         elif not (word.startswith("-") or _DURATION.fullmatch(word)):
             break
-        at += 2 if word in _TAKE_A_VALUE else 1
+        at += 2 if word in _TAKE_A_VALUE or word == _ALSO_TAKE_A_VALUE.get(launcher) else 1
     return arguments[at:]
 
 
@@ -164,6 +184,11 @@ def _call(written: Invocation, argv: Sequence[str], launchers: Sequence[str], va
     operands = _operands(argv)
     beginnings = [f"begins {' '.join(operands[:count])}" for count in range(1, len(operands) + 1)]
     options = {f"option {each}" for each in spellings_of_options([word for word in argv[1:] if " " not in word])}
+    if operands[0] in _FORCE and not options.isdisjoint(forcing := {"option -f", "option --force"}):
+        options |= forcing
+    # Whether an unknown option takes a value cannot be told, so both readings count.
+    sparse = _operands([word for before, word in pairwise(["", *argv]) if not before.startswith("-") or "=" in before])
+    others = [f"begins {' '.join(sparse[:count])}" for count in range(2, len(sparse) + 1)]
     is_direct = not (launchers or written.sourced or "PATH" in variables)
     lasting = {
         *beginnings[: written.name.count(" ") + 1],
@@ -172,4 +197,5 @@ def _call(written: Invocation, argv: Sequence[str], launchers: Sequence[str], va
         *(f"launcher {name}" for name in launchers),
         *([f"direct {argv[0]}"] if is_direct else []),
     }
-    return Call(operands[0], frozenset(lasting.union(beginnings, options)), frozenset(lasting), written)
+    name = " ".join(name_of(tuple(argv[:NAMED_BY_WORDS])).split()[:2])
+    return Call(operands[0], name, frozenset(lasting.union(beginnings, others, options)), frozenset(lasting), written)

@@ -53,7 +53,7 @@ class Invocation(Struct, frozen=True):
     @property
     def name(self) -> str:
         """The program and its subcommand, which stay the same from one use to the next."""
-        return _name(self.argv[:NAMED_BY_WORDS])
+        return name_of(self.argv[:NAMED_BY_WORDS])
 
     @property
     def only_reports(self) -> bool:
@@ -62,7 +62,7 @@ class Invocation(Struct, frozen=True):
 
 
 @lru_cache(maxsize=1024)
-def _name(argv: tuple[str, ...]) -> str:
+def name_of(argv: tuple[str, ...]) -> str:
     first, *rest = argv
     program = first.rpartition("/")[2]
     name = [program if is_of_one_machine(first) else first]

@@ -16,7 +16,7 @@ class Outcome(StrEnum):
 class Stop(NamedTuple):
     lesson: str
     trigger: str
-    program: str  # of the command that was stopped
+    command: str  # the program and subcommand that were stopped
     at: float
     outcome: str | None = None
 
@@ -41,14 +41,9 @@ class Stops:
     def remove(self, conversation: str, at: float) -> None:
         self._db.run("DELETE FROM stops WHERE conversation = ? AND at = ?", conversation, at)
 
-    def made_in(self, conversation: str) -> set[tuple[str, str]]:
-        """Each lesson and trigger."""
-        return set(self._db.rows("SELECT lesson, trigger FROM stops WHERE conversation = ?", conversation))
-
-    def open_in(self, conversation: str) -> list[Stop]:
-        """An agent that has heeded a stop may still go back to the command."""
-        sql = "SELECT lesson, trigger, program, at, outcome FROM stops WHERE conversation = ? AND outcome IS NOT ?"
-        return [Stop(*row) for row in self._db.rows(sql, conversation, Outcome.OVERRIDDEN)]
+    def made_in(self, conversation: str) -> list[Stop]:
+        sql = "SELECT lesson, trigger, command, at, outcome FROM stops WHERE conversation = ?"
+        return [Stop(*row) for row in self._db.rows(sql, conversation)]
 
     def settle(self, conversation: str, stop: Stop, outcome: Outcome) -> None:
         sql = "UPDATE stops SET outcome = ? WHERE conversation = ? AND lesson = ? AND trigger = ?"

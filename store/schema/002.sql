@@ -87,7 +87,7 @@ CREATE TABLE stops (
     conversation TEXT NOT NULL,
     lesson TEXT NOT NULL,
     trigger TEXT NOT NULL,
-    program TEXT NOT NULL,
+    command TEXT NOT NULL,
     at REAL NOT NULL,
     outcome TEXT,  -- heeded or overridden, once that is known
     project TEXT NOT NULL,

@@ -47,9 +47,8 @@ def count_impact(database: Database, since: float, projects: list[str] | None) -
     sql = f"SELECT survivor, count(DISTINCT conversation) FROM delivery_log {_BY_SURVIVOR} AND route != ?3 GROUP BY 1"
     for lesson, count in database.rows(sql, *window, Route.LEARNED):
         impact.lessons[lesson].delivered = count
-    for lesson, stopped, heeded, _ in database.rows(
-        f"SELECT survivor, {COUNTS} FROM stops {_BY_SURVIVOR} GROUP BY 1", *window
-    ):
+    commands = f"SELECT survivor, max(outcome) AS outcome FROM stops {_BY_SURVIVOR} GROUP BY 1, conversation, t.at"
+    for lesson, stopped, heeded, _ in database.rows(f"SELECT survivor, {COUNTS} FROM ({commands}) GROUP BY 1", *window):
         impact.lessons[lesson].stopped, impact.lessons[lesson].heeded = stopped, heeded
     sql = f"SELECT survivor, count(DISTINCT conversation) FROM recurrences {_BY_SURVIVOR} GROUP BY 1"
     for lesson, count in database.rows(sql, *window):

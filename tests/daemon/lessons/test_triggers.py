@@ -23,6 +23,14 @@ from reflectd.daemon.lessons.triggers import refused_commands
         ("Never make assumptions", []),
         ("Never use git hooks", []),
         ("Use npm", []),
+        ("Never run npm run dev.", ["npm run dev"]),
+        ("Never use npm, only pnpm", ["npm"]),
+        ("Use pnpm, never npm, in this repo", ["npm"]),
+        ("Write new services in Rust, not Go", []),
+        ("When on main, never run git rebase", []),
+        ("Never run `git commit` (unless I ask)", []),
+        ("Tests must poll, not sleep", []),
+        ("Use Array.some, not `find`", []),
     ],
 )
 def test_a_rule_names_a_command_only_if_it_forbids_it_outright(title, commands):

@@ -155,6 +155,8 @@ async def test_only_a_live_lesson_of_that_project_stops(history, agent):
     [
         (["ls"], (1, 0, 0)),
         (["ls", "pnpm add zod", "pnpm test"], (1, 1, 0)),
+        (["npm view zod"], (1, 0, 0)),
+        (["pnpm add zod", "npm view zod"], (1, 1, 0)),
         (["npm install zod"], (1, 0, 1)),
         (["pnpm add zod", "npm install zod", "pnpm test"], (1, 0, 1)),
     ],
@@ -188,3 +190,35 @@ async def test_one_more_failure_on_another_machine_counts_for_the_lesson(history
     converge(history.store, (desktop := History()).store)
     await desktop.learn(command(*STAT), conversation="on the desktop")
     assert [desktop.store.lessons.conversation_count(each.id) for each in desktop.lessons()] == [3]
+
+
+async def test_a_use_that_proves_nothing_does_not_disarm(history, agent):
+    for _ in range(2):
+        await history.learn(
+            command("python a.py", "bash: python: command not found", 127), command("python3 a.py", "", 0)
+        )
+    await agent.ran(fallback := "python a.py 2>/dev/null || python3 a.py", "", 0)
+    await history.learn(command(fallback, "", 0))
+    assert await agent.is_stopped("python a.py")
+
+
+@pytest.mark.parametrize(
+    ("title", "stop", "line", "is_stopped"),
+    [
+        ("Use uv for python packages", "pip install", "python -m pip install x", True),
+        ("Tests wipe the database under uv", "pytest", "uv run pytest", True),
+        ("Run the tests as `uv run pytest`", "pytest", "uv run pytest", False),
+    ],
+)
+async def test_a_given_stop_spares_only_the_form_that_its_title_asks_for(history, agent, title, stop, line, is_stopped):
+    history.store.editor.edit(history.store.learning.learn(Draft(title)).id, stops=[stop])
+    assert await agent.is_stopped(line) == is_stopped
+
+
+async def test_neither_a_glance_nor_an_edit_of_the_trigger_changes_a_stop(history, agent):
+    lesson = history.store.learning.learn(Draft("Others work on this branch")).id
+    history.store.editor.edit(lesson, stops=["git push --force"])
+    assert [await agent.is_stopped(line, "c") for line in ("git push --force", "git status")] == [True, False]
+    assert count_stops(history.store.database) == (1, 0, 0)
+    history.store.editor.edit(lesson, stops=["git push"])
+    assert not await agent.is_stopped("git push --force", "c")

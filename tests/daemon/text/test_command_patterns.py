@@ -25,6 +25,8 @@ def matches(stop, line, **options):
         "echo $(npm install)",
         'echo "done: $(npm install)"',
         "bash -lc 'cd web && npm install'",
+        "bash -euo pipefail -c 'npm install'",
+        "sudo -n time -p npm -w web install",
         "eval npm install",
         "echo zod | xargs -n 1 npm install",
         "corepack npm install",
@@ -61,6 +63,9 @@ def test_options_match_anywhere_and_in_any_bundle():
     assert matches("git push --force", "git -C web push origin main --force")
     assert not matches("git push --force", "git push --force-with-lease")
     assert matches("rm -rf", "rm -f -r build") and not matches("rm -rf", "rm -f build")
+    assert matches("git push --force", "git push -f")
+    assert matches("kubectl delete -n prod", "kubectl -n prod delete pod x")
+    assert not matches("kubectl delete -n prod", "kubectl delete pod x -n test")
     assert matches("gh pr view", "gh pr view 7 --json title,merged", option="merged")
 
 
