@@ -17,6 +17,7 @@ class Host:
         hooks_file: str,
         signs: tuple[Place, ...],
         hook_events: dict[str, str | None],
+        history_folder: str = "",
     ) -> None:
         self.id = id
         self.name = name
@@ -25,6 +26,7 @@ class Host:
         self.hooks_file = hooks_file  # in that folder
         self.signs = signs  # any of these shows that it is installed
         self.hook_events = hook_events  # each with its matcher of tool names; none where a plugin sends the events
+        self.history_folder = history_folder  # in its folder, if each of its profiles has one there
 
 
 _SHARED_EVENTS: dict[str, str | None] = {
@@ -46,11 +48,26 @@ CLAUDE_CODE = Host(
     _CLAUDE_FOLDER,
     "settings.json",
     (_CLAUDE_FOLDER, CLAUDE_STATE),
-    _SHARED_EVENTS | {"PreToolUse": "Bash|mcp__reflect__.*", "PostToolUseFailure": "Bash"},
+    _SHARED_EVENTS
+    | {
+        "PreToolUse": "Bash|mcp__reflect__.*",
+        "PostToolUse": "Bash|Read|Edit|Write|NotebookEdit",
+        "PostToolUseFailure": "Bash",
+    },
+    "projects",
 )
 
 _CODEX_FOLDER = ("CODEX_HOME", ".codex", "")
-CODEX = Host("codex", "Codex", "codex", _CODEX_FOLDER, "hooks.json", (_CODEX_FOLDER,), _SHARED_EVENTS)
+CODEX = Host(
+    "codex",
+    "Codex",
+    "codex",
+    _CODEX_FOLDER,
+    "hooks.json",
+    (_CODEX_FOLDER,),
+    _SHARED_EVENTS | {"PostToolUse": "Bash|apply_patch"},
+    "sessions",
+)
 
 OPENCODE_DATA = ("XDG_DATA_HOME", ".local/share", "opencode")
 OPENCODE_SETTINGS = ("opencode.jsonc", "opencode.json", "config.json")  # in the order in which they override
@@ -70,3 +87,6 @@ HOSTS = {host.id: host for host in (OPENCODE, CLAUDE_CODE, CODEX)}
 
 # How the reason for a stop begins. The hook passes on no other denial, and the readers of history know a stop by it.
 STOP_SENTENCE = "reflectd stopped this command once, for lesson "
+
+# From a container: the JSON of its checkout's identity and its operating system.
+REMOTE_HEADER = "X-Reflectd-Remote"

@@ -36,7 +36,7 @@ def settings_file(paths: Paths) -> Path:
 
 def load_settings(paths: Paths) -> LoadedSettings:
     file = settings_file(paths)
-    if file == paths.settings and not file.exists():
+    if file == paths.settings and _is_absent(file):
         return LoadedSettings()
     try:
         return parse_settings(decode_text(_read(file)), str(file))
@@ -46,6 +46,24 @@ def load_settings(paths: Paths) -> LoadedSettings:
         ) from error
     except UnicodeDecodeError as error:
         raise ReflectdError(f"{file} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+
+
+def _is_absent(file: Path) -> bool:
+    """A link that leads nowhere is not: taking it for no settings would lift every exclusion."""
+    for path in (file, *file.parents):
+        try:
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            return False
+        if not path.exists():
+            raise ReflectdError(
+                f"Cannot read the settings: {path} is a link to {os.readlink(path)}, which does not exist. "
+                "Put that back, or delete the link."
+            )
+        return path != file
+    return True
 
 
 def _read(file: Path) -> bytes:

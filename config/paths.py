@@ -92,6 +92,18 @@ class Paths:
         return self.data / "spending.json"
 
     @property
+    def environment(self) -> Path:
+        return self.data / "environment.json"
+
+    @property
+    def local_projects(self) -> Path:
+        return self.data / "local-projects.json"
+
+    @property
+    def tokens(self) -> Path:
+        return self.data / "tokens.env"
+
+    @property
     def lock(self) -> Path:
         return self.data / "daemon.lock"
 

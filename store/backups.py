@@ -21,6 +21,7 @@ from reflectd.store.log.records import BadRecord, Kind, Record
 from reflectd.store.model.ids import FAMILY_DIGITS
 
 PARTIAL = ".partial"
+SHARED, LOCAL = TABLES = ("records", "local_records")
 # What a backup needs of the memo: which key wrote it.
 _KEPT_MEMO = "sync.device"
 _MAX_GAP = 100_000  # unreadable row numbers in a row, after which a damaged file is given up
@@ -46,11 +47,13 @@ def _beside(backup: Path, database: Path) -> Iterator[apsw.Connection]:
 def write_backup(database: Path, target: Path) -> int:
     """Gives the number of records. The target appears only when it is whole."""
     partial = target.with_name(f".{secrets.token_hex(8)}{PARTIAL}")
+    records = 0
     try:
         partial.touch(mode=0o600, exist_ok=False)
         with _beside(partial, database) as connection:
-            connection.execute("INSERT INTO main.records SELECT * FROM live.records ORDER BY id")
-            records = connection.changes()
+            for table in TABLES:
+                connection.execute(f"INSERT INTO main.{table} SELECT * FROM live.{table} ORDER BY id")
+                records += connection.changes()
             connection.execute("INSERT INTO main.memo SELECT * FROM live.memo WHERE key = ?", (_KEPT_MEMO,))
         os.replace(partial, target)
     finally:
@@ -62,16 +65,23 @@ def records_only_in(backup: Database, database: Path) -> int:
     """How many of its records the live database neither holds nor has erased or replaced."""
     with closing(Database.open_reader(database)) as live:
         live.run("ATTACH ? AS old", str(backup.path))
-        missing: int = live.value(
-            """SELECT count(*) FROM old.records AS r WHERE kind != ?1
-               AND NOT EXISTS (SELECT 1 FROM main.records WHERE id = r.id)
-               AND NOT EXISTS (SELECT 1 FROM main.replaced WHERE id = r.id)
-               AND NOT (kind = ?2 AND EXISTS (SELECT 1 FROM main.ledger WHERE
-                   (kind = ?3 AND subject = substr(lower(hex(r.document)), 1, ?4))
-                   OR (kind = ?5 AND subject = lower(hex(r.document)))))""",
-            *(Kind.MEMBERSHIP, Kind.LESSON, Topic.FORGET, FAMILY_DIGITS, Topic.PURGE),
-        )
-        return missing
+        sql = """SELECT count(*) FROM old.{} AS r WHERE kind != ?1
+                 AND NOT EXISTS (SELECT 1 FROM main.both_logs WHERE id = r.id)
+                 AND NOT EXISTS (SELECT 1 FROM main.replaced WHERE id = r.id)
+                 AND NOT EXISTS (SELECT 1 FROM main.local_replaced WHERE id = r.id)
+                 AND NOT (kind = ?2 AND EXISTS (SELECT 1 FROM main.both_ledgers WHERE
+                     (kind = ?3 AND subject = substr(lower(hex(r.document)), 1, ?4))
+                     OR (kind = ?5 AND subject = lower(hex(r.document)))))"""
+        given = Kind.MEMBERSHIP, Kind.LESSON, Topic.FORGET, FAMILY_DIGITS, Topic.PURGE
+        return sum(live.value(sql.format(table), *given) for table in TABLES if _has(backup, table))
+
+
+def _has(database: Database, table: str) -> bool:
+    """Format 1 has no local log."""
+    try:
+        return table == SHARED or database.connection.pragma("user_version") != 1
+    except apsw.Error:
+        return True  # reading it will count the damage
 
 
 def write_salvage(database: Database, target: Path) -> None:
@@ -81,11 +91,11 @@ def write_salvage(database: Database, target: Path) -> None:
     with closing(Database.open(partial)) as backup:
         backup.connection.pragma("journal_mode", "delete")
         with backup.transaction():
-            for data in Salvage(database).records():
+            for table, data in ((log, data) for log in TABLES for data in Salvage(database, log).records()):
                 with suppress(BadRecord):
                     record = Record.decode(data)
                     row = (record.id, record.header.kind, record.header.document, record.header.author, data)
-                    backup.run("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?)", *row)
+                    backup.run(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?, ?)", *row)
             with suppress(apsw.Error):
                 memo = database.rows("SELECT * FROM memo WHERE key = ?", _KEPT_MEMO)
                 backup.run_many("INSERT INTO memo VALUES (?, ?)", memo)
@@ -95,14 +105,16 @@ def write_salvage(database: Database, target: Path) -> None:
 def erase_forgotten(database: Path, backup: Path) -> None:
     """Take forgotten lessons out of a backup, and put their tombstones in."""
     with _beside(backup, database) as connection:
-        connection.execute(
-            """DELETE FROM main.records WHERE kind = ?
-               AND substr(lower(hex(document)), 1, ?) IN (SELECT subject FROM live.ledger WHERE kind = ?)""",
-            (Kind.LESSON, FAMILY_DIGITS, Topic.FORGET),
-        )
-        # With the membership, without which a tombstone's author might be a stranger.
-        sql = "INSERT OR IGNORE INTO main.records SELECT * FROM live.records WHERE id < ?"
-        connection.execute(sql, (bytes([Kind.LEDGER + 1]),))
+        for table in TABLES:
+            connection.execute(
+                f"""DELETE FROM main.{table} WHERE kind = ?
+                    AND substr(lower(hex(document)), 1, ?) IN (SELECT subject FROM live.both_ledgers WHERE kind = ?)
+                    AND id NOT IN (SELECT id FROM live.{table})""",
+                (Kind.LESSON, FAMILY_DIGITS, Topic.FORGET),
+            )
+            # With the membership, without which a tombstone's author might be a stranger.
+            sql = f"INSERT OR IGNORE INTO main.{table} SELECT * FROM live.{table} WHERE id < ?"
+            connection.execute(sql, (bytes([Kind.LEDGER + 1]),))
 
 
 def open_backup(path: Path) -> Database:
@@ -120,21 +132,22 @@ def open_backup(path: Path) -> Database:
 
 
 class Salvage:
-    """The records of a database that may be damaged, in the order in which a store can take them."""
+    """The records of one log of a database that may be damaged, in the order in which a store can take them."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, table: str = SHARED) -> None:
         self._db = database
+        self._table = table
         self.unreadable = 0
 
     @cached_property
     def rows(self) -> list[tuple[bytes, int]]:
         """Each record's id and row. The first use reads the whole file."""
-        return sorted(self._rows())
+        return sorted(self._rows()) if _has(self._db, self._table) else []
 
     def records(self, kinds: Container[int] = range(256)) -> Iterator[bytes]:
         for number in (number for record_id, number in self.rows if record_id and record_id[0] in kinds):
             try:
-                if isinstance(data := self._db.value("SELECT data FROM records WHERE rowid = ?", number), bytes):
+                if isinstance(data := self._db.value(f"SELECT data FROM {self._table} WHERE rowid = ?", number), bytes):
                     yield data
             except apsw.Error:
                 self.unreadable += 1
@@ -142,9 +155,10 @@ class Salvage:
     def _rows(self) -> Iterator[tuple[bytes, int]]:
         # By row number, not by the index: one bad page then costs only the rows on it.
         number = gap = 0
+        sql = f"SELECT id, rowid FROM {self._table} WHERE rowid > ? ORDER BY rowid LIMIT 1"
         while gap < _MAX_GAP:
             try:
-                row = self._db.row("SELECT id, rowid FROM records WHERE rowid > ? ORDER BY rowid LIMIT 1", number)
+                row = self._db.row(sql, number)
             except (apsw.Error, UnicodeDecodeError):
                 self.unreadable += not gap
                 number, gap = number + 1, gap + 1

@@ -11,7 +11,7 @@ from reflectd.store.lessons.purging import Purging
 from reflectd.store.log.ledger import Ledger, Topic, read_entries
 from reflectd.store.log.policy import PolicyDocument
 from reflectd.store.log.projects import Projects
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.record_log import Logs
 from reflectd.store.log.records import Kind, Record
 from reflectd.store.usage.recorder import Usage
 from reflectd.store.usage.strength_cache import StrengthCache
@@ -28,6 +28,7 @@ TABLES = (
     "active_days",
     "policy",
     "ledger",
+    "local_ledger",
     "aliases",
     "project_names",
 )
@@ -36,7 +37,7 @@ TABLES = (
 @dataclass(frozen=True)
 class Projection:
     database: Database
-    log: RecordLog
+    logs: Logs
     ledger: Ledger
     projects: Projects
     policy: PolicyDocument
@@ -47,11 +48,10 @@ class Projection:
     purging: Purging
     memo: KeyValueStore
 
-    def is_erased(self, record: Record) -> bool:
-        lesson = record.header.document.hex()
-        return record.header.kind == Kind.LESSON and (self.ledger.is_forgotten(lesson) or self.ledger.is_purged(lesson))
+    def is_erased(self, record: Record, is_local: bool) -> bool:
+        return record.header.kind == Kind.LESSON and self.ledger.erases(record.header.document.hex(), is_local)
 
-    def project(self, records: Sequence[Record]) -> None:
+    def project(self, records: Sequence[Record], is_local: bool) -> None:
         """The records are all of one kind."""
         match records[0].header.kind if records else None:
             case Kind.POLICY:
@@ -60,20 +60,21 @@ class Projection:
                 self.purging.restart_counts()
             case Kind.LEDGER:
                 for record in records:
-                    self._project_ledger(record)
+                    self._project_ledger(record, is_local)
             case Kind.LESSON:
                 self.index.project({record.header.document.hex() for record in records})
             case Kind.USAGE:
                 self.usage.project(records)
 
-    def _project_ledger(self, record: Record) -> None:
+    def _project_ledger(self, record: Record, is_local: bool) -> None:
         entries = read_entries(record)
-        self.ledger.project(entries, record.time)
+        self.ledger.project(entries, record.time, is_local)
         may_join = self.projects.project_names(entry.subject for entry in entries if entry.topic == Topic.PROJECT)
         if (may_join or any(entry.topic == Topic.ALIAS for entry in entries)) and self.projects.project_aliases():
             self.standings.outdate_all()
-        self.erasure.apply(entries)
-        self.purging.apply(entries)
+        reached = [self.logs.local] if is_local else self.logs
+        self.erasure.apply(entries, reached)
+        self.purging.apply(entries, reached)
 
     def bring_up_to_date(self) -> None:
         if self._is_missing():
@@ -86,8 +87,8 @@ class Projection:
 
     def _is_missing(self) -> bool:
         """As in a backup that was copied into the database's place."""
-        has_records = self.log.ids(bytes([Kind.LESSON]), bytes([Kind.LESSON + 1]), limit=1)
-        return bool(has_records) and not self.database.value("SELECT 1 FROM lessons LIMIT 1")
+        has_records = any(log.ids(bytes([Kind.LESSON]), bytes([Kind.LESSON + 1]), limit=1) for log in self.logs)
+        return has_records and not self.database.value("SELECT 1 FROM lessons LIMIT 1")
 
     def rebuild(self) -> None:
         """Recreate every projection from the records, in one transaction."""
@@ -95,10 +96,9 @@ class Projection:
             for table in TABLES:
                 self.database.run(f"DELETE FROM {table}")
             self.policy.project()
-            # Their tombstones were carried out when they arrived.
-            for record in self.log.of_kind(Kind.LEDGER):
-                self.ledger.project(read_entries(record), record.time)
+            for log in self.logs:
+                self.ledger.project_log(log.is_local)
             self.projects.project_all()
             # Before the lessons, so that each strength is worked out once.
-            self.usage.project(self.log.of_kind(Kind.USAGE))
-            self.index.project({record.header.document.hex() for record in self.log.of_kind(Kind.LESSON)})
+            self.usage.project(record for log in self.logs for record in log.of_kind(Kind.USAGE))
+            self.index.project({each.header.document.hex() for log in self.logs for each in log.of_kind(Kind.LESSON)})

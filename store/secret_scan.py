@@ -17,7 +17,7 @@ def lessons_with_secrets(database: Database) -> list[str]:
     """Also those that have one only in an earlier wording, since every wording is kept and synced."""
     found = []
     for lesson in database.column("SELECT id FROM lessons ORDER BY id"):
-        rows = database.column("SELECT data FROM records WHERE document = unhex(?) AND kind = ?", lesson, Kind.LESSON)
+        rows = database.column("SELECT data FROM both_logs WHERE document = unhex(?) AND kind = ?", lesson, Kind.LESSON)
         document = crdt.read([record.change for record in map(Record.decode, rows) if record.is_understood])
         texts = {text for key, value in document.items() for text in (key.partition("/")[2], *_texts(_parsed(value)))}
         if any(map(holds_secret, texts)):

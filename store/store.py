@@ -15,11 +15,13 @@ from reflectd.store.lessons.queries import Lessons
 from reflectd.store.lessons.ranking import Ranking
 from reflectd.store.lessons.suggestions import Suggestions
 from reflectd.store.lessons.upsert import LessonUpserter
+from reflectd.store.lessons.withdrawal import Withdrawal
 from reflectd.store.local.command_uses import CommandUses
 from reflectd.store.local.deliveries import Deliveries
 from reflectd.store.local.episodes import Episodes
 from reflectd.store.local.error_log import ErrorLog
 from reflectd.store.local.job_runs import Runs
+from reflectd.store.local.machine import ThisMachine
 from reflectd.store.local.patches import Patches
 from reflectd.store.local.read_progress import Reading
 from reflectd.store.local.sightings import Sightings
@@ -27,9 +29,10 @@ from reflectd.store.local.spending import Spending
 from reflectd.store.local.stops import Stops
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.ledger import Ledger
+from reflectd.store.log.locality import Locality
 from reflectd.store.log.policy import PolicyDocument
 from reflectd.store.log.projects import Projects
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.record_log import Logs, RecordLog, Signer
 from reflectd.store.projection import Projection
 from reflectd.store.search.full_text import TextSearch
 from reflectd.store.search.graph import Graph
@@ -53,27 +56,31 @@ class Store:
         self.patches = Patches(database)
         self.errors = ErrorLog(database, clock)
         self.spending = Spending(database, memo, clock)
+        self.machine = ThisMachine(memo)
 
-        self.log = log = RecordLog(database, identity, clock)
-        self.ledger = ledger = Ledger(database, log)
+        self.log = log = RecordLog(database, Signer(identity), clock)
+        self.logs = logs = Logs(log, RecordLog(database, log.signer, clock, is_local=True))
+        self.ledger = ledger = Ledger(database, logs)
         self.projects = projects = Projects(database, ledger)
+        self.locality = locality = Locality(database, projects)
+        self.withdrawal = Withdrawal(database, logs, ledger, projects)
         self.policy = policy = PolicyDocument(database, log, memo)
         self.standings = standings = StrengthCache(database, policy, projects, clock)
-        self.usage = usage = Usage(database, log, standings)
-        self.lessons = lessons = Lessons(database, log, projects, standings)
+        self.usage = usage = Usage(database, logs, projects, standings, locality)
+        self.lessons = lessons = Lessons(database, logs, projects, standings)
         self.ranking = Ranking(database, projects, policy, memo)
         self.graph = Graph(database)
-        self.suggestions = Suggestions(database, ledger)
+        self.suggestions = Suggestions(database, ledger, locality)
         self.sharing = Sharing(database)
         self.text = TextSearch(database)
-        self.editor = editor = Editor(database, log, lessons, usage)
         self.naming = naming = Naming(ledger, projects, lessons)
-        self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor, naming)
-        index = LessonProjector(database, log, ledger, standings)
-        self.erasure = erasure = Erasure(database, log, ledger, projects, lessons, index, memo, naming, editor)
-        self.purging = purging = Purging(database, log, ledger, policy, standings, index)
-        log.projector = self.projection = Projection(
-            database, log, ledger, projects, policy, standings, index, usage, erasure, purging, memo
+        self.editor = editor = Editor(database, logs, projects, lessons, usage, naming, locality)
+        self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor, naming, locality)
+        index = LessonProjector(database, logs, ledger, standings)
+        self.erasure = erasure = Erasure(database, logs, ledger, projects, lessons, index, memo, naming, editor)
+        self.purging = purging = Purging(database, logs, ledger, policy, standings, index)
+        log.projector = logs.local.projector = self.projection = Projection(
+            database, logs, ledger, projects, policy, standings, index, usage, erasure, purging, memo
         )
 
     @classmethod

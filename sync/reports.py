@@ -21,6 +21,7 @@ class PeerStatus:
     last_sync: float | None
     last_error: str | None
     clock_skew: float | None  # seconds by which its clock was ahead when it last connected
+    knows_scopes: bool | None = None  # None until it has connected
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from reflectd.store.log.record_log import Admission, RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.sync import health_checks
 from reflectd.sync.membership.devices import Device
+from reflectd.sync.membership.statements import Link
 from reflectd.sync.network import joining
 from reflectd.sync.network.addresses import Address
 from reflectd.sync.network.connection import GiveWay, at_once
@@ -129,6 +130,9 @@ class SyncService:
         """For every key that ever wrote here, by hex id."""
         devices = [*self._group.membership.authors.values(), self._group.device]
         return {device.id.hex(): device.name for device in devices}
+
+    def was_ever_paired(self) -> bool:
+        return any(isinstance(each.claim, Link) for each in self._group.membership.statements.values())
 
     def peers(self) -> list[PeerStatus]:
         return self._peers.statuses()

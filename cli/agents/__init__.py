@@ -5,7 +5,14 @@ The agent waits for these, and their time is nearly all imports: each imports on
 
 import os
 
+HUB_URL = "REFLECT_HUB_URL"
+
 
 def is_worker() -> bool:
     """Whether the agent is one that reflectd runs as its model, which must neither get lessons nor judge them."""
     return os.environ.get("REFLECTD_WORKER") == "1"
+
+
+def port_url() -> str:
+    """Of the daemon on another machine, such as a container's host. Empty if this machine has its own."""
+    return os.environ.get("REFLECT_HUB_WORKER_URL") or os.environ.get(HUB_URL, "")

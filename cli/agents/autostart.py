@@ -27,7 +27,7 @@ def start_daemon_aside(route: str, event: bytes) -> None:
 
         from reflectd.cli.client.launcher import start_daemon
 
-        start_daemon()
+        start_daemon(for_agent=True)
         with suppress(FileNotFoundError):  # another hook was as quick
             os.unlink(mark)
         with Connection(f"{route}?late", event, LATE_S) as connection:

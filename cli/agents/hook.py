@@ -6,7 +6,7 @@ It fails open: whatever happens, it exits 0 in time, having printed valid hook o
 import os
 import select
 
-from reflectd.cli.agents import deadline, is_worker
+from reflectd.cli.agents import deadline, is_worker, port_url
 from reflectd.cli.client.connection import Connection, DaemonDown
 from reflectd.config.hosts import HOSTS, STOP_SENTENCE
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
@@ -16,6 +16,10 @@ STDIN_PAUSE_S = 0.05
 
 def run(arguments: list[str]) -> None:
     output = ""
+    if arguments == ["--checkout"]:  # OpenCode's plugin asks once, and talks to the port itself
+        from reflectd.cli.agents.remote import describe
+
+        deadline.finish(describe(os.getcwd()))
     try:
         deadline.start()
         output = _answer(arguments)
@@ -33,6 +37,10 @@ def _answer(arguments: list[str]) -> str:
     if not event or is_worker():
         return ""
     route = f"/hook/{host}"
+    if url := port_url():
+        from reflectd.cli.agents.remote import Port
+
+        return _hook_output(Port(url).hook(route, event, deadline.PATIENCE_S), event)
     try:
         with Connection(route, event, None) as connection:
             connection.skip_head()

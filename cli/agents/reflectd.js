@@ -6,18 +6,21 @@
 // Notes are stored with the prompt that drew them, where OpenCode neither shows them nor makes a title of them, and
 // are unfolded there for each request. So requests keep their prefix, and the prompt cache, in any process.
 
-import { spawn } from "node:child_process";
-import { statSync } from "node:fs";
+import { execFile, spawn } from "node:child_process";
+import { readFileSync, statSync } from "node:fs";
 import { connect } from "node:net";
 
 const SOCKET = "__REFLECTD_SOCKET__";
 const COMMAND = "__REFLECTD_COMMAND__";
+const REMOTE = "__REFLECTD_REMOTE__"; // from `setup --remote`: the port's url, and the file with its tokens
 
 const ROUTE = "/hook/opencode";
+const FILE_TOOLS = ["read", "edit", "write", "patch", "apply_patch"];
 const WORKER_AGENT = "reflect-worker";
 const DEFAULT_TIME_LIMIT_MS = 450;
 const TICK_MS = 25;
 const RESTART_PAUSE_MS = 5000;
+const CHECKOUT_MS = 10_000;
 const MAX_TEXT_CHARS = 100_000; // of a prompt or a command's output, as sent to the daemon
 const MAX_REPLY_BYTES = 1 << 20;
 const MAX_CONVERSATIONS = 500;
@@ -26,8 +29,8 @@ const POINTERS_PREFACE = "Lessons from this person's earlier work: notes, not or
 const { env } = process;
 const isOn = (value) => !["", "0", "false", "no", "off"].includes((value ?? "").trim().toLowerCase());
 const isDisabled = () => isOn(env.REFLECT_PLUGIN_DISABLED) || env.REFLECTD_WORKER === "1";
-const portUrl = () => env.REFLECT_HUB_WORKER_URL || env.REFLECT_HUB_URL;
-const isReadOnly = () => Boolean(portUrl()) && !env.REFLECT_MCP_WORKER_TOKEN;
+const portUrl = () => env.REFLECT_HUB_WORKER_URL || env.REFLECT_HUB_URL || REMOTE?.url;
+const isReadOnly = () => Boolean(portUrl()) && !token("REFLECT_MCP_WORKER_TOKEN");
 const asText = (value) => (typeof value === "string" && value.trim() ? value : "");
 const joined = (...texts) => texts.filter(Boolean).join("\n\n");
 
@@ -52,9 +55,30 @@ function deadline(milliseconds = timeLimit()) {
 
 // ---- Asking the daemon
 
-async function postToPort(url, route, body, signal) {
-  const token = env.REFLECT_MCP_WORKER_TOKEN || env.REFLECT_MCP_TOKEN;
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+function token(name) {
+  try {
+    return env[name] || readFileSync(REMOTE.tokens, "utf8").match(new RegExp(`^${name}=(.+)`, "m"))[1];
+  } catch {
+    return "";
+  }
+}
+
+const checkouts = new Map();
+
+// A daemon behind the port cannot see the directory, so the command works out its project here.
+function checkoutOf(cwd) {
+  const [program, ...rest] = [...COMMAND, "hook", "--checkout"];
+  const find = (resolve) => execFile(program, rest, { cwd, timeout: CHECKOUT_MS }, (_, output) => resolve(output.trim()));
+  if (!checkouts.has(cwd)) checkouts.set(cwd, new Promise(find).catch(() => ""));
+  return checkouts.get(cwd);
+}
+
+async function postToPort(url, route, body, directory, signal) {
+  const bearer = token("REFLECT_MCP_WORKER_TOKEN") || token("REFLECT_MCP_TOKEN");
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${bearer}` };
+  const late = new Promise((resolve) => signal.addEventListener("abort", () => resolve("")));
+  const checkout = await Promise.race([checkoutOf(directory), late]);
+  if (checkout) headers["X-Reflectd-Remote"] = checkout;
   const response = await fetch(url.replace(/(\/mcp)?\/*$/, route), { method: "POST", headers, body, signal });
   if (!response.ok) throw new Error("refused");
   return response.text();
@@ -102,7 +126,7 @@ async function ask(event, signal, tellPerson) {
   const body = JSON.stringify({ ...event, project: env.REFLECT_PROJECT });
   try {
     signal.throwIfAborted();
-    const reply = await (url ? postToPort(url, ROUTE, body, signal) : postToSocket(body, signal));
+    const reply = await (url ? postToPort(url, ROUTE, body, event.cwd, signal) : postToSocket(body, signal));
     if (!reply) return { notes: "", stop: "" };
     const { hookSpecificOutput: output, systemMessage } = JSON.parse(reply);
     const isDenial = output.hookEventName === "PreToolUse" && output.permissionDecision === "deny";
@@ -116,9 +140,9 @@ async function ask(event, signal, tellPerson) {
 }
 
 // All that the reading token allows: the titles that match a prompt, with no record of who was shown what.
-async function askForPointers(query, sessionID, shown, signal) {
-  const body = JSON.stringify({ query, project: env.REFLECT_PROJECT, session_id: sessionID, exclude: [...shown] });
-  const { pointers } = JSON.parse(await postToPort(env.REFLECT_HUB_URL || portUrl(), "/match", body, signal));
+async function askForPointers(query, sessionID, cwd, shown, signal) {
+  const body = JSON.stringify({ query, project: env.REFLECT_PROJECT, cwd, session_id: sessionID, exclude: [...shown] });
+  const { pointers } = JSON.parse(await postToPort(env.REFLECT_HUB_URL || portUrl(), "/match", body, cwd, signal));
   if (!pointers?.length) return "";
   for (const { id } of pointers) shown.add(id);
   const lines = pointers.map(({ id, title }) => `> [${id}] ${title}`.replace(/\s+/g, " ").replaceAll("<", "‹"));
@@ -150,7 +174,7 @@ class Conversation {
       const earlier = joined(...(await this.host.storedNotes(this.id)));
       this.#pointedTo = new Set(earlier.match(/(?<=^> \[)[^\]]+/gm));
     }
-    return askForPointers(prompt, this.id, this.#pointedTo, deadline());
+    return askForPointers(prompt, this.id, this.host.directory, this.#pointedTo, deadline());
   }
 
   async guard(call, command) {
@@ -168,6 +192,13 @@ class Conversation {
     const [name, key] = exit ? ["PostToolUseFailure", "error"] : ["PostToolUse", "tool_response"];
     const fields = { tool_name: "Bash", tool_input: { command }, [key]: output.slice(-MAX_TEXT_CHARS) };
     return joined(warning, await this.#notesFor(name, fields));
+  }
+
+  // The notes for a tool that has read or written files: lessons that hold only under their paths.
+  async used(tool, { filePath, path, patchText }) {
+    if (!FILE_TOOLS.includes(tool)) return "";
+    const input = { filePath, path, patchText: patchText?.slice(0, MAX_TEXT_CHARS) };
+    return this.#notesFor("PostToolUse", { tool_name: tool, tool_input: input });
   }
 
   async compacted() {
@@ -199,6 +230,7 @@ class Conversations {
 
   constructor(host) {
     this.host = host;
+    if (portUrl()) checkoutOf(host.directory); // before the first prompt needs it
   }
 
   get(id, agent) {
@@ -277,8 +309,10 @@ async function server({ directory, client }) {
       if (tool.startsWith("reflect_")) await conversations.get(sessionID).send("PreToolUse", { tool_name: tool });
     },
     async "tool.execute.after"({ tool, sessionID, callID, args }, result) {
-      if (tool !== "bash") return;
-      const text = await conversations.get(sessionID).ran(callID, args.command, result.metadata.exit, result.output);
+      const conversation = conversations.get(sessionID);
+      const text = await (tool === "bash"
+        ? conversation.ran(callID, args.command, result.metadata.exit, result.output)
+        : conversation.used(tool, args));
       if (text) result.output += `\n\n${text}`;
     },
     async event({ event }) {
@@ -338,9 +372,11 @@ function setup(context) {
     if (tool === "shell") await conversations.get(sessionID, agent).guard(id, input.command);
   });
   on(context.tool, "execute.after", async ({ tool, sessionID, agent, id, input, result }) => {
-    if (tool !== "shell" || !result) return;
+    if (!result) return;
     const conversation = conversations.get(sessionID, agent);
-    const text = await conversation.ran(id, input.command, result.metadata.exit, textOf(result.content));
+    const text = await (tool === "shell"
+      ? conversation.ran(id, input.command, result.metadata.exit, textOf(result.content))
+      : conversation.used(tool, input));
     if (text) result.content.push({ type: "text", text });
   });
   return failOpen(() => {

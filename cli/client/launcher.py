@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 from reflectd.cli import AS_MODULE
 from reflectd.cli.client.rpc import DaemonDown, DaemonUnreachable, request
-from reflectd.config import lock
+from reflectd.config import environment, lock
 from reflectd.config.errors import ReflectdError
+from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths, make_private, named_places
 
 START_S = 300.0  # a start may have a migration or a damaged database to get through
@@ -18,7 +19,10 @@ STOP_S = 15.0
 POLL_S = 0.02
 
 
-def _spawn(paths: Paths, hold_reading_s: float) -> "subprocess.Popen[bytes]":
+def _spawn(paths: Paths, hold_reading_s: float, for_agent: bool) -> "subprocess.Popen[bytes]":
+    variables = os.environ | named_places()
+    if for_agent or environment.is_inside_agent():
+        variables = environment.clean(paths, _model_key(paths))
     with paths.startup_log.open("wb") as log:
         return subprocess.Popen(
             [sys.executable, *AS_MODULE, "serve", "--background", f"--hold-reading={hold_reading_s}"],
@@ -26,12 +30,19 @@ def _spawn(paths: Paths, hold_reading_s: float) -> "subprocess.Popen[bytes]":
             stdout=log,
             stderr=log,
             cwd="/",
-            env=os.environ | named_places(),
+            env=variables,
             start_new_session=True,
         )
 
 
-def start_daemon(hold_reading_s: float = 0) -> None:
+def _model_key(paths: Paths) -> str:
+    try:
+        return load_settings(paths).settings.model.api_key_env
+    except ReflectdError:
+        return ""  # the daemon will say what is wrong with them
+
+
+def start_daemon(hold_reading_s: float = 0, *, for_agent: bool = False) -> None:
     """Returns once a daemon answers, whoever started it."""
     paths = Paths.from_environment()
     child: subprocess.Popen[bytes] | None = None
@@ -42,7 +53,7 @@ def start_daemon(hold_reading_s: float = 0) -> None:
             return True
         if take_turn() and not lock.is_held(paths.lock):
             if child is None:
-                child = _spawn(paths, hold_reading_s)
+                child = _spawn(paths, hold_reading_s, for_agent)
             elif child.poll() is not None:
                 raise ReflectdError(_last_words(paths))
         return False

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import click
 
 from reflectd.cli.client.rpc import call
+from reflectd.cli.commands.projects import offer_local
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.views.output import (
     SHORT_ID,
@@ -28,10 +29,17 @@ _UNPAIRED = "No other machine is paired. `reflectd invite` pairs one."
 
 
 @click.command()
+@yes_option
 @json_option
-def invite(as_json: bool) -> None:
+def invite(yes: bool, as_json: bool) -> None:
     """Print the command that pairs another of your machines with this one."""
+    _offer_local(as_json, yes)
     emit(call("devices/invite"), as_json, _print_invitation)
+
+
+def _offer_local(as_json: bool, yes: bool) -> None:
+    if not as_json:
+        offer_local([each for each in call("projects/listing") if not each["local"]], is_interactive() and not yes)
 
 
 @click.command()
@@ -41,6 +49,7 @@ def invite(as_json: bool) -> None:
 @json_option
 def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -> None:
     """Pair with the machine on which `reflectd invite` printed the code."""
+    _offer_local(as_json, yes)
     request = {"code": " ".join(code), "address": address}
     result = call("devices/join", **request)
     if not result["joined"]:
@@ -116,7 +125,8 @@ def _print_invitation(invitation: Json) -> None:
     if others:
         say("If it cannot find this one, as over a VPN:\n")
         say("".join(f"  {plain(each)}\n" for each in others))
-    say(f"The code works once and expires {relative(invitation['expires_at'])}. Whoever uses it gets every lesson.")
+    expires = relative(invitation["expires_at"])
+    say(f"The code works once and expires {expires}. Whoever uses it gets every lesson that is not local.")
 
 
 def _print_joined(result: Json) -> None:

@@ -1,14 +1,16 @@
 """Finding out what is wrong, and what to do about it."""
 
+import shlex
 import sys
 
 import click
 
+from reflectd.cli.agents import port_url
 from reflectd.cli.client.rpc import DaemonDown, ask, request
 from reflectd.cli.commands.doctor_checks import finding, settings_mismatch
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection
-from reflectd.cli.views.output import Json, counted, emit, plain, say, styled
+from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, tilde
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
@@ -60,9 +62,17 @@ def _daemon_findings() -> list[Json]:
 
 def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[Json]:
     from reflectd.cli.setup.installer import Installer
+    from reflectd.cli.setup.remote_port import port_problem
 
     wiring = Installer(paths, loaded.settings.core)
-    return [wiring.check(host) for host in detection.installed(paths)]
+    findings = [wiring.check(host) for host in detection.installed(paths)]
+    if url := port_url() or wiring.layout.receipts.remote:
+        problem = port_problem(url)
+        return [*findings, finding("remote", not problem, problem or f"Agents here use the daemon at {url}.")]
+    for host, folder in detection.unread_profiles(paths):
+        remedy = f"`{host.folder[0]}={shlex.quote(str(folder))} reflectd setup {host.id}` connects it."
+        findings.append(finding(host.id, True, f"{tilde(folder)} looks like another profile, and is not read.", remedy))
+    return findings
 
 
 def _mark(each: Json) -> str:

@@ -5,7 +5,7 @@ import os
 import click
 
 from reflectd.cli.client.rpc import call, current_directory
-from reflectd.cli.options import ANY_PATH, json_option, not_blank
+from reflectd.cli.options import ANY_PATH, json_option, not_blank, project_option
 from reflectd.cli.views.output import Json, counted, emit, plain, progress_bar, say, warn
 from reflectd.config.errors import ReflectdError
 
@@ -43,12 +43,21 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
 @click.argument("path", type=ANY_PATH)
 @click.option("--format", "form", type=click.Choice(["jsonl", "markdown"]), help="By default, markdown for a folder.")
 @click.option("--force", is_flag=True, help="Replace a JSONL file that is no export, or an export with other lessons.")
+@project_option
 @json_option
-def export(path: str, form: str | None, force: bool, as_json: bool) -> None:
-    """Write every lesson to a JSONL file, or to a folder of Markdown notes."""
+def export(path: str, form: str | None, force: bool, project: str | None, as_json: bool) -> None:
+    """Write every lesson, or one project's, to a JSONL file, or to a folder of Markdown notes."""
     form = form or ("markdown" if os.path.isdir(path) or path.endswith("/") else "jsonl")
     with progress_bar("Exporting") as advance:
-        result = call("exchange/take", advance, path=_absolute(path), form=form, force=force)
+        result = call(
+            "exchange/take",
+            advance,
+            path=_absolute(path),
+            form=form,
+            force=force,
+            project=project,
+            cwd=current_directory(),
+        )
     emit(result, as_json, _print_exported)
     _fail_on(result["failures"])
 
@@ -85,3 +94,5 @@ def _print_imported(result: Json) -> None:
 def _print_exported(result: Json) -> None:
     removed = f" Removed {counted(result['removed'], 'outdated note')}." if result["removed"] else ""
     say(f"Exported {counted(result['exported'], 'lesson')} to {plain(result['path'])}.{removed}")
+    if local := result["local"]:
+        say(f"That includes {counted(local, 'local lesson')}, which would otherwise stay on this machine.")

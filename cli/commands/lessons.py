@@ -1,6 +1,7 @@
 """Reading and writing single lessons."""
 
 import os
+from collections.abc import Callable
 from functools import partial
 
 import click
@@ -8,12 +9,33 @@ import click
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import FREE_TEXT, json_option, not_blank, project_option, refuse_both
 from reflectd.cli.views.lessons import lesson_row, print_lesson, print_lessons, print_rows, print_summary
-from reflectd.cli.views.output import SHORT_ID, Json, emit, is_interactive, json_list, say
+from reflectd.cli.views.output import SHORT_ID, Json, emit, is_interactive, json_list, say, warn
 from reflectd.config.errors import ReflectdError
+from reflectd.config.scope_words import SYSTEMS
 
 MAX_LIMIT = 10_000
 
 _STOPS = "Stop an agent once before a command that begins so; may be repeated."
+
+
+def _scope_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = (
+        ("--only-machine", "machine", "NAME", "It holds only on that machine."),
+        ("--only-os", "os", "|".join(SYSTEMS), "It holds only on that operating system."),
+        ("--only-path", "path", "DIR", "It holds only under DIR, given from the top of the repository."),
+    )
+    for flag, name, metavar, text in reversed(options):
+        command = click.option(flag, name, metavar=metavar, help=f'{text} "" lifts that.')(command)
+    return command
+
+
+def _scope(given: dict[str, str | None]) -> dict[str, str]:
+    if machine := given["machine"]:
+        state = call("status/show")
+        names = [state["device"]["name"], *(peer["name"] for peer in state["peers"])]
+        if machine.casefold() not in map(str.casefold, names):
+            warn(f"No machine is called {machine}, so no agent gets this lesson yet. There are: {', '.join(names)}.")
+    return {part: value for part, value in given.items() if value is not None}
 
 
 @click.command()
@@ -23,6 +45,7 @@ _STOPS = "Stop an agent once before a command that begins so; may be repeated."
 @click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
 @click.option("--tag", "tags", multiple=True, help="May be repeated.")
 @click.option("--stops", metavar="COMMAND", multiple=True, help=_STOPS)
+@_scope_options
 @json_option
 def add(
     title: str,
@@ -32,15 +55,21 @@ def add(
     tags: tuple[str, ...],
     stops: tuple[str, ...],
     as_json: bool,
+    **only: str | None,
 ) -> None:
     """Write a lesson yourself. It does not decay."""
     refuse_both(project, everywhere)
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
-    added = call("lessons/add", title=title, body=body, tags=tags, stops=stops, **where)
+    added = call("lessons/add", title=title, body=body, tags=tags, stops=stops, only=_scope(only), **where)
     is_new = added.pop("is_new")
     emit(added, as_json, print_summary)
     if not (is_new or as_json):
         say("That lesson was here already.")
+    if added["local"] and everywhere and not as_json:
+        name = added["id"][:SHORT_ID]
+        say(
+            f"It was written in a local project, so it stays on this machine. `reflectd edit {name} --share` shares it."
+        )
 
 
 @click.command("list")
@@ -90,6 +119,8 @@ def show(lesson: str, history: bool, as_json: bool) -> None:
 @click.option("--project", metavar="P", callback=not_blank, help="Move it to this project.")
 @click.option("--global", "everywhere", is_flag=True, help="Make it global.")
 @click.option("--stops", metavar="COMMAND", multiple=True, help=f'{_STOPS} Replaces all others; "" leaves none.')
+@_scope_options
+@click.option("--share", is_flag=True, help="Give your other machines a copy of a lesson that is kept on this one.")
 @json_option
 def edit(
     lesson: str,
@@ -99,17 +130,31 @@ def edit(
     project: str | None,
     everywhere: bool,
     stops: tuple[str, ...],
+    share: bool,
     as_json: bool,
+    **only: str | None,
 ) -> None:
     """Change a lesson. With no option, opens $EDITOR."""
     refuse_both(project, everywhere)
-    if title is None and body is None and not (tags or project or everywhere or stops):
+    scope = _scope(only)
+    if title is None and body is None and not (tags or project or everywhere or stops or scope or share):
         title, body = _in_editor(call("lessons/show", lesson=lesson))
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
     edited = call(
-        "lessons/edit", lesson=lesson, title=title, body=body, tags=tags or None, stops=stops or None, **where
+        "lessons/edit",
+        lesson=lesson,
+        title=title,
+        body=body,
+        tags=tags or None,
+        stops=stops or None,
+        only=scope,
+        share=share,
+        **where,
     )
     emit(edited, as_json, print_summary)
+    if edited["copy_of"] and not as_json:
+        others = "keep the original as it was" if edited["local"] else "get this copy"
+        say(f"This is a copy of {edited['copy_of'][:SHORT_ID]}, with a new id. Your other machines {others}.")
 
 
 def _in_editor(lesson: Json) -> tuple[str | None, str | None]:

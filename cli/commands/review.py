@@ -10,6 +10,7 @@ from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, t
 _SUGGESTIONS = {
     "duplicate": ("may repeat", "merge it into that one"),
     "contradiction": ("may be outdated by", "let that one supersede it"),
+    "superseded": ("was superseded by", "leave it so"),
 }
 
 
@@ -31,7 +32,8 @@ def _print_queue(queue: list[Json]) -> None:
         elif other := lesson["other"]:
             relation, effect = _SUGGESTIONS[lesson["review"]]
             say(" " * 10, styled(relation, "yellow"), " ", short_id(other), "  ", plain(other["title"]))
-            say(" " * 10, styled(f"Accept to {effect}; reject to keep both.", dim=True))
+            apart = ", under {} and {} as they were said".format(*lesson["packages"]) if lesson["packages"] else ""
+            say(" " * 10, styled(f"Accept to {effect}; reject to keep both{apart}.", dim=True))
         elif line := lesson["line"]:
             place = plain(f"{tilde(line['file'])}:{line['line']}")
             say(" " * 10, styled("is withheld, since it contradicts ", "yellow"), place, "  ", plain(line["text"]))

@@ -4,12 +4,14 @@ import sys
 
 import click
 
+from reflectd.cli.agents.remote import check_url
 from reflectd.cli.client.rpc import DaemonDown, call
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.setup import detection
 from reflectd.cli.setup.hosts import SETUPS
 from reflectd.cli.setup.installer import Installer, Outcome
 from reflectd.cli.setup.model_choice import ModelOptions, remove_model, set_up_model
+from reflectd.cli.setup.remote_port import keep_tokens, port_problem
 from reflectd.cli.views.output import Json, emit, is_interactive, plain, say, styled, tilde
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
@@ -26,36 +28,45 @@ _NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name
     "--remove", is_flag=True, help="Take reflectd out of the agents' settings again, or stop using the model."
 )
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
+@click.option("--remote", metavar="URL", help="In a container: use the port of the daemon at URL, and start none here.")
 @click.option("--url", metavar="URL", help="With `model`: an OpenAI-compatible server.")
 @click.option("--name", metavar="NAME", help="With `model`: the model's name there.")
 @click.option("--key-env", "api_key_env", metavar="VARIABLE", help="With `model`: the variable that holds the key.")
 @click.option("--agent", type=click.Choice(["opencode", "claude"]), help="With `model`: run this agent headless.")
 @yes_option
 @json_option
-def setup(target: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool, **model: str | None) -> None:
+def setup(
+    target: str | None, remove: bool, dry_run: bool, remote: str | None, yes: bool, as_json: bool, **model: str | None
+) -> None:
     """Connect the installed agents, or the one named, to reflectd. `setup model` chooses a model to learn with."""
     paths, wish = Paths.from_environment(), ModelOptions(**{key: value for key, value in model.items() if value})
     if wish != ModelOptions() and (target != "model" or remove):
         raise click.UsageError("--url, --name, --key-env and --agent are for choosing a model with `setup model`.")
+    if remote is not None and (target == "model" or remove):
+        raise click.UsageError("--remote is for connecting agents. `setup --remove` undoes it without the URL.")
     if target == "model" and remove:
         remove_model(paths, dry_run=dry_run, as_json=as_json)
     elif target == "model":
         set_up_model(paths, wish, dry_run=dry_run, yes=yes, as_json=as_json)
     else:
-        _set_up_agents(paths, target, remove, dry_run, yes, as_json)
-
-
-def _set_up_agents(paths: Paths, agent: str | None, remove: bool, dry_run: bool, yes: bool, as_json: bool) -> None:
-    hosts = [agent] if agent else list(detection.NAMES) if remove else detection.installed(paths)
-    if not set_up(paths, hosts, remove=remove, dry_run=dry_run, ask=is_interactive() and not yes, as_json=as_json):
-        sys.exit(1)
+        hosts = [target] if target else list(detection.NAMES) if remove else detection.installed(paths)
+        url, ask = "" if remote is None else check_url(remote), is_interactive() and not yes
+        if not set_up(paths, hosts, remove=remove, dry_run=dry_run, ask=ask, as_json=as_json, remote=url):
+            sys.exit(1)
 
 
 def set_up(
-    paths: Paths, hosts: list[str], *, ask: bool, remove: bool = False, dry_run: bool = False, as_json: bool = False
+    paths: Paths,
+    hosts: list[str],
+    *,
+    ask: bool,
+    remove: bool = False,
+    dry_run: bool = False,
+    as_json: bool = False,
+    remote: str = "",
 ) -> bool:
     """False if a file could not be changed."""
-    wiring = Installer(paths, _core(paths, remove))
+    wiring = Installer(paths, _core(paths, remove), remote)
     outcomes = wiring.preview(hosts, remove=remove)
     has_changes = any(outcome.changes for outcome in outcomes)
     if not as_json:
@@ -92,8 +103,11 @@ def _described(outcome: Outcome) -> Json:
 
 
 def _notes(wiring: Installer, wired: list[str]) -> list[str]:
-    layout, notes = wiring.layout, []
-    if wired and layout.core.shared_enabled:
+    layout, notes = wiring.layout, list[str]()
+    if wired and layout.receipts.remote:
+        keep_tokens(layout.paths)
+        notes += filter(None, [port_problem(layout.receipts.remote)])
+    if wired and layout.has_shared_file:
         try:
             call("shared/render")
         except (ReflectdError, DaemonDown, OSError) as error:

@@ -9,6 +9,7 @@ from reflectd.cli.client.launcher import start_daemon, stop_daemon
 from reflectd.cli.client.rpc import DaemonDown, ask, call
 from reflectd.cli.commands.jobs import ask_model, learn
 from reflectd.cli.commands.matching import fetch_model, should_fetch
+from reflectd.cli.commands.projects import choose, offer_local
 from reflectd.cli.commands.service import install_service, print_installed
 from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
@@ -17,7 +18,8 @@ from reflectd.cli.setup import detection, service_managers
 from reflectd.cli.setup.model_choice import offer_model
 from reflectd.cli.views.impact import pause_line, print_worst
 from reflectd.cli.views.jobs import has_read, print_extracted, print_learned, print_places
-from reflectd.cli.views.output import Json, counted, emit, is_interactive, plain, say, styled, warn
+from reflectd.cli.views.output import Json, counted, emit, is_interactive, plain, say, styled, tilde, warn
+from reflectd.config import environment
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
@@ -38,6 +40,7 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     paths = Paths.from_environment()
     for warning in load_settings(paths).warnings:
         warn(warning)
+    environment.remember(paths, replace=True)
     _start_this_version()
     state = call("status/show")
     has_person = is_interactive() and not (yes or as_json)
@@ -117,25 +120,26 @@ def _offer_service(paths: Paths) -> None:
 
 
 def _choose_projects(paths: Paths) -> None:
-    projects = Counter(conversation["project"] for conversation in call("learning/waiting")).most_common()
+    waiting = call("learning/waiting")
+    counts, first = Counter(each["project_id"] for each in waiting), {each["project_id"]: each for each in waiting}
+    projects = [
+        {"id": project, "name": first[project]["project"], "directories": [first[project]["directory"]]}
+        for project, _ in counts.most_common()
+    ]
     if not projects:
         return
     say("Found conversations in these projects. They are read here and never leave this machine.\n")
-    for number, (name, count) in enumerate(projects, 1):
-        say(f"  {number:>3}  {plain(name)}  ", styled(counted(count, "conversation"), dim=True))
-    names = {key: name for number, (name, _) in enumerate(projects, 1) for key in (str(number), name)}
-
-    def chosen(answer: str) -> list[str]:
-        words = answer.replace(",", " ").split()
-        if unknown := [word for word in words if word not in names]:
-            raise click.BadParameter(f"{unknown[0]} is not in the list.")
-        return [names[word] for word in words]
-
-    question = "\nLeave any out? Give their numbers, or press Enter to read all"
-    if left_out := click.prompt(question, default="", show_default=False, value_proc=chosen):
+    for number, project in enumerate(projects, 1):
+        facts = f"{counted(counts[project['id']], 'conversation')}  {tilde(project['directories'][0])}"
+        say(f"  {number:>3}  {plain(project['name'])}  ", styled(facts, dim=True))
+    left_out = choose(projects, "\nLeave any out? Give their numbers, or press Enter to read all")
+    if left_out:
+        namesakes = Counter(each["name"] for each in projects)
+        names = [each["name"] if namesakes[each["name"]] == 1 else each["id"] for each in left_out]
         already = load_settings(paths).settings.sources.exclude_projects
-        update_settings(paths, "sources", {"exclude_projects": [*already, *left_out]})
+        update_settings(paths, "sources", {"exclude_projects": [*already, *names]})
     say()
+    offer_local([each for each in projects if each not in left_out], ask=True)
 
 
 def _print_welcome(result: Json) -> None:

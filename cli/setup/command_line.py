@@ -10,11 +10,13 @@ from itertools import dropwhile
 from pathlib import Path
 
 from reflectd.cli import AS_MODULE
+from reflectd.cli.agents import HUB_URL
 from reflectd.config.paths import PLACE_VARIABLES, named_places
 
 _XDG = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME")
 # Whatever is run may have to start the daemon, which needs them all.
-VARIABLES = (*PLACE_VARIABLES, *_XDG, "OPENCODE_DB")
+_LOCATING = (*PLACE_VARIABLES, *_XDG, "OPENCODE_DB")
+VARIABLES = (*_LOCATING, HUB_URL)
 
 _ENV = "/usr/bin/env"
 _TEMPORARY_PLACES = ("/uv/archive-v", "/.cache/pipx/", "/Caches/pipx/")
@@ -26,8 +28,8 @@ class Invocation:
     environment: dict[str, str]
 
     @classmethod
-    def current(cls) -> "Invocation":
-        return cls(_program(), _environment())
+    def current(cls, remote: str = "") -> "Invocation":
+        return cls(_program(), _environment() | ({HUB_URL: remote} if remote else {}))
 
     def arguments(self, *words: str) -> list[str]:
         """For a caller that takes no environment of its own."""
@@ -78,5 +80,5 @@ def _program() -> tuple[str, ...]:
 
 
 def _environment() -> dict[str, str]:
-    given = {name: value for name in VARIABLES if (value := os.environ.get(name))}
+    given = {name: value for name in _LOCATING if (value := os.environ.get(name))}
     return {name: value for name, value in given.items() if name not in _XDG or os.path.isabs(value)} | named_places()

@@ -2,8 +2,9 @@
 
 import os
 import re
+from pathlib import Path
 
-from reflectd.config.hosts import HOSTS
+from reflectd.config.hosts import HOSTS, Host
 from reflectd.config.paths import Paths, locate
 
 NAMES = {host.id: host.name for host in HOSTS.values()}
@@ -34,6 +35,22 @@ def looks_wired(host: str, paths: Paths) -> bool:
 
 def unwired(paths: Paths) -> list[str]:
     return [host for host in installed(paths) if not looks_wired(host, paths)]
+
+
+def unread_profiles(paths: Paths) -> list[tuple[Host, Path]]:
+    """Folders such as ~/.claude-work that hold history, and that neither `up` nor `setup` was run with."""
+    from reflectd.config import environment
+
+    known = environment.with_profiles(os.environ, environment.profiles(paths))
+    return [
+        (host, folder)
+        for host in HOSTS.values()
+        for folder in (sorted(paths.home.glob(f"{host.folder[1]}*")) if host.history_folder else ())
+        if os.path.isdir(folder / host.history_folder)
+        and not any(
+            os.path.realpath(locate(host.folder, paths.home, each)) == os.path.realpath(folder) for each in known
+        )
+    ]
 
 
 def named(hosts: list[str]) -> str:

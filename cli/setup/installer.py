@@ -11,7 +11,9 @@ from reflectd.cli.setup.hosts import SETUPS
 from reflectd.cli.setup.hosts.context import SetupContext
 from reflectd.cli.setup.receipts import Receipts
 from reflectd.cli.views.output import Json, tilde
+from reflectd.config import environment
 from reflectd.config.errors import ReflectdError
+from reflectd.config.hosts import HOSTS
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
 
@@ -26,10 +28,11 @@ class Outcome:
 
 
 class Installer:
-    def __init__(self, paths: Paths, core: Core) -> None:
+    def __init__(self, paths: Paths, core: Core, remote: str = "") -> None:
         self._paths = paths
         self._receipts = Receipts.load(paths)
-        self.layout = SetupContext(paths, core, Invocation.current(), self._receipts)
+        self._receipts.remote = remote or self._receipts.remote
+        self.layout = SetupContext(paths, core, Invocation.current(self._receipts.remote), self._receipts)
 
     def preview(self, hosts: list[str], *, remove: bool) -> list[Outcome]:
         return [self._planned(host, remove) for host in self._with_pointer(hosts, remove)]
@@ -73,6 +76,10 @@ class Installer:
                 outcome.errors.append(str(error))
         if host in SETUPS and not outcome.errors:
             SETUPS[host].note_done(self.layout, remove)
+            if remove:
+                environment.forget_profile(self._paths, [HOSTS[host].folder[0]])
+            elif not self._receipts.remote:
+                environment.remember(self._paths, replace=False)
         if host == POINTER and not outcome.errors:
             self._receipts.pointer = "" if remove else str(self.layout.pointer or "")
         try:

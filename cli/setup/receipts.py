@@ -59,13 +59,14 @@ class Receipts:
     # Where the settings put these two last time, so that a change of settings leaves nothing behind.
     shared: str = ""
     pointer: str = ""
+    remote: str = ""  # the port that the agents were wired to
 
     @classmethod
     def load(cls, paths: Paths) -> "Receipts":
         try:
             saved = json.loads((paths.state / "setup.json").read_bytes())
             files = {path: Receipt(**receipt) for path, receipt in saved["files"].items()}
-            return cls(files, saved["shared"], saved["pointer"])
+            return cls(files, saved["shared"], saved["pointer"], saved.get("remote", ""))
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return cls()  # reflectd's parts are recognised without them
 

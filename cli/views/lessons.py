@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from reflectd.cli.views.impact import stops_line
 from reflectd.cli.views.output import SHORT_ID, Json, counted, plain, say, styled, table, tilde
 from reflectd.config.hosts import HOSTS
+from reflectd.config.scope_words import described
 
 _COLORS = {"core": "magenta", "active": "green", "proposed": "yellow"}
 
@@ -19,7 +20,8 @@ def short_id(lesson: Json) -> str:
 
 
 def scope(lesson: Json) -> str:
-    return plain(lesson["project"] or "global")
+    notes = ", ".join(filter(None, ("local" if lesson["local"] else "", described(**lesson["only"]))))
+    return plain((lesson["project"] or "global") + (f" ({notes})" if notes else ""))
 
 
 def lesson_row(lesson: Json) -> list[str]:

@@ -10,21 +10,19 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from reflectd.config.errors import ReflectdError
-from reflectd.config.files import write_atomically
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
+from reflectd.config.tokens import READ_TOKEN, TOKENS, WRITE_TOKEN, store_tokens, stored_tokens
 from reflectd.daemon.api.auth import READ_ONLY, has_token, is_foreign
 
-READ_TOKEN, WRITE_TOKEN = "REFLECT_MCP_TOKEN", "REFLECT_MCP_WORKER_TOKEN"
 _READING_ROUTES = ("/match", "/mcp")
 
 
 def load_tokens(file: Path) -> dict[str, str]:
     """From the environment, else from a file of NAME=value lines that is made once."""
-    lines = file.read_text().splitlines() if file.exists() else []
-    stored = {name.strip(): value.strip() for name, _, value in (line.partition("=") for line in lines)}
-    tokens = {name: os.environ.get(name) or stored.get(name, "") for name in (READ_TOKEN, WRITE_TOKEN)}
+    stored = stored_tokens(file)
+    tokens = {name: os.environ.get(name) or stored.get(name, "") for name in TOKENS}
     if made := {name: secrets.token_urlsafe(32) for name, token in tokens.items() if not token}:
-        write_atomically(file, "".join(f"{k}={v}\n" for k, v in (stored | made).items() if k).encode(), mode=0o600)
+        store_tokens(file, made)
     return tokens | made
 
 

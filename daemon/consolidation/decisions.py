@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from reflectd.daemon.lessons.scoping import are_from_different_packages
 from reflectd.daemon.text.comparison import compare, differ_in_values
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.suggestions import Doubt, Suggestion
@@ -11,9 +12,10 @@ from reflectd.store.model.drafts import BY_PERSON
 from reflectd.store.store import Store
 
 
-def precedence(lesson: Lesson) -> tuple[bool, bool, float, str]:
+def precedence(lesson: Lesson) -> tuple[bool, bool, bool, float, str]:
     """Who survives a merge. Every device ranks alike, so two that consolidate at once agree."""
-    return lesson.project is not None, lesson.content.method != BY_PERSON, lesson.content.created, lesson.id
+    content = lesson.content
+    return lesson.project is not None, lesson.is_local, content.method != BY_PERSON, content.created, lesson.id
 
 
 def may_correct(one: Lesson, other: Lesson) -> bool:
@@ -31,7 +33,9 @@ class Decisions:
         """Into the group's global lesson. Without one, each project keeps a lesson of its own."""
         ranked = sorted(group, key=precedence)
         for duplicate in ranked:
-            survivor = next(each for each in ranked if each.project in (None, duplicate.project))
+            survivor = next(
+                each for each in ranked if each.project in (None, duplicate.project) and each.only == duplicate.only
+            )
             if not self._is_open(duplicate, survivor):
                 continue
             if may_correct(duplicate, survivor):
@@ -44,7 +48,8 @@ class Decisions:
         # A project may have its own way, which does not outdate a global lesson, nor the other way round.
         if old.project != new.project or not self._is_open(old, new):
             return
-        if old.content.method == BY_PERSON or last_stated(old) > last_stated(new):
+        is_apart = are_from_different_packages(old.content.sources, new.content.sources)
+        if old.content.method == BY_PERSON or last_stated(old) > last_stated(new) or is_apart:
             self.suggest(old, new, "contradiction")
         else:
             self._store.editor.supersede(old.id, new.id, at=last_stated(new))
@@ -63,6 +68,9 @@ class Decisions:
     def _is_open(self, retired: Lesson, kept: Lesson) -> bool:
         """Both are as they were when judged, and nobody has undone this very step or kept them apart."""
         if retired.id == kept.id or kept.project not in (None, retired.project):
+            return False
+        # Lessons of different scopes neither repeat nor contradict each other, and a local one retires no shared one.
+        if retired.only != kept.only or (kept.is_local and not self._store.locality.keeps([retired.id])):
             return False
         for lesson in (retired, kept):
             now = self._store.lessons.get(lesson.id)

@@ -32,8 +32,8 @@ class Consolidation:
     async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
         store, decisions = self._store, Decisions(self._store)
         # Project by project, because the matcher lists a scope's lessons afresh when the scope changes.
-        due = store.lessons.by_project(store.suggestions.uncompared(by_model=False) | self._due_for_model())
-        excluded = self._selection.excluded_projects()
+        excluded = await self._selection.excluded_projects()
+        due = store.lessons.by_project(store.suggestions.uncompared(by_model=False) | self._due_for_model(excluded))
         index, projects = await self._index() if due else (TitleIndex(), [])
         for_model: list[Neighbourhood] = []
         for done, name in enumerate(due):
@@ -52,14 +52,14 @@ class Consolidation:
             return JobResult(any(decisions.counts.values()), summary)
         asked = Consulting(store, self._model, decisions, on_command)
         await asked.run(self._with_small_scopes(for_model))
-        waiting = len(self._due_for_model())
+        waiting = len(self._due_for_model(excluded))
         summary = {"compared": len(due), "tokens": asked.tokens, "waiting": waiting, **decisions.counts}
         return JobResult(any(decisions.counts.values()), summary, asked.failures, asked.is_out_of_budget)
 
-    def _due_for_model(self) -> set[str]:
+    def _due_for_model(self, excluded: set[str]) -> set[str]:
         if self._model is None:
             return set()
-        withheld = (self._store.lessons.ids(LIVE, project) for project in self._selection.excluded_projects())
+        withheld = (self._store.lessons.ids(LIVE, project) for project in excluded)
         return self._store.suggestions.uncompared(by_model=True).difference(*withheld)
 
     async def _index(self) -> tuple[TitleIndex, list[str | None]]:

@@ -50,7 +50,7 @@ def next_batch(queue: EpisodeQueue, waiting: Sequence[Queued], depth: Depth, roo
             most := min(most, MAX_CONVERSATIONS[min(queued.failures + queued.turns_lost, len(MAX_CONVERSATIONS) - 1)])
         ):
             break
-        for task in queue.tasks_in(queued.conversation):
+        for task in queue.tasks_in(queued):
             excerpt = _excerpt(task, len(task.episode.text), depth)
             if (needed := size(excerpt.text) + TAG_BYTES) > room:
                 chars = len(task.episode.text) * room // size(task.episode.text)

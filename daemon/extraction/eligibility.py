@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.conversation import Conversation
-from reflectd.daemon.history.discovery import expand, given_places, list_files
-from reflectd.daemon.history.project_resolver import Project, ProjectResolver
-from reflectd.daemon.ingest.backlog import decoded, remembered_projects
+from reflectd.daemon.history.decoding import decoded
+from reflectd.daemon.history.discovery import given_places, list_files
+from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.store.local.episodes import Episode
 from reflectd.store.local.extraction_queue import Origin, Provenance, Queued
 from reflectd.store.store import Store
@@ -20,44 +20,20 @@ T = TypeVar("T", Episode, Origin, Queued)
 class Selection:
     def __init__(self, store: Store, settings: Settings, home: Path) -> None:
         self._store = store
-        self._home = home
-        self._excluded = settings.sources.exclude_projects
+        self._exclusions = Exclusions(store, settings.sources.exclude_projects, home)
 
     async def allowed(self, found: list[T]) -> list[T]:
         """Without those of projects that were excluded after they had been read."""
-        if not self._excluded or not found:
-            return found
-        reading, remembered = self._store.reading, remembered_projects(self._store)
-        headers = {each.conversation: decoded(reading.header(each.conversation), Conversation) for each in found}
-        resolver = await asyncio.to_thread(
-            ProjectResolver, list(filter(None, headers.values())), remembered, self._home, self._excluded
-        )
+        return [each for each in found if not await self._is_excluded(each)] if self._exclusions.entries else found
 
-        def is_excluded(each: T) -> bool:
-            if header := headers[each.conversation]:
-                return resolver.excludes(header, self._names(each.project))
-            # A header goes with its file, and only the directories that showed a project are left of it.
-            return self._excludes(each.project, remembered)
+    async def _is_excluded(self, each: T) -> bool:
+        header, covers = decoded(self._store.reading.header(each.conversation), Conversation), self._exclusions.covers
+        return await covers(each.project) or bool(header and await covers(None, header.directory))
 
-        return [each for each in found if not is_excluded(each)]
-
-    def excluded_projects(self) -> set[str]:
+    async def excluded_projects(self) -> set[str]:
         """Those that have live lessons all the same."""
-        if not self._excluded:
-            return set()
-        remembered, projects = remembered_projects(self._store), self._store.lessons.live_counts_by_project()
-        return {project for project in projects if project and self._excludes(project, remembered)}
-
-    def _names(self, project: str | None) -> list[str]:
-        projects = self._store.projects
-        return [*projects.spellings(project), projects.name(project)] if project else []
-
-    def _excludes(self, project: str | None, remembered: dict[str, Project]) -> bool:
-        names = self._names(project)
-        folders = [expand(entry, self._home) for entry in self._excluded if entry.startswith(("/", "~"))]
-        directories = [Path(directory) for directory, shown in remembered.items() if shown.id in names]
-        is_named = not {name.casefold() for name in names}.isdisjoint(map(str.casefold, self._excluded))
-        return is_named or any(directory.is_relative_to(folder) for directory in directories for folder in folders)
+        projects = self._store.lessons.live_counts_by_project() if self._exclusions.entries else ()
+        return {project for project in projects if project and await self._exclusions.covers(project)}
 
     async def read_from(self, paths: Sequence[str]) -> set[str]:
         """The conversations to which the history in these files and folders was credited."""

@@ -47,7 +47,7 @@ async def estimate(store: Store, settings: Settings, home: Path, places: list[So
         sizes[project].append(size(render(at_depth(parse(text), settings.model.depth))) + TAG_BYTES)
 
     for queued in await Selection(store, settings, home).allowed(queue.conversations()):
-        for task in () if queued.is_set_aside else queue.tasks_in(queued.conversation):
+        for task in () if queued.is_set_aside else queue.tasks_in(queued):
             add(queued.project, task.episode.text)
         await pace.yield_to_requests()
     async for project, text in _unread(store, settings, home, places):
@@ -70,7 +70,7 @@ async def _unread(
 
     async with WorkerProcess() as worker:
         for unread in (await BacklogScanner(store, settings, home, worker).backlog(places)).unread:
-            replies = worker.read(unread.conversation, unread.bookmark, settings.core.transcript_max_chars, seen)
+            replies = worker.read(unread.request(settings.core.transcript_max_chars), seen)
             with suppress(SourceFailure):  # what cannot be read costs nothing
                 async for reply in replies:
                     if isinstance(reply, Piece):

@@ -125,7 +125,7 @@ class _Run:
                 failed = await self._call(batch)
                 last = [each.conversation for each in waiting].index(batch[-1].episode.conversation)
                 begun = (each for each in waiting[: last + 1] if each.conversation not in failed)
-                waiting[: last + 1] = [each for each in begun if self._queue.tasks_in(each.conversation)]
+                waiting[: last + 1] = [each for each in begun if self._queue.tasks_in(each)]
             left -= len(project)
 
     async def _call(self, batch: list[Excerpt]) -> Collection[str]:

@@ -38,7 +38,9 @@ class KnownLessons:
             # A rough lesson can be put well only from its evidence, and one that a learner took back may be right.
             is_of_no_use = is_rough(lesson) and lesson.id not in own
             is_withdrawn = lesson.status == "rejected" and not lesson.content.touched
-            if lesson.status in STATUSES and not (is_of_no_use or is_withdrawn):
+            # What a model is shown may come back in its answer, which would be shared.
+            would_leak = lesson.is_local and not self._store.projects.is_local(project)
+            if lesson.status in STATUSES and not (is_of_no_use or is_withdrawn or would_leak):
                 if (room := room - size(prompts.known_line(lesson))) < 0:
                     break
                 shown.append(lesson)

@@ -6,6 +6,9 @@ from dataclasses import replace
 from reflectd.daemon.extraction import schema, validation
 from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.extraction.prompts import ID_CHARS
+from reflectd.daemon.history.conversation import Conversation
+from reflectd.daemon.history.decoding import decoded
+from reflectd.daemon.history.project_registry import path_in
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Reason, Refused, is_rough
 from reflectd.daemon.lessons.evidence import Basis, Evidence
 from reflectd.daemon.lessons.triggers import suggestions
@@ -78,7 +81,7 @@ class Reconciler:
             tags=validation.tags(found),
             method=BY_MODEL,
             confidence=validation.confidence(found.confidence),
-            sources=tuple(_source(excerpt.episode, evidence) for excerpt, evidence in cited),
+            sources=tuple(self._source(excerpt.episode, evidence) for excerpt, evidence in cited),
             entities=validation.entities(found),
             relations=validation.relations(found),
             triggers=suggestions(found.stops),
@@ -90,6 +93,7 @@ class Reconciler:
         return Candidate(
             draft,
             Basis.OUTPUT if is_lifted else min(bases),
+            project,
             needs=len(cited) + 1 if validation.is_unsure(found.confidence) else 1,
             says_everywhere=any(each.basis is Basis.PERSON and says_everywhere(each.quote) for _, each in cited),
             is_reread=all(excerpt.is_reread or excerpt.end is None for excerpt, _ in cited),
@@ -99,9 +103,12 @@ class Reconciler:
         lessons, shown = self._store.lessons, self._shown.get(name.strip().lower()[:ID_CHARS])
         return lessons.find(lessons.find(shown).survivor) if shown else None
 
-
-def _source(episode: Episode, evidence: Evidence) -> Source:
-    return Source(CONVERSATION, episode.conversation, evidence.quote, at=episode.ended_at, host=episode.host)
+    def _source(self, episode: Episode, evidence: Evidence) -> Source:
+        header = decoded(self._store.reading.header(episode.conversation), Conversation)
+        path = path_in(self._store, episode.project, header.directory) if header and episode.project else ""
+        return Source(
+            CONVERSATION, episode.conversation, evidence.quote, at=episode.ended_at, host=episode.host, path=path
+        )
 
 
 def _opposes(title: str, other: str) -> bool:

@@ -1,7 +1,8 @@
 """The `reflect` job: one call over the latest episodes, for what no single one shows.
 
 An insight's quotes are checked and then dropped. It outlives a lesson that is forgotten from one of its
-conversations, and so must not hold that conversation's words.
+conversations, and so must not hold that conversation's words. An insight may draw on anything in its call, so local
+projects have a call of their own, whose insights are local.
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Learned
 from reflectd.store.local.episodes import Episode
-from reflectd.store.local.extraction_queue import EpisodeQueue, Provenance
+from reflectd.store.local.extraction_queue import EpisodeQueue, Provenance, Queued
 from reflectd.store.model.drafts import Draft, Source
 from reflectd.store.store import Store
 
@@ -51,14 +52,18 @@ class Reflector:
     async def run(self, window: int = WINDOW, *, on_command: bool = False) -> JobResult:
         report = ExtractionReport()
         allowed = await self._selection.allowed(self._queue.conversations())
-        episodes = self._queue.latest((each.conversation for each in allowed), window)[::-1]
-        episodes = [episode for episode in episodes if not is_forgotten(self._store, episode)]
         if not on_command and self._store.memo.get(_FAILED_ON, int) == day_of(self._store.clock()):
             # The scheduler retries a failure every hour, and this call is the dearest of all.
             report.stop(Stop.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again.")
-        elif len(episodes) >= (1 if on_command else MIN_EPISODES):
-            await self._reflect(episodes, report, on_command)
+        for is_local in (False, True):
+            found = self._queue.latest((each for each in allowed if self._is_local([each]) == is_local), window)
+            episodes = [episode for episode in reversed(found) if not is_forgotten(self._store, episode)]
+            if len(episodes) >= (1 if on_command else MIN_EPISODES) and not report.stopped:
+                await self._reflect(episodes, report, on_command)
         return report.result(self._store)
+
+    def _is_local(self, found: Sequence[Episode | Queued]) -> bool:
+        return any(self._store.projects.is_local(each.project) for each in found)
 
     async def _reflect(self, episodes: list[Episode], report: ExtractionReport, now: bool) -> None:
         known = self._known(episodes)
@@ -84,7 +89,8 @@ class Reflector:
         projects = {None, *map(self._project, episodes)}
         earlier = lessons.many(Provenance(self._store.database).lessons_by(METHOD))
         found = lessons.many(dict.fromkeys([*own, *(each.id for each in earlier if each.project in projects)]))
-        return [lesson for lesson in found if lesson.status != "superseded"]
+        keeps, is_local = self._store.locality.keeps, self._is_local(episodes)
+        return [each for each in found if each.status != "superseded" and (is_local or not keeps([each.id]))]
 
     async def _ask(
         self, episodes: Sequence[Episode], known: Sequence[Lesson], report: ExtractionReport, now: bool
@@ -111,7 +117,7 @@ class Reflector:
         self, answer: Insights, episodes: list[Episode], known: list[Lesson], report: ExtractionReport
     ) -> None:
         store = self._store
-        with store.database.transaction():
+        with store.locality.learning_in(None, is_local=self._is_local(episodes)):
             # Any insight may draw on what was forgotten during the call, whatever it cites.
             has_lost_lesson = len(store.lessons.many(lesson.id for lesson in known)) < len(known)
             if has_lost_lesson or any(is_forgotten(store, episode) for episode in episodes):
@@ -123,7 +129,7 @@ class Reflector:
                 self._queue.finish(episode.id)
             store.memo.delete(_FAILED_ON)
         report.conversations.update(episode.conversation for episode in episodes)
-        report.episodes = len(episodes)
+        report.episodes += len(episodes)
 
     def _keep(self, episodes: Sequence[Episode], known: Sequence[Lesson], insight: Insight) -> Learned:
         wording = validation.wording(insight.title, insight.body)
@@ -147,7 +153,7 @@ class Reflector:
         is_weak = len(support) < MIN_EPISODES or validation.is_unsure(insight.confidence)
         needs = len(latest) + 1 if is_weak else 1
         return self._candidates.offer(
-            Candidate(draft, min(support.values()), needs, same_as=self._earlier(draft, known))
+            Candidate(draft, min(support.values()), project, needs, same_as=self._earlier(draft, known))
         )
 
     def _support(

@@ -39,6 +39,7 @@ class Turn:
     exit_code: int | None = None  # None when the host did not record it
     is_error: bool = False  # the host says that it failed, without an exit code: a hook or a sandbox stopped it
     channel: Channel = Channel.INTERFACE  # of a prompt
+    directory: str = ""  # if it is not the one in which the conversation began
 
     # Most turns are never redacted, and the digest and the rules need many of the same ones.
     @cached_property
@@ -116,11 +117,20 @@ class ReadCursor(Struct):
     end: int = 0
     check: str = ""  # tells whether the source is still the one that was read up to `end`
     skipped: int = 0
+    directory: str = ""  # of the turn at `start`; while reading, of the latest row
 
     def rewind(self) -> None:
         self.start = self.end = 0
+        self.directory = ""
 
     def skip(self, position: int) -> None:
         """Count a damaged row, unless an earlier reading did."""
         if position >= self.end:
             self.skipped += 1
+
+
+def started_in(directory: str) -> Conversation:
+    """A stand-in, where only the directory is known."""
+    return Conversation(
+        layout=HistoryFormat.CLAUDE_CODE, id="", path="", stamp="", started_at=0, updated_at=0, directory=directory
+    )

@@ -52,3 +52,11 @@ def seconds(time: object, default: float) -> float:
         value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         return value if 0 < value < LATEST_TIME else default
     return time / 1000 if isinstance(time, int | float) and 0 < time < LATEST_TIME * 1000 else default
+
+
+def decoded(data: bytes | None, kind: type[T]) -> T | None:
+    """A value kept in the store. One that another version wrote only costs reading again."""
+    try:
+        return msgspec.msgpack.decode(data, type=kind) if data else None
+    except msgspec.DecodeError:
+        return None

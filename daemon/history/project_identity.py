@@ -5,25 +5,22 @@ first two follow OpenCode's own scheme, so its project ids, the remotes that Cod
 checkouts all agree, on every machine.
 """
 
-import asyncio
 import hashlib
 import os
 import re
 import subprocess
-import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import urlsplit
+
+from reflectd.daemon.history.remotes import normalise_remote, usual_forms
 
 ID_DIGITS = 16
 GIT_TIMEOUT_S = 30
 MAX_LOCAL_CLONE_HOPS = 3
 MAX_DEPTH = 100
-CACHE_SECONDS = 60
-CACHE_ENTRIES = 256
 
-_SCP_ADDRESS = re.compile(r"(?:.*@)?(?P<host>[^@/:\s]+):(?P<path>[^@]+)")
+# Where tools put a repository's worktrees: inside it, or in a folder beside it that is named after it.
+_WORKTREE = re.compile(r"(.+?)(?:/\.(?:claude/|git/)?worktrees|/\.trees|/\.conductor|[.-]worktrees)/[^/]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +31,8 @@ class ProjectIdentity:
     root_commit: str | None = None
     is_repository: bool = False
     remote: str | None = None  # normalised
+    other_ids: tuple[str, ...] = ()  # those of the remote's usual forms
+    outer: "ProjectIdentity | None" = None  # of which it is a submodule
 
 
 def bounded(directory: str) -> str:
@@ -41,28 +40,10 @@ def bounded(directory: str) -> str:
     return "/".join(directory.split("/", MAX_DEPTH)[:MAX_DEPTH])
 
 
-def normalise_remote(url: str) -> str | None:
-    """`host/owner/repo` without credentials, port or `.git`; None for a local path or nonsense."""
-    url = url.strip()
-    if "://" in url:
-        # A password may hold characters that end the authority, so cut at the last `@` first.
-        try:
-            parts = urlsplit("//" + url.partition("://")[2].rpartition("@")[2])
-        except ValueError:
-            return None
-        host, path = (None if url.startswith("file:") else parts.hostname), parts.path
-    elif address := _SCP_ADDRESS.fullmatch(url):
-        host, path = address["host"], address["path"]
-    else:
-        return None
-    path = path.strip("/").removesuffix(".git")
-    return f"{host.lower()}/{path}" if host and path else None
-
-
-def from_remote(remote: str, root: Path, root_commit: str | None = None) -> ProjectIdentity:
-    """The project of a remote that `normalise_remote` returned."""
-    name = remote.rpartition("/")[2]
-    return ProjectIdentity(_hashed(f"git-remote:{remote}"), name, root, root_commit, True, remote)
+def from_remote(remote: str, root: Path, root_commit: str | None = None, home: Path | None = None) -> ProjectIdentity:
+    """The project of a remote that `normalise_remote` returned. `home` has the ssh settings, if they apply."""
+    own, *others = (_hashed(f"git-remote:{address}") for address in (remote, *usual_forms(remote, home)))
+    return ProjectIdentity(own, remote.rpartition("/")[2], root, root_commit, True, remote, tuple(others))
 
 
 def from_directory(directory: Path, home: Path) -> ProjectIdentity:
@@ -84,43 +65,52 @@ def identify(directory: str, home: Path, *, quick: bool = False) -> ProjectIdent
         # Recorded on another system, or not at all: it says nothing about this machine's folders.
         return from_directory(Path(bounded(directory.replace("\\", "/")) or "unknown"), home)
     path = _resolved(path)
-    root = _checkout_root(path, _resolved(home))
+    root = checkout_root(path, _resolved(home))
     if root is None:
-        return from_directory(path, home)
-    remote = _remote(root)
+        main = main_checkout_of(path, home)
+        return identify(str(main), home, quick=quick) if main else from_directory(path, home)
+    outer = _superproject(root)
+    return replace(_of_checkout(root, home, quick), outer=identify(outer, home, quick=True) if outer else None)
+
+
+def _of_checkout(root: Path, home: Path, quick: bool) -> ProjectIdentity:
+    url = _remote_url(root)
+    remote = normalise_remote(url)
     root_commit = None if quick and remote else _root_commit(root)
     if remote:
-        return from_remote(remote, root, root_commit)
+        return from_remote(remote, root, root_commit, None if url.startswith("http") else home)
     main = _main_checkout(root)
     if root_commit:
         return ProjectIdentity(root_commit[:ID_DIGITS], main.name.removesuffix(".git"), root, root_commit, True)
     return replace(from_directory(main, home), root=root, is_repository=True)
 
 
-class Locator:
-    """A quick `identify` for the event loop: run in a thread, and remembered for a minute."""
+def main_checkout_of(path: Path, home: Path) -> Path | None:
+    """For a worktree that has been deleted, by where it was."""
+    found = None if os.path.isdir(path) else _WORKTREE.match(path.as_posix())
+    return Path(found[1]) if found and not home.is_relative_to(found[1]) else None
 
-    def __init__(self, home: Path, clock: Callable[[], float] = time.monotonic) -> None:
-        self._home = home
-        self._clock = clock
-        self._cache: dict[str, tuple[float, ProjectIdentity]] = {}
 
-    async def locate(self, directory: str) -> ProjectIdentity:
-        cached = self._cache.get(directory)
-        if cached and self._clock() < cached[0]:
-            return cached[1]
-        identity = await asyncio.to_thread(identify, directory, self._home, quick=True)
-        self._cache.pop(directory, None)
-        # A plain folder costs no git call, and may become a repository at any moment.
-        if identity.is_repository:
-            self._cache[directory] = (self._clock() + CACHE_SECONDS, identity)
-        if len(self._cache) > CACHE_ENTRIES:
-            del self._cache[next(iter(self._cache))]
-        return identity
+def worktrees_of(root: Path) -> list[str]:
+    """Git remembers a deleted one until it is pruned."""
+    lines = git_lines(root, "worktree", "list", "--porcelain") if os.path.isdir(root / ".git/worktrees") else []
+    return [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
+
+
+def _superproject(root: Path) -> str:
+    # A submodule's `.git` is a file, unless a clone that was already there was added as one.
+    is_possible = os.path.isfile(root / ".git") or any(os.path.exists(each / ".gitmodules") for each in root.parents)
+    return (
+        "".join(git_lines(root, "rev-parse", "--show-superproject-working-tree", ceiling=False)) if is_possible else ""
+    )
 
 
 def _hashed(text: str) -> str:
     return hashlib.sha1(text.encode(errors="replace"), usedforsecurity=False).hexdigest()[:ID_DIGITS]
+
+
+def real_path(directory: str) -> str:
+    return str(_resolved(Path(bounded(directory))))
 
 
 def _resolved(path: Path) -> Path:
@@ -130,7 +120,7 @@ def _resolved(path: Path) -> Path:
         return path
 
 
-def _checkout_root(path: Path, home: Path) -> Path | None:
+def checkout_root(path: Path, home: Path) -> Path | None:
     for candidate in (path, *path.parents):
         # A home under version control holds dotfiles, not every folder below it.
         if candidate == home and path != home:
@@ -140,14 +130,15 @@ def _checkout_root(path: Path, home: Path) -> Path | None:
     return None
 
 
-def git_lines(root: Path, *arguments: str) -> list[str]:
+def git_lines(root: Path, *arguments: str, ceiling: bool = True) -> list[str]:
     """The lines that git prints; none if it is missing or fails."""
     # GIT_DIR and its kin would point every question at one repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         done = subprocess.run(
             ["git", "-C", str(root), *arguments],
-            env=environment | {"GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": str(root.parent)},
+            env=environment
+            | {"GIT_NO_LAZY_FETCH": "1", "GIT_CEILING_DIRECTORIES": str(root.parent) if ceiling else ""},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=GIT_TIMEOUT_S,
@@ -158,16 +149,16 @@ def git_lines(root: Path, *arguments: str) -> list[str]:
     return done.stdout.decode(errors="replace").splitlines()
 
 
-def _remote(root: Path, hops: int = MAX_LOCAL_CLONE_HOPS) -> str | None:
+def _remote_url(root: Path, hops: int = MAX_LOCAL_CLONE_HOPS) -> str:
     names = git_lines(root, "remote")
     if not names:
-        return None
+        return ""
     name = next((usual for usual in ("origin", "upstream") if usual in names), names[0])
     url = "".join(git_lines(root, "remote", "get-url", "--", name))
-    if remote := normalise_remote(url):
-        return remote
+    if normalise_remote(url):
+        return url
     # A clone of a local checkout is the same project as that checkout.
-    return _remote(root / url.removeprefix("file://"), hops - 1) if url and hops else None
+    return _remote_url(root / url.removeprefix("file://"), hops - 1) if url and hops else ""
 
 
 def _root_commit(root: Path) -> str | None:

@@ -5,9 +5,11 @@ conversations or earlier runs showed for the directory, OpenCode's project id, a
 directory, and at last the directory itself.
 """
 
+import asyncio
 import os
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
 from pathlib import Path
@@ -15,8 +17,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from reflectd.daemon.history.conversation import Conversation
-from reflectd.daemon.history.discovery import expand
-from reflectd.daemon.history.project_identity import ID_DIGITS, ProjectIdentity, bounded, from_remote, identify
+from reflectd.daemon.history.project_identity import (
+    ID_DIGITS,
+    ProjectIdentity,
+    bounded,
+    from_remote,
+    identify,
+    main_checkout_of,
+    worktrees_of,
+)
+
+CACHE_SECONDS = 60
+CACHE_ENTRIES = 256
 
 
 class Basis(IntEnum):
@@ -32,6 +44,26 @@ class Project(Struct, frozen=True):
     basis: Basis
     root_commit: str | None = None
     root: str | None = None  # of a live checkout
+    remote: str | None = None
+    other_ids: tuple[str, ...] = ()
+    outer: "Project | None" = None
+
+    @classmethod
+    def of(cls, identity: ProjectIdentity) -> "Project":
+        basis = Basis.CHECKOUT if identity.root_commit or identity.remote else Basis.DIRECTORY
+        root = str(identity.root) if identity.is_repository else None
+        outer = cls.of(identity.outer) if identity.outer else None
+        return cls(
+            identity.id, identity.name, basis, identity.root_commit, root, identity.remote, identity.other_ids, outer
+        )
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return self.id, *self.other_ids
+
+    @property
+    def superprojects(self) -> list["Project"]:
+        return [self.outer, *self.outer.superprojects] if self.outer else []
 
     def continues(self, earlier: "Project") -> bool:
         """Whether a directory that showed `earlier` and now shows this is still one project."""
@@ -42,32 +74,42 @@ class Project(Struct, frozen=True):
         return earlier.basis is Basis.DIRECTORY
 
 
+class Locator:
+    """`identify` for the event loop: run in a thread, and remembered for a minute."""
+
+    def __init__(self, home: Path, clock: Callable[[], float] = time.monotonic) -> None:
+        self.home = home
+        self._clock = clock
+        self._cache: dict[str, tuple[float, ProjectIdentity]] = {}
+
+    async def locate(self, directory: str, *, quick: bool = True) -> ProjectIdentity:
+        cached = self._cache.get(directory)
+        if cached and self._clock() < cached[0] and (quick or cached[1].root_commit):
+            return cached[1]
+        identity = await asyncio.to_thread(identify, directory, self.home, quick=quick)
+        self._cache.pop(directory, None)
+        # A plain folder costs no git call, and may become a repository at any moment.
+        if identity.is_repository:
+            self._cache[directory] = (self._clock() + CACHE_SECONDS, identity)
+        if len(self._cache) > CACHE_ENTRIES:
+            del self._cache[next(iter(self._cache))]
+        return identity
+
+
 class ProjectResolver:
     """Building one runs git for every directory, so it blocks; its questions do not."""
 
-    def __init__(
-        self,
-        conversations: Sequence[Conversation],
-        remembered: Mapping[str, Project],
-        home: Path,
-        excluded: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, conversations: Sequence[Conversation], remembered: Mapping[str, Project], home: Path) -> None:
+        self._home = home
         self._home_and_above = {str(folder) for folder in (home, *home.parents)}
         locate = cache(lambda directory: identify(directory, home))
         directories = {conversation.directory for conversation in conversations}
-        self._here = {directory: _project(locate(directory)) for directory in directories}
+        self._here = {directory: Project.of(locate(directory)) for directory in directories}
         self._live = {d for d in directories if os.path.isdir(d) and locate(d).is_repository}
         self._shown = {d: project for d, project in remembered.items() if project.basis > Basis.DIRECTORY}
         self._by_id: dict[str, Project] = {}
-        self._gather(conversations)
-
-        paths = [str(expand(entry, home)) for entry in excluded if entry.startswith(("/", "~"))]
-        self._excluded_folders = {Path(form) for path in paths for form in (path, os.path.realpath(path))}
-        self._excluded = {entry.casefold() for entry in excluded}
-        for path in paths:
-            # A checkout stands for its clones too; a folder inside one only for itself.
-            if locate(path).root in self._excluded_folders:
-                self._excluded.add(self._shown.get(path, locate(path)).id)
+        self._note_directories(conversations)
+        self._note_ids(conversations)
 
     def project(self, conversation: Conversation) -> Project:
         directory = conversation.directory
@@ -79,24 +121,23 @@ class ProjectResolver:
         if conversation.project_id and not (shown and shown.basis > Basis.RECORDED_ID):
             return self._by_id[conversation.project_id[:ID_DIGITS]]
         if shown is None and self._here[directory].basis is Basis.DIRECTORY:
-            above = (
-                folder for folder in map(str, Path(bounded(directory)).parents) if folder not in self._home_and_above
-            )
+            path = Path(bounded(directory))
+            folders = filter(None, (*path.parents, main_checkout_of(path, self._home)))
+            above = (folder for folder in map(str, folders) if folder not in self._home_and_above)
             shown = next(filter(None, map(self._shown.get, above)), None)
         return shown or self._here[directory]
 
-    def excludes(self, conversation: Conversation, other_names: Iterable[str] = ()) -> bool:
-        project, directory = self.project(conversation), Path(bounded(conversation.directory))
-        names = {name.casefold() for name in (project.id, project.name, *other_names)}
-        return bool(names & self._excluded) or any(map(directory.is_relative_to, self._excluded_folders))
-
-    def _gather(self, conversations: Sequence[Conversation]) -> None:
+    def _note_directories(self, conversations: Sequence[Conversation]) -> None:
         for conversation in sorted(conversations, key=lambda conversation: conversation.updated_at):
             if conversation.directory in self._live:
                 self._shown[conversation.directory] = self._here[conversation.directory]
             elif conversation.remote and conversation.directory:
                 self._shown[conversation.directory] = _recorded(conversation.remote)
+        for root, project in {each.root: each for each in self._shown.values() if each.root}.items():
+            for worktree in worktrees_of(Path(root)):
+                self._shown.setdefault(worktree, project)
 
+    def _note_ids(self, conversations: Sequence[Conversation]) -> None:
         for project in sorted((*self._shown.values(), *self._here.values()), key=lambda project: project.basis):
             self._by_id[project.id] = project
             if project.root_commit:  # OpenCode before 1.2 used it even where there was a remote
@@ -128,12 +169,6 @@ class ProjectResolver:
         return known or Project(project_id, name, Basis.RECORDED_ID)
 
 
-def _project(identity: ProjectIdentity) -> Project:
-    basis = Basis.CHECKOUT if identity.root_commit or identity.remote else Basis.DIRECTORY
-    root = str(identity.root) if identity.is_repository else None
-    return Project(identity.id, identity.name, basis, identity.root_commit, root)
-
-
 def _recorded(remote: str) -> Project:
     identity = from_remote(remote, Path())
-    return Project(identity.id, identity.name, Basis.RECORDED_REMOTE)
+    return Project(identity.id, identity.name, Basis.RECORDED_REMOTE, remote=remote, other_ids=identity.other_ids)

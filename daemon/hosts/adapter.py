@@ -19,9 +19,13 @@ from reflectd.daemon.history.discovery import SourcePath
 from reflectd.daemon.history.episode import ends
 from reflectd.daemon.history.user_text import persons_words, without_notes
 from reflectd.daemon.hosts import events
-from reflectd.daemon.hosts.events import Event, Hook, HookContext, Reply
+from reflectd.daemon.hosts.events import Event, Hook, HookContext, Remote, Reply
 
 MAX_OUTPUT_CHARS = 24_000
+MAX_FILES = 50
+
+_PATH_KEYS = ("file_path", "filePath", "notebook_path", "path")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
 class Opening(Struct, rename="camel"):
@@ -65,6 +69,15 @@ class Payload(Struct, frozen=True):
             case {"command": str(command)} if self.tool_name in (None, "Bash"):
                 return command
         return ""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Those that a tool for files names, in its arguments or in a patch."""
+        if not isinstance(self.tool_input, dict) or str(self.tool_name).startswith("mcp__"):
+            return ()
+        texts = {key: value for key, value in self.tool_input.items() if isinstance(value, str)}
+        patched = _PATCHED_FILE.findall(texts.get("command") or texts.get("patchText", ""))
+        return (*(texts[key] for key in _PATH_KEYS if key in texts), *patched)[:MAX_FILES]
 
 
 _PAYLOAD = msgspec.json.Decoder(Payload)
@@ -112,7 +125,7 @@ class HostAdapter(ABC):
         """In the unit in which it limits a hook's text. JavaScript counts UTF-16 units."""
         return len(text.encode("utf-16-le", "replace")) // 2
 
-    async def parse_hook(self, body: bytes) -> Hook | None:
+    async def parse_hook(self, body: bytes, remote: Remote | None = None) -> Hook | None:
         payload = decode(_PAYLOAD, body)
         if payload is None or not payload.session_id:
             return None
@@ -121,9 +134,10 @@ class HostAdapter(ABC):
             payload.agent_id or payload.session_id,
             payload.cwd or "",
             agent=payload.agent_type or "",
-            transcript=payload.transcript_path or "",
+            transcript="" if remote else payload.transcript_path or "",
             project=payload.project or "",
             is_subagent=bool(payload.agent_id),
+            remote=remote,
         )
         return Hook(payload.hook_event_name, context, await self.event_of(payload))
 
@@ -136,6 +150,8 @@ class HostAdapter(ABC):
                 return events.PromptSubmitted(persons_words(payload.prompt or ""))
             case "PreToolUse" if payload.command:
                 return events.CommandStarting(payload.command)
+            case "PreToolUse" | "PostToolUse" if not payload.command and payload.files:
+                return events.FilesUsed(payload.files)
             case "PreToolUse":
                 return events.ToolCalled(payload.tool_use_id or "")
             case "PostToolUse" if has_run:

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reflectd.daemon.history.conversation import Turn
+from reflectd.daemon.history.project_identity import ProjectIdentity
+
+
+@dataclass(frozen=True)
+class Remote:
+    """What an agent in a container has found out about the place where it runs."""
+
+    checkout: ProjectIdentity
+    os: str
 
 
 @dataclass(frozen=True)
@@ -15,6 +24,7 @@ class HookContext:
     transcript: str = ""
     project: str = ""  # overrides the directory
     is_subagent: bool = False  # its prompts are a model's
+    remote: Remote | None = None
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,11 @@ class CommandFinished:
 
 
 @dataclass(frozen=True)
+class FilesUsed:
+    paths: tuple[str, ...]  # that a tool reads or writes
+
+
+@dataclass(frozen=True)
 class ToolCalled:
     """One of reflectd's own, just before the call arrives."""
 
@@ -54,7 +69,16 @@ class SessionEnded:
     pass
 
 
-Event = SessionStarted | PromptSubmitted | CommandStarting | CommandFinished | ToolCalled | Compacted | SessionEnded
+Event = (
+    SessionStarted
+    | PromptSubmitted
+    | CommandStarting
+    | CommandFinished
+    | FilesUsed
+    | ToolCalled
+    | Compacted
+    | SessionEnded
+)
 
 
 class Hook(NamedTuple):

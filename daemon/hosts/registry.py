@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 
 import apsw
 import msgspec
 import zstandard
 
+from reflectd.config.environment import Profiles, with_profiles
 from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import HOSTS
 from reflectd.config.settings import Core
@@ -28,10 +30,11 @@ _SQLITE = b"SQLite format 3"
 _OPENING = msgspec.json.Decoder(Opening)
 
 
-def usual_places(environment: Mapping[str, str], core: Core) -> list[SourcePath]:
-    """Where the hosts keep their history, according to HOME and their own variables."""
-    home = home_of(environment)
-    return [place for host in HOSTS for place in ADAPTERS[host].history_paths(home, environment, core)]
+def usual_places(environment: Mapping[str, str], core: Core, profiles: Profiles = ()) -> list[SourcePath]:
+    """Where the hosts keep their history, according to HOME and their own variables, in each of their profiles."""
+    home, found = home_of(environment), with_profiles(environment, profiles)
+    places = (place for host in HOSTS for each in found for place in ADAPTERS[host].history_paths(home, each, core))
+    return list(dict.fromkeys(places))
 
 
 def survey(path: str) -> list[Conversation] | None:
@@ -53,8 +56,10 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
     """The conversation's turns from `bookmark` on, which is moved to the end."""
     with _naming(conversation.path):
         for entry in ADAPTERS[conversation.layout.host].read(conversation, bookmark):
-            if not (conversation.delegated and entry.turn.role is Role.PERSON):
-                yield entry
+            if conversation.delegated and entry.turn.role is Role.PERSON:
+                continue
+            is_elsewhere = bookmark.directory not in ("", conversation.directory)
+            yield entry._replace(turn=replace(entry.turn, directory=bookmark.directory)) if is_elsewhere else entry
 
 
 @contextmanager

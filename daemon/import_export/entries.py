@@ -20,6 +20,7 @@ class Entry:
     project: str | None = None  # a name or a directory; "" is global, and None leaves it open
     project_id: str | None = None
     is_of_its_repository: bool = False  # the one that its file stands in, unless a project is named
+    is_local: bool = False
     was_archived: bool = False
     mark: Mark = ""
     merged_into: str = ""

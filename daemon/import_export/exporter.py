@@ -24,7 +24,7 @@ _OWN_NAME = re.compile(rf"[a-z0-9-]+-([0-9a-f]{{32}})(?:\.md|{re.escape(entities
 # The keys of a lesson that reflect-kb would lose or change.
 _OWN_KEYS = (
     *("id", "project", "project_id", "status", "created_at", "importance"),
-    *("pinned", "dropped", "merged_into", "provenance", "stops"),
+    *("pinned", "dropped", "merged_into", "provenance", "stops", "only", "local"),
 )
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.formats.text_file import located
+from reflectd.daemon.history.project_resolver import Basis, Project
 from reflectd.daemon.hosts.claude_code import memory_origins
 from reflectd.daemon.hosts.claude_code.memory_files import METHOD as MEMORY
 from reflectd.daemon.import_export import folders
@@ -62,7 +63,7 @@ class Importer:
             try:
                 draft = self._checked(entry)
                 draft = replace(draft, project=await self._project_of(entry))
-                with self._store.database.transaction():
+                with self._store.locality.learning_in(draft.project, is_local=entry.is_local):
                     self._keep(entry, draft, entry.id and self._id_here(entry.id, draft, families))
             except DisplacedDatabase:
                 raise
@@ -110,7 +111,12 @@ class Importer:
 
     async def _project_of(self, entry: Entry) -> str | None:
         if entry.project_id:
-            self._store.projects.register(entry.project_id, entry.project or entry.project_id)
+            name = entry.project or entry.project_id
+            await self._scopes.check_writable(Project(entry.project_id, name, Basis.RECORDED_ID))
+            # An export does not get a project out of its machine's keeping, unless it is shared here anyway.
+            if entry.is_local and not self._store.projects.is_named(entry.project_id):
+                self._store.projects.set_local(entry.project_id, True)
+            self._store.projects.register(entry.project_id, name)
             return entry.project_id
         if entry.project is not None:
             if entry.project not in self._projects:

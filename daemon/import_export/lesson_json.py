@@ -11,7 +11,7 @@ from reflectd.daemon.import_export.entities import read_entities, read_relations
 from reflectd.daemon.import_export.entries import METHOD, Batch, Entry
 from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.store.model import ids
-from reflectd.store.model.drafts import Draft, ReviewState, Source
+from reflectd.store.model.drafts import Draft, Only, ReviewState, Source
 
 # Strength decides between active, core and archived, and each store works it out for itself.
 _STATES: dict[str, ReviewState] = {
@@ -120,6 +120,7 @@ def lesson_entry(fields: Fields, path: Path, line: int | None = None) -> Entry:
         project=fields.text("project") or ("" if ids.is_project_id(project_id) else project_id) or None,
         project_id=project_id if ids.is_project_id(project_id) else None,
         was_archived=fields.text("status").lower() == "archived",
+        is_local=fields.flag("local"),
         mark="pin" if pinned else "drop" if dropped else "",
         merged_into=fields.text("merged_into"),
         superseded_by=fields.text("superseded_by"),
@@ -144,7 +145,7 @@ def _draft(fields: Fields) -> Draft:
         entities=read_entities(fields),
         relations=read_relations(fields),
         triggers=suggestions(fields.texts("stops")),
-    )
+    ).limited_to(Only(*map(fields.section("only").text, Only._fields)))
 
 
 def _state(fields: Fields) -> ReviewState:

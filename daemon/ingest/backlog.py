@@ -7,19 +7,20 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.conversation import Conversation, ReadCursor
+from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, Listing, SourcePath, list_files
+from reflectd.daemon.history.exclusions import Exclusions
+from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import Project, ProjectResolver
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
+from reflectd.daemon.ingest.worker_protocol import Read
 from reflectd.store.local.read_progress import SourceState
 from reflectd.store.store import Store
-
-T = TypeVar("T")
 
 # The loop is given back after this many conversations, of which a database may hold thousands.
 BREATH = 100
@@ -34,6 +35,10 @@ class Unread:
     project: Project
     bookmark: ReadCursor
     waiting_since: float
+    excluded_folders: tuple[str, ...] = ()
+
+    def request(self, max_chars: int) -> Read:
+        return Read(self.conversation, self.bookmark, max_chars, self.root.directory, self.excluded_folders)
 
     @property
     def names(self) -> tuple[str, str]:
@@ -59,9 +64,9 @@ class BacklogScanner:
         self._home = home
         self._worker = worker
         self._excluded_agents = set(settings.core.exclude_agents)
-        self._excluded_projects = settings.sources.exclude_projects
+        self._exclusions = Exclusions(store, settings.sources.exclude_projects, home)
         # Part of every file's stamp, so that what was left out is found once it no longer is.
-        exclusions = msgspec.json.encode((settings.core.exclude_agents, self._excluded_projects))
+        exclusions = msgspec.json.encode((settings.core.exclude_agents, self._exclusions.entries))
         self._stamp_suffix = ":" + hashlib.blake2b(exclusions, digest_size=4).hexdigest()
         self._backlog = Backlog()
         self._found: list[Conversation] = []
@@ -111,11 +116,11 @@ class BacklogScanner:
         for number, conversation in enumerate(self._found):
             lineages.append(list(self._lineage(conversation)))
             await _breathe(number)
-        remembered = remembered_projects(self._store)
+        remembered = ProjectRegistry(self._store, self._home).remembered()
         relatives = list({ancestor for lineage in lineages for ancestor in lineage})
-        resolver = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home, self._excluded_projects)
+        resolver = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home)
         for number, lineage in enumerate(lineages):
-            if any(self._is_excluded(ancestor, resolver) for ancestor in lineage):
+            if any([await self._is_excluded(ancestor, resolver) for ancestor in lineage]):
                 self._backlog.left_out.append(lineage[0])
             elif unread := self._unread(lineage[0], lineage[-1], resolver):
                 self._backlog.unread.append(unread)
@@ -138,13 +143,10 @@ class BacklogScanner:
                 self._by_id[parent] = decoded(self._store.reading.header(parent), Conversation)
             conversation = self._by_id[parent]
 
-    def _is_excluded(self, conversation: Conversation, resolver: ProjectResolver) -> bool:
+    async def _is_excluded(self, conversation: Conversation, resolver: ProjectResolver) -> bool:
         if conversation.background or not self._excluded_agents.isdisjoint(conversation.agents):
             return True
-        if not self._excluded_projects:
-            return False
-        canonical = self._store.projects.canonical(resolver.project(conversation).id)
-        return resolver.excludes(conversation, (canonical, self._store.projects.name(canonical)))
+        return await self._exclusions.covers(resolver.project(conversation), conversation.directory)
 
     def _unread(self, conversation: Conversation, root: Conversation, resolver: ProjectResolver) -> Unread | None:
         progress = self._store.reading.progress(conversation.path, conversation.id)
@@ -158,21 +160,8 @@ class BacklogScanner:
             project=resolver.project(root),
             bookmark=decoded(progress.bookmark if progress else None, ReadCursor) or ReadCursor(),
             waiting_since=progress.read_at if progress else conversation.started_at,
+            excluded_folders=self._exclusions.folders,
         )
-
-
-def remembered_projects(store: Store) -> dict[str, Project]:
-    """The project that each directory last showed."""
-    directories = store.reading.directories()
-    return {directory: project for directory, data in directories.items() if (project := decoded(data, Project))}
-
-
-def decoded(data: bytes | None, kind: type[T]) -> T | None:
-    """A value kept in the store. One that another version wrote only costs reading again."""
-    try:
-        return msgspec.msgpack.decode(data, type=kind) if data else None
-    except msgspec.DecodeError:
-        return None
 
 
 async def _breathe(number: int) -> None:

@@ -7,22 +7,25 @@ For each file the memo holds a stamp, and the lesson of each memory in it. That 
 import asyncio
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from reflectd.config.environment import Profiles, with_profiles
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.formats.front_matter import split_front_matter
 from reflectd.daemon.formats.text_file import BadInput, check_decoded, located, read_text
-from reflectd.daemon.history.conversation import Conversation
+from reflectd.daemon.history.conversation import Conversation, started_in
 from reflectd.daemon.history.discovery import home_of
+from reflectd.daemon.history.exclusions import Exclusions
+from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import Basis, Project, ProjectResolver
 from reflectd.daemon.hosts.claude_code import memory_discovery, memory_origins
 from reflectd.daemon.hosts.claude_code.memory_discovery import MemoryPlace
 from reflectd.daemon.hosts.claude_code.memory_files import MemoryFile, read_memory
-from reflectd.daemon.ingest.backlog import BREATH, remembered_projects
+from reflectd.daemon.ingest.backlog import BREATH
 from reflectd.daemon.ingest.memory_updates import FileReading, Memory, MemoryReport, MemoryUpdater
 from reflectd.store.model import ids, validation
 from reflectd.store.store import Store
@@ -39,13 +42,17 @@ class _Seen(Struct, frozen=True):
 class Memories:
     """Run it after the history has been read, so that what a conversation taught is known first."""
 
-    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, environment: Mapping[str, str], profiles: Callable[[], Profiles] = tuple
+    ) -> None:
         self._store = store
         self._environment = environment
-        self._excluded_projects = settings.sources.exclude_projects
+        self._profiles = profiles
+        self._registry = ProjectRegistry(store, home_of(environment))
+        self._excluded = Exclusions(store, settings.sources.exclude_projects, home_of(environment))
         self._excluded_agents = settings.core.exclude_agents
         # Part of every stamp, so that what was left out is read once it no longer is.
-        self._exclusions = ids.text_key(WORDING, *self._excluded_projects, "", *self._excluded_agents)
+        self._exclusions = ids.text_key(WORDING, *self._excluded.entries, "", *self._excluded_agents)
 
     async def history_among(self, paths: Sequence[str]) -> list[str]:
         """The paths that are not just memories."""
@@ -53,7 +60,7 @@ class Memories:
 
     async def run(self, paths: Sequence[str] = ()) -> MemoryReport:
         report = MemoryReport()
-        remembered = remembered_projects(self._store)
+        remembered = self._registry.remembered()
         for number, place in enumerate(await asyncio.to_thread(self._places, paths, list(remembered))):
             if self._seen(place).stamp != place.stamp + self._exclusions:
                 await self._take(place, remembered, report, may_wait=not paths)
@@ -63,7 +70,9 @@ class Memories:
 
     def _places(self, paths: Sequence[str], directories: list[str]) -> list[MemoryPlace]:
         if not paths:
-            return memory_discovery.usual_memories(self._environment, directories)
+            profiles = with_profiles(self._environment, self._profiles())
+            found = (place for each in profiles for place in memory_discovery.usual_memories(each, directories))
+            return list({place.path: place for place in found}.values())
         return [place for path in paths for place in memory_discovery.given_memories(self._environment, path)]
 
     def _seen(self, place: MemoryPlace) -> _Seen:
@@ -78,6 +87,9 @@ class Memories:
         before = self._seen(place).memories
         try:
             reading = await asyncio.to_thread(self._read, place, remembered)
+            is_excluded = reading.is_excluded or await self._excluded.covers(reading.project, reading.directory)
+            if reading.fault and not is_excluded:
+                raise reading.fault
         except FileNotFoundError:
             return
         except OSError as error:
@@ -87,12 +99,19 @@ class Memories:
             report.failures.append(f"{located(place.path, error)} It is left out until it changes.")
             self._note(place, before)
             return
-        if reading.is_excluded or self._is_excluded_by_alias(reading.project):
+        if is_excluded:
             self._note(place, before)
         elif before or not (may_wait and self._origin_is_unread(reading)):
             with self._store.database.transaction():
-                self._note(place, MemoryUpdater(self._store, place, reading, report).keep(before))
+                project = self._enter(reading.project, reading.directory) if reading.file.drafts else None
+                with self._store.locality.learning_in(project):
+                    self._note(place, MemoryUpdater(self._store, place, reading, project, report).keep(before))
             report.files += 1
+
+    def _enter(self, project: Project | None, directory: str) -> str | None:
+        if project and not project.id:
+            return self._store.projects.by_name_alone(project.name)
+        return self._registry.enter(project, filter(None, [project.root or directory])) if project else None
 
     def _read(self, place: MemoryPlace, remembered: Mapping[str, Project]) -> FileReading:
         """Blocks, and leaves the store alone."""
@@ -105,35 +124,28 @@ class Memories:
         if file.origin:
             origin = memory_origins.conversation_named(file.origin, place.transcripts)
         if place.directory:
-            beside: Conversation | None = memory_origins.started_in(place.directory)
+            beside: Conversation | None = started_in(place.directory)
         else:
             beside = memory_origins.conversation_beside(place.folder, remembered) or origin
         project, is_excluded = self._locate(place, beside, remembered)
         if origin and (origin.background or set(origin.agents) & set(self._excluded_agents)):
             is_excluded = True
-        if fault and not is_excluded:
-            raise fault
-        return FileReading(file, file.modified or os.path.getmtime(place.path), origin, project, is_excluded)
+        written_at, directory = file.modified or os.path.getmtime(place.path), beside.directory if beside else ""
+        return FileReading(file, written_at, origin, project, is_excluded, directory, fault)
 
     def _locate(
         self, place: MemoryPlace, beside: Conversation | None, remembered: Mapping[str, Project]
     ) -> tuple[Project | None, bool]:
         """The project, and whether it is left out."""
         if beside:
-            resolver = ProjectResolver([beside], remembered, home_of(self._environment), self._excluded_projects)
-            return resolver.project(beside), beside.background or resolver.excludes(beside)
+            resolver = ProjectResolver([beside], remembered, home_of(self._environment))
+            return resolver.project(beside), beside.background
         if not memory_origins.is_keyed(place.folder):
             return None, False
         # Only the key is left of the project.
         key = place.folder.parent.name
-        names = (memory_origins.key_of(name).strip("-").casefold() for name in self._excluded_projects)
+        names = (memory_origins.key_of(name).strip("-").casefold() for name in self._excluded.entries)
         return Project("", key, Basis.DIRECTORY), any(f"-{name}-" in f"{key}-".casefold() for name in names)
-
-    def _is_excluded_by_alias(self, project: Project | None) -> bool:
-        if not project:
-            return False
-        names = {self._store.projects.canonical(project.id), self._store.projects.name(project.id).casefold()}
-        return any(name.casefold() in names for name in self._excluded_projects if name)
 
     def _origin_is_unread(self, reading: FileReading) -> bool:
         if not (origin := reading.origin):

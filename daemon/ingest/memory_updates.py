@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reflectd.daemon.formats.text_file import BadInput
 from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.project_resolver import Project
 from reflectd.daemon.hosts.claude_code.memory_discovery import MemoryPlace
@@ -51,13 +52,17 @@ class FileReading:
     written_at: float
     origin: Conversation | None
     project: Project | None
-    is_excluded: bool
+    is_excluded: bool  # as far as the file and its place tell
+    directory: str
+    fault: BadInput | None
 
 
 class MemoryUpdater:
     """Brings the lessons of one file up to date."""
 
-    def __init__(self, store: Store, place: MemoryPlace, reading: FileReading, report: MemoryReport) -> None:
+    def __init__(
+        self, store: Store, place: MemoryPlace, reading: FileReading, project: str | None, report: MemoryReport
+    ) -> None:
         self._store = store
         self._path = place.path
         self._origin = reading.file.origin
@@ -65,13 +70,7 @@ class MemoryUpdater:
         self._drafts = reading.file.drafts
         self._bare_titles = reading.file.bare_titles
         self._report = report
-        self._project = self._register(reading.project) if reading.project and self._drafts else None
-
-    def _register(self, project: Project) -> str:
-        if not project.id:
-            return self._store.projects.by_name_alone(project.name)
-        self._store.projects.register(project.id, project.name)
-        return self._store.projects.canonical(project.id)
+        self._project = project
 
     def keep(self, before: Sequence[Memory]) -> Sequence[Memory]:
         texts = {ids.text_key(draft.title, draft.body): draft for draft in self._drafts}
@@ -97,16 +96,16 @@ class MemoryUpdater:
         if earlier and self._store.ledger.is_forgotten(earlier):
             return earlier
         if earlier and (held := self._store.lessons.get(self._store.ledger.current_generation(earlier))):
-            self._update(held, draft)
-            return held.id
+            return self._update(held, draft)
         return self._learn(draft)
 
-    def _update(self, held: Lesson, draft: Draft) -> None:
+    def _update(self, held: Lesson, draft: Draft) -> str:
         edits = self._store.lessons.history(held.id)[1]
         is_the_persons = any(edit.by_person and edit.values.keys() & {"title", "body"} for edit in edits)
-        if not (is_the_persons or held.content.method == BY_PERSON):
-            self._store.editor.edit(held.id, title=draft.title, body=draft.body, by_person=False)
-            self._report.updated += 1
+        if is_the_persons or held.content.method == BY_PERSON:
+            return held.id
+        self._report.updated += 1
+        return self._store.editor.edit(held.id, title=draft.title, body=draft.body, by_person=False)
 
     def _learn(self, draft: Draft) -> str:
         store, origin = self._store, self._origin

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from reflectd.config.environment import Profiles
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.discovery import SourcePath, given_places, home_of
+from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.hosts.registry import usual_places
 from reflectd.daemon.ingest.backlog import Backlog, BacklogScanner, Unread
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
@@ -28,6 +30,7 @@ class Waiting(Struct, frozen=True):
     host: str
     id: str
     project: str
+    project_id: str
     directory: str
     parent: str | None
     user_turns: int
@@ -36,15 +39,24 @@ class Waiting(Struct, frozen=True):
 class IngestPipeline:
     """`paths` are history files or folders; without any, the hosts' usual places are read."""
 
-    def __init__(self, store: Store, settings: Settings, environment: Mapping[str, str], cosines: Cosines) -> None:
+    def __init__(
+        self,
+        store: Store,
+        settings: Settings,
+        environment: Mapping[str, str],
+        cosines: Cosines,
+        profiles: Callable[[], Profiles] = tuple,
+    ) -> None:
         self._cosines = cosines
         self._store = store
         self._settings = settings
         self._environment = environment
+        self._home = home_of(environment)
+        self._profiles = profiles
         self._running = asyncio.Lock()
 
     def places(self, paths: Sequence[str | Path] = ()) -> list[SourcePath]:
-        return given_places(paths) or usual_places(self._environment, self._settings.core)
+        return given_places(paths) or usual_places(self._environment, self._settings.core, self._profiles())
 
     async def waiting(self, paths: Sequence[str | Path] = ()) -> list[Waiting]:
         """The conversations that have something unread, newest first. Changes nothing."""
@@ -63,6 +75,7 @@ class IngestPipeline:
                         host=conversation.layout.host,
                         id=conversation.id,
                         project=unread.project.name,
+                        project_id=unread.project.id,
                         directory=conversation.directory,
                         parent=conversation.parent,
                         user_turns=turns,
@@ -88,7 +101,8 @@ class IngestPipeline:
             backlog = await self._backlog(paths, worker)
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
-            writer, pace = IngestWriter(self._store, backlog), Pace()
+            exclusions = Exclusions(self._store, self._settings.sources.exclude_projects, self._home)
+            writer, pace = IngestWriter(self._store, backlog, exclusions, self._home), Pace()
             ahead = ReadAhead(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
             async with ahead.working(worker):
                 for done, unread in enumerate(due):
@@ -96,7 +110,7 @@ class IngestPipeline:
                     try:
                         async for reply in ahead.next_conversation():
                             await pace.yield_to_requests()
-                            writer.take(unread, reply)
+                            await writer.take(unread, reply)
                     except SourceFailure as failure:
                         backlog.failures.append(str(failure))
             progress(len(due), len(due))
@@ -116,7 +130,7 @@ class IngestPipeline:
                 self._store.memo.delete(_IS_OUTDATED)
 
     async def _backlog(self, paths: Sequence[str | Path], worker: WorkerProcess) -> Backlog:
-        scanner = BacklogScanner(self._store, self._settings, home_of(self._environment), worker)
+        scanner = BacklogScanner(self._store, self._settings, self._home, worker)
         return await scanner.backlog(self.places(paths))
 
     def _is_due(self, unread: Unread, also: Collection[str]) -> bool:

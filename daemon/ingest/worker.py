@@ -9,13 +9,16 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
 
 import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.conversation import Entry, ReadCursor, Role
 from reflectd.daemon.history.discovery import unreadable
+from reflectd.daemon.history.project_identity import bounded, checkout_root
 from reflectd.daemon.history.verdict_calls import VERDICTS
 from reflectd.daemon.hosts import registry
 from reflectd.daemon.ingest import worker_protocol
@@ -94,44 +97,69 @@ def _answer(request: worker_protocol.Request) -> worker_protocol.Reply:
 def _read(request: worker_protocol.Read) -> worker_protocol.Finished:
     bookmark = request.bookmark
     context: list[Entry] = []
-    for batch, is_last in _batches(registry.read(request.conversation, bookmark)):
+    area_of, area = cache(partial(_area, request)), ""
+    for batch, is_last in _batches(registry.read(request.conversation, bookmark), area_of):
+        before, area = area, area_of(batch[0].turn.directory)
+        context = context if area == before else []
         _send(worker_protocol.Offered([entry.key for entry in batch], is_last))
         seen = _receive()
         if not isinstance(seen, worker_protocol.Seen):
             raise TypeError(seen)
         if any(entry.key not in seen.keys for entry in batch):
-            _send(_piece(request, context, batch, seen.keys))
+            _send(_piece(request, context, batch, seen.keys, area))
         context = (context + batch)[-CONTEXT_TURNS:]
-    bookmark.start = min((entry.position for entry in context), default=bookmark.start)
+    if first := min(context, key=lambda entry: entry.position, default=None):
+        bookmark.start, bookmark.directory = first.position, first.turn.directory
     return worker_protocol.Finished(bookmark)
 
 
+def _area(request: worker_protocol.Read, directory: str) -> str:
+    """Empty where the conversation's own project surely holds. Agents change between its folders all the time."""
+    path, start = Path(bounded(directory or request.conversation.directory or request.start)), Path(request.start)
+    if path == start or not request.start:
+        return ""
+    if folder := next(filter(path.is_relative_to, request.excluded_folders), None):
+        return folder
+    root, own = checkout_root(path, Path.home()), checkout_root(start, Path.home())
+    if root:
+        return "" if root == own else str(root)
+    is_above = start.is_relative_to(path) and not os.path.isdir(start)
+    return "" if is_above or (path.is_relative_to(start) and not Path.home().is_relative_to(start)) else str(path)
+
+
 def _piece(
-    request: worker_protocol.Read, context: list[Entry], batch: list[Entry], old: set[int]
+    request: worker_protocol.Read, context: list[Entry], batch: list[Entry], old: set[int], area: str
 ) -> worker_protocol.Piece:
-    retries = RetryFinder(request.conversation.directory)
+    retries = RetryFinder(area or request.conversation.directory)
     earlier = [(retries.observe(entry.turn), False) for entry in context]
     followed = [(entry, retries.observe(entry.turn)) for entry in batch]
     new = [entry for entry in batch if entry.key not in old]
     steps = [step for entry, step in followed if entry.key not in old and entry.turn.role is not Role.VERDICT]
     prompts = [entry.turn for entry in context + batch if entry.turn.role is Role.PERSON]
-    is_whole = not context and request.bookmark.start == 0
+    is_whole = not (context or area) and request.bookmark.start == 0
     return worker_protocol.Piece(
         keys=[entry.key for entry in new],
         days={day_of(entry.turn.at) for entry in new},
         digests=list(digest(steps, request.max_chars)),
-        sightings=list(sightings(steps, prompts[0] if is_whole and len(prompts) == 1 else None)),
+        sightings=list(
+            sightings(steps, prompts[0] if is_whole and len(prompts) == 1 else None, request.conversation.directory)
+        ),
         verdicts=[(turn.at, VERDICTS.decode(turn.text)) for turn, *_ in new if turn.role is Role.VERDICT],
         uses=command_uses(steps),
         attempts=list(attempts(earlier + [(step, entry.key not in old) for entry, step in followed])),
+        elsewhere=area,
+        has_prompt=any(entry.turn.role is Role.PERSON for entry in batch),
     )
 
 
-def _batches(entries: Iterable[Entry]) -> Iterator[tuple[list[Entry], bool]]:
-    """Each with whether it is known to be the last."""
+def _batches(entries: Iterable[Entry], area_of: Callable[[str], str]) -> Iterator[tuple[list[Entry], bool]]:
+    """Each is from one area, and comes with whether it is known to be the last."""
     batch: list[Entry] = []
     size = 0
     for entry in entries:
+        if batch and area_of(entry.turn.directory) != area_of(batch[0].turn.directory):
+            yield batch, False
+            batch, size = [], 0
         batch.append(entry)
         size += len(entry.turn.text) + len(entry.turn.output)
         if len(batch) == PIECE_TURNS or size > PIECE_CHARS:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.conversation import Conversation, ReadCursor
+from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.discovery import unreadable
 from reflectd.daemon.ingest import worker_protocol
 from reflectd.daemon.ingest.worker_protocol import Finished, Piece
@@ -48,14 +48,12 @@ class WorkerProcess:
 
     async def read(
         self,
-        conversation: Conversation,
-        bookmark: ReadCursor,
-        max_chars: int,
+        request: worker_protocol.Read,
         seen: Callable[[list[int]], set[int]],
         before_seen: Callable[[worker_protocol.Offered], Awaitable[None]] | None = None,
     ) -> AsyncIterator[Piece | Finished]:
         """`seen` picks out the old ones among the turns that the worker offers, and `before_seen` may delay that."""
-        reply = await self._exchange(worker_protocol.Read(conversation, bookmark, max_chars), conversation.path)
+        reply = await self._exchange(request, request.conversation.path)
         while not isinstance(reply, Finished):
             if isinstance(reply, worker_protocol.Offered):
                 if before_seen:
@@ -63,7 +61,7 @@ class WorkerProcess:
                 await self._send(worker_protocol.Seen(seen(reply.keys)))
             else:
                 yield _expect(reply, Piece)
-            reply = await self._receive(conversation.path)
+            reply = await self._receive(request.conversation.path)
         yield reply
 
     async def close(self) -> None:

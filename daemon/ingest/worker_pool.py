@@ -78,10 +78,9 @@ class ReadAhead:
     async def _work(self, worker: WorkerProcess) -> None:
         while True:
             reading = await self._unassigned.get()
-            conversation, bookmark = reading.unread.conversation, reading.unread.bookmark
             seen, wait = partial(self._claim, reading), partial(self._await_earlier, reading)
             try:
-                async for reply in worker.read(conversation, bookmark, self._max_chars, seen, wait):
+                async for reply in worker.read(reading.unread.request(self._max_chars), seen, wait):
                     await reading.replies.put(reply)
             except Exception as error:
                 await reading.replies.put(error)

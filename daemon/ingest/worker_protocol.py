@@ -34,6 +34,8 @@ class Read(Struct, tag=True):
     conversation: Conversation
     bookmark: ReadCursor
     max_chars: int
+    start: str  # the directory that gives it its project
+    excluded_folders: tuple[str, ...]
 
 
 class Seen(Struct, tag=True):
@@ -65,6 +67,8 @@ class Piece(Struct, tag=True):
     verdicts: list[tuple[float, Verdicts]]
     uses: list[NewUse]
     attempts: list[Attempt]
+    elsewhere: str = ""  # the directory of these turns, if that may be another project's
+    has_prompt: bool = False
 
 
 class Finished(Struct, tag=True):

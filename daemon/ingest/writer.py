@@ -2,13 +2,16 @@
 
 import asyncio
 import math
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from reflectd.daemon.history.conversation import Conversation, ReadCursor
-from reflectd.daemon.history.project_resolver import Project
-from reflectd.daemon.ingest.backlog import Backlog, Unread, decoded
+from reflectd.daemon.history.conversation import Conversation, ReadCursor, started_in
+from reflectd.daemon.history.exclusions import Exclusions
+from reflectd.daemon.history.project_registry import ProjectRegistry
+from reflectd.daemon.history.project_resolver import Basis, Project, ProjectResolver
+from reflectd.daemon.ingest.backlog import Backlog, Unread
 from reflectd.daemon.ingest.worker_protocol import Finished, Piece
 from reflectd.daemon.lessons import outcomes, verdicts
 from reflectd.daemon.recurrence.learner import Findings
@@ -29,28 +32,48 @@ class RunReport(Struct, frozen=True):
 
 
 class IngestWriter:
-    def __init__(self, store: Store, backlog: Backlog) -> None:
+    def __init__(self, store: Store, backlog: Backlog, exclusions: Exclusions, home: Path) -> None:
         self._store = store
         self._backlog = backlog
+        self._exclusions = exclusions
+        self._home = home
+        self._registry = ProjectRegistry(store, home)
+        self._elsewhere: dict[str, Project] = {}
+        self._partly_excluded: set[Conversation] = set()
         self._unfinished = {unread.conversation for unread in backlog.unread}
         self._read: set[str] = set()
         self._skipped = 0
 
-    def take(self, unread: Unread, reply: Piece | Finished) -> None:
-        if isinstance(reply, Piece):
-            self._keep(unread, reply)
-        else:
+    async def take(self, unread: Unread, reply: Piece | Finished) -> None:
+        if isinstance(reply, Finished):
             self._finish(unread, reply.bookmark)
+        elif not reply.elsewhere:
+            self._keep(unread, reply, unread.project, unread.root.directory)
+        else:
+            await self._take_from_elsewhere(unread, reply)
 
-    def _keep(self, unread: Unread, piece: Piece) -> None:
-        store, project = self._store, unread.project
+    async def _take_from_elsewhere(self, unread: Unread, piece: Piece) -> None:
+        directory, registry = piece.elsewhere, self._registry
+        if directory not in self._elsewhere:
+            there = started_in(directory)
+            resolver = await asyncio.to_thread(ProjectResolver, [there], registry.remembered(), self._home)
+            self._elsewhere[directory] = resolver.project(there)
+        project = self._elsewhere[directory]
+        is_kept_apart = self._store.projects.is_local(project.id) or registry.is_new_in_local(project, [directory])
+        if await self._exclusions.covers(project, directory):
+            self._partly_excluded.add(unread.conversation)
+        elif is_kept_apart or project.basis > Basis.DIRECTORY or piece.has_prompt:
+            self._keep(unread, piece, project, directory)
+        else:  # the agent has only stepped out, as to /tmp
+            self._keep(unread, piece, unread.project, unread.root.directory)
+
+    def _keep(self, unread: Unread, piece: Piece, project: Project, directory: str) -> None:
+        store = self._store
         with store.database.transaction():
-            store.projects.register(project.id, project.name)
-            for directory in filter(None, {unread.root.directory, project.root}):
-                self._remember(directory, project)
+            self._registry.enter(project, filter(None, {directory, project.root}))
             for day in sorted(piece.days):
                 store.usage.mark_active(store.projects.canonical(project.id), day)
-            self._keep_episodes(unread, piece)
+            self._keep_episodes(unread, piece, project.id)
             for at, given in piece.verdicts:
                 found, _ = verdicts.judged(store, given.useful or (), given.not_useful or ())
                 verdicts.record_from_transcript(store, found, unread.names, store.projects.canonical(project.id), at)
@@ -59,7 +82,7 @@ class IngestWriter:
             store.reading.mark_seen(piece.keys)
         self._read.add(unread.conversation.id)
 
-    def _keep_episodes(self, unread: Unread, piece: Piece) -> None:
+    def _keep_episodes(self, unread: Unread, piece: Piece, project: str) -> None:
         store, host = self._store, unread.conversation.layout.host
         store.episodes.drop_outdated(unread.credit)
         left = [each for each in piece.sightings if not store.erasure.blocks(unread.credit, each.at)]
@@ -67,7 +90,7 @@ class IngestWriter:
             if store.erasure.blocks(unread.credit, digest.started_at):
                 continue
             times = digest.started_at, digest.ended_at
-            episode = store.episodes.add(unread.credit, host, unread.project.id, *times, digest.text)
+            episode = store.episodes.add(unread.credit, host, project, *times, digest.text)
             until = digest.ended_at if number < len(piece.digests) else math.inf
             store.sightings.add(episode, (each for each in left if each.at <= until))
             left = [each for each in left if each.at > until]
@@ -77,6 +100,8 @@ class IngestWriter:
         self._skipped += bookmark.skipped
         bookmark.skipped = 0
         progress = Progress(conversation.stamp, msgspec.msgpack.encode(bookmark), self._store.clock())
+        if conversation in self._partly_excluded:  # so that those turns are found once they no longer are
+            progress = progress._replace(stamp="", bookmark=b"")
         self._store.reading.advance(conversation.path, conversation.id, _header(conversation), progress)
         self._unfinished.discard(conversation)
 
@@ -107,14 +132,6 @@ class IngestWriter:
             waiting=len(self._unfinished),
             failures=list(dict.fromkeys(backlog.failures + findings.failures)),
         )
-
-    def _remember(self, directory: str, project: Project) -> None:
-        earlier = decoded(self._store.reading.directory(directory), Project)
-        if earlier == project:
-            return
-        if earlier and earlier.id != project.id and project.continues(earlier):
-            self._store.projects.alias(earlier.id, project.id)
-        self._store.reading.remember_directory(directory, msgspec.msgpack.encode(project))
 
 
 def _header(conversation: Conversation) -> bytes:

@@ -8,13 +8,14 @@ It is a new lesson, one that is seen again, or one that supersedes another; and 
 - Of two learned lessons that contradict each other, the one stated last stays, in whichever order they are read.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from msgspec import structs
 
 from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.scoping import are_from_different_packages, is_about, place_of, scoped
 from reflectd.daemon.lessons.triggers import triggers_of
 from reflectd.daemon.text import comparison
 from reflectd.daemon.text.comparison import Relation, compare, contradicts
@@ -22,7 +23,7 @@ from reflectd.daemon.text.safety import is_unsafe
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.suggestions import Suggestion
 from reflectd.store.lessons.upsert import CONVERSATION, Learned, Outcome, is_after_supersession, last_stated
-from reflectd.store.model.drafts import BY_AGENT, BY_MODEL, BY_RECURRENCE, BY_RULES, Draft
+from reflectd.store.model.drafts import BY_AGENT, BY_MODEL, BY_RECURRENCE, BY_RULES, Draft, Only
 from reflectd.store.model.events import Action
 from reflectd.store.model.validation import dated
 from reflectd.store.store import Store
@@ -67,6 +68,7 @@ class Refused(Exception):
 class Candidate:
     draft: Draft
     basis: Basis
+    origin: str | None  # the project in which it was learned, also if it is to hold in all
     needs: int = 1  # the conversations in which it must be seen to be active
     says_everywhere: bool = False  # the person did, which lets a global lesson be active
     remedy: str | None = None  # what it tells the agent to do, if that is not its title
@@ -103,8 +105,11 @@ class CandidateService:
     def offer(self, candidate: Candidate) -> Learned:
         """Raises `Refused` if it changes nothing for a reason that its learner may want to report."""
         sources = tuple(dated(source, self._store.clock()) for source in candidate.draft.sources)
-        candidate = replace(candidate, draft=structs.replace(candidate.draft, sources=sources))
-        with self._store.database.transaction():
+        draft = scoped(
+            self._store, structs.replace(candidate.draft, sources=sources), candidate.basis, candidate.remedy
+        )
+        candidate = replace(candidate, draft=self._beside_namesakes(draft))
+        with self._store.locality.learning_in(candidate.origin):
             if candidate.supersedes:
                 return self._supersede(candidate)
             held = candidate.same_as or self._held(candidate.draft)
@@ -129,12 +134,24 @@ class CandidateService:
                     return lesson
         return None
 
+    def _beside_namesakes(self, draft: Draft) -> Draft:
+        """The same words hold only in other places so far. They then hold in this one too, and not in all."""
+        alike = [] if any(draft.only) else self._store.lessons.titled(draft.project, draft.title)
+        if not alike or any(is_about(self._store, each, draft) for each in alike):
+            return draft
+        parts = zip(alike[0].only, place_of(self._store, draft), strict=True)
+        return draft.limited_to(Only(*(here if theirs else "" for theirs, here in parts)))
+
     def _held(self, draft: Draft) -> Lesson | None:
+        return next((each for each in self._alike(draft) if is_about(self._store, each, draft)), None)
+
+    def _alike(self, draft: Draft) -> Iterator[Lesson]:
         lessons = self._store.lessons
-        found = lessons.titled(draft.project, draft.title) or lessons.titled(None, draft.title)
+        yield from lessons.titled(draft.project, draft.title)
+        yield from lessons.titled(None, draft.title)
         for signature in {trigger.signature for trigger in draft.triggers if draft.project} - {""}:
-            found = found or lessons.triggered_by(draft.project or "", signature)
-        return next(iter(found), None) or self._reworded(draft)
+            yield from lessons.triggered_by(draft.project or "", signature)
+        yield from filter(None, [self._reworded(draft)])
 
     def _reworded(self, draft: Draft) -> Lesson | None:
         """The lesson that began as this draft, if it still makes the same point and still holds in that project."""
@@ -156,7 +173,7 @@ class CandidateService:
 
     def reword(self, candidate: Candidate, rough: Sequence[Lesson]) -> Learned:
         """The candidate takes the place of these, and their evidence counts for it."""
-        with self._store.database.transaction():
+        with self._store.locality.learning_in(candidate.origin):
             learned = self.offer(candidate)
             better = None if learned.outcome is Outcome.FORGOTTEN else self._survivor(learned.id)
             for old in self._store.lessons.many(lesson.id for lesson in rough):
@@ -167,7 +184,8 @@ class CandidateService:
     def _absorb(self, rough: Lesson, better: str) -> None:
         self._store.editor.merge(rough.id, better)
         if rough.is_live:
-            self._store.editor.add_evidence(self._store.lessons.find(better), (), rough.content.triggers)
+            with self._store.locality.learning_in(rough.project, is_local=rough.is_local):
+                self._store.editor.add_evidence(self._store.lessons.find(better), (), rough.content.triggers)
 
     def _see_again(self, candidate: Candidate, held: Lesson) -> Learned:
         store, draft = self._store, candidate.draft
@@ -242,7 +260,12 @@ class CandidateService:
         if is_unsafe(f"{draft.title}\n{draft.body}"):
             return Hold.UNSAFE
         # One project's correction cannot retire what holds in all of them.
-        is_protected = any(old.content.touched or old.project != draft.project for old in candidate.supersedes)
+        is_protected = any(
+            old.content.touched
+            or (old.project, old.only) != (draft.project, draft.only)
+            or are_from_different_packages(old.content.sources, draft.sources)
+            for old in candidate.supersedes
+        )
         if is_protected or not candidate.is_sure:
             return Hold.SUPERSEDES
         if draft.project is None and not candidate.says_everywhere:
@@ -253,7 +276,8 @@ class CandidateService:
         rules = (
             [] if candidate.basis is Basis.PERSON else filter(_is_the_persons_rule, self._near(remedy, draft.project))
         )
-        return Hold.BREAKS_RULE if any(comparison.breaks(remedy, rule.title) for rule in rules) else None
+        is_broken = any(comparison.breaks(remedy, rule.title) and is_about(self._store, rule, draft) for rule in rules)
+        return Hold.BREAKS_RULE if is_broken else None
 
     def _refuse_echo(self, candidate: Candidate, held: Lesson | None = None) -> None:
         """A failure that comes back although its lesson was given is no echo, and nor are the person's words."""
@@ -277,11 +301,14 @@ class CandidateService:
         stated = self._last_stated(lesson)
         for rival in self._near(lesson.title, lesson.project):
             is_rival = (
-                rival.id != lesson.id and rival.project == lesson.project and contradicts(rival.title, lesson.title)
+                rival.id != lesson.id
+                and (rival.project, rival.only) == (lesson.project, lesson.only)
+                and contradicts(rival.title, lesson.title)
             )
             if not (is_rival and (rival.is_live or rival.status == "archived")):
                 continue
-            if rival.content.touched or rival.content.method not in _LEARNERS:
+            is_apart = are_from_different_packages(rival.content.sources, lesson.content.sources)
+            if is_apart or rival.content.touched or rival.content.method not in _LEARNERS:
                 store.suggestions.add(Suggestion(rival.id, lesson.id, "contradiction"))
             elif (rival_stated := self._last_stated(rival)) <= stated:
                 store.editor.supersede(rival.id, lesson.id, at=stated)

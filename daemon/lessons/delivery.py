@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.store.local.deliveries import Delivery, Route
 from reflectd.store.model.events import Action
 from reflectd.store.store import Store
@@ -11,27 +12,27 @@ class DeliveryService:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def record(
-        self, route: Route, conversation: str | None, project: str | None, given: Sequence[Delivery | str]
-    ) -> int:
+    def record(self, route: Route, conversation: str | None, place: Workplace, given: Sequence[Delivery | str]) -> int:
         """Says how many of them count for the first time. If nothing can be written, the agent still gets them."""
         store, is_read, counted = self._store, route is Route.TOOL, 0
+        project = None if place.is_excluded else place.project
         deliveries = [Delivery(each) if isinstance(each, str) else each for each in given]
         uses = [(each.lesson, Action.RETRIEVE if is_read else Action.INJECT) for each in deliveries]
         with store.database.bookkeeping():
-            if route in (Route.OPENING, Route.PROMPT, Route.FAILURE):
+            if route in (Route.OPENING, Route.PROMPT, Route.FAILURE) and not place.is_excluded:
                 store.usage.mark_active(project)
-            if route is not Route.LEARNED:
+            if route is not Route.LEARNED and not place.is_excluded:
                 counted = store.usage.record(uses, conversation, project)
             if conversation:
                 store.deliveries.add(conversation, [each.lesson for each in deliveries], read=is_read)
                 store.deliveries.log(route, conversation, project, deliveries)
         return counted
 
-    def record_armed(self, project: str | None, lessons: Iterable[str]) -> None:
+    def record_armed(self, place: Workplace, lessons: Iterable[str]) -> None:
         """A lesson that stands ready to stop a command does not decay. Once a day is enough for that."""
-        with self._store.database.bookkeeping():
-            self._store.usage.record([(lesson, Action.INJECT) for lesson in lessons], None, project)
+        if not place.is_excluded:
+            with self._store.database.bookkeeping():
+                self._store.usage.record([(lesson, Action.INJECT) for lesson in lessons], None, place.project)
 
     def in_context(self, conversation: str) -> set[str]:
         """What the conversation has, under the ids that those lessons go by now."""

@@ -71,6 +71,8 @@ def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:
         "category": content.category,
         "tags": content.tags,
         "stops": [each.text for each in command_triggers(lesson) if each.is_command],
+        "only": {part: value or None for part, value in lesson.only._asdict().items()},
+        "local": lesson.is_local,
         "strength": lesson.strength,
         "shared": is_shared,
         "status": lesson.status,

@@ -3,48 +3,48 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.project_identity import ID_DIGITS, Locator, ProjectIdentity
-from reflectd.store.log.projects import Projects
+from reflectd.daemon.history.exclusions import ExcludedProject, Exclusions
+from reflectd.daemon.history.project_identity import ID_DIGITS, ProjectIdentity, real_path
+from reflectd.daemon.history.project_registry import ProjectRegistry
+from reflectd.daemon.history.project_resolver import Basis, Locator, Project
+from reflectd.daemon.hosts.events import Remote
+from reflectd.daemon.lessons.workplace import Workplace
+from reflectd.store.store import Store
 
 OPENCODE_ID_DIGITS = 40  # its project ids are reflectd's, at greater length
 
 
 class Scopes:
-    def __init__(self, projects: Projects, locator: Locator, disabled: Sequence[str]) -> None:
-        self._projects = projects
+    """`register` is for callers that will write. It raises `ExcludedProject` where nothing may be written."""
+
+    def __init__(
+        self, store: Store, locator: Locator, disabled: Sequence[str] = (), excluded: Sequence[str] = ()
+    ) -> None:
+        self._store = store
+        self._projects = store.projects
         self._locator = locator
         self._disabled = disabled
+        self.registry = ProjectRegistry(store, locator.home)
+        self._exclusions = Exclusions(store, excluded, locator.home)
 
     async def resolve(self, project: str | None, cwd: str = "", *, register: bool = False) -> str | None:
-        """A canonical project id, or None outside a repository. `register` is for callers that will write."""
-        if project:
-            return await self._named(project, cwd, register)
-        if not cwd:
-            return None
-        identity = await self._locator.locate(cwd)
-        return self._adopt(identity, register) if identity.is_repository else None
+        """For a command: a canonical project id, or None outside a repository."""
+        found = await self.find(project, cwd)
+        if isinstance(found, ProjectIdentity):
+            directory = "" if project else cwd
+            return self._checked(await self._in_checkout(found, directory, register), register, found.name).project
+        if register:
+            await self.check_writable(found, "" if project else cwd)
+        return found
 
-    async def working_in(self, directory: str, *, register: bool = False) -> str | None:
-        """The project of an agent's directory. Unlike a command's, it may be a plain folder that has lessons."""
-        if not directory:
-            return None
-        identity = await self._locator.locate(directory)
-        is_project = register or identity.is_repository or self._projects.is_named(identity.id)
-        return self._adopt(identity, register) if is_project else None
-
-    async def reported(self, project: str, *, register: bool = False) -> str | None:
-        """The project that a plugin or a file names. An unknown name is no error there; an ambiguous one is."""
-        if not project or project.startswith(("/", "~")):
-            return await self.working_in(os.path.expanduser(project), register=register)  # noqa: ASYNC240 (no I/O)
-        if found := self._projects.find(project):
-            return found
-        if len(project) == OPENCODE_ID_DIGITS and (found := self._projects.find(project[:ID_DIGITS])):
-            return found
-        return self._projects.by_name_alone(project) if register else None
-
-    async def _named(self, project: str, cwd: str, register: bool) -> str:
+    async def find(self, project: str | None, cwd: str = "") -> ProjectIdentity | str | None:
+        """The same without a write: a known project's id, or a directory's identity."""
+        if not project:
+            here = await self._locator.locate(cwd) if cwd else None
+            return here if here and here.is_repository else None
         is_path = "/" in project or project in (".", "..", "~")
         if not is_path and (known := self._projects.find(project)):
             return known
@@ -54,17 +54,94 @@ class Scopes:
             # A deleted folder keeps its lessons, but a mistyped name must not stand for the repository around it.
             is_deleted_folder = not identity.is_repository and self._projects.is_named(identity.id)
             if is_deleted_folder or await asyncio.to_thread(os.path.isdir, directory):
-                return self._adopt(identity, register)
+                return identity
         if cwd and (here := await self._locator.locate(cwd)).is_repository and project in (here.name, here.id):
-            return self._adopt(here, register)
+            return here
         raise ReflectdError(
             f"{project!r} is neither a known project nor a directory. See `reflectd projects`, or give its path."
         )
 
-    def _adopt(self, identity: ProjectIdentity, register: bool) -> str:
-        if register:
-            self._projects.register(identity.id, identity.name)
-        return self._projects.canonical(identity.id)
+    async def check_writable(self, project: Project | str | None, directory: str = "") -> None:
+        if await self._exclusions.covers(project, directory):
+            name = project.name if isinstance(project, Project) else project and self._projects.name(project)
+            raise ExcludedProject(name or directory)
+
+    async def is_excluded(self, project: Project, directory: str) -> bool:
+        return await self._exclusions.covers(project, directory)
+
+    async def working_in(self, directory: str, *, register: bool = False) -> str | None:
+        return (await self.workplace(directory, register=register)).project
+
+    async def reported(self, project: str, *, register: bool = False) -> str | None:
+        return (await self.workplace("", project, register=register)).project
+
+    async def workplace(
+        self, directory: str, project: str = "", remote: Remote | None = None, *, register: bool = False
+    ) -> Workplace:
+        """Of an agent. Its project may be a plain folder that has lessons, or one that a plugin or a file names."""
+        if project.startswith(("/", "~")):
+            directory, project = os.path.expanduser(project), ""  # noqa: ASYNC240 (no I/O)
+        place, name = Workplace(self._store.machine), project or directory
+        if identity := remote.checkout if remote else await self._locator.locate(directory) if directory else None:
+            place = await self._in_checkout(identity, directory, register and not project, remote)
+            is_project = register or identity.is_repository or self.registry.knows(Project.of(identity))
+            place, name = place if is_project else replace(place, project=None), project or identity.name
+        if project:
+            place = await self._named(project, place, register)
+        return self._checked(place, register, name)
+
+    async def _named(self, project: str, place: Workplace, register: bool) -> Workplace:
+        """An unknown name is no error here; an ambiguous one is."""
+        found = self._projects.find(project)
+        if not found and len(project) == OPENCODE_ID_DIGITS:
+            found = self._projects.find(project[:ID_DIGITS])
+        if place.is_excluded or await self._exclusions.covers(found or Project("", project, Basis.RECORDED_ID)):
+            return replace(place, project=found, is_excluded=True)
+        # Calling a local checkout by another name does not get anything out of it.
+        if self._projects.is_local(place.project):
+            return place
+        return replace(place, project=found or (self._projects.by_name_alone(project) if register else None))
+
+    @staticmethod
+    def _checked(place: Workplace, register: bool, name: str) -> Workplace:
+        if register and place.is_excluded:
+            raise ExcludedProject(name)
+        return place
+
+    async def _in_checkout(
+        self, identity: ProjectIdentity, directory: str, register: bool, remote: Remote | None = None
+    ) -> Workplace:
+        project, root = Project.of(identity), str(identity.root)
+        is_excluded = await self._exclusions.covers(project, "" if remote else directory or root)
+        if not is_excluded:
+            await self._enter(project, [] if remote else [root], register)
+        outer = tuple((self.registry.id_of(each), each.root or "") for each in project.superprojects)
+        real = directory if remote or not directory else real_path(directory)
+        return Workplace(
+            self._store.machine,
+            self.registry.id_of(project),
+            real,
+            root,
+            outer,
+            is_excluded,
+            remote.os if remote else None,
+        )
+
+    async def _enter(self, project: Project, roots: list[str], register: bool) -> None:
+        """Even a reader does, if it finds a known project under a new address. An unknown one it leaves alone."""
+        registry = self.registry
+        earlier = registry.shown_by(roots[0]) if roots else None
+        is_changed = bool(roots) and (earlier is None or earlier.ids != project.ids)
+        if not is_changed and registry.is_entered(project):
+            return
+        is_wanted = register or registry.knows(project) or registry.is_new_in_local(project, roots)
+        if is_changed and project.remote and (is_wanted or earlier):
+            # Its root commit tells a new remote from another repository.
+            project = Project.of(await self._locator.locate(roots[0], quick=False))
+        if is_wanted or (earlier and project.continues(earlier)):
+            database = self._store.database
+            with database.transaction() if register else database.bookkeeping():
+                registry.enter(project, roots if is_changed else [])
 
     async def hidden(self) -> set[str]:
         """The projects of `core.disabled_projects`."""
@@ -72,7 +149,7 @@ class Scopes:
         for name in self._disabled:
             if "/" in name:
                 identity = await self._locator.locate(os.path.expanduser(name))  # noqa: ASYNC240 (no I/O)
-                found.add(self._projects.canonical(identity.id))
+                found.add(self.registry.id_of(Project.of(identity)))
             else:
                 found.update(self._projects.matching(name))
         return found

@@ -70,6 +70,7 @@ def quoted(lesson: Lesson, max_body_chars: int, label: str = "", name: str = "")
     """`name` is a short id. With no room for a body, only the title is given."""
     body = shortened(lesson.body, max_body_chars) if max_body_chars else ""
     cut = " (get_lessons has the rest)" if max_body_chars and body != lesson.body else ""
+    label = ", ".join(filter(None, (label, lesson.only.path and f"only under {lesson.only.path}")))
     heading = f"[{name or lesson.id}] {' '.join(lesson.title.split())}{f' ({label})' if label else ''}"
     return "\n".join(f"> {inert(line)}" for line in [heading, *(f"  {line}" for line in (body + cut).splitlines())])
 

@@ -7,10 +7,11 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.candidates import Hold
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import Line
+from reflectd.daemon.lessons.scoping import are_from_different_packages, said_in
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 
-Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file", "missing_file"]
+Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file", "missing_file", "superseded"]
 
 _HOLDS = {
     Hold.WEAK: "It becomes active by itself if it comes up again.",
@@ -25,6 +26,17 @@ _HOLDS = {
 def why_held(lesson: Lesson) -> str | None:
     return next(
         (why for hold, why in _HOLDS.items() if lesson.status == "proposed" and hold == lesson.content.hold), None
+    )
+
+
+def is_superseded_unasked(lesson: Lesson) -> bool:
+    content = lesson.content
+    return lesson.status == "superseded" and content.is_stated and not content.is_superseded_by_person
+
+
+def are_each_of_a_package(one: Lesson, other: Lesson) -> bool:
+    return not (one.only.path or other.only.path) and are_from_different_packages(
+        one.content.sources, other.content.sources
     )
 
 
@@ -63,6 +75,11 @@ class Review:
             for lesson, cited in self.conflicts.outdated()
             if project in (None, lesson.project) and lesson.id not in paired
         ]
+        pairs += [
+            Question("superseded", lesson, lessons.get(lesson.superseded_by or ""))
+            for lesson in lessons.superseded_unasked()
+            if project in (None, lesson.project)
+        ]
         # A decision names only the lesson, and goes to its clash. Its other question waits for that.
         clashing = {each.lesson.id for each in clashes}
         return [*clashes, *(each for each in (*pairs, *proposals) if each.lesson.id not in clashing)]
@@ -72,7 +89,8 @@ class Review:
         unproposed = {each.id for each in lessons.clashing() if each.status != "proposed"}
         paired = {each.lesson for each in self._store.suggestions.pending()}
         contradicted = {lesson.id for lesson, _ in (*self.conflicts.current(), *self.conflicts.outdated())}
-        return len(unproposed | paired | contradicted) + len(lessons.awaiting_review())
+        superseded = {lesson.id for lesson in lessons.superseded_unasked()}
+        return len(unproposed | paired | contradicted | superseded) + len(lessons.awaiting_review())
 
     def check_open(self, lesson: Lesson, reason: Reason) -> None:
         """A late answer would be taken for another: "keep both" for rejecting the lesson."""
@@ -86,7 +104,9 @@ class Review:
         elif keep is not None:
             raise ReflectdError(f"Lesson {lesson.id[:8]} has no clashing edits to choose from. Leave out --keep.")
         elif lesson.status in ("merged", "superseded"):
-            return  # restoring it would have a second "accept" undo the first
+            self._store.editor.accept_supersession(
+                lesson.id
+            )  # restoring it would have a second "accept" undo the first
         elif not lesson.is_live:
             self._store.editor.restore(lesson.id)
         elif not self._store.suggestions.pending(lesson.id):
@@ -100,15 +120,27 @@ class Review:
     def reject(self, lesson: Lesson, retire: bool = False) -> None:
         """Turn down the suggestion about a lesson, which keeps both; with none, or to `retire` it, the lesson."""
         suggestions = self._store.suggestions
-        if retire or not (lesson.is_live and suggestions.was_questioned(lesson.id)):
+        if not retire and lesson.superseded_by and is_superseded_unasked(lesson):
+            self._store.editor.restore(lesson.id)
+            self._keep_both(lesson, self._store.lessons.find(lesson.superseded_by))
+        elif retire or not (lesson.is_live and suggestions.was_questioned(lesson.id)):
             self._store.editor.reject(lesson.id)
         elif pending := suggestions.pending(lesson.id):
-            suggestions.declare_distinct(lesson.id, pending[0].other)
+            if pending[0].kind == "duplicate":
+                suggestions.declare_distinct(lesson.id, pending[0].other)
+            else:
+                self._keep_both(lesson, self._store.lessons.find(pending[0].other))
         else:
             raise ReflectdError(
                 f"The suggestion about lesson {lesson.id[:8]} is settled already, and the lesson stays. "
                 "To reject the lesson itself, add --retire."
             )
+
+    def _keep_both(self, one: Lesson, other: Lesson) -> None:
+        """Opposite rules from different packages then each hold where they were said."""
+        self._store.suggestions.declare_distinct(one.id, other.id)
+        for lesson in (one, other) if are_each_of_a_package(one, other) else ():
+            self._store.editor.edit(lesson.id, only=lesson.only._replace(path=said_in(lesson.content.sources)))
 
     def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:
         chosen: dict[str, str] = {}

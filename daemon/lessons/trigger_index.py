@@ -30,7 +30,7 @@ class TriggerIndex:
         self._judged: dict[tuple[str | None, str], tuple[int, bool]] = {}  # on which day, and whether it was armed
         self._changed = set(store.lessons.with_possible_triggers())
         self._refreshing = asyncio.Lock()
-        store.log.subscribe(self._notice)
+        store.logs.subscribe(self._notice)
 
     def _notice(self, records: Sequence[Record], _origin: object) -> None:
         self._changed.update(each.header.document.hex() for each in records if each.header.kind == Kind.LESSON)

@@ -35,7 +35,7 @@ class Backups:
         self._writing = asyncio.Lock()
 
     async def daily(self) -> JobResult:
-        if not self._store.log.ids(limit=1):
+        if not any(log.ids(limit=1) for log in self._store.logs):
             return JobResult(False)
         async with self._writing:
             return JobResult(True, {"records": await asyncio.to_thread(self._rotate, self._store.clock())})

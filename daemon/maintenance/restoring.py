@@ -1,10 +1,11 @@
 """Restoring a backup as a union of records. Some records take something away, so those are named first."""
 
 import asyncio
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import apsw
@@ -17,11 +18,15 @@ from reflectd.store import backups
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.log.ledger import Topic, read_entries
+from reflectd.store.log.record_log import Admission
 from reflectd.store.log.records import BadRecord, Kind, Record
 from reflectd.store.store import Store
 from reflectd.sync.service import SyncService
 
 RESTORED_PER_STEP = 10
+_AFTER_MEMBERSHIP = set(range(256)) - {Kind.MEMBERSHIP}
+
+_Admit = Callable[[list[bytes]], Admission]
 
 
 @dataclass
@@ -48,7 +53,8 @@ class Restorer:
     async def losses(self, source: Path) -> Losses:
         losses, pace, policy = Losses(), Pace(), {}
         with closing(backups.open_backup(source)) as backup:
-            for data in (await _salvage(backups.Salvage(backup))).records((Kind.POLICY, Kind.LEDGER)):
+            logs = [await _salvage(backups.Salvage(backup, table)) for table in backups.TABLES]
+            for data in chain.from_iterable(each.records((Kind.POLICY, Kind.LEDGER)) for each in logs):
                 record = self._unknown(data)
                 if record and record.header.kind == Kind.POLICY:
                     policy[data] = record.change
@@ -68,7 +74,7 @@ class Restorer:
             record = Record.decode(data)
         except BadRecord:
             return None
-        return record if record.is_understood and not self._store.log.has(record.id) else None
+        return record if record.is_understood and not any(log.has(record.id) for log in self._store.logs) else None
 
     def _erased_by(self, record: Record) -> Iterator[Lesson]:
         lessons = self._store.lessons
@@ -81,27 +87,51 @@ class Restorer:
 
     async def restore(self, source: Path, without: Container[bytes] = ()) -> Restored:
         """Add what the file holds and this store lacks. No tombstone is undone, and the key stays."""
-        restored, pace = Restored(), Pace()
+        restored = Restored()
         with closing(backups.open_backup(source)) as backup:
             with suppress(apsw.Error, msgspec.DecodeError, UnicodeDecodeError):
                 self._mesh.adopt(KeyValueStore(backup))
-            salvage = await _salvage(backups.Salvage(backup))
-            records = (data for data in salvage.records() if data not in without)
-            waiting: list[bytes] = []
-            while batch := list(islice(records, RESTORED_PER_STEP)):
-                waiting += self._admit(batch, restored)
-                await checkpointed(self._store.database.anchor())
-                await pace.yield_to_requests()
-            # Their authors may have been introduced by later records.
-            restored.unreadable += len(self._admit(waiting, restored)) + salvage.unreadable
+            shared, local = [await _salvage(backups.Salvage(backup, table)) for table in backups.TABLES]
+            admit_local = partial(self._store.logs.local.admit, author_test=self._mesh.author_test)
+            # The local log says which projects are local, so it comes as soon as its authors are known.
+            await self._add(shared.records([Kind.MEMBERSHIP]), without, self._mesh.admit, restored)
+            await self._add(local.records(), without, admit_local, restored)
+            await self._add(shared.records(_AFTER_MEMBERSHIP), without, self._admit_shared, restored)
+            restored.unreadable += shared.unreadable + local.unreadable
         return restored
 
-    def _admit(self, records: list[bytes], restored: Restored) -> list[bytes]:
-        admission = self._mesh.admit(records)
-        restored.added += len(admission.added)
-        restored.known += admission.known
-        restored.unreadable += len(admission.refused)
-        return [record.encode() for record in admission.unknown_author]
+    async def _add(self, found: Iterator[bytes], without: Container[bytes], admit: _Admit, restored: Restored) -> None:
+        records, pace = (data for data in found if data not in without), Pace()
+        waiting: list[bytes] = []
+        while batch := list(islice(records, RESTORED_PER_STEP)):
+            waiting += _counted(admit(batch), restored)
+            await checkpointed(self._store.database.anchor())
+            await pace.yield_to_requests()
+        # Their authors may have been introduced by later records.
+        restored.unreadable += len(_counted(admit(waiting), restored))
+
+    def _admit_shared(self, records: list[bytes]) -> Admission:
+        """A backup from before a project was kept local must not bring its records back to the shared log."""
+        shared = [data for data in records if not self._has_become_local(data)]
+        admission = self._mesh.admit(shared)
+        admission.known += len(records) - len(shared)
+        return admission
+
+    def _has_become_local(self, data: bytes) -> bool:
+        local = self._store.logs.local
+        try:
+            record = Record.decode(data)
+        except BadRecord:
+            return False
+        return local.has(record.id) or local.refuses(record)
+
+
+def _counted(admission: Admission, restored: Restored) -> list[bytes]:
+    """Gives the records whose authors are unknown."""
+    restored.added += len(admission.added)
+    restored.known += admission.known
+    restored.unreadable += len(admission.refused)
+    return [record.encode() for record in admission.unknown_author]
 
 
 async def _salvage(salvage: backups.Salvage) -> backups.Salvage:

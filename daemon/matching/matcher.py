@@ -5,7 +5,7 @@ until the next write, so nothing is awaited between reading a scope's members an
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -81,10 +81,14 @@ class Matcher:
         limit: int | None = None,
         is_patient: bool = False,
         is_wanted: Callable[[Lesson], bool] = lambda lesson: True,
+        outer: Sequence[str] = (),
     ) -> Match:
-        """`is_patient` is for a caller that would rather wait some seconds for the embedder than get keywords."""
+        """`is_patient` is for a caller that would rather wait some seconds for the embedder than get keywords.
+
+        `outer` are the project's superprojects.
+        """
         limit = limit or self._settings.match_max_pointers
-        scope = await self._scope(project)
+        scope = await self._scope(project, outer)
         found, degraded = await self._find(query, scope, limit + min(len(exclude), MAX_EXCLUDED), is_patient)
         return self._answer(found, exclude, limit, degraded, is_wanted)
 
@@ -95,9 +99,10 @@ class Matcher:
         project: str | None,
         exclude: Collection[str] = (),
         is_wanted: Callable[[Lesson], bool] = lambda lesson: True,
+        outer: Sequence[str] = (),
     ) -> Match:
         """By words alone whatever the mode, so there are no scores and it is never degraded."""
-        members = self._keywords.members(await self._scope(project))
+        members = self._keywords.members(await self._scope(project, outer))
         failure = FailedCommand(command, output, self._keywords)
         nominees = self._wording.nominate(self._wording.question(failure.text, len(members)), members, BY_WORDS_ALONE)
         entries = self._keywords.entries(nominees)
@@ -126,9 +131,9 @@ class Matcher:
         linked = [each.id for each in reached if each.id not in best and each.project not in hidden][:MAX_LINKED]
         return [*best[:BEFORE_LINKED], *linked, *best[BEFORE_LINKED:]][:limit]
 
-    async def _scope(self, project: str | None) -> Scope:
+    async def _scope(self, project: str | None, outer: Sequence[str]) -> Scope:
         hidden = self._spellings(await self._scopes.hidden())
-        return Scope(self._spellings([project] if project else []), hidden, self._shared.ids)
+        return Scope(self._spellings([project, *outer] if project else []), hidden, self._shared.ids)
 
     def _spellings(self, projects: Collection[str]) -> frozenset[str]:
         return frozenset(spelling for project in projects for spelling in self._store.projects.spellings(project))

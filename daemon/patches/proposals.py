@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.scope_words import described
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.patches import instruction_block
 from reflectd.daemon.patches.changes import Change, naming
@@ -60,10 +61,16 @@ class Proposals:
 
     def core_lessons(self, project: str) -> list[Lesson]:
         self._store.standings.settle()
-        return self._store.lessons.many(self._store.lessons.ids(["core"], project))
+        core = self._store.lessons.many(self._store.lessons.ids(["core"], project))
+        return [each for each in core if not any(each.only)]  # the file would be read everywhere
 
     async def propose(self, request: Request) -> Patch:
         self._options.enabled_for(request.project)
+        if limited := next((each for each in request.lessons if any(each.only)), None):
+            raise ReflectdError(
+                f"Lesson {limited.id[:8]} holds {described(*limited.only)}, and the whole team would get the patch. "
+                "Leave it out, or clear its scope with `reflectd edit`."
+            )
         own = Path(os.path.realpath(self._shelf.directory))  # noqa: ASYNC240
         for place in (request.checkout.root, Path(str(resources.files("reflectd")))):
             if own.is_relative_to(place):

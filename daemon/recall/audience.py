@@ -1,4 +1,4 @@
-"""Which lessons may be given to a conversation: its project, and what its checkout already says or no longer has."""
+"""Which lessons a conversation may get: by their scope, and by what its checkout already says or no longer has."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,28 +7,32 @@ from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles, Instructions
 from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.store.lessons.queries import Lesson
 
 
 @dataclass(frozen=True)
 class Audience:
-    project: str | None
+    place: Workplace
     hidden: Collection[str]  # projects whose lessons nobody gets
-    _directory: str
+    _paths: Sequence[str]  # on which it works
     _loaded: Instructions  # by the host itself
     _team: Instructions
     _conflicts: FileConflicts
 
+    @property
+    def project(self) -> str | None:
+        return self.place.project
+
     def allows(self, lesson: Lesson) -> bool:
-        return (
-            lesson.is_live and lesson.project not in self.hidden and not self._conflicts.is_withheld(lesson, self._team)
-        )
+        is_meant = lesson.is_live and lesson.project not in self.hidden and self.place.holds(lesson, self._paths)
+        return is_meant and not self._conflicts.is_withheld(lesson, self._team)
 
     def needs(self, lesson: Lesson) -> bool:
         return not self._loaded.state(lesson) and self.allows(lesson)
 
     async def without_outdated(self, lessons: Sequence[Lesson]) -> list[Lesson]:
-        return await self._conflicts.without_outdated(lessons, self.project, self._directory)
+        return await self._conflicts.without_outdated(lessons, self.project, self.place.own_directory)
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,12 @@ class Audiences:
     _files: InstructionFiles
     _conflicts: FileConflicts
 
-    async def project(self, context: HookContext) -> str | None:
-        if context.project:
-            return await self._scopes.reported(context.project)
-        return await self._scopes.working_in(context.directory)
+    async def place(self, context: HookContext) -> Workplace:
+        return await self._scopes.workplace(context.directory, context.project, context.remote)
 
-    async def of(self, context: HookContext) -> Audience:
-        project = await self.project(context)
-        loaded, team = await self._files.at(context.host, context.directory)
-        self._conflicts.note_directory(project, context.directory)
-        return Audience(project, await self._scopes.hidden(), context.directory, loaded, team, self._conflicts)
+    async def of(self, context: HookContext, paths: Sequence[str] = (".",)) -> Audience:
+        place = await self.place(context)
+        loaded, team = await self._files.at(context.host, place.own_directory)
+        if not place.is_excluded:
+            self._conflicts.note_directory(place.project, place.own_directory)
+        return Audience(place, await self._scopes.hidden(), paths, loaded, team, self._conflicts)

@@ -1,11 +1,13 @@
 """Which conversation a tool call belongs to, where MCP gives no id or a stale one.
 
-A hook announces the call just before the agent makes it.
+A hook announces the call just before the agent makes it. Hooks also tell where a conversation works at present.
 """
 
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from dataclasses import dataclass
+
+from reflectd.daemon.hosts.events import HookContext
 
 REMEMBERED = 256
 ANNOUNCEMENT_LASTS_S = 10.0
@@ -23,6 +25,17 @@ class Callers:
     def __init__(self) -> None:
         self._announced: deque[_Announcement] = deque(maxlen=REMEMBERED)
         self._workers: deque[str] = deque(maxlen=REMEMBERED)
+        self._latest: OrderedDict[str, HookContext] = OrderedDict()
+
+    def note(self, context: HookContext) -> None:
+        if context.directory:
+            self._latest[context.conversation] = context
+            self._latest.move_to_end(context.conversation)
+            if len(self._latest) > REMEMBERED:
+                self._latest.popitem(last=False)
+
+    def latest(self, conversation: str | None) -> HookContext | None:
+        return self._latest.get(conversation or "")
 
     def announce(self, conversation: str, directory: str, call_id: str) -> None:
         self._announced.append(_Announcement(conversation, directory, call_id, time.monotonic()))

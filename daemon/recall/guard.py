@@ -12,10 +12,12 @@ from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import stop_reason, warning
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.triggers import CommandTrigger
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.recall.audience import Audiences
 from reflectd.daemon.recurrence.command_uses import may_hide_failure, use_of
 from reflectd.daemon.text.command_patterns import Call, calls_in
 from reflectd.daemon.text.failures import diagnose, failed
+from reflectd.daemon.text.shell import directories_in
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.deliveries import Delivery, Route
 from reflectd.store.local.stops import Stop
@@ -41,11 +43,12 @@ class Guard:
         outcomes.observe(store, context.conversation, calls)
         if not (matched := self._unannounced(context, await self._index.matching(calls))):
             return Reply()
-        project = await self._audiences.project(context)
-        armed = [each for each in matched if self._is_armed(each, project)]
+        place = await self._audiences.place(context)
+        armed = [each for each in matched if self._is_armed(each, place)]
         if not armed:
             return Reply()
-        audience, named = await self._audiences.of(context), dict.fromkeys(each.lesson for each in armed)
+        audience = await self._audiences.of(context, directories_in(command))
+        named = dict.fromkeys(each.lesson for each in armed)
         lessons = await audience.without_outdated(list(filter(audience.allows, store.lessons.many(named))))
         # Asked again: the agent may have started two commands at once.
         allowed = {lesson.id for lesson in lessons}
@@ -59,10 +62,10 @@ class Guard:
         now, shown = store.clock(), lessons[:MAX_LESSONS]
         with store.database.bookkeeping() as attempt:
             given = [Delivery(each.lesson, trigger=each.text) for each in due]
-            self._delivery.record(Route.STOP if stops else Route.WARNING, context.conversation, project, given)
+            self._delivery.record(Route.STOP if stops else Route.WARNING, context.conversation, place, given)
             for trigger, call in due.items() if stops else ():
                 stop = Stop(trigger.lesson, trigger.text, outcomes.name_of(call, calls), now)
-                store.stops.add(context.conversation, project or "", stop)
+                store.stops.add(context.conversation, "" if place.is_excluded else place.project or "", stop)
         # A stop that is not on record would be repeated, and the command could never go through.
         if attempt.was_skipped or not stops:
             return Reply(warning(shown))
@@ -84,8 +87,8 @@ class Guard:
         failure = diagnose(turn.redacted_text, turn.redacted_output) if matched and failed(turn) else None
         if not matched or (failure is None and (failed(turn) or may_hide_failure(turn.text))):
             return
-        project = await self._audiences.project(context)
-        if not any(self._holds(each.lesson, project) for each in matched):
+        place = await self._audiences.place(context)
+        if place.is_excluded or not any(self._holds(each.lesson, place) for each in matched):
             return
         with store.database.bookkeeping():
             for call in set(matched.values()):
@@ -93,7 +96,7 @@ class Guard:
                     feature for each in matched if each.pattern.matches(call) for feature in each.pattern.required
                 }
                 if use := use_of(call, failure, store.clock(), wanted):
-                    store.command_uses.add(project or "", context.conversation, [use], is_live=True)
+                    store.command_uses.add(place.project or "", context.conversation, [use], is_live=True)
             for lesson in {each.lesson for each in matched if failure and each.signature == failure.signature}:
                 store.stops.note_recurrence(context.conversation, lesson)
 
@@ -110,12 +113,12 @@ class Guard:
             if told.isdisjoint([(each.lesson, each.text), (each.lesson, call.name)])
         }
 
-    def _holds(self, lesson: str, project: str | None) -> Lesson | None:
-        return next((each for each in self._store.lessons.many([lesson]) if each.project in (None, project)), None)
+    def _holds(self, lesson: str, place: Workplace) -> bool:
+        return any(place.owns(each) and place.suits(each.only) for each in self._store.lessons.many([lesson]))
 
-    def _is_armed(self, trigger: CommandTrigger, project: str | None) -> bool:
-        lesson = self._holds(trigger.lesson, project) and self._store.lessons.get(trigger.lesson)
-        return bool(lesson and lesson.is_live and standing(self._store, trigger, lesson, project).is_armed)
+    def _is_armed(self, trigger: CommandTrigger, place: Workplace) -> bool:
+        lesson = self._store.lessons.get(trigger.lesson) if self._holds(trigger.lesson, place) else None
+        return bool(lesson and lesson.is_live and standing(self._store, trigger, lesson, place.project).is_armed)
 
 
 def _precedence(lesson: Lesson) -> tuple[bool, float, str]:

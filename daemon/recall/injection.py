@@ -1,12 +1,15 @@
 """What a conversation is told, and when: within a budget, and never the same lesson twice until it is compacted."""
 
+from collections.abc import Callable, Sequence
+
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import BODY_CHARS, notes, quoted
-from reflectd.daemon.matching.matcher import Match, Matcher
+from reflectd.daemon.matching.matcher import Match, Matcher, MatchHit
 from reflectd.daemon.recall.audience import Audience, Audiences
 from reflectd.daemon.recall.opening_notes import OpeningNotes
+from reflectd.daemon.text.shell import directories_in
 from reflectd.store.local.deliveries import Delivery, Route
 from reflectd.store.model.events import Action
 from reflectd.store.store import Store
@@ -30,13 +33,32 @@ class ContextInjector:
 
     async def prompt(self, context: HookContext, text: str) -> str:
         audience, held = await self._audiences.of(context), self._delivery.in_context(context.conversation)
-        match = await self._matcher.match(text, audience.project, exclude=held, is_wanted=audience.needs)
+        match = await self._matcher.match(
+            text, audience.project, exclude=held, is_wanted=audience.needs, outer=audience.place.superprojects
+        )
         return notes(await self._give(Route.PROMPT, context, audience, match), self._unjudged(context))
 
     async def failure(self, context: HookContext, command: str, output: str) -> str:
-        audience, held = await self._audiences.of(context), self._delivery.in_context(context.conversation)
-        match = await self._matcher.match_failure(command, output, audience.project, held, audience.needs)
+        audience = await self._audiences.of(context, directories_in(command))
+        held, outer = self._delivery.in_context(context.conversation), audience.place.superprojects
+        match = await self._matcher.match_failure(command, output, audience.project, held, audience.needs, outer)
         return notes(await self._give(Route.FAILURE, context, audience, match))
+
+    async def reaching(self, context: HookContext, find_paths: Callable[[], Sequence[str]]) -> str:
+        """The lessons that hold only under a path, when the conversation first works there."""
+        if not self._store.lessons.any_has_path():
+            return ""
+        place, held, paths = (
+            await self._audiences.place(context),
+            self._delivery.in_context(context.conversation),
+            find_paths(),
+        )
+        limited = self._store.lessons.limited_to(place.folders_around(paths))
+        if not (due := [each for each in limited if place.owns(each) and each.id not in held]):
+            return ""
+        audience = await self._audiences.of(context, paths)
+        hits = [MatchHit(each.id, each.title, None) for each in due if audience.needs(each)]
+        return notes(await self._give(Route.PATH, context, audience, Match(hits, False, len(hits)))) if hits else ""
 
     def compacted(self, context: HookContext) -> None:
         with self._store.database.bookkeeping():
@@ -52,7 +74,7 @@ class ContextInjector:
             if size(notes([*entries.values(), text := quoted(lesson, BODY_CHARS)])) <= MATCH_BUDGET:
                 entries[lesson.id] = text
         given = [Delivery(lesson, scores[lesson]) for lesson in entries]
-        self._delivery.record(route, context.conversation, audience.project, given)
+        self._delivery.record(route, context.conversation, audience.place, given)
         characters = len(notes(list(entries.values())))
         self._store.deliveries.note_recall(match.over_floor, len(entries), match.degraded, characters)
         return list(entries.values())

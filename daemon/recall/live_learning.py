@@ -4,25 +4,22 @@ A plain standing instruction is learned at its prompt. On a weaker cue, or when 
 conversation's own agent is asked. What the hooks saw is kept in memory only, to check that agent's quotes.
 """
 
-import asyncio
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
+from reflectd.config.scope_words import described
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.history.episode import EpisodeEntry, Ran, ends
-from reflectd.daemon.history.project_resolver import ProjectResolver
-from reflectd.daemon.hosts.claude_code.memory_origins import started_in
 from reflectd.daemon.hosts.events import HookContext, Reply
 from reflectd.daemon.hosts.registry import ADAPTERS
-from reflectd.daemon.ingest.backlog import remembered_projects
 from reflectd.daemon.lessons.candidates import CandidateService
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.evidence import Basis, Record
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.rendering import inert, remark
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.recurrence.scripts import Scripts
 from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
 from reflectd.daemon.rules.cues import cue_strength
@@ -30,8 +27,9 @@ from reflectd.daemon.rules.instructions import Rule, instructions, rule_candidat
 from reflectd.daemon.rules.sentences import person_entries
 from reflectd.daemon.text.failures import Cause
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.lessons.upsert import Outcome
+from reflectd.store.lessons.upsert import CONVERSATION, Outcome
 from reflectd.store.local.deliveries import Route
+from reflectd.store.model.drafts import Source
 from reflectd.store.redaction import redact
 from reflectd.store.store import Store
 
@@ -66,7 +64,9 @@ class Grounds(NamedTuple):
 @dataclass
 class _Watched:
     host: str
+    root: str
     retries: RetryFinder
+    project: str | None = None
     said: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_PROMPT_ENTRIES))
     ran: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
     prompt: str = ""
@@ -76,11 +76,10 @@ class _Watched:
 
 
 class LiveLearner:
-    def __init__(self, store: Store, scopes: Scopes, settings: Settings, home: Path) -> None:
+    def __init__(self, store: Store, scopes: Scopes, settings: Settings) -> None:
         self._store = store
         self._scopes = scopes
         self._settings = settings
-        self._home = home
         self._candidates = CandidateService(store)
         self._watched: OrderedDict[str, _Watched] = OrderedDict()
 
@@ -89,8 +88,8 @@ class LiveLearner:
         self._watched.clear()
 
     async def prompt(self, context: HookContext, words: str) -> Reply:
-        watched, text = self._watch(context), redact(words[:MAX_PROMPT_CHARS])
-        if context.is_subagent or text == watched.prompt:
+        watched, text = await self._watch(context), redact(words[:MAX_PROMPT_CHARS])
+        if not watched or context.is_subagent or text == watched.prompt:
             return Reply()
         watched.prompt, rules = text, instructions(text)
         if Scripts(self._store, self._candidates).is_known(text, rules):
@@ -98,16 +97,18 @@ class LiveLearner:
         watched.said += person_entries(text)
         plain = [rule for rule in rules if not rule.is_weak]
         may_ask = self._may_ask(watched, cue_strength(text))
-        if not (plain or may_ask) or await self._is_excluded(context):
+        if not (plain or may_ask):
             return Reply()
         if plain:
-            return self._learn(plain, context, await self._project(context))
+            place = await self._scopes.workplace(context.directory, context.project, context.remote, register=True)
+            return self._learn(plain, context, place)
         watched.asks += 1
         return Reply(remark(_ASK_ON_CUE))
 
     async def command(self, context: HookContext, turn: Turn) -> str:
         """What to ask the agent, if anything."""
-        watched = self._watch(context)
+        if not (watched := await self._watch(context)):
+            return ""
         step = watched.retries.observe(turn)
         watched.ran.append(
             Ran(ends(turn.redacted_text, COMMAND_CHARS), True, ends(turn.redacted_output, OUTPUT_CHARS)).entry
@@ -117,10 +118,10 @@ class LiveLearner:
             return ""
         got_round = {attempt.failure.signature for attempt in step.resolved if _was_got_round(attempt)}
         news, watched.obstacle = {*got_round, watched.obstacle} - {"", *watched.asked_about}, ""
-        if not (news and self._may_ask(watched, 2)) or await self._is_excluded(context):
+        if not (news and self._may_ask(watched, 2)):
             return ""
         watched.asked_about |= news
-        project = await self._scopes.working_in(context.directory)
+        project = watched.project
         if project and any(self._store.lessons.triggered_by(project, signature) for signature in news):
             return ""
         watched.asks += 1
@@ -136,17 +137,18 @@ class LiveLearner:
             return Grounds(record.basis_of(title, body, evidence), evidence.quote, host)
         return Grounds(Basis.OUTPUT, host=host)
 
-    def _learn(self, rules: list[Rule], context: HookContext, project: str | None) -> Reply:
+    def _learn(self, rules: list[Rule], context: HookContext, place: Workplace) -> Reply:
         store, told = self._store, []
         with store.database.bookkeeping():
             for rule in rules:
-                learned = self._candidates.offer(
-                    rule_candidate(rule, project, context.conversation, context.host, store.clock())
+                source = Source(
+                    CONVERSATION, context.conversation, at=store.clock(), host=context.host, path=place.path
                 )
+                learned = self._candidates.offer(rule_candidate(rule, place.project, source))
                 if lesson := store.lessons.get(learned.id):
                     if learned.outcome is Outcome.REOCCURRED:
                         store.stops.note_recurrence(context.conversation, lesson.id)
-                    DeliveryService(store).record(Route.LEARNED, context.conversation, project, [lesson.id])
+                    DeliveryService(store).record(Route.LEARNED, context.conversation, place, [lesson.id])
                     told.append(self._account(lesson, learned.outcome is Outcome.NEW))
         message = "\n".join(filter(None, told))
         is_shown = ADAPTERS[context.host].shows_messages
@@ -162,34 +164,29 @@ class LiveLearner:
         replaced = self._store.lessons.superseded_by(lesson.id) if is_new else []
         undo = " && ".join([f"reflectd review reject {name}", *(f"reflectd restore {old.id[:8]}" for old in replaced)])
         instead = "".join(f", in place of “{old.title}”" for old in replaced)
-        where = "" if lesson.project else " for all projects"
+        where = (
+            "" if lesson.project else " for all projects of this machine" if lesson.is_local else " for all projects"
+        )
+        where += f" ({limits})" if (limits := described(*lesson.only)) else ""
         return f"reflectd {'learned' if is_new else 'knows'} {title}{where}{instead}. To undo: `{undo}`"
 
     def _may_ask(self, watched: _Watched, strength: int) -> bool:
         return self._settings.learning.ask_agent and watched.asks < ASKS_BY_CUE[strength]
 
-    def _watch(self, context: HookContext) -> _Watched:
-        if context.conversation not in self._watched:
-            self._watched[context.conversation] = _Watched(context.host, RetryFinder(context.directory))
-        self._watched.move_to_end(context.conversation)
+    async def _watch(self, context: HookContext) -> _Watched | None:
+        """None where nothing may be learned. What was said in one project is no evidence in the next."""
+        place = await self._scopes.workplace(context.directory, context.project, context.remote)
+        watched = self._watched.pop(context.conversation, None)
+        if place.is_excluded:
+            return None
+        if watched is None or watched.root != place.root:
+            watched = _Watched(
+                context.host, place.root, RetryFinder(context.directory), asks=watched.asks if watched else 0
+            )
+        watched.project, self._watched[context.conversation] = place.project, watched
         if len(self._watched) > MAX_CONVERSATIONS:
             self._watched.popitem(last=False)
-        return self._watched[context.conversation]
-
-    async def _project(self, context: HookContext) -> str | None:
-        if context.project:
-            return await self._scopes.reported(context.project, register=True)
-        return await self._scopes.working_in(context.directory, register=True)
-
-    async def _is_excluded(self, context: HookContext) -> bool:
-        if not (excluded := self._settings.sources.exclude_projects):
-            return False
-        here, projects = started_in(context.directory), self._store.projects
-        resolver = await asyncio.to_thread(
-            ProjectResolver, [here], remembered_projects(self._store), self._home, excluded
-        )
-        canonical = projects.canonical(resolver.project(here).id)
-        return resolver.excludes(here, (canonical, projects.name(canonical), context.project))
+        return watched
 
 
 def _was_got_round(attempt: FailedAttempt) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.scope_words import described
+from reflectd.daemon.hosts.events import Remote
 from reflectd.daemon.lessons import verdicts
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Hold, Refused
 from reflectd.daemon.lessons.delivery import DeliveryService
@@ -12,6 +14,7 @@ from reflectd.daemon.lessons.evidence import Basis
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.rendering import notes, quoted
 from reflectd.daemon.lessons.triggers import suggestions
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.rules.instructions import says_everywhere
@@ -34,6 +37,7 @@ class Caller:
     directory: str = ""
     project: str = ""  # overrides the directory
     refusal: str = ""  # why it may only read, if so
+    remote: Remote | None = None
 
 
 class Tools:
@@ -44,23 +48,23 @@ class Tools:
         self._matcher = matcher
 
     async def search_lessons(self, caller: Caller, query: str, limit: int = 5, include_archived: bool = False) -> str:
-        project = await self._project(caller)
+        place = await self._place(caller)
         statuses: tuple[Status, ...] = (*LIVE, "archived") if include_archived else LIVE
-        found = await self._matcher.search(query, statuses, min(max(limit, 1), MAX_RESULTS), project)
-        return (
-            self._deliver(caller, project, self._store.lessons.many(found), SEARCHED_BODY_CHARS) or "No lesson matches."
-        )
+        limit = min(max(limit, 1), MAX_RESULTS)
+        found = self._store.lessons.many(await self._matcher.search(query, statuses, limit, place.project))
+        lessons = [each for each in found if place.suits(each.only)]
+        return self._deliver(caller, place, lessons, SEARCHED_BODY_CHARS) or "No lesson matches."
 
     async def get_lessons(self, caller: Caller, ids: list[str]) -> str:
         if not 0 < len(ids) <= MAX_RESULTS:
             raise ReflectdError(f"Give between 1 and {MAX_RESULTS} ids, not {len(ids)}.")
-        project = await self._project(caller)
+        place = await self._place(caller)
         found = {name: self._readable(name) for name in ids}
         lessons = list({lesson.id: lesson for lesson in found.values() if lesson}.values())
         unknown = _unknown([name for name, lesson in found.items() if not lesson])
         if not lessons:
             raise ReflectdError(unknown)
-        return f"{self._deliver(caller, project, lessons, READ_BODY_CHARS)}\n{unknown}".strip()
+        return f"{self._deliver(caller, place, lessons, READ_BODY_CHARS)}\n{unknown}".strip()
 
     def _readable(self, name: str) -> Lesson | None:
         """What stands for that lesson now, unless a person has yet to accept it or has rejected it."""
@@ -70,15 +74,17 @@ class Tools:
             lesson = lessons.get(lesson.superseded_by or lesson.survivor)
         return lesson if lesson and (lesson.is_live or lesson.status == "archived") else None
 
-    def _deliver(self, caller: Caller, project: str | None, lessons: Sequence[Lesson], body_chars: int) -> str:
+    def _deliver(self, caller: Caller, place: Workplace, lessons: Sequence[Lesson], body_chars: int) -> str:
         if not caller.refusal:
-            DeliveryService(self._store).record(Route.TOOL, caller.conversation, project, [each.id for each in lessons])
-        return notes([quoted(lesson, body_chars, self._label(lesson, project)) for lesson in lessons])
+            DeliveryService(self._store).record(Route.TOOL, caller.conversation, place, [each.id for each in lessons])
+        return notes([quoted(lesson, body_chars, self._label(lesson, place.project)) for lesson in lessons])
 
     def _label(self, lesson: Lesson, project: str | None) -> str:
         labels = []
         if lesson.project and lesson.project != project:
             labels.append(f"project {self._store.projects.name(lesson.project)}")
+        if limits := described(lesson.only.machine, lesson.only.os, None):
+            labels.append(limits)
         if not lesson.is_live:
             labels.append(lesson.status)
         return ", ".join(labels)
@@ -86,7 +92,7 @@ class Tools:
     async def rate_lessons(
         self, caller: Caller, useful: list[str] | None = None, not_useful: list[str] | None = None
     ) -> str:
-        project = await self._project(caller, to_write=True)
+        project = (await self._place(caller, to_write=True)).project
         found, unknown = verdicts.judged(self._store, useful or (), not_useful or ())
         if unknown and not found:
             raise ReflectdError(_unknown(unknown))
@@ -106,22 +112,21 @@ class Tools:
         quote: str = "",
         stops: str | list[str] = "",
     ) -> str:
-        here = await self._project(caller, to_write=True)
-        project = here if scope == "project" else None
+        here = await self._place(caller, to_write=True)
+        project = here.project if scope == "project" else None
         old = [
             self._lesson(name) for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name
         ]
         found = self._live.grounds(caller.conversation or "", title, body, quote)
-        sources = (
-            (Source(CONVERSATION, caller.conversation, found.quote, host=found.host),) if caller.conversation else ()
-        )
+        source = Source(CONVERSATION, caller.conversation or "", found.quote, host=found.host, path=here.path)
+        sources = (source,) if caller.conversation else ()
         suggested = suggestions([stops] if isinstance(stops, str) else stops)
         draft = Draft(title, body, project, category_of(title), method=BY_AGENT, sources=sources, triggers=suggested)
         # An agent can be misled by what it reads, so what reaches further than its project waits for the person.
         is_everywhere = found.basis is Basis.PERSON and says_everywhere(found.quote)
         try:
             learned = CandidateService(self._store).offer(
-                Candidate(draft, found.basis, says_everywhere=is_everywhere, supersedes=old)
+                Candidate(draft, found.basis, here.project, says_everywhere=is_everywhere, supersedes=old)
             )
         except Refused as refusal:
             repeated = refusal.lesson and refusal.lesson.id
@@ -142,12 +147,10 @@ class Tools:
             return self._store.lessons.find(self._store.lessons.find(lesson).survivor)
         raise ReflectdError(_unknown([name]))
 
-    async def _project(self, caller: Caller, *, to_write: bool = False) -> str | None:
+    async def _place(self, caller: Caller, *, to_write: bool = False) -> Workplace:
         if to_write and caller.refusal:
             raise ReflectdError(caller.refusal)
-        if caller.project:
-            return await self._scopes.reported(caller.project, register=to_write)
-        return await self._scopes.working_in(caller.directory, register=to_write)
+        return await self._scopes.workplace(caller.directory, caller.project, caller.remote, register=to_write)
 
 
 def _unknown(names: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import BODY_CHARS, notes, quoted
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.recall.audience import Audience
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.store.lessons.queries import Lesson
@@ -44,27 +45,29 @@ class OpeningNotes:
         had = self._delivery.in_context(context.conversation)
         # A conversation that is resumed gets what is new, within what is left of one budget.
         spent = sum(adapter.size(self._brief(each)) + 1 for each in store.lessons.many(had - in_file))
-        wanted = filter(audience.needs, self._in_order(project, shared, armed, had | in_file))
+        wanted = filter(audience.needs, self._in_order(audience.place, shared, armed, had | in_file))
         chosen = await audience.without_outdated(self._fitting(wanted, BUDGET - spent, adapter.size))
         had = self._delivery.in_context(context.conversation)
         chosen = [each for each in chosen if each.id not in had]
         text = self._rendered(chosen, BUDGET - spent, adapter.size)
         with store.database.bookkeeping():
-            self._delivery.record(Route.SHARED_FILE, context.conversation, project, sorted(in_file - had))
-            self._delivery.record(Route.OPENING, context.conversation, project, [each.id for each in chosen])
-            self._delivery.record_armed(project, armed.difference(each.id for each in chosen))
+            self._delivery.record(Route.SHARED_FILE, context.conversation, audience.place, sorted(in_file - had))
+            self._delivery.record(Route.OPENING, context.conversation, audience.place, [each.id for each in chosen])
+            self._delivery.record_armed(audience.place, armed.difference(each.id for each in chosen))
             store.ranking.note_shown(project, [each.id for each in chosen if each.id not in armed])
             if chosen:
                 store.deliveries.note_recall(None, len(chosen), False, len(text))
         return text
 
     def _in_order(
-        self, project: str | None, shared: list[Lesson], armed: set[str], left_out: set[str]
+        self, place: Workplace, shared: list[Lesson], armed: set[str], left_out: set[str]
     ) -> Iterator[Lesson]:
-        ranking = self._store.ranking
-        foreign = [each.id for each in shared if each.project not in (None, project)]
-        first = [*ranking.stated(project, MAX_CONSIDERED), *(each.id for each in shared if each.content.mark == "pin")]
-        learned = [*ranking.confirmed(project, foreign, MAX_CONSIDERED), *ranking.in_turn(project, MAX_CONSIDERED)]
+        ranking, owners = self._store.ranking, [place.project, *place.superprojects]
+        foreign = [each.id for each in shared if not place.owns(each)]
+        first = [lesson for project in owners for lesson in ranking.stated(project, MAX_CONSIDERED)]
+        first += [each.id for each in shared if each.content.mark == "pin"]
+        learned = [lesson for project in owners for lesson in ranking.confirmed(project, foreign, MAX_CONSIDERED)]
+        learned += [lesson for project in owners for lesson in ranking.in_turn(project, MAX_CONSIDERED)]
         order = chain(first, (each for each in learned if each not in armed), learned)
         wanted = [each for each in dict.fromkeys(order) if each not in left_out]
         for start in range(0, len(wanted), LOADED_PER_STEP):

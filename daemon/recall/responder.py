@@ -13,6 +13,7 @@ from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.recall.outbox import joined
 from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.text.failures import failed, stopped_for
+from reflectd.daemon.text.shell import paths_in
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Responder:
         self._guard.take_back(context)
 
     async def respond(self, context: HookContext, event: Event | None) -> Reply:
+        self._callers.note(context)
         if context.agent in self._excluded_agents:
             self._callers.note_worker(context.conversation)
         if isinstance(event, events.ToolCalled):
@@ -50,6 +52,8 @@ class Responder:
                 return await self._guard.check(context, command)
             case events.CommandFinished(turn) if not stopped_for(turn):
                 return Reply(await self._after(context, turn))
+            case events.FilesUsed(paths):
+                return Reply(await self._injector.reaching(context, lambda: paths))
             case events.Compacted():
                 self._injector.compacted(context)
                 self._queue_for_reading(context.conversation, context.transcript)
@@ -60,4 +64,5 @@ class Responder:
     async def _after(self, context: HookContext, turn: Turn) -> str:
         await self._guard.note_result(context, turn)
         request = await self._learner.command(context, turn)
-        return await self._injector.failure(context, turn.text, turn.output) if failed(turn) else request
+        said = await self._injector.failure(context, turn.text, turn.output) if failed(turn) else request
+        return joined(Reply(said), Reply(await self._injector.reaching(context, lambda: paths_in(turn.text)))).notes

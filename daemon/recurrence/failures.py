@@ -160,7 +160,7 @@ def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: boo
         ),
         triggers=(first, *(each for key, each in others.items() if key != trigger_key(first))),
     )
-    return Candidate(draft, Basis.COMMAND, remedy=best.retry)
+    return Candidate(draft, Basis.COMMAND, project, remedy=best.retry)
 
 
 def title_of(seen: FailureSeen) -> str:

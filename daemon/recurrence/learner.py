@@ -11,7 +11,9 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.history.project_registry import path_in
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Refused
+from reflectd.daemon.lessons.scoping import scoped
 from reflectd.daemon.recurrence import requests
 from reflectd.daemon.recurrence.failures import FailureSeen, failure_candidate
 from reflectd.daemon.recurrence.requests import Asked, Cosines
@@ -22,9 +24,9 @@ from reflectd.daemon.runtime.pacing import Pace
 from reflectd.daemon.text.comparison import compare
 from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.lessons.upsert import Outcome
+from reflectd.store.lessons.upsert import CONVERSATION, Outcome
 from reflectd.store.local.sightings import Sighting
-from reflectd.store.model.drafts import BY_RECURRENCE
+from reflectd.store.model.drafts import BY_RECURRENCE, Source
 from reflectd.store.model.events import Action
 from reflectd.store.model.validation import MAX_SOURCES
 from reflectd.store.store import Store
@@ -97,9 +99,9 @@ class RecurrenceLearner:
 
     def _rule(self, sighting: Sighting) -> None:
         rule = msgspec.json.decode(sighting.detail, type=Rule)
-        self._offer(
-            rule_candidate(rule, self._project(sighting), sighting.conversation, sighting.host, sighting.at), [sighting]
-        )
+        path = path_in(self._store, sighting.project, rule.directory)
+        source = Source(CONVERSATION, sighting.conversation, at=sighting.at, host=sighting.host, path=path)
+        self._offer(rule_candidate(rule, self._project(sighting), source), [sighting])
 
     def _failure(self, sighting: Sighting) -> None:
         store = self._store
@@ -112,7 +114,8 @@ class RecurrenceLearner:
             if held and _is_reversed(held, candidate):
                 return
             if held and _is_improved(held, candidate, self._candidates):
-                store.editor.edit(held.id, title=candidate.draft.title, body=candidate.draft.body, by_person=False)
+                draft = scoped(store, candidate.draft, candidate.basis, candidate.remedy)
+                store.editor.edit(held.id, title=draft.title, body=draft.body, only=draft.only, by_person=False)
             uncounted = [each for each in group if not each.lesson or each.id == sighting.id] if held else group
             self._offer(_narrowed(candidate, uncounted, self._lesson(held.id) if held else None), uncounted)
 

@@ -152,4 +152,4 @@ def request_candidate(group: Sequence[Asked], project: str) -> Candidate:
             for conversation, each in first_in.items()
         ),
     )
-    return Candidate(draft, Basis.PERSON, needs=CONVERSATIONS)
+    return Candidate(draft, Basis.PERSON, project, needs=CONVERSATIONS)

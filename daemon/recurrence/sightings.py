@@ -23,23 +23,24 @@ class Kind(StrEnum):
     FAILURE = "failure"
 
 
-def sightings(steps: Iterable[Step], only_prompt: Turn | None = None) -> Iterator[NewSighting]:
-    """`only_prompt` is the conversation's prompt, if it has just one."""
+def sightings(steps: Iterable[Step], only_prompt: Turn | None = None, start: str = "") -> Iterator[NewSighting]:
+    """`only_prompt` is the conversation's prompt, if it has just one. `start` is its first directory."""
     for step in steps:
         if step.turn.role in (Role.PERSON, Role.FEEDBACK):
-            yield from _of_prompt(step.turn, step.turn is only_prompt)
+            yield from _of_prompt(step.turn, step.turn is only_prompt, start)
         for attempt in [step.failed] if step.failed else step.resolved:
             yield from _of_attempt(attempt, step.turn.at)
 
 
-def _of_prompt(turn: Turn, is_only_prompt: bool) -> Iterator[NewSighting]:
+def _of_prompt(turn: Turn, is_only_prompt: bool, start: str) -> Iterator[NewSighting]:
     text = turn.redacted_text
     rules = instructions(text, is_correction=turn.role is Role.FEEDBACK)
     if sketch := sketch_of(text, rules, turn.channel if is_only_prompt else Channel.INTERFACE):
         yield _new(Kind.PROMPT, text, turn.at, sketch)
     for rule in rules:
         # Said again later in the conversation, it may be a return to it after its opposite.
-        yield _new(Kind.RULE, normalise(rule.title), turn.at, rule, rank=0 if rule.is_weak else turn.at)
+        placed = msgspec.structs.replace(rule, directory=turn.directory or start)
+        yield _new(Kind.RULE, normalise(rule.title), turn.at, placed, rank=0 if rule.is_weak else turn.at)
     for request in requests(text):
         if not any(request.sentence in rule.quote for rule in rules):
             yield _new(Kind.REQUEST, " ".join(sorted(request.words)), turn.at, request)

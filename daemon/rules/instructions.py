@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reflectd.daemon.lessons.candidates import Candidate
 from reflectd.daemon.lessons.evidence import Basis
@@ -25,7 +25,6 @@ from reflectd.daemon.text.vocabulary import (
     shortened,
     tools_in,
 )
-from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.model.drafts import BY_RULES, Draft, Source
 from reflectd.store.redaction import REDACTED, holds_secret, redact
 
@@ -82,6 +81,7 @@ class Rule(Struct, frozen=True):
     confidence: float
     everywhere: bool  # the person said that it holds in all projects
     quote: str
+    directory: str = ""  # in which a transcript has it
 
     @property
     def is_weak(self) -> bool:
@@ -109,7 +109,7 @@ def instructions(text: str, *, is_correction: bool = False) -> list[Rule]:
     ]
 
 
-def rule_candidate(rule: Rule, project: str | None, conversation: str, host: str, at: float) -> Candidate:
+def rule_candidate(rule: Rule, project: str | None, source: Source) -> Candidate:
     draft = Draft(
         title=rule.title,
         body=rule.body,
@@ -118,9 +118,9 @@ def rule_candidate(rule: Rule, project: str | None, conversation: str, host: str
         tags=tools_in(rule.title)[:MAX_TAGS],
         method=BY_RULES,
         confidence=rule.confidence,
-        sources=(Source(CONVERSATION, conversation, rule.quote, at=at, host=host),),
+        sources=(structs.replace(source, quote=rule.quote),),
     )
-    return Candidate(draft, Basis.PERSON, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere)
+    return Candidate(draft, Basis.PERSON, project, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere)
 
 
 def says_everywhere(text: str) -> bool:
@@ -298,6 +298,9 @@ def _confidence(spoken: _Spoken) -> float:
         # "From now on paginate every list" is an order, though its verb is not a known one.
         return EXPLICIT if force > Durability.STATEMENT or marks.explicit else 0
     if force is Durability.RULE or (force is Durability.CUSTOM and (marks.here or marks.correction)):
+        return PLAIN
+    # Which tool a platform needs does not depend on the task.
+    if marks.platform and force is Durability.OBJECTION and first_word(text) in ("use", "avoid"):
         return PLAIN
     forbids = first_word(text) in ("never", "don't")
     if forbids and spoken.reason and (force is Durability.CUSTOM or _GENERATED.search(spoken.reason)):

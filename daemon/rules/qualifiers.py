@@ -9,6 +9,7 @@ from msgspec.structs import astuple
 
 from reflectd.daemon.rules.titles import masked
 from reflectd.daemon.text.patterns import PrefilteredPattern
+from reflectd.daemon.text.scope_phrases import FRONTED
 from reflectd.daemon.text.vocabulary import pattern
 
 _PLACE = r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?|monorepo|workspace)"
@@ -63,6 +64,8 @@ _FOR_NOW = PrefilteredPattern(
     |^now\b(?! on)|\bnow(?:,|\W*$)"""
 )
 
+_PLATFORM = object()
+
 
 class Marks(Struct, frozen=True):
     standing: bool = False  # "as a rule", or one of the next
@@ -70,6 +73,7 @@ class Marks(Struct, frozen=True):
     everywhere: bool = False  # "in all my projects"
     here: bool = False  # "in this repo"
     correction: bool = False  # "no, ..."
+    platform: bool = False  # "on macOS", "on this machine"
 
     def __or__(self, other: "Marks") -> "Marks":
         return Marks(*map(or_, astuple(self), astuple(other)))
@@ -82,12 +86,15 @@ def peel(text: str) -> tuple[str, Marks]:
     before = None
     while text != before:
         before = text
-        for marker in (_CORRECTION, _EVERYWHERE, _EXPLICIT, _STANDING, _HERE, _FILLER):
+        for marker in (_CORRECTION, _EVERYWHERE, _EXPLICIT, _STANDING, _HERE, FRONTED, _FILLER):
             if (match := marker.search(masked(text))) and not (marker is _STANDING and _PURPOSE.search(text)):
-                seen.add(marker)
+                seen.add(_PLATFORM if marker is FRONTED and not (match["path"] or match["package"]) else marker)
                 text = _without(text, match)
     is_standing = _STANDING in seen or _EXPLICIT in seen
-    return text, Marks(is_standing, _EXPLICIT in seen, _EVERYWHERE in seen, _HERE in seen, _CORRECTION in seen)
+    is_here = not seen.isdisjoint((_HERE, FRONTED, _PLATFORM))
+    return text, Marks(
+        is_standing, _EXPLICIT in seen, _EVERYWHERE in seen, is_here, _CORRECTION in seen, _PLATFORM in seen
+    )
 
 
 def is_for_now(text: str) -> bool:

@@ -1,5 +1,6 @@
 """Reading a command line: which programs it runs, with what. Nothing here runs a command."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
@@ -12,6 +13,7 @@ from reflectd.daemon.text.vocabulary import words
 
 # What follows is nearly always the text of a here-document.
 MAX_COMMAND_CHARS = 4_000
+MAX_PATHS = 100
 MAX_NAME_WORDS = 3
 NAMED_BY_WORDS = 8  # with the options that come before a subcommand
 
@@ -183,3 +185,15 @@ def _word(node: Node) -> str:
 
 def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
+
+
+def directories_in(line: str) -> list[str]:
+    """In which its programs run, relative to where it starts."""
+    return [call.directory or "." for call in invocations(line)] or ["."]
+
+
+def paths_in(line: str) -> list[str]:
+    """Every word that may be a path which it works on."""
+    operands = ((call.directory, word) for call in invocations(line) for word in call.argv)
+    named = [posixpath.join(directory, word) for directory, word in operands if not word.startswith("-")]
+    return [*directories_in(line), *named[:MAX_PATHS]]

@@ -43,7 +43,7 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
     triggers = TriggerIndex(store, is_enabled=mode != "off")
     registry.refreshers.append(triggers.refresh)
     injector = ContextInjector(store, audiences, matcher, OpeningNotes(store, shared_file, triggers))
-    live = LiveLearner(store, scopes, services.settings, services.paths.home)
+    live = LiveLearner(store, scopes, services.settings)
     mcp = McpRoute(Tools(store, scopes, matcher, live), callers, pause, failures)
     await registry.stack.enter_async_context(running(mcp.run()))
     guard = Guard(store, audiences, triggers, mode)
@@ -60,7 +60,7 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
 
 
 async def _open_port(services: Services, registry: Registry, routes: list[web.RouteDef]) -> None:
-    core, file = services.settings.core, services.paths.data / "tokens.env"
+    core, file = services.settings.core, services.paths.tokens
     try:
         url = await registry.stack.enter_async_context(
             tcp.serving(routes, core.mcp_host, core.mcp_port, tcp.load_tokens(file))

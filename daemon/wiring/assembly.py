@@ -20,7 +20,7 @@ from reflectd.daemon.api.preconditions import Preconditions
 from reflectd.daemon.api.priority import UrgentRequests
 from reflectd.daemon.api.rpc import Rpc
 from reflectd.daemon.dashboard.server import DashboardAccess
-from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
@@ -35,7 +35,18 @@ from reflectd.daemon.runtime.pacing import checkpointed, running
 from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
-from reflectd.daemon.wiring import agents, consolidation, dashboard, data, learning, lessons, matching, models, patches
+from reflectd.daemon.wiring import (
+    agents,
+    consolidation,
+    dashboard,
+    data,
+    learning,
+    lessons,
+    matching,
+    models,
+    patches,
+    projects,
+)
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.log.identity import Identity
 from reflectd.store.store import Store
@@ -66,7 +77,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         stack.callback(database_watch.close)
         store.projection.bring_up_to_date()
         bus = Bus(store.clock)
-        store.log.subscribe(bus.publish_records)
+        store.logs.subscribe(bus.publish_records)
         failures = ErrorReporter(store, bus, database_watch.note_damage)
         prompts = UrgentRequests()
         mesh = SyncService(
@@ -80,6 +91,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         )
         stack.push_async_callback(mesh.stop)
         await mesh.start()
+        store.machine.note_name(mesh.device().name)
 
         shared = SharedTier(store, settings.core.shared_enabled)
         services = Services(
@@ -89,7 +101,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
             failures,
             bus,
             Jobs(store.runs, failures, bus),
-            Scopes(store.projects, Locator(paths.home), settings.core.disabled_projects),
+            Scopes(store, Locator(paths.home), settings.core.disabled_projects, settings.sources.exclude_projects),
             shared,
             Presenter(store, mesh.names, shared),
             FileConflicts(store),
@@ -98,6 +110,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         registry = Registry(stack)
         upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)
         await data.attach(services, registry, mesh, upkeep, recovery)
+        await projects.attach(services, registry, mesh)
         _publish_policy(store, watch)
         matcher = await matching.attach(services, registry)
         lessons.attach(services, registry, matcher)
@@ -163,7 +176,7 @@ async def _start_background_work(
 ) -> Scheduler:
     store = services.store
     store.runs.close_interrupted()
-    store.log.subscribe(upkeep.poke)
+    store.logs.subscribe(upkeep.poke)
     await registry.stack.enter_async_context(running(upkeep.run()))
     registry.stack.push_async_callback(services.jobs.close)
     recurring = registry.recurring if services.settings.schedule.enabled else []

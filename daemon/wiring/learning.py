@@ -3,6 +3,7 @@
 import os
 from functools import partial
 
+from reflectd.config import environment
 from reflectd.daemon.api.operations.impact import PauseOperations
 from reflectd.daemon.api.operations.learning import LearningOperations
 from reflectd.daemon.extraction.eligibility import Selection
@@ -28,8 +29,9 @@ EXTRACT_EVERY_S = 3600  # and as soon as there are new episodes
 async def attach(
     services: Services, registry: Registry, held: tuple[float, float], matcher: Matcher, model: LlmClient | None
 ) -> ReadingQueue:
-    learner = IngestPipeline(services.store, services.settings, os.environ, matcher.cosines)
-    job = LearningJob(learner, Memories(services.store, services.settings, os.environ))
+    profiles = partial(environment.profiles, services.paths)
+    learner = IngestPipeline(services.store, services.settings, os.environ, matcher.cosines, profiles)
+    job = LearningJob(learner, Memories(services.store, services.settings, os.environ, profiles))
     pause = services.pause
     registry.recurring.append(Recurring("run", READ_EVERY_S, pause.unless_on(partial(job.run, idle_only=True)), held))
     store, settings, home = services.store, services.settings, home_of(os.environ)

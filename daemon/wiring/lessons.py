@@ -1,11 +1,10 @@
-"""What a person does with lessons, projects and the policy."""
+"""What a person does with lessons and the policy."""
 
 from reflectd.daemon.api.operations.errors import ErrorOperations
 from reflectd.daemon.api.operations.impact import ImpactOperations
 from reflectd.daemon.api.operations.import_export import ExchangeOperations
 from reflectd.daemon.api.operations.lessons import LessonOperations
 from reflectd.daemon.api.operations.policy import PolicyOperations
-from reflectd.daemon.api.operations.projects import ProjectOperations
 from reflectd.daemon.api.operations.review import ReviewOperations
 from reflectd.daemon.lessons.review import Review
 from reflectd.daemon.matching.matcher import Matcher
@@ -22,7 +21,6 @@ def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
         impact=ImpactOperations(store, scopes),
         lessons=LessonOperations(store, scopes, matcher, presenter, services.settings.guard.mode),
         review=ReviewOperations(store, review, scopes, presenter),
-        projects=ProjectOperations(store, scopes),
         errors=ErrorOperations(store),
         policy=PolicyOperations(store.policy),
         exchange=ExchangeOperations(store, scopes, presenter),

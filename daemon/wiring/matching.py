@@ -21,7 +21,7 @@ async def attach(services: Services, registry: Registry) -> Matcher:
         meaning.wake()
 
     await registry.stack.enter_async_context(running(meaning.run()))
-    registry.stack.callback(store.log.subscribe(meaning.wake))
+    registry.stack.callback(store.logs.subscribe(meaning.wake))
     registry.refreshers.append(refresh)
     registry.status["matcher"] = readiness.status
     registry.checks.append(readiness.check)

@@ -1,23 +1,34 @@
-"""Every write to a lesson's document."""
+"""Every write to a lesson's document.
+
+A local write to a shared lesson, such as a pointer or a quote, is a change in the local log on top of the shared ones.
+An edit of its text, or a move between the two logs, makes a copy.
+"""
 
 import math
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 
 from reflectd.config.errors import ReflectdError
+from reflectd.store.days import day_of
 from reflectd.store.db.database import Database
+from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.queries import Lesson, Lessons
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.locality import Locality
+from reflectd.store.log.projects import Projects
+from reflectd.store.log.record_log import Logs
 from reflectd.store.log.records import Kind
 from reflectd.store.model import crdt, validation
-from reflectd.store.model.drafts import Entity, Relation, ReviewState, Source, Trigger
+from reflectd.store.model.drafts import Draft, Entity, Only, Relation, ReviewState, Source, Trigger
 from reflectd.store.model.events import Action
 from reflectd.store.model.lesson_document import (
+    Content,
     Init,
     Mark,
     edit_values,
     init_values,
     member_values,
+    read_content,
     source_key,
     trigger_key,
 )
@@ -27,15 +38,29 @@ _Changes = dict[str, str | float | bool]
 
 
 class Editor:
-    def __init__(self, database: Database, log: RecordLog, lessons: Lessons, usage: Usage) -> None:
+    def __init__(
+        self,
+        database: Database,
+        logs: Logs,
+        projects: Projects,
+        lessons: Lessons,
+        usage: Usage,
+        naming: Naming,
+        locality: Locality,
+    ) -> None:
         self._db = database
-        self._log = log
+        self._logs = logs
+        self._log = logs.shared
+        self._projects = projects
         self._lessons = lessons
         self._usage = usage
+        self._naming = naming
+        self._locality = locality
 
     def create(self, lesson: str, init: Init) -> None:
-        """For `Learning`, which has checked the draft and the tombstones. A lesson may be created more than once."""
-        self._write(lesson, init_values(init))
+        """For a checked draft that no tombstone refuses. A lesson may be created more than once."""
+        is_local = self._locality.is_local_write([lesson, *init.supersedes], init.draft.project)
+        self._append(lesson, lambda _: init_values(init), is_local)
 
     def add_evidence(self, held: Lesson, sources: Iterable[Source], triggers: Iterable[Trigger]) -> None:
         known = set(map(source_key, held.content.sources))
@@ -64,10 +89,15 @@ class Editor:
         importance: float | None = None,
         tags: Iterable[str] | None = None,
         stops: Iterable[str] | None = None,
+        only: Only | None = None,
         by_person: bool = True,
-    ) -> None:
-        """None keeps a field, and the project "" makes the lesson global. Giving a field settles its clash."""
-        content = self._lessons.find(lesson).content
+    ) -> str:
+        """None keeps a field, and the project "" makes the lesson global. Giving a field settles its clash.
+
+        Gives the lesson's id, which is new if it had to be copied.
+        """
+        current = self._lessons.find(lesson)
+        content = current.content
         given = {
             "title": None if title is None else validation.clean_title(title),
             "body": None if body is None else validation.clean_body(body),
@@ -75,6 +105,8 @@ class Editor:
             "importance": None if importance is None else validation.clean_share(importance, "importance"),
             "project": project,
         }
+        if only is not None:
+            given |= {f"only_{part}": value for part, value in validation.clean_only(only)._asdict().items()}
         held = {key: getattr(content, key) for key in given} | {"project": content.project or ""}
         changes: _Changes = {
             key: value
@@ -86,7 +118,42 @@ class Editor:
             changes |= {f"tag/{tag}": tag in wanted for tag in sorted(set(wanted) ^ set(content.tags))}
         if stops is not None and (commands := validation.clean_stops(stops)) != content.stops:
             changes["stops"] = "\n".join(commands)
-        self._change(lesson, changes, by_person)
+        is_moved = project is not None and (project and self._projects.canonical(project)) != (current.project or "")
+        is_local = self._projects.is_local(project) if is_moved else self._locality.keeps([current.id])
+        # Whichever way it moves, the record would name a local project or go to the wrong log.
+        if changes and not (is_local == current.is_local == self._locality.keeps([current.id])):
+            return self._copy(current, changes, is_local, by_person)
+        self._change(current.id, changes, by_person)
+        return current.id
+
+    def share(self, lesson: str) -> str:
+        """Give the other machines a copy of a local lesson, and give its id."""
+        held = self._lessons.find(lesson)
+        if self._projects.is_local(held.project):
+            name = self._projects.name(held.project or "")
+            raise ReflectdError(f"Project {name} is local. Run `reflectd projects sync`, or move the lesson out of it.")
+        return self._copy(held, {}, is_local=False, by_person=True) if held.is_local else held.id
+
+    def _copy(self, held: Lesson, changes: _Changes, is_local: bool, by_person: bool) -> str:
+        """On this machine the original is merged into the copy, which thus keeps its strength."""
+        if held.status in ("merged", "superseded"):
+            if by_person:
+                raise ReflectdError(f"Lesson {held.id[:8]} is {held.status}. Edit its successor, or restore it first.")
+            return held.id
+        content = read_content(self._lessons.document(held.id) | changes) or held.content
+        # Quotes and errors are a local project's own words, and the person has only seen the lesson.
+        has_evidence = is_local or bool(held.project and not self._projects.is_local(held.project))
+        draft, now = _draft_of(content, has_evidence), self._log.clock()
+        copy = self._naming.free_id(draft)
+        decided: _Changes = {"title": draft.title} if content.is_stated or "title" in changes else {"mark": ""}
+        decided |= {"mark": content.mark} if content.mark else {}
+        decided |= {} if content.stops is None else {"stops": "\n".join(content.stops)}
+        with self._db.transaction():
+            self._append(copy, lambda _: init_values(Init(draft, now, day_of(now), self._device)), is_local)
+            self._change(copy, decided, by_person or content.touched)
+            with self._locality.learning_in(None, is_local=True):
+                self._change(held.id, {"merged_into": copy, "merged_at": now}, by_person=False)
+        return copy
 
     def annotate(self, lesson: str, entities: tuple[Entity, ...], relations: tuple[Relation, ...]) -> None:
         """Add entities and relations."""
@@ -144,7 +211,8 @@ class Editor:
         with self._db.transaction():
             self._change(duplicate.id, {"merged_into": survivor.id, "merged_at": self._after(survivor)}, by_person)
             if duplicate.content.mark and not survivor.content.mark:
-                self._change(survivor.id, {"mark": duplicate.content.mark}, by_person)
+                with self._locality.learning_in(None, is_local=duplicate.is_local):
+                    self._change(survivor.id, {"mark": duplicate.content.mark}, by_person)
 
     def supersede(self, lesson: str, by: str, *, at: float | None = None, by_person: bool = False) -> None:
         """`at` is the time of the evidence; only later evidence, or `restore`, brings the lesson back."""
@@ -154,6 +222,13 @@ class Editor:
             # A survivor's own merge is void, yet it would hide this pointer.
             void: _Changes = {"merged_into": ""} if old.content.merged_into else {}
             self._change(old.id, {**void, "superseded_by": new.id, "superseded_at": float(at)}, by_person)
+
+    def accept_supersession(self, lesson: str) -> None:
+        """The person has seen that the lesson was replaced, and agrees."""
+        content = self._lessons.find(lesson).content
+        if content.superseded_by and not content.is_superseded_by_person:
+            pointer: _Changes = {"superseded_by": content.superseded_by, "superseded_at": content.superseded_at}
+            self._change(lesson, pointer, by_person=True)
 
     def reinstate(self, lesson: str) -> None:
         """Undo a supersession on later evidence. Unlike `restore`, it is not a person's act and adds no strength."""
@@ -179,14 +254,32 @@ class Editor:
 
     def _change(self, lesson: str, changes: Mapping[str, str | float | bool], by_person: bool) -> None:
         if changes:
-            document = self._lessons.document(lesson)
-            self._write(lesson, edit_values(document, changes, self._log.clock(), self._device, by_person))
+            named = [lesson, *(str(changes[key]) for key in ("merged_into", "superseded_by") if key in changes)]
+            edit = partial(edit_values, values=changes, at=self._log.clock(), device=self._device, by_person=by_person)
+            self._append(lesson, lambda base: edit(crdt.read(base)), self._locality.is_local_write(named))
 
     def _write(self, lesson: str, values: crdt.Values) -> None:
+        if values:
+            self._append(lesson, lambda _: values, self._locality.is_local_write([lesson]))
+
+    def _append(self, lesson: str, values_on: Callable[[list[bytes]], crdt.Values], is_local: bool) -> None:
+        """`values_on` is given the changes that the new one will depend on."""
         document = bytes.fromhex(lesson)
-        if values and (change := crdt.next_change(self._log.changes(Kind.LESSON, document), values)):
-            self._log.append(Kind.LESSON, document, change)
+        shared, local = (log.changes(Kind.LESSON, document) for log in self._logs)
+        values = values_on(base := shared + local if is_local else shared)
+        if change := crdt.next_change(base, values):
+            with self._db.transaction():
+                self._logs.of(is_local).append(Kind.LESSON, document, change)
+                # An earlier local change of the same key is concurrent with this one, and must not win over it.
+                if local and not is_local and (again := crdt.next_change([*shared, *local, change], values)):
+                    self._logs.local.append(Kind.LESSON, document, again)
 
     @property
     def _device(self) -> str:
         return self._log.identity.id.hex()
+
+
+def _draft_of(content: Content, has_evidence: bool) -> Draft:
+    left_out: tuple[str, ...] = () if has_evidence else ("sources", "triggers")
+    left_out += () if has_evidence and content.is_described else ("entities", "relations")
+    return Draft(**{name: getattr(content, name) for name in Draft.__struct_fields__ if name not in left_out})

@@ -8,15 +8,17 @@ from reflectd.store.lessons.editor import Editor
 from reflectd.store.lessons.mentions import Mentions
 from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.projector import LessonProjector
-from reflectd.store.lessons.purging import carry
+from reflectd.store.lessons.purging import carry, changes_by_log
 from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.log.ledger import Entry, Ledger, Topic
 from reflectd.store.log.projects import Projects
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.record_log import Logs, RecordLog
 from reflectd.store.log.records import Kind
-from reflectd.store.model import ids
+from reflectd.store.model import crdt, ids
+from reflectd.store.model.drafts import Source
 from reflectd.store.model.events import Action
+from reflectd.store.model.lesson_document import read_content
 from reflectd.store.model.validation import MAX_AHEAD_S
 
 _SCRUB = "erasure.scrub_pending"
@@ -26,7 +28,7 @@ class Erasure:
     def __init__(
         self,
         database: Database,
-        log: RecordLog,
+        logs: Logs,
         ledger: Ledger,
         projects: Projects,
         lessons: Lessons,
@@ -36,7 +38,8 @@ class Erasure:
         editor: Editor,
     ) -> None:
         self._db = database
-        self._log = log
+        self._logs = logs
+        self._clock = logs.shared.clock
         self._ledger = ledger
         self._projects = projects
         self._lessons = lessons
@@ -49,13 +52,16 @@ class Erasure:
     def forget(self, lessons: Iterable[str]) -> list[str]:
         """Erase these lessons, and those merged into them, on every device and for good. Gives their ids."""
         doomed = self.with_merged(lessons)
-        entries = {entry for lesson in self._lessons.many(doomed) for entry in self._tombstones(lesson)}
+        held = self._lessons.many(doomed)
+        shared = {entry for lesson in held for entry in self._shared_tombstones(lesson)}
+        local = {entry for lesson in held if self._has_local_part(lesson) for entry in self._tombstones(lesson)}
         with self._db.transaction():
             # A tombstone erases a whole family, on the first release too.
             renamed = {lesson: ids.adopted_id(lesson) for lesson in self.bystanders(doomed)}
             for old, new in renamed.items():
-                carry(self._log, old, self._log.changes(Kind.LESSON, bytes.fromhex(old)), new)
-            self._ledger.write(sorted(entries))
+                carry(self._logs, old, changes_by_log(self._logs, old), new)
+            self._ledger.write(sorted(shared), is_local=False)
+            self._ledger.write(sorted(local - shared), is_local=True)
             for family in set(map(ids.family, renamed)):
                 for lesson in self._db.column("SELECT id FROM lessons WHERE points_to = ?", family):
                     self._editor.follow(lesson, renamed)
@@ -85,17 +91,25 @@ class Erasure:
 
     def _names(self, held: Lesson) -> list[str]:
         """Its id, and those of its present text, which an edit or an alias may have made different."""
-        return [held.id, *self._naming.ids_of(held.project, held.title, held.body)]
+        return [held.id, *self._naming.ids_of(held.project, held.title, held.body, only=held.only)]
 
     def _tombstones(self, held: Lesson) -> list[Entry]:
-        sources = held.content.sources
-        # An import records only its first source as an event.
-        cited = [ids.conversation_key(source.id) for source in sources if source.type == CONVERSATION]
         return [
             *(Entry(Topic.FORGET, ids.family(name)) for name in self._names(held)),
-            *(Entry(Topic.SOURCE, conversation.hex()) for conversation in (*self._conversations(held.id), *cited)),
-            *(Entry(Topic.QUOTE, ids.text_key(source.id, source.quote)) for source in sources if source.quote),
+            *(Entry(Topic.SOURCE, conversation.hex()) for conversation in self._conversations(held.id)),
+            *_against(held.content.sources),
         ]
+
+    def _shared_tombstones(self, held: Lesson) -> list[Entry]:
+        """Made only of what the other devices hold."""
+        if not self._has_local_part(held):
+            return self._tombstones(held)
+        changes, _ = changes_by_log(self._logs, held.id)
+        content = read_content(crdt.read(changes))
+        return [Entry(Topic.FORGET, ids.family(held.id)), *_against(content.sources)] if content else []
+
+    def _has_local_part(self, held: Lesson) -> bool:
+        return self._projects.is_local(held.project) or bool(changes_by_log(self._logs, held.id)[1])
 
     def _conversations(self, lesson: str) -> list[bytes]:
         lowest, highest = map(bytes.fromhex, ids.family_range(lesson))
@@ -115,33 +129,32 @@ class Erasure:
         key = ids.conversation_key(conversation)
         local = self._db.value("SELECT until FROM erased_sources WHERE conversation = ?", key)
         times = (local, self._ledger.written_at(Topic.SOURCE, key.hex()))
-        is_undated = at > self._log.clock() + MAX_AHEAD_S
+        is_undated = at > self._clock() + MAX_AHEAD_S
         return any(until is not None and (is_undated or at <= until) for until in times)
 
-    def apply(self, entries: Iterable[Entry]) -> None:
-        """Carry out tombstones, whichever device wrote them."""
+    def apply(self, entries: Iterable[Entry], logs: Sequence[RecordLog]) -> None:
+        """Carry out tombstones in these logs, whichever device wrote them."""
         families = set()
         for entry in entries:
             if entry.topic == Topic.FORGET:
                 families.add(entry.subject)
-                self._erase_family(entry.subject)
+                self._erase_family(entry.subject, logs)
             elif entry.topic == Topic.SOURCE:
                 self._db.run("DELETE FROM episodes WHERE conversation_key = unhex(?)", entry.subject)
                 self._want_scrub()
         self._index.relink(families)
 
-    def _erase_family(self, family: str) -> None:
+    def _erase_family(self, family: str, logs: Sequence[RecordLog]) -> None:
         # The forgetting device may not have known of the conversations in which this one saw the lesson.
         for conversation in self._conversations(family):
             sql = "INSERT INTO erased_sources VALUES (?1, ?2) ON CONFLICT DO UPDATE SET until = max(until, ?2)"
-            self._db.run(sql, conversation, self._log.clock())
+            self._db.run(sql, conversation, self._clock())
             self._db.run("DELETE FROM episodes WHERE conversation_key = ?", conversation)
         lowest, highest = map(bytes.fromhex, ids.family_range(family))
-        sql = "SELECT DISTINCT document FROM records WHERE document BETWEEN ? AND ? AND kind = ?"
+        sql = "SELECT DISTINCT document FROM both_logs WHERE document BETWEEN ? AND ? AND kind = ?"
         for document in self._db.column(sql, lowest, highest, Kind.LESSON):
             self._erase_mentions(document.hex())
-            self._log.erase_document(Kind.LESSON, document)
-            self._index.drop(document.hex())
+            self._index.erase(document.hex(), logs)
         self._want_scrub()
 
     def _erase_mentions(self, lesson: str) -> None:
@@ -168,3 +181,11 @@ class Erasure:
         if self.pending_scrub() == ticket:
             self._memo.delete(_SCRUB)
         return True
+
+
+def _against(sources: Sequence[Source]) -> list[Entry]:
+    # An import records only its first source as an event, so the conversations are named here too.
+    return [
+        *(Entry(Topic.SOURCE, ids.conversation_key(each.id).hex()) for each in sources if each.type == CONVERSATION),
+        *(Entry(Topic.QUOTE, ids.text_key(each.id, each.quote)) for each in sources if each.quote),
+    ]

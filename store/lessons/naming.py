@@ -4,14 +4,16 @@ An id is derived from a lesson's first text, and stays when the lesson is edited
 taken by a lesson that now says something else, and the text then has the next id of a sequence of its own.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 
 from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.log.ledger import Ledger
 from reflectd.store.log.projects import Projects
 from reflectd.store.model import ids
-from reflectd.store.model.drafts import Draft
+from reflectd.store.model.drafts import Draft, Only
+
+_ANYWHERE = Only()
 
 
 class Naming:
@@ -21,22 +23,33 @@ class Naming:
         self._lessons = lessons
 
     def ids_of(
-        self, project: str | None, title: str, body: str, stands_for_it: Callable[[Lesson], bool] = lambda _: False
+        self,
+        project: str | None,
+        title: str,
+        body: str,
+        stands_for_it: Callable[[Lesson], bool] = lambda _: False,
+        only: Only = _ANYWHERE,
     ) -> list[str]:
         """One for each id of the project. Each is free, forgotten, or held by a lesson that stands for this text."""
         canonical = project and self._projects.canonical(project)
 
         def is_usable(name: str) -> bool:
             return all(
-                (held.project == canonical and held.says(title, body)) or stands_for_it(held)
+                (held.project == canonical and held.says(title, body) and held.only == only) or stands_for_it(held)
                 for held in self._lessons.many([name])
             )
 
-        def first_usable(spelling: str | None) -> str:
-            sequence = (ids.lesson_id(spelling, title, body, collisions) for collisions in count())
-            return next(filter(is_usable, map(self._ledger.current_generation, sequence)))
+        spellings: list[str | None] = [*self._projects.spellings(project)] if project else [None]
+        return [next(filter(is_usable, self._sequence(each, title, body, only))) for each in spellings]
 
-        return [first_usable(each) for each in self._projects.spellings(project)] if project else [first_usable(None)]
+    def free_id(self, draft: Draft) -> str:
+        sequence = self._sequence(draft.project, draft.title, draft.body, draft.only)
+        return next(name for name in sequence if not (self._lessons.many([name]) or self._ledger.is_forgotten(name)))
+
+    def _sequence(self, project: str | None, title: str, body: str, only: Only) -> Iterator[str]:
+        # Two machines that each keep the same words for themselves must not arrive at one lesson.
+        scoped = "\0".join((body, *only)) if any(only) else body
+        return (self._ledger.current_generation(ids.lesson_id(project, title, scoped, number)) for number in count())
 
     def began_as(self, held: Lesson, title: str, body: str) -> bool:
         drafts = (init.draft for init in self._lessons.history(held.id)[0])

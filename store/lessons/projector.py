@@ -1,14 +1,16 @@
 """Projecting lesson documents into rows, and resolving the pointers between them."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from reflectd.store.db.database import Database
 from reflectd.store.log.ledger import Ledger
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.record_log import Logs, RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.model import crdt, ids
 from reflectd.store.model.drafts import BY_PERSON
-from reflectd.store.model.lesson_document import Content, read_content
+from reflectd.store.model.lesson_document import Content, read_content, read_inits
 from reflectd.store.model.redirects import Pointer, chain_end, without_cycles
 from reflectd.store.search.graph import Graph
 from reflectd.store.search.terms import indexed_text
@@ -18,27 +20,30 @@ CONTENT = msgspec.json.Decoder(Content)
 
 
 class LessonProjector:
-    def __init__(self, database: Database, log: RecordLog, ledger: Ledger, standings: StrengthCache) -> None:
+    def __init__(self, database: Database, logs: Logs, ledger: Ledger, standings: StrengthCache) -> None:
         self._db = database
         self._graph = Graph(database)
-        self._log = log
+        self._logs = logs
         self._ledger = ledger
         self._standings = standings
 
     def project(self, lessons: set[str]) -> None:
         written: dict[int, Content] = {}
         for lesson in sorted(lessons):
-            content = read_content(crdt.read(self._log.changes(Kind.LESSON, bytes.fromhex(lesson))))
+            shared, local = (log.changes(Kind.LESSON, bytes.fromhex(lesson)) for log in self._logs)
+            content = read_content(document := crdt.read(shared + local))
             if content is None:
-                self.drop(lesson)
+                self._drop(lesson)
             else:
-                written[self._write(lesson, content)] = content
+                # A peer may learn the same lesson later. What was created here still stays here.
+                is_local = bool(local) and read_inits(document) != read_inits(crdt.read(shared))
+                written[self._write(lesson, content, is_local)] = content
         self.relink(lessons)
         # Last and together: FTS5 writes out a segment whenever a statement with a trigger follows its insert.
         for number, content in sorted(written.items()):
             self._index_text(number, content)
 
-    def _write(self, lesson: str, content: Content) -> int:
+    def _write(self, lesson: str, content: Content, is_local: bool) -> int:
         target = content.merged_into or content.superseded_by
         own = {
             "project": content.project,
@@ -53,6 +58,9 @@ class LessonProjector:
             "by_person": content.method == BY_PERSON,
             "touched": content.touched,
             "is_stated": content.is_stated or content.mark == "pin",
+            "is_local": is_local,
+            "is_scoped": any(content.only),
+            "only_path": content.only_path or None,
         }
         number: int = self._db.value(
             f"""INSERT INTO lessons (id, survivor, strength, status, {", ".join(own)})
@@ -78,8 +86,16 @@ class LessonProjector:
             sql = "INSERT OR REPLACE INTO lesson_text (rowid, title, body, keywords) VALUES (?, ?, ?, ?)"
             self._db.run(sql, number, *text)
 
-    def drop(self, lesson: str) -> None:
-        """Remove the lesson's rows. The caller relinks afterwards."""
+    def erase(self, lesson: str, logs: Sequence[RecordLog]) -> None:
+        """Delete the lesson's records from these logs. The caller relinks afterwards."""
+        for log in logs:
+            log.erase_document(Kind.LESSON, bytes.fromhex(lesson))
+        if self._logs.changes(lesson):
+            self.project({lesson})
+        else:
+            self._drop(lesson)
+
+    def _drop(self, lesson: str) -> None:
         # Its events stop counting for the survivor, to which no row leads once this one has gone.
         sql = "UPDATE lessons SET as_of = NULL WHERE survivor = (SELECT survivor FROM lessons WHERE id = ?)"
         self._db.run(sql, lesson)

@@ -1,6 +1,6 @@
 """Purging long-archived lessons, guarded so that an absent device, a wrong clock or a bad policy destroys nothing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reflectd.store.days import day_of
@@ -8,7 +8,7 @@ from reflectd.store.db.database import Database, as_array
 from reflectd.store.lessons.projector import LessonProjector
 from reflectd.store.log.ledger import Entry, Ledger, Topic
 from reflectd.store.log.policy import PolicyDocument
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.record_log import Logs, RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.model import crdt
 from reflectd.store.model.events import REVIVING
@@ -30,14 +30,15 @@ class Purging:
     def __init__(
         self,
         database: Database,
-        log: RecordLog,
+        logs: Logs,
         ledger: Ledger,
         policy: PolicyDocument,
         standings: StrengthCache,
         index: LessonProjector,
     ) -> None:
         self._db = database
-        self._log = log
+        self._logs = logs
+        self._clock = logs.shared.clock
         self._ledger = ledger
         self._policy = policy
         self._standings = standings
@@ -55,7 +56,9 @@ class Purging:
             ]
             sql = "SELECT id FROM lessons WHERE survivor IN (SELECT value FROM json_each(?))"
             doomed = self._db.column(sql, as_array(due))
-            self._ledger.write(Entry(Topic.PURGE, lesson) for lesson in doomed)
+            shared = {each for each in doomed if self._logs.shared.of_document(Kind.LESSON, bytes.fromhex(each))}
+            self._ledger.write((Entry(Topic.PURGE, each) for each in doomed if each in shared), is_local=False)
+            self._ledger.write((Entry(Topic.PURGE, each) for each in doomed if each not in shared), is_local=True)
         return doomed
 
     def backlog(self, synced_at: SyncTimes) -> Backlog:
@@ -64,7 +67,7 @@ class Purging:
         return Backlog(sum(map(bool, holders)), sorted({name for names in holders for name in names}))
 
     def _count_sightings(self) -> None:
-        now = self._log.clock()
+        now = self._clock()
         self._db.run(
             """DELETE FROM archived_sightings WHERE lesson NOT IN (SELECT id FROM lessons WHERE status = 'archived')
                OR lesson IN (SELECT survivor FROM lessons WHERE touched)"""
@@ -85,7 +88,7 @@ class Purging:
 
     def _not_synced_since(self, due_at: float, synced_at: SyncTimes) -> list[str]:
         # A time in the future was taken from a fast clock, and proves nothing.
-        now = self._log.clock()
+        now = self._clock()
         return [name for name, at in synced_at.items() if at is None or not due_at <= at <= now]
 
     def restart_counts(self) -> None:
@@ -98,33 +101,39 @@ class Purging:
                 f"""SELECT 1 FROM lessons WHERE survivor = ?1 AND (touched OR status IN ('active', 'core', 'proposed'))
                     UNION ALL SELECT 1 FROM events WHERE lesson IN ({GROUP_IDS})
                     AND action IN (SELECT value FROM json_each(?2)) AND day > ?3""",
-                *(survivor, as_array(REVIVING), day_of(self._log.clock())),
+                *(survivor, as_array(REVIVING), day_of(self._clock())),
             )
         )
 
-    def apply(self, entries: Iterable[Entry]) -> None:
+    def apply(self, entries: Iterable[Entry], logs: Sequence[RecordLog]) -> None:
         """Carry out purges, first taking what this device sees as alive or person-touched to the next generation."""
         purged = {entry.subject for entry in entries if entry.topic == Topic.PURGE}
         kept = {
-            lesson: self._log.changes(Kind.LESSON, bytes.fromhex(lesson))
+            lesson: changes_by_log(self._logs, lesson)
             for lesson in sorted(purged)
             if (survivor := self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson))
             and self.is_worth_keeping(survivor)
         }
         for lesson in purged:
-            self._log.erase_document(Kind.LESSON, bytes.fromhex(lesson))
-            self._index.drop(lesson)
+            self._index.erase(lesson, logs)
         self._index.relink(purged)
         for lesson, changes in kept.items():
-            carry(self._log, lesson, changes, self._ledger.current_generation(lesson))
+            carry(self._logs, lesson, changes, self._ledger.current_generation(lesson))
 
 
-def carry(log: RecordLog, lesson: str, changes: list[bytes], new_id: str) -> None:
-    """Keep a lesson and its events under another id."""
+def changes_by_log(logs: Logs, lesson: str) -> list[list[bytes]]:
+    """The shared ones, then the local ones."""
+    return [log.changes(Kind.LESSON, bytes.fromhex(lesson)) for log in logs]
+
+
+def carry(logs: Logs, lesson: str, changes: list[list[bytes]], new_id: str) -> None:
+    """Keep a lesson and its events under another id. Each change stays in its log."""
     # The very same changes, so that what two devices carry merges as their edits would have.
-    document = bytes.fromhex(new_id)
-    held = set(log.changes(Kind.LESSON, document))
-    marker = crdt.next_change(changes, {f"carried/{lesson}": True})
-    for change in filter(None, [*changes, marker]):
-        if change not in held:
-            log.append(Kind.LESSON, document, change)
+    document, is_marked = bytes.fromhex(new_id), False
+    for log, own in zip(logs, changes, strict=True):
+        held = set(log.changes(Kind.LESSON, document))
+        marker = crdt.next_change(own, {f"carried/{lesson}": True}) if own and not is_marked else None
+        is_marked = bool(own)
+        for change in filter(None, [*own, marker]):
+            if change not in held:
+                log.append(Kind.LESSON, document, change)

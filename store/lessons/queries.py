@@ -8,10 +8,9 @@ from reflectd.config.errors import ReflectdError
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.lessons.projector import CONTENT
 from reflectd.store.log.projects import Projects
-from reflectd.store.log.record_log import RecordLog
-from reflectd.store.log.records import Kind
+from reflectd.store.log.record_log import Logs
 from reflectd.store.model import crdt, ids
-from reflectd.store.model.drafts import BY_RULES
+from reflectd.store.model.drafts import BY_RULES, Only
 from reflectd.store.model.events import Action
 from reflectd.store.model.lesson_document import Content, Edit, Init, read_edits, read_inits
 from reflectd.store.usage.strength_cache import GROUP_IDS, LIVE, Status, StrengthCache
@@ -19,7 +18,7 @@ from reflectd.store.usage.strength_cache import GROUP_IDS, LIVE, Status, Strengt
 SHORT_ID = 8
 
 _SELECT = """
-    SELECT id, content, coalesce(canonical, project), status, strength, survivor, superseded_by
+    SELECT id, content, coalesce(canonical, project), status, strength, survivor, superseded_by, is_local
     FROM lessons JOIN lesson_content USING (number) LEFT JOIN aliases USING (project)"""
 _STRONGEST_FIRST = "ORDER BY strength DESC, created DESC, id"
 
@@ -37,6 +36,7 @@ class Lesson:
     strength: float
     survivor: str  # itself, unless it is merged
     superseded_by: str | None
+    is_local: bool = False  # no other machine has it
 
     @property
     def title(self) -> str:
@@ -45,6 +45,10 @@ class Lesson:
     @property
     def body(self) -> str:
         return self.content.body
+
+    @property
+    def only(self) -> Only:
+        return self.content.only
 
     @property
     def is_live(self) -> bool:
@@ -65,15 +69,18 @@ class Use:
 
 
 class Lessons:
-    def __init__(self, database: Database, log: RecordLog, projects: Projects, standings: StrengthCache) -> None:
+    def __init__(self, database: Database, logs: Logs, projects: Projects, standings: StrengthCache) -> None:
         self._db = database
-        self._log = log
+        self._logs = logs
         self._projects = projects
         self._standings = standings
 
     def _select(self, clause: str, *parameters: Any) -> list[Lesson]:
         rows = self._db.rows(f"{_SELECT} {clause}", *parameters)
-        return [Lesson(lesson, CONTENT.decode(content), *rest) for lesson, content, *rest in rows]
+        return [
+            Lesson(lesson, CONTENT.decode(content), project, status, strength, survivor, successor, bool(is_local))
+            for lesson, content, project, status, strength, survivor, successor, is_local in rows
+        ]
 
     def get(self, lesson: str) -> Lesson | None:
         self._standings.settle_one(lesson)
@@ -190,6 +197,28 @@ class Lessons:
             "WHERE points_to = ? AND superseded_by = ? ORDER BY created, id", ids.family(lesson), lesson
         )
 
+    def superseded_unasked(self) -> list[Lesson]:
+        """What the person wrote or said, and a later lesson has replaced without their decision."""
+        clause = (
+            "WHERE status = 'superseded' AND content ->> 'is_stated' AND content ->> 'is_superseded_by_person' ISNULL"
+        )
+        return self._select(f"{clause} {_STRONGEST_FIRST}")
+
+    def limited_to(self, folders: Iterable[str]) -> list[Lesson]:
+        """The live lessons, of any project, that hold only under one of these paths."""
+        clause = "WHERE only_path IN (SELECT value FROM json_each(?)) AND +status IN ('active', 'core')"
+        return self._select(f"{clause} {_STRONGEST_FIRST}", as_array(folders))
+
+    def any_has_path(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM lessons WHERE only_path NOTNULL LIMIT 1"))
+
+    def scoped_count(self) -> int:
+        sql = "SELECT count(*) FROM lessons WHERE status IN ('active', 'core') AND is_scoped AND NOT is_local"
+        return int(self._db.value(sql))
+
+    def local_ids(self) -> set[str]:
+        return set(self._db.column("SELECT id FROM lessons WHERE is_local"))
+
     def clashing(self) -> list[Lesson]:
         """Those in which one field was edited differently on two devices."""
         return self._select(f"WHERE clashing AND status != 'rejected' {_STRONGEST_FIRST}")
@@ -215,7 +244,7 @@ class Lessons:
         return list(first.values())
 
     def document(self, lesson: str) -> crdt.Values:
-        return crdt.read(self._log.changes(Kind.LESSON, bytes.fromhex(lesson)))
+        return crdt.read(self._logs.changes(lesson))
 
     def history(self, lesson: str) -> tuple[list[Init], list[Edit]]:
         """Each creation and each edit, oldest first."""

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from reflectd.store.db.database import Database
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.log.ledger import Entry, Ledger, Topic
+from reflectd.store.log.locality import Locality
 from reflectd.store.model import ids
 
 Doubt = Literal["duplicate", "contradiction"]
@@ -22,9 +23,10 @@ def _pair(one: str, other: str) -> str:
 
 
 class Suggestions:
-    def __init__(self, database: Database, ledger: Ledger) -> None:
+    def __init__(self, database: Database, ledger: Ledger, locality: Locality) -> None:
         self._db = database
         self._ledger = ledger
+        self._locality = locality
 
     def uncompared(self, by_model: bool) -> set[str]:
         """Live lessons that are new or edited since they were last compared in that way."""
@@ -71,7 +73,7 @@ class Suggestions:
 
     def declare_distinct(self, one: str, other: str) -> None:
         """On every device, so that none asks again."""
-        self._ledger.write([Entry(Topic.DISTINCT, _pair(one, other))])
+        self._ledger.write([Entry(Topic.DISTINCT, _pair(one, other))], is_local=self._locality.keeps([one, other]))
 
     def are_distinct(self, one: str, other: str) -> bool:
         return self._ledger.written_at(Topic.DISTINCT, _pair(one, other)) is not None

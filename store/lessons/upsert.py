@@ -12,6 +12,7 @@ from reflectd.store.lessons.editor import Editor
 from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.log.ledger import Ledger, Topic
+from reflectd.store.log.locality import Locality
 from reflectd.store.log.projects import Projects
 from reflectd.store.log.record_log import RecordLog
 from reflectd.store.model import ids, validation
@@ -65,6 +66,7 @@ class LessonUpserter:
         usage: Usage,
         editor: Editor,
         naming: Naming,
+        locality: Locality,
     ) -> None:
         self._db = database
         self._log = log
@@ -74,6 +76,7 @@ class LessonUpserter:
         self._usage = usage
         self._editor = editor
         self._naming = naming
+        self._locality = locality
 
     def learn(
         self,
@@ -93,15 +96,17 @@ class LessonUpserter:
         # An export may hold two lessons that were edited to the same text; each keeps its own id.
         own = [self._ledger.current_generation(imported.id)] if imported and imported.id else []
         names = own + self._naming.ids_of(
-            draft.project, draft.title, draft.body, lambda held: self._was_made_from(held, draft, bool(imported))
+            draft.project,
+            draft.title,
+            draft.body,
+            lambda held: self._was_made_from(held, draft, bool(imported)),
+            draft.only,
         )
         # A lesson with this very text may have outlived another that began with it.
-        is_forgotten = any(map(self._ledger.is_forgotten, names)) and (
-            bool(own) or not self._lessons.worded(draft.project, draft.title, draft.body)
-        )
+        is_forgotten = any(map(self._ledger.is_forgotten, names)) and (bool(own) or not self._worded(draft))
         if is_forgotten or (not imported and self._rests_on_forgotten(draft)):
             return Learned(names[0], Outcome.FORGOTTEN)
-        with self._db.transaction():
+        with self._locality.learning_in(draft.project):
             held = self._lessons.get(own[0]) if own else self._held([same_as] if same_as else names, draft)
             if held is None:
                 learned = Learned(names[0], Outcome.NEW)
@@ -131,7 +136,13 @@ class LessonUpserter:
 
     def _held(self, names: Iterable[str], draft: Draft) -> Lesson | None:
         held = next(filter(None, map(self._lessons.get, names)), None)
-        return held or next(iter(self._lessons.worded(draft.project, draft.title, draft.body)), None)
+        return held or next(iter(self._worded(draft)), None)
+
+    def _worded(self, draft: Draft) -> list[Lesson]:
+        """A learner that names no scope has seen the lesson again, wherever the person has since confined it."""
+        has_scope = any(draft.only) or draft.method == BY_PERSON
+        alike = self._lessons.worded(draft.project, draft.title, draft.body)
+        return [each for each in alike if each.only == draft.only or not has_scope]
 
     def _create(self, lesson: str, draft: Draft, imported: Imported | None, supersedes: Sequence[str] = ()) -> None:
         now = self._log.clock()
@@ -155,14 +166,14 @@ class LessonUpserter:
 
     def _record_sources(self, lesson: str, draft: Draft) -> int:
         return sum(
-            self._usage.record([(lesson, Action.LEARNED)], source.id, draft.project, day_of(source.at))
+            self._usage.record([(lesson, Action.LEARNED)], source.id, self._locality.origin, day_of(source.at))
             for source in draft.sources
             if source.type == CONVERSATION
         )
 
     def _import_again(self, held: Lesson, draft: Draft, imported: Imported) -> Learned:
         if not held.content.touched:
-            self._create(held.id, self._as_held(held, draft), imported)
+            self._create_again(held, draft, imported)
         return Learned(held.id, Outcome.KNOWN)
 
     def _see_again(self, held: Lesson, draft: Draft) -> Learned:
@@ -171,7 +182,7 @@ class LessonUpserter:
         self._editor.add_evidence(held, draft.sources, draft.triggers)
         promoted = content.state == "proposed" and draft.state == "active" and not content.supersedes
         if promoted or (by_person and content.method != BY_PERSON):
-            self._create(held.id, self._as_held(held, draft), None)
+            self._create_again(held, draft, None)
         survivor = self._lessons.find(held.survivor)
         is_later = is_after_supersession(survivor, self._evidence_time(draft.sources), self._log.clock())
         if by_person and not self._lessons.find(held.id).is_live:
@@ -180,12 +191,19 @@ class LessonUpserter:
             self._editor.reinstate(survivor.id)
         return Learned(held.id, Outcome.REOCCURRED if reoccurred else Outcome.KNOWN)
 
+    def _create_again(self, held: Lesson, draft: Draft, imported: Imported | None) -> None:
+        # A creation in the local log would make the lesson local.
+        if held.is_local or not self._locality.is_local_write([held.id]):
+            self._create(held.id, self._as_held(held, draft), imported)
+        elif held.content.state == "proposed" and draft.state == "active":
+            self._editor.set_state(held.id, "active")
+
     @staticmethod
     def _as_held(held: Lesson, draft: Draft) -> Draft:
         """The held lesson, with the standing that the draft gives it."""
         content = held.content
         return replace(
-            draft,
+            draft.limited_to(held.only),
             title=content.title,
             body=content.body,
             project=content.project,

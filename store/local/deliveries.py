@@ -17,6 +17,7 @@ class Route(StrEnum):
     OPENING = "opening"
     SHARED_FILE = "shared_file"
     PROMPT = "prompt"
+    PATH = "path"  # the conversation began to work under the lesson's path
     FAILURE = "failure"
     STOP = "stop"
     WARNING = "warning"

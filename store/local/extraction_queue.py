@@ -59,15 +59,16 @@ class EpisodeQueue:
         sql = f"""SELECT conversation, project, count(*), sum(length(text) - coalesce(read_chars, 0)),
                          sum(coalesce(failures, 0)), max(coalesce(tried_at, 0)), min(started_at), min(stored_at),
                          sum(coalesce(stalls, 0)) / ?2 AS turns_lost
-                  FROM {_JOINED} WHERE {_UNFINISHED} GROUP BY conversation
+                  FROM {_JOINED} WHERE {_UNFINISHED} GROUP BY conversation, project
                   ORDER BY turns_lost, min(coalesce(is_reread, 0)), max(ended_at) DESC, max(id)"""
         return [Queued(*row) for row in self._db.rows(sql, self._extractor, STALLS_PER_TURN)]
 
-    def tasks_in(self, conversation: str) -> list[Task]:
+    def tasks_in(self, queued: Queued) -> list[Task]:
+        """A conversation that changed its directory is queued once for each of its projects."""
         rows = self._db.rows(
             f"""SELECT coalesce(read_chars, 0), is_reread, {COLUMNS} FROM {_JOINED}
-                WHERE conversation_key = ?2 AND {_UNFINISHED} ORDER BY started_at, id""",
-            *(self._extractor, ids.conversation_key(conversation)),
+                WHERE conversation_key = ?2 AND project IS ?3 AND {_UNFINISHED} ORDER BY started_at, id""",
+            *(self._extractor, ids.conversation_key(queued.conversation), queued.project),
         )
         return [Task(Episode(*row[2:]), row[0], bool(row[1])) for row in rows]
 
@@ -81,12 +82,13 @@ class EpisodeQueue:
         sql = f"SELECT max(tried_at) FROM {_JOINED} WHERE project {_LISTED} AND is_finished"
         return float(self._db.value(sql, self._extractor, as_array(projects)) or 0)
 
-    def latest(self, conversations: Iterable[str], limit: int) -> list[Episode]:
+    def latest(self, queued: Iterable[Queued], limit: int) -> list[Episode]:
         """The newest unfinished episodes of these, without any that failed too often."""
         sql = f"""SELECT {COLUMNS} FROM {_JOINED}
-                  WHERE conversation {_LISTED} AND {_UNFINISHED} AND coalesce(failures, 0) < ?3
+                  WHERE coalesce(project, '') || conversation {_LISTED} AND {_UNFINISHED} AND coalesce(failures, 0) < ?3
                   ORDER BY ended_at DESC, id DESC LIMIT ?4"""
-        rows = self._db.rows(sql, self._extractor, as_array(conversations), MAX_FAILURES, limit)
+        keys = as_array(f"{each.project or ''}{each.conversation}" for each in queued)
+        rows = self._db.rows(sql, self._extractor, keys, MAX_FAILURES, limit)
         return [Episode(*row) for row in rows]
 
     def advance(self, episode: int, read_chars: int) -> None:

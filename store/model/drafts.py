@@ -1,8 +1,9 @@
 """A lesson as it is offered to the store, by a person, an extractor or an import."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 ReviewState = Literal["active", "proposed", "rejected"]
 
@@ -28,6 +29,7 @@ class Source(Struct, frozen=True):
     at: float = 0.0  # when it was said, in Unix seconds; 0 means now
     host: str = ""  # the agent in which the conversation was held
     is_undated: bool = False  # its own time lay in the future, so `at` is when it was read
+    path: str = ""  # the directory in which it was said, relative to the repository
 
     @property
     def stated_at(self) -> float:
@@ -63,6 +65,28 @@ class Relation(Struct, frozen=True):
     strength: int = 5
 
 
+class Only(NamedTuple):
+    """Where a lesson holds. An empty part sets no limit."""
+
+    machine: str = ""  # a device's name
+    os: str = ""
+    path: str = ""  # relative to the repository
+
+    def is_apart_from(self, other: "Only") -> bool:
+        """Whether there is no place in which both hold."""
+        pairs = (self.machine.casefold(), other.machine.casefold()), (self.os, other.os)
+        return any(own and theirs and own != theirs for own, theirs in pairs) or are_apart(self.path, other.path)
+
+
+def is_under(path: str, folder: str) -> bool:
+    """Both are relative to the repository, whose top is ""."""
+    return not folder or f"{path}/".startswith(f"{folder}/")
+
+
+def are_apart(one: str, other: str) -> bool:
+    return not (is_under(one, other) or is_under(other, one))
+
+
 class Draft(Struct, frozen=True):
     title: str
     body: str = ""
@@ -78,3 +102,13 @@ class Draft(Struct, frozen=True):
     relations: tuple[Relation, ...] = ()
     triggers: tuple[Trigger, ...] = ()
     hold: str = ""  # why it is only proposed
+    only_machine: str = ""
+    only_os: str = ""
+    only_path: str = ""
+
+    @property
+    def only(self) -> Only:
+        return Only(self.only_machine, self.only_os, self.only_path)
+
+    def limited_to(self, only: Only) -> "Draft":
+        return replace(self, only_machine=only.machine, only_os=only.os, only_path=only.path)

@@ -20,6 +20,7 @@ from reflectd.store.model.drafts import (
     CURED_WITHOUT_ERROR,
     Draft,
     Entity,
+    Only,
     Relation,
     ReviewState,
     Source,
@@ -38,6 +39,9 @@ _PLAIN_KEYS: dict[str, Any] = {
     "project": Annotated[str, Meta(pattern=r"^([0-9a-f]{16})?\Z")],
     "category": str,
     "stops": str,  # one command a line
+    "only_machine": str,
+    "only_os": str,
+    "only_path": str,
     "importance": Annotated[float, Meta(ge=0, le=1)],
     "state": ReviewState,
     "mark": Mark,
@@ -99,6 +103,9 @@ class Content(Struct, frozen=True, omit_defaults=True):
     triggers: tuple[Trigger, ...] = ()
     stops: tuple[str, ...] | None = None  # as the person gave them
     hold: str = ""
+    only_machine: str = ""
+    only_os: str = ""
+    only_path: str = ""
     is_stated: bool = False  # its title is the person's own words
     is_described: bool = False  # its entities were given, and are not merely read from its text
     mark: Mark = ""
@@ -106,10 +113,15 @@ class Content(Struct, frozen=True, omit_defaults=True):
     merged_at: float = 0.0
     superseded_by: str = ""
     superseded_at: float = 0.0
+    is_superseded_by_person: bool = False  # or a person has seen and accepted that
     supersedes: tuple[str, ...] = ()
     carried: tuple[str, ...] = ()  # purged generations whose events count for this one
     touched: bool = False  # a person wrote, edited, imported or pinned it
     clashes: dict[str, tuple[Version, ...]] = {}
+
+    @property
+    def only(self) -> Only:
+        return Only(self.only_machine, self.only_os, self.only_path)
 
 
 def _json(value: Struct) -> str:
@@ -210,6 +222,8 @@ def read_content(document: Values) -> Content | None:
         is_described=is_described,
         is_stated=any(map(_is_stated, inits))
         or any(edit.by_person and "title" in edit.values for edit in edits.values()),
+        is_superseded_by_person=bool(plain.get("superseded_by"))
+        and any(edit.by_person for edit in _latest_edits(edits, "superseded_at").values()),
         supersedes=first.supersedes,
         carried=tuple(filter(ids.is_lesson_id, _flags(document, "carried/"))),
         touched=draft.method == BY_PERSON

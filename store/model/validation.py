@@ -1,12 +1,14 @@
 """What all text goes through on its way into a lesson: redaction, cleaning and limits."""
 
+import posixpath
 from collections.abc import Iterable, Sized
 
 from msgspec.structs import asdict, replace
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.scope_words import SYSTEMS
 from reflectd.store.days import DAY
-from reflectd.store.model.drafts import Draft, Entity, Relation, Source, Trigger
+from reflectd.store.model.drafts import Draft, Entity, Only, Relation, Source, Trigger
 from reflectd.store.plain_text import plain_text
 from reflectd.store.redaction import REDACTED, redact
 
@@ -91,9 +93,18 @@ def clean_relations(relations: tuple[Relation, ...]) -> tuple[Relation, ...]:
     )
 
 
+def clean_only(only: Only) -> Only:
+    system, path = only.os.strip().lower(), posixpath.normpath(clean_name(only.path, "path").replace("\\", "/"))
+    if system not in ("", *SYSTEMS):
+        raise ReflectdError(f"The operating system cannot be {short_name(system)!r}. Give {' or '.join(SYSTEMS)}.")
+    if path.startswith(("/", "~")) or path.partition("/")[0] == "..":
+        raise ReflectdError(f"{path} is not inside the repository. Give a path from its top, such as packages/api.")
+    return Only(clean_name(only.machine, "machine"), system, "" if path == "." else path)
+
+
 def clean_draft(draft: Draft, device: str, now: float) -> Draft:
     return replace(
-        draft,
+        draft.limited_to(clean_only(draft.only)) if any(draft.only) else draft,
         title=clean_title(draft.title),
         body=clean_body(draft.body),
         category=clean_name(draft.category, "category") or "general",
@@ -125,7 +136,7 @@ def dated(source: Source, now: float) -> Source:
 
 
 def _clean_source(source: Source, device: str, now: float) -> Source:
-    texts = {name: _short(getattr(source, name)) for name in ("id", "quote", "host")}
+    texts = {name: _short(getattr(source, name)) for name in ("id", "quote", "host", "path")}
     kind = clean_name(source.type, "source type")
     return replace(dated(source, now), type=kind, device=_short(source.device) or device, **texts)
 

@@ -46,8 +46,9 @@ CREATE TABLE extracted_until (
     PRIMARY KEY (conversation, extractor)
 ) STRICT, WITHOUT ROWID;
 
--- Format 1 found no sightings in the history that it read.
+-- Format 1 found no sightings in the history that it read, and took each address of a repository for a project.
 INSERT INTO memo SELECT 'reading.is_outdated', 'true' WHERE EXISTS (SELECT 1 FROM seen_turns);
+INSERT INTO memo SELECT 'directories.is_outdated', 'true' WHERE EXISTS (SELECT 1 FROM directories);
 -- It also kept, but did not project, the keys that newer peers sent, and it lacks some of the projections below.
 INSERT INTO memo SELECT 'projection.is_outdated', 'true' WHERE EXISTS (SELECT 1 FROM records);
 
@@ -116,3 +117,31 @@ CREATE TABLE command_uses (
     is_live INTEGER NOT NULL,
     PRIMARY KEY (project, program, at, features, conversation)
 ) STRICT, WITHOUT ROWID;
+
+-- The log of local projects, which sync never reads, and its own ledger (a projection).
+CREATE TABLE local_records (
+    id BLOB NOT NULL UNIQUE,
+    kind INTEGER NOT NULL,
+    document BLOB NOT NULL,
+    author BLOB NOT NULL,
+    data BLOB NOT NULL
+) STRICT;
+CREATE INDEX local_records_by_document ON local_records (document, kind);
+CREATE TABLE local_replaced (id BLOB NOT NULL, author BLOB NOT NULL, PRIMARY KEY (id, author)) STRICT, WITHOUT ROWID;
+CREATE TABLE local_ledger (
+    kind TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    at REAL NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (kind, subject)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW both_logs AS SELECT * FROM records UNION ALL SELECT * FROM local_records;
+CREATE VIEW both_ledgers AS SELECT * FROM ledger UNION ALL SELECT * FROM local_ledger;
+
+-- It was created in the local log.
+ALTER TABLE lessons ADD COLUMN is_local INTEGER NOT NULL DEFAULT false;
+-- It holds only on one machine or operating system, or under a path of its repository.
+ALTER TABLE lessons ADD COLUMN is_scoped INTEGER NOT NULL DEFAULT false;
+ALTER TABLE lessons ADD COLUMN only_path TEXT;
+CREATE INDEX lessons_by_path ON lessons (only_path) WHERE only_path IS NOT NULL;

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from reflectd.store.days import day_of
 from reflectd.store.db.database import Database, as_array
-from reflectd.store.log.record_log import RecordLog
+from reflectd.store.log.locality import Locality
+from reflectd.store.log.projects import Projects
+from reflectd.store.log.record_log import Logs, RecordLog
 from reflectd.store.log.records import FORMAT_VERSION, Kind, Record
 from reflectd.store.model import crdt, ids
 from reflectd.store.model.events import REVIVING, Action, Event, day_document, document_day, read_usage, usage_values
@@ -16,10 +18,21 @@ SEALED_BYTES = 64_000
 MAX_EVENTS_PER_RECORD = 2000
 
 
+def write_usage(
+    log: RecordLog, day: int, events: Iterable[Event], active: Iterable[str], replaces: Iterable[bytes] = ()
+) -> None:
+    log.append(Kind.USAGE, day_document(day), crdt.standalone_change(usage_values(events, active)), replaces)
+
+
 class Usage:
-    def __init__(self, database: Database, log: RecordLog, standings: StrengthCache) -> None:
+    def __init__(
+        self, database: Database, logs: Logs, projects: Projects, standings: StrengthCache, locality: Locality
+    ) -> None:
         self._db = database
-        self._log = log
+        self._logs = logs
+        self._log = logs.shared
+        self._projects = projects
+        self._locality = locality
         self._standings = standings
 
     def record(
@@ -33,18 +46,24 @@ class Usage:
         today = day_of(self._log.clock())
         day = today if day is None else min(day, today)
         key = ids.conversation_key(conversation or self.stand_in(day))
-        fresh: dict[tuple[str, Action], Event] = {}
+        fresh: dict[tuple[str, Action], str] = {}
         for lesson, action in uses:
             survivor = self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson)
             if survivor and not self._is_recorded(survivor, action, key, today):
                 # Under the id that was used, so that undoing a merge gives each lesson its own events back.
-                event = Event(bytes.fromhex(lesson), action, key, bytes.fromhex(project or ""))
-                fresh.setdefault((survivor, action), event)
-        events = list(fresh.values())
+                fresh.setdefault((survivor, action), lesson)
+        may_be_local = self._locality.keeps([*fresh.values(), *(survivor for survivor, _ in fresh)])
+        # A shared lesson's event tells the other devices nothing of a local project.
+        places = ("" if self._projects.is_local(project) else project or ""), project or ""
+        events: tuple[list[Event], list[Event]] = [], []
+        for (survivor, action), lesson in fresh.items():
+            is_local = may_be_local and self._locality.keeps([lesson, survivor])
+            events[is_local].append(Event(bytes.fromhex(lesson), action, key, bytes.fromhex(places[is_local])))
         with self._db.transaction():
-            for start in range(0, len(events), MAX_EVENTS_PER_RECORD):
-                self._write(day, events[start : start + MAX_EVENTS_PER_RECORD], ())
-        return len(events)
+            for log, own in zip(self._logs, events, strict=True):
+                for start in range(0, len(own), MAX_EVENTS_PER_RECORD):
+                    write_usage(log, day, own[start : start + MAX_EVENTS_PER_RECORD], ())
+        return len(fresh)
 
     def stand_in(self, day: int) -> str:
         """The conversation of whatever happens on this device on that day without one."""
@@ -73,45 +92,49 @@ class Usage:
         day = today if day is None else max(min(day, today), 0)
         sql = "SELECT 1 FROM active_days WHERE project = ? AND day = ? AND device = ?"
         if not self._db.value(sql, project or "", day, self._log.identity.id[:DEVICE_PREFIX_BYTES]):
-            self._write(day, (), [project or ""])
-
-    def _write(self, day: int, events: Iterable[Event], active: Iterable[str], old: Iterable[bytes] = ()) -> None:
-        change = crdt.standalone_change(usage_values(events, active))
-        self._log.append(Kind.USAGE, day_document(day), change, old)
+            is_local = self._projects.is_local(project)
+            with self._db.transaction():
+                write_usage(self._logs.of(is_local), day, (), [project or ""])
+                if is_local:
+                    self.mark_active(None, day)  # global lessons decay alike on every device
 
     def unsealed_days(self) -> list[int]:
         """Finished days of which this device still holds several small records of its own."""
+        sql = """SELECT document FROM {} WHERE id >= ?1 AND id < ?2 AND author = ?3 AND document < ?4
+                 AND length(data) < ?5 GROUP BY document HAVING count(*) > 1"""
         found = self._db.column(
-            """SELECT document FROM records WHERE id >= ?1 AND id < ?2 AND author = ?3 AND document < ?4
-               AND length(data) < ?5 GROUP BY document HAVING count(*) > 1""",
+            " UNION ".join(sql.format(log.table) for log in self._logs),
             *(bytes([Kind.USAGE]), bytes([Kind.USAGE + 1]), self._log.identity.id),
             *(day_document(day_of(self._log.clock())), SEALED_BYTES // 2),
         )
         return list(map(document_day, found))
 
     def seal(self, day: int) -> int:
-        """Replace this device's small records of that day with one, and say how many went."""
+        """In each log, replace this device's small records of that day with one, and say how many went."""
+        return sum(self._seal(log, day) for log in self._logs)
+
+    def _seal(self, log: RecordLog, day: int) -> int:
         sealed = 0
         group: list[Record] = []
         size = 0
-        for record in self._log.of_document(Kind.USAGE, day_document(day)):
+        for record in log.of_document(Kind.USAGE, day_document(day)):
             is_own = record.header.author == self._log.identity.id and record.header.version == FORMAT_VERSION
             if is_own and (length := len(record.encode())) < SEALED_BYTES // 2:
                 group.append(record)
                 size += length
             # Signatures and headers fall away, which leaves about a quarter of the bytes.
             if size > 4 * SEALED_BYTES:
-                sealed, group, size = sealed + self._replace(day, group), [], 0
-        return sealed + self._replace(day, group)
+                sealed, group, size = sealed + self._replace(log, day, group), [], 0
+        return sealed + self._replace(log, day, group)
 
-    def _replace(self, day: int, records: Sequence[Record]) -> int:
+    def _replace(self, log: RecordLog, day: int, records: Sequence[Record]) -> int:
         contents = [read_usage(crdt.read_standalone(record.change)) for record in records]
         events = {event for batch, _ in contents for event in batch}
         active = {project for _, projects in contents for project in projects}
         if len(records) < 2 or not (events or active):
             return 0
         replaced = {old for record in records for old in (record.id, *record.header.replaces)}
-        self._write(day, events, active, sorted(replaced))
+        write_usage(log, day, events, active, sorted(replaced))
         return len(records)
 
     def project(self, records: Iterable[Record]) -> None:

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import random
 from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from reflectd.config.errors import ReflectdError
+from reflectd.store.db.database import UNWRITABLE
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.sync.network.addresses import Address, is_loopback, is_portable, well_formed
 from reflectd.sync.network.connection import CLOSE_S, Connection, GiveWay, Socket, close_quickly
@@ -206,7 +208,8 @@ class Peers:
 
     def _handle(self, peer: _Peer, connection: Connection, event: Event) -> None:
         match event:
-            case Greeted(skew, port):
+            case Greeted(skew, port, features):
+                self._note_features(peer.id, features)
                 if not peer.is_connected:
                     self._on_event("peer_connected", self._about(peer))
                 connection.is_greeted, peer.skew, peer.error = True, skew, None
@@ -258,8 +261,17 @@ class Peers:
             peer = self._peers.get(device.id) or _Peer(device.id)
             error = membership.why_not_peer(device.id) if membership.is_revoked else peer.error
             synced = self.synced_at(device.id)
-            found.append(PeerStatus(device.id.hex(), device.name, peer.is_connected, synced, error, peer.skew))
+            features = self._memo.get(f"sync.features/{device.id.hex()}", int)
+            knows_scopes = None if features is None else features > 0
+            found.append(
+                PeerStatus(device.id.hex(), device.name, peer.is_connected, synced, error, peer.skew, knows_scopes)
+            )
         return found
+
+    def _note_features(self, device_id: bytes, features: int) -> None:
+        if self._memo.get(key := f"sync.features/{device_id.hex()}", int) != features:
+            with suppress(*UNWRITABLE):
+                self._memo.set(key, features)
 
     async def reconcile(self, device_id: bytes, timeout_s: float) -> SyncResult:
         """Have both sides compare now, and wait until each holds what the other did."""

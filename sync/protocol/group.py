@@ -144,7 +144,7 @@ class Group:
     def replace_key(self, identity: Identity) -> None:
         """Carry on alone under a new key, with all the data."""
         former = self.device
-        self.log.identity = identity
+        self.log.signer.identity = identity
         self._assume_identity(self.membership.statements.values())
         self.adopt(former)
 

@@ -14,6 +14,7 @@ from reflectd.store.log.records import MAX_RECORD_BYTES, RECORD_ID_BYTES
 from reflectd.sync.membership.devices import PRINTABLE, Device, DeviceId, Name, printable
 
 PROTOCOL = 1
+FEATURES = 1  # 0: the first release, which gives a lesson to agents whatever its scope
 
 MAX_BATCH_BYTES = 256 << 10  # a batch ends with the record that reaches this
 MAX_MESSAGE_BYTES = MAX_BATCH_BYTES + MAX_RECORD_BYTES + (16 << 10)
@@ -59,6 +60,7 @@ class Hello(Message, frozen=True):
     protocol: int
     time_ms: int
     port: Annotated[int, Meta(ge=0, le=65535)]
+    features: int = 0
 
 
 class Bye(Message, frozen=True):

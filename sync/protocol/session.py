@@ -51,6 +51,7 @@ MAX_QUEUED_IDS = 500_000  # beyond this, starting afresh is cheaper than catchin
 class Greeted:
     skew: float  # seconds by which the peer's clock is ahead
     port: int
+    features: int
 
 
 @dataclass(frozen=True)
@@ -172,10 +173,10 @@ class Session:
                 self._backlog.clear()
                 self._control.clear()
                 self._group.accept_revocations(revocations)
-            case Hello(_, time_ms, port):
+            case Hello(_, time_ms, port, features):
                 self._greeted = True
                 self._news.open()
-                self.events.append(Greeted(time_ms / 1000 - now, port))
+                self.events.append(Greeted(time_ms / 1000 - now, port, features))
             case _ if not self._greeted:
                 raise ProtocolError(f"{type(message).__name__} before Hello")
             case Ask() | Want():
@@ -254,7 +255,7 @@ class Session:
         if self._is_open():
             if not self._hello_sent:
                 self._hello_sent = True
-                return Hello(messages.PROTOCOL, int(now * 1000), self._port)
+                return Hello(messages.PROTOCOL, int(now * 1000), self._port, messages.FEATURES)
             if not self._control and (message := self._tell_news() or self._answer() or self._ask(now)):
                 return message
         else:

@@ -1,6 +1,7 @@
 """What agents and plugins send to a running daemon."""
 
 import json
+import uuid
 from urllib.parse import quote
 
 from reflectd.cli.client.connection import Connection
@@ -36,3 +37,20 @@ def call_tool(machine, name, conversation="relay", directory="", meta=None, **ar
 def attribute(machine, lesson, action, session, project=None):
     record = {"lesson_id": lesson, "action": action, "session_id": session, "project": project}
     return post(machine, "/attribution", {"records": [record]})[1]
+
+
+def hook(machine, name, directory, session="s1", host="claude-code", **fields):
+    """What the agent is told at a hook event: its notes, or the reason for a stop."""
+    event = {"hook_event_name": name, "session_id": session, "cwd": str(directory), **fields}
+    _, reply = post(machine, f"/hook/{host}", event)
+    output = reply["hookSpecificOutput"] if reply else {}
+    return output.get("additionalContext") or output.get("permissionDecisionReason", "")
+
+
+def opening(machine, directory):
+    """The notes with which a new conversation starts there."""
+    return hook(machine, "SessionStart", directory, str(uuid.uuid4()), source="startup")
+
+
+def bash(command):
+    return {"tool_name": "Bash", "tool_input": {"command": command}}

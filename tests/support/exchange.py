@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from reflectd.daemon.api.operations.import_export import ExchangeOperations
-from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -27,7 +27,7 @@ class Desk:
     def __init__(self, clock=None):
         self.store = store = new_store(clock)
         self._presenter = Presenter(store, dict, SharedTier(store, True))
-        self._operations = ExchangeOperations(store, Scopes(store.projects, Locator(Path.home()), ()), self._presenter)
+        self._operations = ExchangeOperations(store, Scopes(store, Locator(Path.home()), ()), self._presenter)
 
     async def bring(self, path, progress=lambda done, total: None, **options):
         return await self._operations.bring(progress, str(path), **options)

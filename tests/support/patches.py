@@ -15,7 +15,8 @@ from pathlib import Path
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Reflection, Settings
-from reflectd.daemon.history.project_identity import Locator, identify
+from reflectd.daemon.history.project_identity import identify
+from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.patches.merging import ProbeFailed
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -66,7 +67,7 @@ class Shop:
     def start(self, model=None, **reflection):
         """As the daemon does when it starts, or takes up new settings."""
         paths = Paths(self.directory, *[self.data] * 5)
-        scopes = Scopes(self.store.projects, Locator(self.directory), ())
+        scopes = Scopes(self.store, Locator(self.directory), ())
         settings, failures = Settings(reflection=Reflection(**reflection)), ErrorReporter(self.store)
         self.registry = Registry(AsyncExitStack())
         patches.attach(

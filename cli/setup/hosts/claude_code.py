@@ -1,7 +1,7 @@
 """Setting up Claude Code."""
 
 from reflectd.cli.setup import jsonc
-from reflectd.cli.setup.config_entries import Block, Listed, Part, Server, StatusLine
+from reflectd.cli.setup.config_entries import Block, Listed, Part, Server, StatusLine, Unwanted
 from reflectd.cli.setup.file_changes import Target
 from reflectd.cli.setup.hosts.context import SERVER, SHARED_LABEL, HostSetup, SetupContext
 from reflectd.config.hosts import CLAUDE_CODE, CLAUDE_STATE
@@ -14,10 +14,11 @@ class ClaudeCodeSetup(HostSetup):
     def targets(self, context: SetupContext) -> list[Target]:
         entry = {"type": "stdio", **context.mcp_command(), "alwaysLoad": True}
         server = Server(jsonc, ("mcpServers", SERVER), entry, "env", context.invocation.environment)
+        status = StatusLine(context.invocation.shell("statusline"))
         settings: list[Part] = [
             context.hooks(self.host),
             Listed("tool approval", ("permissions", "allow"), f"mcp__{SERVER}"),
-            StatusLine(context.invocation.shell("statusline")),
+            Unwanted(status) if context.receipts.remote else status,
         ]
         shared = Block(SHARED_LABEL, "shared", "@" + str(context.shared).replace(" ", "\\ "))
         return [

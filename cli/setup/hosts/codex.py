@@ -12,6 +12,7 @@ from reflectd.cli.setup.hosts.context import SERVER, HostSetup, SetupContext
 from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import CODEX
 from reflectd.config.paths import Paths
+from reflectd.config.tokens import TOKENS
 
 ADVICE = "Codex skips hooks until you trust them: start `codex` and accept reflectd's when it asks, or type /hooks."
 
@@ -25,6 +26,8 @@ class CodexSetup(HostSetup):
             **context.mcp_command(),
             "default_tools_approval_mode": "approve",
             "omit_tools_from": ["deferred", "code_mode"],
+            # Codex gives a server only the variables that are named.
+            **({"env_vars": [*TOKENS, "REFLECT_PROJECT"]} if context.receipts.remote else {}),
         }
         server = Server(
             toml, ("mcp_servers", SERVER), entry, "env", context.invocation.environment, "MCP server, tool approval"

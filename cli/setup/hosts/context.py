@@ -29,8 +29,13 @@ class SetupContext:
         return Path(os.path.abspath(self.paths.shared(self.core.shared_path)))
 
     @property
+    def has_shared_file(self) -> bool:
+        """In a container, the opening notes bring the shared tier."""
+        return self.core.shared_enabled and not self.receipts.remote
+
+    @property
     def pointer(self) -> Path | None:
-        if not (self.core.shared_enabled and self.core.shared_pointer_path):
+        if not (self.has_shared_file and self.core.shared_pointer_path):
             return None
         return self.paths.opencode / os.path.expanduser(self.core.shared_pointer_path)
 
@@ -43,7 +48,7 @@ class SetupContext:
         return stale + ([Target(self.pointer, [block])] if self.pointer else [])
 
     def if_shared(self, part: Part) -> Part:
-        return part if self.core.shared_enabled else Unwanted(part)
+        return part if self.has_shared_file else Unwanted(part)
 
     def hooks(self, host: Host) -> Hooks:
         return Hooks(host.id, self.invocation.shell("hook", host.id), host.hook_events)

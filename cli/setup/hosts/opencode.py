@@ -48,4 +48,6 @@ def _lists_instructions(file: Path) -> bool:
 def _plugin(context: SetupContext) -> str:
     source = resources.files("reflectd.cli.agents").joinpath("reflectd.js").read_text(encoding="utf-8")
     source = source.replace('"__REFLECTD_SOCKET__"', json.dumps(str(context.paths.socket)))
+    remote = {"url": context.receipts.remote, "tokens": str(context.paths.tokens)} if context.receipts.remote else None
+    source = source.replace('"__REFLECTD_REMOTE__"', json.dumps(remote))
     return source.replace('"__REFLECTD_COMMAND__"', json.dumps(context.invocation.arguments()))

@@ -10,6 +10,7 @@ from collections import deque
 
 from aiohttp import web
 
+from reflectd.daemon.api.agents.remote import remote_of
 from reflectd.daemon.hosts import events
 from reflectd.daemon.hosts.adapter import HostAdapter
 from reflectd.daemon.hosts.events import Hook, Reply
@@ -18,7 +19,7 @@ from reflectd.daemon.recall.outbox import MAX_HELD_CONVERSATIONS, Outbox
 from reflectd.daemon.recall.responder import Responder
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 
-_CARRY_NOTES = (events.SessionStarted, events.PromptSubmitted, events.CommandFinished)
+_CARRY_NOTES = (events.SessionStarted, events.PromptSubmitted, events.CommandFinished, events.FilesUsed)
 
 
 class HookRoutes:
@@ -37,7 +38,7 @@ class HookRoutes:
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         adapter = ADAPTERS[request.match_info["host"]]
-        hook = await adapter.parse_hook(await request.read())
+        hook = await adapter.parse_hook(await request.read(), remote_of(request))
         if hook is None:
             raise web.HTTPBadRequest(text="A hook event is a JSON object with hook_event_name and session_id.")
         if self._responder.is_paused:

@@ -7,10 +7,14 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from reflectd.daemon.api.agents.remote import remote_of
 from reflectd.daemon.history.decoding import decode
+from reflectd.daemon.history.exclusions import ExcludedProject
+from reflectd.daemon.hosts.events import Remote
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.verdicts import lesson_named
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -36,6 +40,7 @@ class _Query(msgspec.Struct):
 class _Scope(msgspec.Struct):
     project: str | None = None
     session_id: str | None = None
+    cwd: str | None = None
     exclude: list[Any] | None = None
 
 
@@ -81,7 +86,7 @@ class PointerRoutes:
             if asked and not query.strip():
                 return _json({"error": "query required"}, 400)
             if asked and scope:
-                return await self._pointers(query, scope)
+                return await self._pointers(query, scope, remote_of(request))
             self._store.deliveries.note_recall(0, 0, True)
         except web.HTTPRequestEntityTooLarge:
             pass
@@ -89,11 +94,14 @@ class PointerRoutes:
             self._failures.report_exception("match", error)
         return _json({"pointers": [], "degraded": True})
 
-    async def _pointers(self, query: str, scope: _Scope) -> web.Response:
+    async def _pointers(self, query: str, scope: _Scope, remote: Remote | None) -> web.Response:
         if self._pause.is_on:
             return _json({"pointers": [], "degraded": False})
-        project = await self._scopes.reported(scope.project or "")
-        match = await self._matcher.match(query, project, exclude=set(map(str, scope.exclude or ())))
+        place = await self._scopes.workplace(scope.cwd or "", scope.project or "", remote)
+        exclude = set(map(str, scope.exclude or ()))
+        match = await self._matcher.match(
+            query, place.project, exclude=exclude, is_wanted=place.holds, outer=place.superprojects
+        )
         self._store.deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
         pointers = [{"id": each.id, "title": each.title, "score": each.score} for each in match.pointers]
         return _json({"pointers": pointers, "degraded": match.degraded})
@@ -120,26 +128,29 @@ class PointerRoutes:
             lesson = lesson_named(self._store, use.lesson_id)
             if action is not None and lesson and not self._callers.is_worker(use.session_id):
                 uses[use.session_id, use.project or ""].append((lesson, action))
-        projects = {name: await self._used_in(name) for _, name in uses}
+        places = {name: await self._used_in(name) for _, name in uses}
         recorded = 0
         with self._store.database.transaction():
             for (conversation, name), batch in uses.items():
-                recorded += self._record_batch(conversation, projects[name], batch)
+                if place := places[name]:
+                    recorded += self._record_batch(conversation, place, batch)
         return recorded
 
-    async def _used_in(self, project: str) -> str | None:
+    async def _used_in(self, project: str) -> Workplace | None:
         try:
-            return await self._scopes.reported(project, register=True)
+            return await self._scopes.workplace("", project, register=True)
+        except ExcludedProject:
+            return None
         except AmbiguousProject as error:
             self._failures.report_exception("attribution", error)
-            return None  # a verdict counts without its project, and the plugin will not send it again
+            return Workplace(self._store.machine)  # a verdict counts without its project, and is not sent again
 
-    def _record_batch(self, conversation: str | None, project: str | None, batch: list[tuple[str, Action]]) -> int:
+    def _record_batch(self, conversation: str | None, place: Workplace, batch: list[tuple[str, Action]]) -> int:
         delivery, routes = DeliveryService(self._store), {Action.INJECT: Route.PLUGIN, Action.RETRIEVE: Route.TOOL}
         delivered = sum(
-            delivery.record(route, conversation, project, [lesson for lesson, action in batch if action is wanted])
+            delivery.record(route, conversation, place, [lesson for lesson, action in batch if action is wanted])
             for wanted, route in routes.items()
         )
         return delivered + self._store.usage.record(
-            [use for use in batch if use[1] not in routes], conversation, project
+            [use for use in batch if use[1] not in routes], conversation, place.project
         )

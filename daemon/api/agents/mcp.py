@@ -13,6 +13,7 @@ import msgspec
 from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.api.agents.remote import remote_of
 from reflectd.daemon.api.arguments import arguments_of
 from reflectd.daemon.api.auth import READ_ONLY
 from reflectd.daemon.hosts.registry import ADAPTERS
@@ -55,6 +56,7 @@ class McpRoute:
 
     async def _handle(self, request: web.Request) -> web.Response:
         """An ASGI call with the reply buffered, which is enough while the server streams nothing."""
+        remote_of(request)  # a bad one is refused before the SDK has the request
         self._wanted.set()
         manager = await asyncio.shield(self._manager)
         incoming: asyncio.Queue[MutableMapping[str, Any]] = asyncio.Queue()
@@ -106,4 +108,8 @@ class McpRoute:
             refusal = "This connection may only read. Writing needs REFLECT_MCP_WORKER_TOKEN."
         elif self._callers.is_worker(conversation):
             refusal = "A background worker neither judges nor adds lessons."
-        return Caller(str(conversation) if conversation else None, directory, request.query.get("project", ""), refusal)
+        name, project = str(conversation) if conversation else None, request.query.get("project", "")
+        # The relay stays where the conversation began, and its hooks know where it is now.
+        if latest := self._callers.latest(name):
+            return Caller(name, latest.directory, project or latest.project, refusal, latest.remote)
+        return Caller(name, directory, project, refusal, remote_of(request))

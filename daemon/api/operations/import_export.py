@@ -30,15 +30,23 @@ class ExchangeOperations:
         return await Importer(self._store, self._scopes, owner).run(Path(path), progress)
 
     async def take(
-        self, progress: Progress, path: str, form: Literal["jsonl", "markdown"], force: bool = False
+        self,
+        progress: Progress,
+        path: str,
+        form: Literal["jsonl", "markdown"],
+        force: bool = False,
+        project: str | None = None,
+        cwd: str = "",
     ) -> Json:
+        owner = await self._scopes.resolve(project, cwd) if project else None
         async with self._exporting:
             # In an order that strength does not change, so that two exports can be compared.
-            lessons = sorted(self._store.lessons.ids())
+            lessons = sorted(self._store.lessons.ids(project=owner))
             result = {"path": path, "format": form, "exported": len(lessons), "removed": 0, "failures": []}
+            result["local"] = len(self._store.lessons.local_ids().intersection(lessons))
             try:
                 if not force:
-                    self._refuse_loss(await asyncio.to_thread(exported_ids, Path(path)), lessons, path)
+                    self._refuse_loss(await asyncio.to_thread(exported_ids, Path(path)), lessons, path, bool(owner))
                 if form == "markdown":
                     return result | await self._write_notes(NoteFolder(Path(path)), lessons, progress)
                 parts = self._presenter.in_parts(lessons)
@@ -48,13 +56,14 @@ class ExchangeOperations:
                 raise ReflectdError(f"Cannot export to {located(Path(path), error)}") from error
             return result
 
-    def _refuse_loss(self, exported: set[str], held: list[str], path: str) -> None:
+    def _refuse_loss(self, exported: set[str], held: list[str], path: str, is_partial: bool) -> None:
+        lacking = "are not in this project" if is_partial else "this machine lacks"
         ledger = self._store.ledger
         absent = exported.difference(held)
         kept_only_there = [each for each in absent if not (ledger.is_forgotten(each) or ledger.is_purged(each))]
         if lost := sum(not self._store.lessons.many([adopted_id(each)]) for each in kept_only_there):
             raise ReflectdError(
-                f"The export in {path} holds lessons that this machine lacks ({lost:,}), so it was left alone. "
+                f"The export in {path} holds lessons that {lacking} ({lost:,}), so it was left alone. "
                 "`reflectd import` reads it; --force replaces it."
             )
 

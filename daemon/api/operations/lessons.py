@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.history.exclusions import ExcludedProject
 from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Json, Presenter
@@ -11,11 +12,12 @@ from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.review import why_held
 from reflectd.daemon.lessons.transcripts import transcripts_of
 from reflectd.daemon.lessons.triggers import CommandTrigger, check_stops, command_triggers
+from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.store.days import iso_day
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import Outcome
-from reflectd.store.model.drafts import Draft
+from reflectd.store.model.drafts import Draft, Only
 from reflectd.store.model.events import Action
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE, Status
@@ -41,18 +43,23 @@ class LessonOperations:
         everywhere: bool = False,
         cwd: str = "",
         stops: tuple[str, ...] = (),
+        only: dict[str, str] | None = None,
     ) -> Json:
         check_stops(stops)
         owner = None if everywhere else await self._scopes.resolve(project, cwd, register=True)
         if owner is None and not everywhere:
             raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
-        with self._store.database.transaction():
-            learned = self._store.learning.learn(Draft(title, body, owner, tags=tags))
+        here = await self._scopes.workplace(cwd)
+        if everywhere and here.is_excluded:
+            raise ExcludedProject("this directory")
+        with self._store.locality.learning_in(here.project if everywhere else owner):
+            learned = self._store.learning.learn(
+                Draft(title, body, owner, tags=tags).limited_to(_scope(Only(), only, here))
+            )
             if learned.outcome == Outcome.FORGOTTEN:
                 raise ReflectdError("A lesson with this text was forgotten, which is permanent. Word it differently.")
-            if stops:
-                self._store.editor.edit(learned.id, stops=stops)
-        return self._presenter.lesson(learned.id) | {"is_new": learned.outcome is Outcome.NEW}
+            lesson = self._store.editor.edit(learned.id, stops=stops) if stops else learned.id
+        return self._presenter.lesson(lesson) | {"is_new": learned.outcome is Outcome.NEW}
 
     async def listing(
         self, project: str | None = None, every_status: bool = False, only_global: bool = False, cwd: str = ""
@@ -115,14 +122,20 @@ class LessonOperations:
         everywhere: bool = False,
         cwd: str = "",
         stops: tuple[str, ...] | None = None,
+        only: dict[str, str] | None = None,
+        share: bool = False,
     ) -> Json:
         check_stops(stops or ())
         owner = await self._scopes.resolve(project, cwd, register=True) if project else None
-        found = self._store.lessons.find(lesson)
-        self._store.editor.edit(
-            found.id, title=title, body=body, tags=tags, stops=stops, project="" if everywhere else owner
-        )
-        return self._presenter.lesson(found.id)
+        if not (owner or everywhere):
+            await self._scopes.check_writable(self._store.lessons.find(lesson).project)
+        here, found, editor = await self._scopes.workplace(cwd), self._store.lessons.find(lesson), self._store.editor
+        with self._store.database.transaction():
+            scope = _scope(found.only, only, here) if only else None
+            moved = "" if everywhere else owner
+            edited = editor.edit(found.id, title=title, body=body, tags=tags, stops=stops, project=moved, only=scope)
+            edited = editor.share(edited) if share else edited
+        return self._presenter.lesson(edited) | {"copy_of": None if edited == found.id else found.id}
 
     async def rate(
         self, lesson: str, useful: bool, session: str | None = None, project: str | None = None, cwd: str = ""
@@ -138,3 +151,11 @@ class LessonOperations:
         found = self._store.lessons.find(lesson)
         self._store.editor.restore(found.id)
         return self._presenter.lesson(found.id)
+
+
+def _scope(before: Only, given: dict[str, str] | None, here: Workplace) -> Only:
+    if unknown := set(given or ()) - set(Only._fields):
+        raise ReflectdError(f"A scope has no part {min(unknown)!r}. Give machine, os or path.")
+    only = before._replace(**given or {})
+    inside = here.relative(here.project, only.path) if only.path.startswith("/") else None
+    return only if inside is None else only._replace(path=inside)

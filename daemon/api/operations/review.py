@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
-from reflectd.daemon.lessons.review import Reason, Review, why_held
+from reflectd.daemon.lessons.review import Question, Reason, Review, are_each_of_a_package, why_held
+from reflectd.daemon.lessons.scoping import said_in
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.store import Store
 
@@ -34,6 +35,7 @@ class ReviewOperations:
                 "missing": question.missing,
                 "held": why_held(question.lesson),
                 "other": question.other and self._presenter.lesson(question.other),
+                "packages": _packages(question),
             }
             for question, lesson in zip(questions, shown, strict=True)
         ]
@@ -68,3 +70,12 @@ class ReviewOperations:
                     self._review.accept(lesson, keep)
                 else:
                     self._review.reject(lesson, retire)
+
+
+def _packages(question: Question) -> list[str] | None:
+    """Where two opposite rules were said, if keeping both would confine them there."""
+    if question.reason == "duplicate" or not (
+        question.other and are_each_of_a_package(question.lesson, question.other)
+    ):
+        return None
+    return [said_in(each.content.sources) for each in (question.lesson, question.other)]

@@ -61,6 +61,12 @@ class SharedOperations:
         short, limit = lesson.id[:8], self._store.policy.get().shared_max_pinned
         if not (lesson.is_live or lesson.status == "archived"):
             raise ReflectdError(f"Lesson {short} is {lesson.status}. Run `reflectd restore {short}` first.")
+        if any(lesson.only) or self._store.locality.keeps([lesson.id]):
+            why = "has a scope" if any(lesson.only) else "is kept on this machine"
+            raise ReflectdError(
+                f"Lesson {short} {why}, and the shared tier goes to every conversation on every machine. "
+                "If you wrote or accepted it, it is among the opening notes already."
+            )
         pins = {each.id for each in self._store.sharing.marked() if each.mark == "pin"}
         if lesson.id not in pins and len(pins) >= limit:
             raise ReflectdError(

@@ -9,6 +9,7 @@ const LISTED = 200;
 const PAIRS = {
   duplicate: ["It may repeat this lesson", "Merge them"],
   contradiction: ["This later lesson may outdate it", "Supersede it"],
+  superseded: ["This later lesson has superseded it", "Leave it so"],
 };
 
 const kbd = (key) => h("kbd", null, key);
@@ -30,7 +31,7 @@ function lessonItem(lesson) {
   if (lesson.other) {
     const [relation, label] = PAIRS[lesson.review];
     const other = h("blockquote", null, h("p.text", null, lessonLink(lesson.other)), h("p.text.muted", null, lesson.other.body));
-    const choices = [["a", label, decide(true, "Done. Restoring the lesson undoes it."), "primary"], ["r", "Keep both", decide(false, "Both kept.")]];
+    const choices = [["a", label, decide(true, "Done. Restoring the lesson undoes it."), "primary"], ["r", lesson.packages ? `Keep both, under ${lesson.packages.join(" and ")}` : "Keep both", decide(false, "Both kept.")]];
     return { ...item, details: h("section", null, h("h3", null, relation), other), choices };
   }
   const choices = [["a", "Accept", decide(true, "Accepted."), "primary"], ["r", "Reject", decide(false, "Rejected.")]];

@@ -23,7 +23,7 @@ class ClaudeCode(HostAdapter):
     follows_imports = True
 
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
-        return [SourcePath(locate(self.host.folder, home, environment) / "projects", TRANSCRIPT_SUFFIXES)]
+        return [SourcePath(locate(self.host.folder, home, environment) / self.host.history_folder, TRANSCRIPT_SUFFIXES)]
 
     def survey(self, sample: Sample) -> list[Conversation] | None:
         if not (sample.row and (sample.row.session_id or sample.row.type in _BOOKKEEPING)):

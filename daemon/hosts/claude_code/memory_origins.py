@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.conversation import Conversation, HistoryFormat
+from reflectd.daemon.history.conversation import Conversation, started_in
 from reflectd.daemon.hosts import registry
 
 FOLDER = "memory"
@@ -39,13 +39,6 @@ def conversation_beside(folder: Path, known_directories: Iterable[str]) -> Conve
         return found
     directory = next((known for known in known_directories if key_of(known) == key), None) or _search(Path("/"), key)
     return started_in(directory) if directory else None
-
-
-def started_in(directory: str) -> Conversation:
-    """A stand-in, where only the directory is known."""
-    return Conversation(
-        layout=HistoryFormat.CLAUDE_CODE, id="", path="", stamp="", started_at=0, updated_at=0, directory=directory
-    )
 
 
 def _conversations(transcripts: Iterable[Path]) -> Iterator[Conversation]:

@@ -124,6 +124,7 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
     at = conversation.started_at
     queue = _Queue()
     for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+        bookmark.directory = row.cwd or bookmark.directory
         if row.type in ("queue-operation", "attachment") and (entry := queue.observe(row, at, offset)):
             yield entry
         # Replies that the host makes up, such as API errors, name this model.

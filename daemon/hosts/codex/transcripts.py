@@ -25,7 +25,7 @@ from reflectd.daemon.history.conversation import (
 )
 from reflectd.daemon.history.decoding import ABSENT, decode, seconds, text_of
 from reflectd.daemon.history.jsonl import opening_rows, rows
-from reflectd.daemon.history.project_identity import normalise_remote
+from reflectd.daemon.history.remotes import normalise_remote
 from reflectd.daemon.history.user_text import persons_words, without_notes
 from reflectd.daemon.history.verdict_calls import verdict_turn
 
@@ -83,6 +83,7 @@ class _Payload(Struct, gc=False):
     command: str | list[str] | None = None
     exit_code: int | None = None
     source: object = None
+    cwd: object = None
 
 
 class _Row(Struct, gc=False):
@@ -149,6 +150,8 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
     commands = _Commands()
     at = conversation.started_at
     for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+        if row.type == "turn_context" and isinstance(row.payload.cwd, str):
+            bookmark.directory = row.payload.cwd
         if row.type not in KINDS or (row.ordinal is not None and row.ordinal < first_own_row):
             continue
         item = row.payload.item if row.payload.type == "item_completed" else row.payload

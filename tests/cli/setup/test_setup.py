@@ -60,7 +60,7 @@ def load(path):
 
 
 def move_to(monkeypatch, program):
-    monkeypatch.setattr(Invocation, "current", lambda: Invocation((program,), {}))
+    monkeypatch.setattr(Invocation, "current", lambda _remote: Invocation((program,), {}))
 
 
 def test_every_agent_gets_the_server_with_the_environment(home):
@@ -152,7 +152,7 @@ def test_the_pointer_may_share_a_file_with_an_agent(home, files):
 @pytest.mark.parametrize("program", [("/new place/reflectd",), ("/new place/python3", "-P", "-m", "reflectd.cli")])
 @pytest.mark.parametrize("variables", [{}, {"REFLECTD_HOME": "/it's; mine"}])
 def test_every_way_of_running_reflectd_is_known_again(home, monkeypatch, program, variables):
-    monkeypatch.setattr(Invocation, "current", lambda: Invocation(program, variables))
+    monkeypatch.setattr(Invocation, "current", lambda _remote: Invocation(program, variables))
     assert run() == run(remove=True) == []
     assert snapshot(home) == {}
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from reflectd.daemon.history import discovery
-from reflectd.daemon.history.project_identity import CACHE_SECONDS, Locator, identify, normalise_remote
-from reflectd.daemon.history.project_resolver import ProjectResolver
+from reflectd.daemon.history.project_identity import identify
+from reflectd.daemon.history.project_resolver import CACHE_SECONDS, Locator, ProjectResolver
+from reflectd.daemon.history.remotes import normalise_remote
 from reflectd.daemon.hosts import registry
 from tests.support.history import HOST_SETS, HOSTS, expected, git, repository
 

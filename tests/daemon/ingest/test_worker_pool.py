@@ -14,7 +14,7 @@ SHARED_TURNS = [1, 2]
 async def test_a_fork_gets_the_turns_of_a_conversation_that_fails_while_both_are_open():
     old, fork_is_open = {}, asyncio.Event()
 
-    async def read(name, _bookmark, _max_chars, seen, before_seen):
+    async def read(name, seen, before_seen):
         if name == "fork":
             fork_is_open.set()
         await before_seen(Offered(SHARED_TURNS, is_last=True))
@@ -24,7 +24,7 @@ async def test_a_fork_gets_the_turns_of_a_conversation_that_fails_while_both_are
             raise SourceFailure("the reader stopped")
         yield Finished(None)
 
-    due = [SimpleNamespace(conversation=name, bookmark=None) for name in ("original", "fork")]
+    due = [SimpleNamespace(request=lambda _, name=name: name) for name in ("original", "fork")]
     ahead, worker = ReadAhead(due, 1000, stored=lambda keys: set()), SimpleNamespace(read=read)
     async with running(ahead._work(worker)), running(ahead._work(worker)):
         with pytest.raises(SourceFailure):

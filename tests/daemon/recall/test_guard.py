@@ -3,7 +3,7 @@
 import pytest
 
 from reflectd.config.paths import Paths
-from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.arming import LAPSE_DAYS
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
@@ -28,7 +28,7 @@ class Agent:
     def __init__(self, store, mode="stop"):
         paths = Paths.from_environment()
         store.projects.register(WEBSHOP, "webshop")
-        scopes = Scopes(store.projects, Locator(paths.home), ())
+        scopes = Scopes(store, Locator(paths.home), ())
         audiences = Audiences(scopes, InstructionFiles(paths), FileConflicts(store))
         self.store, self.count = store, 0
         self.guard = Guard(store, audiences, TriggerIndex(store, True), mode)

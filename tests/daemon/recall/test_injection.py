@@ -5,7 +5,7 @@ import pytest
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
-from reflectd.daemon.history.project_identity import Locator
+from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
@@ -32,7 +32,7 @@ class EveryLesson:
     def __init__(self, store):
         self.store = store
 
-    async def match(self, query, project, *, exclude=(), is_wanted=None):
+    async def match(self, query, project, *, exclude=(), is_wanted=None, outer=()):
         found = [MatchHit(lesson, "", 1.0) for lesson in self.store.lessons.ids() if lesson not in exclude]
         return Match(found, False, len(found))
 
@@ -46,7 +46,7 @@ def store():
 
 @pytest.fixture
 def scopes(store):
-    return Scopes(store.projects, Locator(Paths.from_environment().home), ())
+    return Scopes(store, Locator(Paths.from_environment().home), ())
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ async def test_what_does_not_fit_the_budget_is_not_counted_as_given(store, injec
 
 async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, scopes, injector):
     judged, unjudged = (store.learning.learn(Draft(title)).id for title in ("One", "Two"))
-    tools = Tools(store, scopes, None, LiveLearner(store, scopes, Settings(), Paths.from_environment().home))
+    tools = Tools(store, scopes, None, LiveLearner(store, scopes, Settings()))
     await tools.get_lessons(Caller("c"), [judged, unjudged])
     await tools.rate_lessons(Caller("c"), [judged])
     reminder = await injector.prompt(CLAUDE, "x")

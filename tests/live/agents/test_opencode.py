@@ -35,8 +35,8 @@ def desk(tmp_path):
 def teach(desk):
     desk.add(MATCH)
     # These fill the opening notes, so that the other can only arrive by matching.
-    for title in OPENING:
-        desk.run("rate", desk.add(title), "useful")
+    for title in [*(f"Rule {name}: {'keep lines narrow and ' * 40}tidy" for name in "ABCDEFGHIJK"), *OPENING]:
+        desk.add(title)
 
 
 def install(desk):

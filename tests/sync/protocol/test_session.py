@@ -247,10 +247,10 @@ def test_a_record_that_cannot_be_projected_costs_only_itself(net, apart, monkeyp
     poisoned, sound = a.learn("Use pnpm, never npm").id, a.learn("Run make test").id
     project = type(b.store.projection).project
 
-    def fail_on_one(self, records):
+    def fail_on_one(self, records, is_local):
         if any(record.header.document.hex() == poisoned for record in records):
             raise RuntimeError("a fault in the projection")
-        project(self, records)
+        project(self, records, is_local)
 
     monkeypatch.setattr(type(b.store.projection), "project", fail_on_one)
     _, far = net.connect(a, b)

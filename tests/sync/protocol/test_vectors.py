@@ -41,7 +41,7 @@ def computed():
         "record-id": record.id,
         "fingerprint-empty": fingerprint([]),
         "fingerprint-record": fingerprint([record.id]),
-        "hello": messages.encode(messages.Hello(1, TIME * 1000, 4012)),
+        "hello": messages.encode(messages.Hello(1, TIME * 1000, 4012, 1)),
         "ask": messages.encode(messages.Ask(1, [messages.Span(b"", b"\xff", fingerprint([record.id]))])),
         "summary": messages.encode(messages.Summary(1, [], [])),
         "want": messages.encode(messages.Want(2, [record.id])),

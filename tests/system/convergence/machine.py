@@ -386,7 +386,7 @@ class Mesh(RuleBasedStateMachine):
                 self.tally["links"] += self.net.link(node, self.net.add() if has_room else other)
 
 
-def run(schedules, number, *, shrink=True):
+def run(schedules, number, *, shrink=True, machine=Mesh):
     """Run that many schedules from the seed `number`, and count what happened in them."""
     prepare()
     tally = Counter()
@@ -404,5 +404,5 @@ def run(schedules, number, *, shrink=True):
         mock.patch.object(records, "verify", lru_cache(1024)(records.verify)),
         mock.patch.object(crdt, "read_standalone", lru_cache(1024)(crdt.read_standalone)),
     ):
-        run_state_machine_as_test(seed(number)(lambda: Mesh(tally)), settings=chosen)
+        run_state_machine_as_test(seed(number)(lambda: machine(tally)), settings=chosen)
     return tally

@@ -9,8 +9,7 @@ from reflectd.store.lessons.erasure import Erasure
 from reflectd.store.log.record_log import RecordLog
 from reflectd.store.log.records import Kind
 from reflectd.store.projection import Projection
-from reflectd.store.usage import strength_cache
-from reflectd.store.usage.recorder import Usage
+from reflectd.store.usage import recorder, strength_cache
 from reflectd.store.usage.strength_cache import StrengthCache
 from reflectd.sync.protocol import reconciliation
 from tests.system.convergence.cluster import prepare
@@ -38,11 +37,11 @@ def test_schedules_with_every_kind_of_event_converge():
 
 
 def erased_records_are_admitted(patch):
-    patch.setattr(Projection, "is_erased", lambda self, record: False)
+    patch.setattr(Projection, "is_erased", lambda self, record, is_local: False)
 
 
 def tombstones_erase_nothing(patch):
-    patch.setattr(Erasure, "_erase_family", lambda self, family: None)
+    patch.setattr(Erasure, "_erase_family", lambda self, family, logs: None)
 
 
 def nothing_is_carried(patch):
@@ -50,9 +49,9 @@ def nothing_is_carried(patch):
 
 
 def a_carry_leaves_the_events_behind(patch):
-    def without_marker(log, _lesson, changes, new_id):
-        for change in changes:
-            log.append(Kind.LESSON, bytes.fromhex(new_id), change)
+    def without_marker(logs, _lesson, changes, new_id):
+        for change in changes[0]:
+            logs.shared.append(Kind.LESSON, bytes.fromhex(new_id), change)
 
     patch.setattr(purging, "carry", without_marker)
 
@@ -62,16 +61,16 @@ def merged_events_do_not_count(patch):
 
 
 def a_seal_drops_an_event(patch):
-    write = Usage._write
+    write = recorder.write_usage
 
-    def lossy(self, day, events, active, old=()):
-        write(self, day, sorted(events)[:-1] if old and len(events) > 1 else events, active, old)
+    def lossy(log, day, events, active, old=()):
+        write(log, day, sorted(events)[:-1] if old and len(events) > 1 else events, active, old)
 
-    patch.setattr(Usage, "_write", lossy)
+    patch.setattr(recorder, "write_usage", lossy)
 
 
 def sealed_records_are_admitted_again(patch):
-    patch.setattr(RecordLog, "_is_replaced", lambda self, record: False)
+    patch.setattr(RecordLog, "refuses", lambda self, record: self.projector.is_erased(record, self.is_local))
 
 
 def verdicts_leave_strength_stale(patch):

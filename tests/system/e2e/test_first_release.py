@@ -14,7 +14,7 @@ from reflectd.store.log.records import SINGLETON, Kind
 from reflectd.store.model import crdt
 from reflectd.store.store import Store
 from tests.support.exchange import lines, write
-from tests.support.history import START, Transcript
+from tests.support.history import START, Transcript, repository
 from tests.support.machines import COMMAND, eventually
 
 COMMIT = "19316cd"
@@ -132,3 +132,27 @@ def test_it_pairs_and_converges_both_ways_and_relays_what_it_cannot_read(old, ma
     first.run("list")
     converge(first, old, last)
     assert first.titles() == old.titles() == ["Never use npm", "Use npm", "Written by the first release"]
+
+
+def test_projects_of_a_released_store_are_joined_by_what_is_known_now(old):
+    for name, remote in (("a", "git@github.com:Acme/shop.git"), ("b", "https://github.com/acme/shop")):
+        Transcript(old.home, repository(old.home / name, remote)).person(f"Always use tool{name}.")
+    for directory in ("/gone/cli", "/gone/cli/.worktrees/2"):
+        Transcript(old.home, directory).person("Hello.")
+    old.run("run")
+    before = {each["id"] for each in old.json("projects")}
+    upgrade(old)
+    after = old.json("projects")
+    assert len(before) == 4 and [each["name"] for each in after] == ["cli", "shop"]
+    assert {name for each in after for name in (each["id"], *each["aliases"])} == before
+
+
+def test_doctor_names_a_peer_that_cannot_honour_scopes_and_it_gets_nothing_local(old, machine):
+    machine.pair_with(old)
+    machine.run("projects", "local", secret := repository(machine.home / "zebrapay"))
+    machine.add("Zebra", "--project", secret)
+    assert "Too old" not in machine.run("doctor", status=None).stdout
+    machine.add("Use gsed", "--global", "--only-os", "macos")
+    machine.run("sync")
+    assert "get every scoped lesson (1): old" in machine.run("doctor", status=1).stdout
+    assert old.titles() == ["Use gsed"] and old.json("status")["digest"] == machine.json("status")["digest"]

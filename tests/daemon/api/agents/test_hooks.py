@@ -30,6 +30,7 @@ def injector():
     injector = create_autospec(ContextInjector, instance=True)
     for name in ("start", "prompt", "failure"):
         getattr(injector, name).return_value = f"notes at {name}"
+    injector.reaching.return_value = ""
     return injector
 
 
@@ -86,7 +87,7 @@ async def test_a_recorded_conversation_is_understood(client, injector, queued, h
     assert {*names[:-1], "SessionEnd"} <= set(HOSTS[host].hook_events)
     first = recorded(host, "SessionStart")
     visit = HookContext(host, first["session_id"], "/home/dev/app", transcript=first["transcript_path"])
-    assert injector.mock_calls == [
+    assert [each for each in injector.mock_calls if each[0] != "reaching"] == [
         call.start(visit, False),
         call.prompt(visit, "Add dayjs as a dependency with the package manager."),
         call.failure(visit, 'echo "psql: error: connection to server on port 5432 refused" >&2; exit 2', ANY),
@@ -103,7 +104,7 @@ async def test_a_command_that_did_not_fail_gets_nothing(client, injector, tmp_pa
         await context(client, "codex", "PostToolUse", transcript_path=transcript)
     await context(client, "claude-code", "PostToolUseFailure", is_interrupt=True)
     await context(client, "claude-code", "SessionStart", hook_event_name="AnEventOfNextYear")
-    assert injector.mock_calls == []
+    assert {name for name, *_ in injector.mock_calls} == {"reaching"}
 
 
 async def test_a_subagents_call_is_announced_as_its_own(client, callers):

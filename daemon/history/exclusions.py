@@ -1,0 +1,72 @@
+"""The one place that says what `sources.exclude_projects` covers. Nothing there is read or written, by any route."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from reflectd.config.errors import ReflectdError
+from reflectd.daemon.history.discovery import expand
+from reflectd.daemon.history.project_identity import bounded, identify, real_path
+from reflectd.daemon.history.project_registry import ProjectRegistry
+from reflectd.daemon.history.project_resolver import CACHE_SECONDS, Basis, Project
+from reflectd.store.store import Store
+
+
+class ExcludedProject(ReflectdError):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"Nothing was stored: {name} is in sources.exclude_projects. To keep its lessons on this machine alone, "
+            "run `reflectd projects local` on it and remove it from that setting."
+        )
+
+
+class Exclusions:
+    def __init__(self, store: Store, entries: Sequence[str], home: Path) -> None:
+        self._projects = store.projects
+        self._registry = ProjectRegistry(store, home)
+        self._home = home
+        self.entries = entries
+        self._names = {entry.strip().casefold() for entry in entries}
+        self._paths = [expand(entry.strip(), home) for entry in entries if entry.strip().startswith(("/", "~"))]
+        self.folders = tuple({form for path in self._paths for form in (str(path), os.path.realpath(path))})
+        self._checkouts: dict[bool, tuple[float, set[str]]] = {}
+
+    async def covers(self, project: Project | str | None, directory: str = "") -> bool:
+        """Without a directory, a project is covered if any checkout of it is in an excluded folder."""
+        if not self.entries:
+            return False
+        if self._holds(directory) or (directory and self._holds(real_path(directory))):
+            return True
+        if not project:
+            return False
+        projects = self._projects
+        own = Project(project, projects.name(project), Basis.RECORDED_ID) if isinstance(project, str) else project
+        nested = [own, *own.superprojects]
+        ids = {spelling for each in nested for name in each.ids for spelling in projects.spellings(name)}
+        names = {name.casefold() for name in (*ids, *map(projects.name, ids), *(each.name for each in nested))}
+        return bool(names & self._names or ids & await self._checkout_ids(with_inner=not directory))
+
+    def _holds(self, directory: str) -> bool:
+        return bool(directory) and any(map(Path(bounded(directory)).is_relative_to, self.folders))
+
+    async def _checkout_ids(self, with_inner: bool) -> set[str]:
+        until, found = self._checkouts.get(with_inner, (0, set()))
+        if time.monotonic() >= until and self._paths:
+            found = await asyncio.to_thread(self._find_checkouts, self._registry.remembered(), with_inner)
+            self._checkouts[with_inner] = time.monotonic() + CACHE_SECONDS, found
+        return found
+
+    def _find_checkouts(self, remembered: dict[str, Project], with_inner: bool) -> set[str]:
+        """A checkout stands for its clones too; a folder inside one only for itself."""
+        inner = [
+            git.parent for path in self._paths for at in ("*/.git", "*/*/.git") if with_inner for git in path.glob(at)
+        ]
+        live = (identify(str(path), self._home, quick=True) for path in (*self._paths, *inner))
+        found = [Project.of(each) for each in live if self._holds(str(each.root))]
+        for directory, shown in remembered.items():
+            top = shown.root or directory
+            if top in self.folders or (with_inner and self._holds(top)):
+                found.append(shown)
+        return {name for project in found for name in project.ids}

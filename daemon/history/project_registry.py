@@ -1,0 +1,116 @@
+"""Entering projects in the store: their names, their directories, and which ids are one repository.
+
+Stored ids never change. Whatever shows that two of them are one project becomes an alias.
+"""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+
+import msgspec
+
+from reflectd.daemon.history.decoding import decoded
+from reflectd.daemon.history.project_identity import bounded, identify
+from reflectd.daemon.history.project_resolver import Basis, Project
+from reflectd.store.store import Store
+
+_IS_OUTDATED = "directories.is_outdated"  # set by a migration
+
+
+class ProjectRegistry:
+    def __init__(self, store: Store, home: Path) -> None:
+        self._store = store
+        self._projects = store.projects
+        self._home = home
+
+    def remembered(self) -> dict[str, Project]:
+        """The project that each directory last showed."""
+        found = self._store.reading.directories().items()
+        return {directory: project for directory, data in found if (project := decoded(data, Project))}
+
+    def checkouts(self) -> defaultdict[str, dict[str, Project]]:
+        """For each canonical id, its checkouts on this machine by their top directories."""
+        found: defaultdict[str, dict[str, Project]] = defaultdict(dict)
+        for directory, project in self.remembered().items():
+            found[self._projects.canonical(project.id)][project.root or directory] = project
+        return found
+
+    def shown_by(self, directory: str) -> Project | None:
+        return decoded(self._store.reading.directory(directory), Project)
+
+    def knows(self, project: Project) -> bool:
+        return any(self._projects.is_named(self._projects.canonical(each)) for each in project.ids)
+
+    def id_of(self, project: Project) -> str:
+        """The canonical id, by whichever of its addresses the store knows it."""
+        found = list(map(self._projects.canonical, project.ids))
+        return next(filter(self._projects.is_named, found), found[0])
+
+    def is_entered(self, project: Project) -> bool:
+        """Whether `enter` would learn nothing about its ids."""
+        return self.knows(project) and len(set(map(self._projects.canonical, project.ids))) == 1
+
+    def enter(self, project: Project, directories: Iterable[str] = ()) -> str:
+        """Gives its canonical id."""
+        projects = self._projects
+        changed = {each: earlier for each in directories if (earlier := self.shown_by(each)) != project}
+        former = [each.id for each in changed.values() if each and self._is_former(each, project)]
+        with self._store.database.transaction():
+            # Before anything names it. Otherwise a local project's new address would be written to the shared log.
+            is_local = any(map(projects.is_local, (*project.ids, *former))) or self.is_new_in_local(project, changed)
+            if is_local and not projects.is_local(project.id):
+                projects.set_local(project.id, True)
+            for other in project.other_ids:
+                is_held = projects.is_named(projects.canonical(other))
+                projects.alias(*((project.id, other) if is_held else (other, project.id)))
+            for earlier_id in former:
+                projects.alias(earlier_id, project.id)
+            projects.register(projects.canonical(project.id), project.name)
+            for directory in changed:
+                self._store.reading.remember_directory(directory, msgspec.msgpack.encode(project))
+        return projects.canonical(project.id)
+
+    def _is_former(self, earlier: Project, project: Project) -> bool:
+        if earlier.id == project.id or not project.continues(earlier):
+            return False
+        # Two repositories that began as clones of one template: the first has taken the template's id with it.
+        target = self._projects.canonical(earlier.id)
+        return not earlier.remote or not any(
+            each.remote and target == each.id and set(each.ids).isdisjoint((*earlier.ids, *project.ids))
+            for each in self.remembered().values()
+        )
+
+    def is_new_in_local(self, project: Project, directories: Iterable[str]) -> bool:
+        """A project that first turns up inside a local one, as a submodule or a folder does, is local too."""
+        if not self._projects.local() or self.knows(project):
+            return False
+        above = {each for directory in directories for each in Path(bounded(directory)).parents}
+        around = [self.shown_by(str(each)) for each in above if not self._home.is_relative_to(each)]
+        return any(self._projects.is_local(each.id) for each in (*project.superprojects, *around) if each)
+
+    async def bring_up_to_date(self, is_excluded: Callable[[Project, str], Awaitable[bool]]) -> None:
+        """Look again at the directories of a release that knew less about addresses and worktrees."""
+        if not self._store.memo.get(_IS_OUTDATED, bool):
+            return
+        for directory, earlier in self.remembered().items():
+            now = Project.of(await asyncio.to_thread(identify, directory, self._home))
+            is_there = await asyncio.to_thread(os.path.isdir, directory)
+            is_same = now.id == earlier.id or (
+                now.continues(earlier) and (is_there or earlier.basis is Basis.DIRECTORY)
+            )
+            if is_same and not await is_excluded(now, directory):
+                self.enter(now, [directory])
+        self._store.memo.delete(_IS_OUTDATED)
+
+
+def path_in(store: Store, project: str, directory: str) -> str:
+    """A directory in which an agent worked, relative to its repository. Empty if that is not known."""
+    path, canonical = Path(bounded(directory)), store.projects.canonical
+    for folder in (*reversed(path.parents), path) if directory else ():
+        shown = decoded(store.reading.directory(str(folder)), Project)
+        if shown and canonical(shown.id) == canonical(project):
+            top = Path(shown.root) if shown.root and path.is_relative_to(shown.root) else folder
+            return "" if path == top else path.relative_to(top).as_posix()
+    return ""

@@ -1,0 +1,50 @@
+"""Giving a learned lesson its scope, and telling whether two lessons are about different places."""
+
+import re
+
+from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.text.scope_phrases import fixed_paths, from_home, scope_said
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.model.drafts import BY_RECURRENCE, Draft, Only, Source, are_apart, is_under
+from reflectd.store.store import Store
+
+_CODE = re.compile(r"`([^`]+)`")
+
+
+def scoped(store: Store, draft: Draft, basis: Basis, remedy: str | None) -> Draft:
+    """By the person's words, or by a remedy that needs a path of this machine."""
+    if any(draft.only):
+        return draft
+    if basis is Basis.PERSON:
+        quoted = () if draft.method == BY_RECURRENCE else draft.sources
+        said = (scope_said(each.quote, draft.title, store.machine.name, each.path) for each in quoted)
+        return draft.limited_to(next(filter(any, said), Only()))
+    commands = _CODE.findall(draft.title) if remedy is None else [remedy]
+    if not (paths := [path for command in commands for path in fixed_paths(command)]):
+        return draft
+    checkouts = list(map(from_home, store.reading.directories()))
+    is_outside = any(not any(is_under(path, each) for each in checkouts if each.strip("~/")) for path in paths)
+    return draft.limited_to(Only(store.machine.name)) if is_outside else draft
+
+
+def said_in(sources: tuple[Source, ...]) -> str:
+    """The path under which all of these were said. Empty for the top of the repository."""
+    paths = [each.path for each in sources]
+    return next((each for each in sorted(paths, key=len) if all(is_under(other, each) for other in paths)), "")
+
+
+def are_from_different_packages(one: tuple[Source, ...], other: tuple[Source, ...]) -> bool:
+    return are_apart(said_in(one), said_in(other))
+
+
+def place_of(store: Store, draft: Draft) -> Only:
+    """Where a draft was learned, as far as it does not say where it holds."""
+    only = draft.only
+    return Only(only.machine or store.machine.name, only.os or store.machine.os, only.path or said_in(draft.sources))
+
+
+def is_about(store: Store, lesson: Lesson, draft: Draft) -> bool:
+    """Whether the draft is evidence for a lesson that says the same, or speaks of another place."""
+    if any(draft.only):
+        return not lesson.only.is_apart_from(draft.only)
+    return store.machine.suits(lesson.only) and not are_apart(lesson.only.path, said_in(draft.sources))

@@ -1,0 +1,45 @@
+"""What `doctor` says about projects and scopes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from reflectd.config.checks import CheckResult
+from reflectd.daemon.history.project_registry import ProjectRegistry
+from reflectd.store.store import Store
+from reflectd.sync.reports import PeerStatus
+
+MAX_SUGGESTIONS = 10
+
+
+def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]:
+    """Only a person can tell a fork or a renamed repository from another that began with the same template."""
+    counts, checkouts = store.lessons.live_counts_by_project(), registry.checkouts()
+    commits = {project: {each.root_commit for each in found.values()} - {None} for project, found in checkouts.items()}
+    groups: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
+    for project in sorted(store.projects.all(), key=lambda each: -counts.get(each.id, 0)):
+        for commit in commits.get(project.id, ()):
+            groups["first commit", commit].append(project.id)
+        groups["name", project.name.casefold()].append(project.id)
+    pairs: dict[tuple[str, str], str] = {}
+    for (likeness, _), (kept, *others) in groups.items():
+        for other in others:
+            own, theirs = commits.get(kept), commits.get(other)
+            if not (own and theirs and own.isdisjoint(theirs)):
+                pairs.setdefault((other, kept), likeness)
+    name = store.projects.name
+    return [
+        CheckResult(
+            "projects",
+            True,
+            f"{name(other)} ({other[:8]}) and {name(kept)} ({kept[:8]}) have the same {likeness}.",
+            f"If they are one repository, run `reflectd projects merge {other[:8]} {kept[:8]}`.",
+        )
+        for (other, kept), likeness in list(pairs.items())[:MAX_SUGGESTIONS]
+    ]
+
+
+def check_scopes(store: Store, peers: Sequence[PeerStatus]) -> Iterator[CheckResult]:
+    old = [peer.name for peer in peers if peer.knows_scopes is False]
+    if old and (count := store.lessons.scoped_count()):
+        what = f"Too old to honour scopes, so agents there get every scoped lesson ({count:,}): {', '.join(old)}."
+        yield CheckResult("scopes", False, what, "Upgrade reflectd there.")

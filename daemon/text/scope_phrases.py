@@ -1,0 +1,53 @@
+"""The words that confine a rule to a machine, an operating system or a path, and the commands that do."""
+
+import re
+from collections.abc import Iterator
+
+from reflectd.daemon.text.shell import invocations
+from reflectd.daemon.text.vocabulary import pattern
+from reflectd.store.model.drafts import Only
+
+_ON = r"""(?:on|under) (?:(?P<machine>this (?:machine|laptop|computer|box|host|desktop|workstation))
+    |(?:(?:my|a|the|this) )?(?:(?P<macos>mac ?os(?: x)?|os ?x|mac(?:book)?s?)|(?P<linux>linux|ubuntu|debian|fedora)))
+    (?: (?:machines?|laptops?|box(?:es)?))?(?![\w/'-])"""
+_PACKAGE = r"(?P<package>this (?:package|crate|folder|directory))\b"
+_FOLDER = r"`?(?:\./)?(?P<path>{}(?:/[\w@-]+(?:\.[\w-]+)*)+)/?`?(?![\w/*])"
+# At the start, these say where a rule holds. Later on they may be its object, as in "always test on Linux".
+FRONTED = pattern(
+    rf"^(?:(?:when|only) )?(?:{_ON}|(?:in|under|inside|within) (?:{_PACKAGE}|{_FOLDER.format(r'[a-z][a-z0-9_-]*')}))"
+)
+_ANYWHERE = pattern(
+    rf"\b(?:{_ON}|(?:in|for|under) (?:{_PACKAGE}|{_FOLDER.format('(?:packages|apps|services|crates)')}))"
+)
+_CHOOSES = pattern(r"(?:never |don't |do not )?(?:use|prefer|name)\b")
+_SYSTEM = pattern(r"\b(?:mac ?os|os ?x|macs?|linux|ubuntu|windows)\b")
+_CLAUSE = re.compile(r"(?<=[,:;.!]) +")
+# Every machine has these, or none keeps them.
+_COMMON = re.compile(r"/(?:usr/)?s?bin(?:/|$)|/(?:dev|tmp|proc|var/folders|private)(?:/|$)")
+_HOME = re.compile(r"^(?:/(?:home|Users)/[^/]+|/root|\$HOME)(?=/)")
+
+
+def scope_said(quote: str, title: str, machine: str, here: str) -> Only:
+    """`here` is the directory in which it was said, relative to the repository."""
+    clauses = _CLAUSE.split(quote.strip())
+    found = [match for clause in clauses if (match := FRONTED.match(clause))]
+    if not found and _CHOOSES.match(title):
+        found = list(_ANYWHERE.finditer(quote))
+    if len(found) != 1 or len(_SYSTEM.findall(quote)) > 1:  # a rule that compares places holds in all of them
+        return Only()
+    [match] = found
+    system = "macos" if match["macos"] else "linux" if match["linux"] else ""
+    return Only(machine if match["machine"] else "", system, here if match["package"] else match["path"] or "")
+
+
+def from_home(path: str) -> str:
+    return _HOME.sub("~", path)
+
+
+def fixed_paths(command: str) -> Iterator[str]:
+    """The programs and the values of variables that it gives by a path which another machine may not have."""
+    for call in invocations(command):
+        values = (part for value in call.variables.values() for part in value.split(":"))
+        for path in map(from_home, (call.argv[0], call.sourced, *values)):
+            if re.match(r"~/|/[\w.@-]+/", path) and not _COMMON.match(path):
+                yield path

@@ -1,0 +1,29 @@
+"""This machine, as a lesson's scope names it."""
+
+import sys
+
+from reflectd.store.db.key_value import KeyValueStore
+from reflectd.store.model.drafts import Only
+
+_NAMES = "machine.names"
+
+
+class ThisMachine:
+    def __init__(self, memo: KeyValueStore) -> None:
+        self._memo = memo
+        self.os = "macos" if sys.platform == "darwin" else "linux"
+        self.name = ""
+        self._names: set[str] = set()
+
+    def note_name(self, name: str) -> None:
+        """Its former names still stand for it, since a host name may change with the network."""
+        self.name, self._names = name, self._memo.get(_NAMES, set[str]) or set()
+        if name.casefold() not in self._names:
+            self._names.add(name.casefold())
+            self._memo.set(_NAMES, sorted(self._names))
+
+    def is_called(self, name: str) -> bool:
+        return name.casefold() in self._names
+
+    def suits(self, only: Only) -> bool:
+        return only.os in ("", self.os) and (not only.machine or self.is_called(only.machine))
