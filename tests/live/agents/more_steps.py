@@ -1,6 +1,7 @@
 """The agent runner, with more steps for its scripted model. `converse` runs this file in its place.
 
 {"delegate": TASK}    starts a subagent, which answers at once, and waits for it
+{"read": PATH}        reads a file with the agent's own tool, or patches it where there is none (Codex)
 "beside": [...]       on a shell step: more commands in the same reply (OpenCode)
 "fills": true         on a shell step: reports a full context, so that the agent compacts it (OpenCode)
 """
@@ -53,6 +54,16 @@ def _delegation(tools, task):
     return next((name, args) for name, args in calls.items() if name in tools)
 
 
+def _reading(body, tools, path):
+    if "Read" in tools:
+        return "Read", {"file_path": path}
+    if "read" in tools:
+        [schema] = (each["function"]["parameters"] for each in body["tools"] if each["function"]["name"] == "read")
+        return "read", {schema["required"][0]: path}
+    patch = f"*** Begin Patch\n*** Add File: {path}.new\n+new\n*** End Patch"
+    return "exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}
+
+
 def _call(name, args):
     return {"id": f"call_{uuid.uuid4().hex[:24]}", "name": name, "args": args}
 
@@ -83,6 +94,8 @@ def _run(runner):
                 call = _call(*_delegation(tools, self.task))
                 self.spawn = call["id"] if call["name"].endswith("spawn_agent") else None
                 return "Delegating.", call
+            if "read" in self.step:
+                return "Reading.", _call(*_reading(body, tools, self.steps.pop(0)["read"]))
             text, call = super().play(tools, body)
             beside = [_call(*model.shell_call(tools, command)) for command in self.step.get("beside", [])]
             return text, call and call | {"beside": beside, "fills": self.step.get("fills")}
