@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 
 from reflectd.cli.client.rpc import call
-from reflectd.cli.commands.projects import offer_local
+from reflectd.cli.commands.projects import offer_local, projects_to_share
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.views.output import (
     SHORT_ID,
@@ -39,7 +39,7 @@ def invite(yes: bool, as_json: bool) -> None:
 
 def _offer_local(as_json: bool, yes: bool) -> None:
     if not as_json:
-        offer_local([each for each in call("projects/listing") if not each["local"]], is_interactive() and not yes)
+        offer_local(projects_to_share(), is_interactive() and not yes)
 
 
 @click.command()
@@ -130,7 +130,7 @@ def _print_invitation(invitation: Json) -> None:
 
 
 def _print_joined(result: Json) -> None:
-    state = "Both now hold the same lessons." if result["synced"] else "Syncing goes on in the background."
+    state = "Both now hold the same shared lessons." if result["synced"] else "Syncing goes on in the background."
     say(f"Paired with {_listed([result['inviter']])}. {state}")
     if others := result["theirs"][1:]:
         say(f"Also in the group: {_listed(others)}.")

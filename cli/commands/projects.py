@@ -1,5 +1,6 @@
 """Listing projects, merging them, and keeping them on this machine."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import click
@@ -7,6 +8,7 @@ import click
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import ANY_PATH, json_option, not_blank
 from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, table, tilde
+from reflectd.config.errors import ReflectdError
 
 
 @click.group(invoke_without_command=True)
@@ -46,17 +48,45 @@ def sync(project: str, with_lessons: bool, as_json: bool) -> None:
     emit(shared, as_json, _print_shared)
 
 
+def unread_projects(waiting: Sequence[Json]) -> list[Json]:
+    """Of the conversations that wait to be read, those with the most first."""
+    counts, last = Counter(each["project_id"] for each in waiting), {each["project_id"]: each for each in waiting}
+    return [
+        {"id": key, "name": last[key]["project"], "directories": [last[key]["directory"]], "conversations": count}
+        for key, count in counts.most_common()
+    ]
+
+
+def projects_to_share() -> list[Json]:
+    """Also those whose history has yet to be read, as on a machine that has just been set up."""
+    try:
+        unread = unread_projects(call("learning/waiting"))
+    except ReflectdError:  # `run` reports a source that cannot be read
+        unread = []
+    held = call("projects/listing")
+    known = {name for each in held for name in (each["id"], *each["aliases"])}
+    return [*(each for each in held if not each["local"]), *(each for each in unread if each["id"] not in known)]
+
+
 def offer_local(found: Sequence[Json], ask: bool) -> None:
-    """Say which projects a paired machine would get. Each has an id and a name."""
     if not found:
         return
     say("A machine that you pair gets the names and lessons of these projects:\n")
+    print_numbered(found)
+    if ask:
+        keep_chosen(choose(found, "\nKeep any on this machine? Give their numbers, or press Enter to share all"))
+    else:
+        say("\n`reflectd projects local P` keeps one on this machine.")
+
+
+def print_numbered(found: Sequence[Json]) -> None:
     for number, project in enumerate(found, 1):
-        say(f"  {number:>3}  {plain(project['name'])}  ", styled(_whereabouts(project), dim=True))
-    if not ask:
-        say("\n`reflectd projects local P` keeps one on this machine.\n")
-        return
-    for project in choose(found, "\nKeep any on this machine? Give their numbers, or press Enter to share all"):
+        count = f"{counted(project['conversations'], 'conversation')}  " if "conversations" in project else ""
+        say(f"  {number:>3}  {plain(project['name'])}  ", styled(count + _whereabouts(project), dim=True))
+
+
+def keep_chosen(chosen: Sequence[Json]) -> None:
+    for project in chosen:
         _print_kept(call("projects/keep_local", project=project["id"], name=project["name"]))
     say()
 
@@ -78,6 +108,10 @@ def choose(found: Sequence[Json], question: str) -> list[Json]:
 
 def _print_kept(project: Json) -> None:
     say(f"{plain(project['name'])} is local: nothing that is written in it leaves this machine.")
+    if project["inside"]:
+        say(f"So are the projects inside it: {plain(', '.join(project['inside']))}.")
+    if names := [lesson[:8] for lesson in project["global_lessons"]]:
+        say(f"So are these global lessons with evidence from it, until `reflectd edit ID --share`: {' '.join(names)}.")
     if (shared := project["already_shared"])["name"]:
         lessons = f" and {counted(shared['lessons'], 'lesson')}" if shared["lessons"] else ""
         say(f"Your other machines already hold its name{lessons}, which they keep and pass on to any that you pair.")

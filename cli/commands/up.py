@@ -9,7 +9,14 @@ from reflectd.cli.client.launcher import start_daemon, stop_daemon
 from reflectd.cli.client.rpc import DaemonDown, ask, call
 from reflectd.cli.commands.jobs import ask_model, learn
 from reflectd.cli.commands.matching import fetch_model, should_fetch
-from reflectd.cli.commands.projects import choose, offer_local
+from reflectd.cli.commands.projects import (
+    choose,
+    keep_chosen,
+    offer_local,
+    print_numbered,
+    projects_to_share,
+    unread_projects,
+)
 from reflectd.cli.commands.service import install_service, print_installed
 from reflectd.cli.commands.setup import set_up
 from reflectd.cli.commands.status import next_step, setup_step
@@ -18,7 +25,7 @@ from reflectd.cli.setup import detection, service_managers
 from reflectd.cli.setup.model_choice import offer_model
 from reflectd.cli.views.impact import pause_line, print_worst
 from reflectd.cli.views.jobs import has_read, print_extracted, print_learned, print_places
-from reflectd.cli.views.output import Json, counted, emit, is_interactive, plain, say, styled, tilde, warn
+from reflectd.cli.views.output import Json, counted, emit, is_interactive, say, styled, warn
 from reflectd.config import environment
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
@@ -47,7 +54,8 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     if state["pause"]["paused"]:
         emit({"status": state}, as_json, lambda _: say(f"reflectd is running. {pause_line(state['pause'])}"))
         return
-    may_ask = has_person and not any(run["job"] == "run" for run in state["runs"])
+    is_first = not any(run["job"] == "run" for run in state["runs"])
+    may_ask = has_person and is_first
     if may_ask:
         try:
             _choose_projects(paths)
@@ -68,6 +76,9 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     if may_ask:
         _offer_setup(paths)
         _offer_service(paths)
+    elif is_first and not as_json and (shared := projects_to_share()):
+        say()
+        offer_local(shared, ask=False)
     if not as_json:
         _print_next(state, has_history=has_read(result))
 
@@ -120,26 +131,19 @@ def _offer_service(paths: Paths) -> None:
 
 
 def _choose_projects(paths: Paths) -> None:
-    waiting = call("learning/waiting")
-    counts, first = Counter(each["project_id"] for each in waiting), {each["project_id"]: each for each in waiting}
-    projects = [
-        {"id": project, "name": first[project]["project"], "directories": [first[project]["directory"]]}
-        for project, _ in counts.most_common()
-    ]
-    if not projects:
+    if not (projects := unread_projects(call("learning/waiting"))):
         return
-    say("Found conversations in these projects. They are read here and never leave this machine.\n")
-    for number, project in enumerate(projects, 1):
-        facts = f"{counted(counts[project['id']], 'conversation')}  {tilde(project['directories'][0])}"
-        say(f"  {number:>3}  {plain(project['name'])}  ", styled(facts, dim=True))
+    say("Found conversations in these projects. Only their lessons go to machines that you pair.\n")
+    print_numbered(projects)
     left_out = choose(projects, "\nLeave any out? Give their numbers, or press Enter to read all")
     if left_out:
         namesakes = Counter(each["name"] for each in projects)
         names = [each["name"] if namesakes[each["name"]] == 1 else each["id"] for each in left_out]
         already = load_settings(paths).settings.sources.exclude_projects
         update_settings(paths, "sources", {"exclude_projects": [*already, *names]})
-    say()
-    offer_local([each for each in projects if each not in left_out], ask=True)
+    if len(left_out) < len(projects):
+        kept = choose(projects, "Keep the lessons of any on this machine alone? Give their numbers, or press Enter")
+        keep_chosen([each for each in kept if each not in left_out])
 
 
 def _print_welcome(result: Json) -> None:

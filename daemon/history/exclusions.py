@@ -17,7 +17,7 @@ from reflectd.store.store import Store
 class ExcludedProject(ReflectdError):
     def __init__(self, name: str) -> None:
         super().__init__(
-            f"Nothing was stored: {name} is in sources.exclude_projects. To keep its lessons on this machine alone, "
+            f"Nothing was stored: sources.exclude_projects covers {name}. To keep its lessons on this machine alone, "
             "run `reflectd projects local` on it and remove it from that setting."
         )
 
@@ -28,7 +28,7 @@ class Exclusions:
         self._registry = ProjectRegistry(store, home)
         self._home = home
         self.entries = entries
-        self._names = {entry.strip().casefold() for entry in entries}
+        self.names = {entry.strip().casefold() for entry in entries}
         self._paths = [expand(entry.strip(), home) for entry in entries if entry.strip().startswith(("/", "~"))]
         self.folders = tuple({form for path in self._paths for form in (str(path), os.path.realpath(path))})
         self._checkouts: dict[bool, tuple[float, set[str]]] = {}
@@ -43,10 +43,19 @@ class Exclusions:
             return False
         projects = self._projects
         own = Project(project, projects.name(project), Basis.RECORDED_ID) if isinstance(project, str) else project
-        nested = [own, *own.superprojects]
+        # What its directory showed before counts too, or a new remote would lift an exclusion by name.
+        earlier = self._registry.shown_by(own.root or directory)
+        nested = [own, *own.superprojects, *([earlier] if earlier else [])]
         ids = {spelling for each in nested for name in each.ids for spelling in projects.spellings(name)}
         names = {name.casefold() for name in (*ids, *map(projects.name, ids), *(each.name for each in nested))}
-        return bool(names & self._names or ids & await self._checkout_ids(with_inner=not directory))
+        names.update(folder.casefold() for folder in self._folder_names(own, directory))
+        return bool(names & self.names or ids & await self._checkout_ids(with_inner=not directory))
+
+    def _folder_names(self, project: Project, directory: str) -> list[str]:
+        """A checkout also goes by its folder's name, and a plain folder is part of those around it."""
+        if project.root or project.basis is not Basis.DIRECTORY:
+            return [Path(each.root).name for each in (project, *project.superprojects) if each.root]
+        return [each.name for each in Path(bounded(directory)).parents if self._registry.is_narrow(each)]
 
     def _holds(self, directory: str) -> bool:
         return bool(directory) and any(map(Path(bounded(directory)).is_relative_to, self.folders))

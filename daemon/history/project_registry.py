@@ -75,20 +75,36 @@ class ProjectRegistry:
     def _is_former(self, earlier: Project, project: Project) -> bool:
         if earlier.id == project.id or not project.continues(earlier):
             return False
-        # Two repositories that began as clones of one template: the first has taken the template's id with it.
+        # A template's id, or a folder's, goes to the first repository that is made from it, and to no second one.
         target = self._projects.canonical(earlier.id)
-        return not earlier.remote or not any(
-            each.remote and target == each.id and set(each.ids).isdisjoint((*earlier.ids, *project.ids))
-            for each in self.remembered().values()
-        )
+        is_other_address = bool(earlier.remote) and self._projects.name(target).casefold() == earlier.name.casefold()
+        return target in earlier.ids or is_other_address
 
     def is_new_in_local(self, project: Project, directories: Iterable[str]) -> bool:
-        """A project that first turns up inside a local one, as a submodule or a folder does, is local too."""
-        if not self._projects.local() or self.knows(project):
+        """A project that turns up in or around a local one may be more of the same, so it is local too."""
+        if not (local := self._projects.local()) or self.knows(project):
             return False
-        above = {each for directory in directories for each in Path(bounded(directory)).parents}
-        around = [self.shown_by(str(each)) for each in above if not self._home.is_relative_to(each)]
-        return any(self._projects.is_local(each.id) for each in (*project.superprojects, *around) if each)
+        paths = [Path(bounded(directory)) for directory in directories]
+        for directory, shown in self.remembered().items():
+            if self._projects.canonical(shown.id) in local:
+                top = Path(shown.root or directory)
+                is_inside = any(path == top or (path.is_relative_to(top) and self.is_narrow(top)) for path in paths)
+                is_beside = project.basis is Basis.DIRECTORY and any(is_named_after(path, top) for path in paths)
+                if is_inside or is_beside or (project.root_commit and project.root_commit == shown.root_commit):
+                    return True
+        return any(self._projects.is_local(each.id) for each in project.superprojects)
+
+    def is_narrow(self, folder: Path) -> bool:
+        """A conversation held in the home directory does not make a project of all that is in it."""
+        return not self._home.is_relative_to(folder)
+
+    def inside(self, project: str) -> set[str]:
+        """The other projects that have a checkout within one of this one's directories."""
+        checkouts = self.checkouts()
+        tops = [top for top in map(Path, checkouts.pop(project, {})) if self.is_narrow(top)]
+        return {
+            other for other, found in checkouts.items() for each in found if any(map(Path(each).is_relative_to, tops))
+        }
 
     async def bring_up_to_date(self, is_excluded: Callable[[Project, str], Awaitable[bool]]) -> None:
         """Look again at the directories of a release that knew less about addresses and worktrees."""
@@ -103,6 +119,11 @@ class ProjectRegistry:
             if is_same and not await is_excluded(now, directory):
                 self.enter(now, [directory])
         self._store.memo.delete(_IS_OUTDATED)
+
+
+def is_named_after(path: Path, checkout: Path) -> bool:
+    """As people name a worktree: `shop-fix` beside `shop`."""
+    return any(str(path).startswith(f"{checkout}{joint}") for joint in "-_.")
 
 
 def path_in(store: Store, project: str, directory: str) -> str:

@@ -43,9 +43,10 @@ class ImportReport:
 
 
 class Importer:
-    """One import. `project` is for the lessons that say nothing of theirs."""
+    """One import. `project` is for the lessons that say nothing of theirs, and the files lie in `origin`."""
 
-    def __init__(self, store: Store, scopes: Scopes, project: str | None = None) -> None:
+    def __init__(self, store: Store, scopes: Scopes, project: str | None = None, origin: str | None = None) -> None:
+        self._origin = origin
         self._store = store
         self._scopes = scopes
         self._project = project
@@ -63,7 +64,7 @@ class Importer:
             try:
                 draft = self._checked(entry)
                 draft = replace(draft, project=await self._project_of(entry))
-                with self._store.locality.learning_in(draft.project, is_local=entry.is_local):
+                with self._store.locality.learning_in(draft.project or self._origin, is_local=entry.is_local):
                     self._keep(entry, draft, entry.id and self._id_here(entry.id, draft, families))
             except DisplacedDatabase:
                 raise

@@ -18,7 +18,7 @@ from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import Project, ProjectResolver
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
-from reflectd.daemon.ingest.worker_protocol import Read
+from reflectd.daemon.ingest.worker_protocol import Apart, Read
 from reflectd.store.local.read_progress import SourceState
 from reflectd.store.store import Store
 
@@ -35,10 +35,10 @@ class Unread:
     project: Project
     bookmark: ReadCursor
     waiting_since: float
-    excluded_folders: tuple[str, ...] = ()
+    apart: Apart
 
     def request(self, max_chars: int) -> Read:
-        return Read(self.conversation, self.bookmark, max_chars, self.root.directory, self.excluded_folders)
+        return Read(self.conversation, self.bookmark, max_chars, self.root.directory, self.apart)
 
     @property
     def names(self) -> tuple[str, str]:
@@ -69,6 +69,7 @@ class BacklogScanner:
         exclusions = msgspec.json.encode((settings.core.exclude_agents, self._exclusions.entries))
         self._stamp_suffix = ":" + hashlib.blake2b(exclusions, digest_size=4).hexdigest()
         self._backlog = Backlog()
+        self._apart = Apart()
         self._found: list[Conversation] = []
         self._by_id: dict[str, Conversation | None] = {}
 
@@ -117,6 +118,8 @@ class BacklogScanner:
             lineages.append(list(self._lineage(conversation)))
             await _breathe(number)
         remembered = ProjectRegistry(self._store, self._home).remembered()
+        local = (each.root or at for at, each in remembered.items() if self._store.projects.is_local(each.id))
+        self._apart = Apart((*self._exclusions.folders, *set(local)), frozenset(self._exclusions.names))
         relatives = list({ancestor for lineage in lineages for ancestor in lineage})
         resolver = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home)
         for number, lineage in enumerate(lineages):
@@ -160,7 +163,7 @@ class BacklogScanner:
             project=resolver.project(root),
             bookmark=decoded(progress.bookmark if progress else None, ReadCursor) or ReadCursor(),
             waiting_since=progress.read_at if progress else conversation.started_at,
-            excluded_folders=self._exclusions.folders,
+            apart=self._apart,
         )
 
 

@@ -118,9 +118,11 @@ def _area(request: worker_protocol.Read, directory: str) -> str:
     path, start = Path(bounded(directory or request.conversation.directory or request.start)), Path(request.start)
     if path == start or not request.start:
         return ""
-    if folder := next(filter(path.is_relative_to, request.excluded_folders), None):
-        return folder
     root, own = checkout_root(path, Path.home()), checkout_root(start, Path.home())
+    entered = (each for each in (path, *path.parents) if not start.is_relative_to(each))
+    apart = request.apart
+    if any(str(each) in apart.folders or (not root and each.name.casefold() in apart.names) for each in entered):
+        return str(path)
     if root:
         return "" if root == own else str(root)
     is_above = start.is_relative_to(path) and not os.path.isdir(start)

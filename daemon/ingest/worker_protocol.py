@@ -30,12 +30,19 @@ class Count(Struct, tag=True):
     conversation: Conversation
 
 
+class Apart(Struct, frozen=True):
+    """Folders whose turns must never be taken for those of the conversation around them."""
+
+    folders: tuple[str, ...] = ()  # excluded, or of a local project
+    names: frozenset[str] = frozenset()  # of excluded projects
+
+
 class Read(Struct, tag=True):
     conversation: Conversation
     bookmark: ReadCursor
     max_chars: int
     start: str  # the directory that gives it its project
-    excluded_folders: tuple[str, ...]
+    apart: Apart
 
 
 class Seen(Struct, tag=True):

@@ -60,12 +60,19 @@ class IngestWriter:
             self._elsewhere[directory] = resolver.project(there)
         project = self._elsewhere[directory]
         is_kept_apart = self._store.projects.is_local(project.id) or registry.is_new_in_local(project, [directory])
+        is_spoken_there = piece.has_prompt and not self._is_local(unread)
         if await self._exclusions.covers(project, directory):
             self._partly_excluded.add(unread.conversation)
-        elif is_kept_apart or project.basis > Basis.DIRECTORY or piece.has_prompt:
+        elif is_kept_apart or project.basis > Basis.DIRECTORY or is_spoken_there:
             self._keep(unread, piece, project, directory)
         else:  # the agent has only stepped out, as to /tmp
             self._keep(unread, piece, unread.project, unread.root.directory)
+
+    def _is_local(self, unread: Unread) -> bool:
+        registry, project = self._registry, unread.project
+        return self._store.projects.is_local(registry.id_of(project)) or registry.is_new_in_local(
+            project, [unread.root.directory]
+        )
 
     def _keep(self, unread: Unread, piece: Piece, project: Project, directory: str) -> None:
         store = self._store

@@ -4,13 +4,14 @@ import asyncio
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.exclusions import ExcludedProject, Exclusions
 from reflectd.daemon.history.project_identity import ID_DIGITS, ProjectIdentity, real_path
 from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import Basis, Locator, Project
-from reflectd.daemon.hosts.events import Remote
+from reflectd.daemon.hosts.events import HookContext, Remote
 from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.store.store import Store
 
@@ -34,8 +35,9 @@ class Scopes:
         """For a command: a canonical project id, or None outside a repository."""
         found = await self.find(project, cwd)
         if isinstance(found, ProjectIdentity):
-            directory = "" if project else cwd
-            return self._checked(await self._in_checkout(found, directory, register), register, found.name).project
+            named = real_path(os.path.join(cwd, os.path.expanduser(project or "")))  # noqa: ASYNC240 (no I/O)
+            directory = named if Path(named).is_relative_to(found.root) else str(found.root)
+            return self._checked(await self._in_checkout(found, directory, register), register, directory).project
         if register:
             await self.check_writable(found, "" if project else cwd)
         return found
@@ -81,14 +83,25 @@ class Scopes:
         """Of an agent. Its project may be a plain folder that has lessons, or one that a plugin or a file names."""
         if project.startswith(("/", "~")):
             directory, project = os.path.expanduser(project), ""  # noqa: ASYNC240 (no I/O)
-        place, name = Workplace(self._store.machine), project or directory
+        place = Workplace(self._store.machine)
         if identity := remote.checkout if remote else await self._locator.locate(directory) if directory else None:
             place = await self._in_checkout(identity, directory, register and not project, remote)
             is_project = register or identity.is_repository or self.registry.knows(Project.of(identity))
-            place, name = place if is_project else replace(place, project=None), project or identity.name
+            place = replace(place, project=place.project if is_project else None, is_repository=identity.is_repository)
         if project:
             place = await self._named(project, place, register)
-        return self._checked(place, register, name)
+        return self._checked(place, register, project or directory)
+
+    async def continued(self, context: HookContext, latest: HookContext | None) -> HookContext:
+        """A conversation that steps from a local project into a plain folder is still at work on that project."""
+        if not latest or context.project or not self._projects.local():
+            return context
+        if latest.directory == context.directory:
+            return replace(context, project=latest.project)
+        before = await self.workplace(latest.directory, latest.project, latest.remote)
+        now = await self.workplace(context.directory, "", context.remote)
+        is_outing = self._projects.is_local(before.project) and not now.is_repository
+        return replace(context, project=before.project or "") if is_outing else context
 
     async def _named(self, project: str, place: Workplace, register: bool) -> Workplace:
         """An unknown name is no error here; an ambiguous one is."""
@@ -134,14 +147,18 @@ class Scopes:
         is_changed = bool(roots) and (earlier is None or earlier.ids != project.ids)
         if not is_changed and registry.is_entered(project):
             return
-        is_wanted = register or registry.knows(project) or registry.is_new_in_local(project, roots)
-        if is_changed and project.remote and (is_wanted or earlier):
+        is_wanted = register or registry.knows(project)
+        if is_changed and project.remote and (is_wanted or earlier or self._projects.local()):
             # Its root commit tells a new remote from another repository.
-            project = Project.of(await self._locator.locate(roots[0], quick=False))
+            project = await self.in_full(roots[0])
+        is_wanted = is_wanted or registry.is_new_in_local(project, roots)
         if is_wanted or (earlier and project.continues(earlier)):
             database = self._store.database
             with database.transaction() if register else database.bookkeeping():
                 registry.enter(project, roots if is_changed else [])
+
+    async def in_full(self, directory: str) -> Project:
+        return Project.of(await self._locator.locate(directory, quick=False))
 
     async def hidden(self) -> set[str]:
         """The projects of `core.disabled_projects`."""

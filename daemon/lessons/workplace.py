@@ -18,6 +18,7 @@ class Workplace:
     outer: tuple[tuple[str, str], ...] = ()  # each superproject, with its root
     is_excluded: bool = False
     remote_os: str | None = None  # if it is in a container, or otherwise not on this machine
+    is_repository: bool = False
 
     @property
     def superprojects(self) -> list[str]:

@@ -50,8 +50,12 @@ class LocalProjects:
         with store.database.transaction():
             for project in projects:
                 store.projects.set_local(project, True)
-            if not self._was_ever_paired():
-                store.withdrawal.run(projects)
+            self.withdraw()
+
+    def withdraw(self) -> None:
+        """Also just before pairing, since a local project may have taken in a shared one by an alias."""
+        if (local := self._store.projects.local()) and not self._was_ever_paired():
+            self._store.withdrawal.run(local)
 
     def share(self, project: str) -> None:
         self._write(self._saved.difference(self._store.projects.spellings(project)))

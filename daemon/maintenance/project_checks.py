@@ -1,10 +1,12 @@
 """What `doctor` says about projects and scopes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from reflectd.config.checks import CheckResult
-from reflectd.daemon.history.project_registry import ProjectRegistry
+from reflectd.daemon.history.project_registry import ProjectRegistry, is_named_after
+from reflectd.daemon.history.project_resolver import Basis, Project
 from reflectd.store.store import Store
 from reflectd.sync.reports import PeerStatus
 
@@ -18,24 +20,36 @@ def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]
     groups: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
     for project in sorted(store.projects.all(), key=lambda each: -counts.get(each.id, 0)):
         for commit in commits.get(project.id, ()):
-            groups["first commit", commit].append(project.id)
-        groups["name", project.name.casefold()].append(project.id)
+            groups["have the same first commit", commit].append(project.id)
+        groups["have the same name", project.name.casefold()].append(project.id)
     pairs: dict[tuple[str, str], str] = {}
     for (likeness, _), (kept, *others) in groups.items():
         for other in others:
             own, theirs = commits.get(kept), commits.get(other)
             if not (own and theirs and own.isdisjoint(theirs)):
                 pairs.setdefault((other, kept), likeness)
+    pairs = _possible_worktrees(checkouts) | pairs
     name = store.projects.name
     return [
         CheckResult(
             "projects",
             True,
-            f"{name(other)} ({other[:8]}) and {name(kept)} ({kept[:8]}) have the same {likeness}.",
+            f"{name(other)} ({other[:8]}) and {name(kept)} ({kept[:8]}) {likeness}.",
             f"If they are one repository, run `reflectd projects merge {other[:8]} {kept[:8]}`.",
         )
         for (other, kept), likeness in list(pairs.items())[:MAX_SUGGESTIONS]
     ]
+
+
+def _possible_worktrees(checkouts: Mapping[str, Mapping[str, Project]]) -> dict[tuple[str, str], str]:
+    places = [(project, Path(top), each) for project, found in checkouts.items() for top, each in found.items()]
+    gone = [(project, path) for project, path, each in places if each.basis is Basis.DIRECTORY and not path.exists()]
+    return {
+        (other, kept): "may be a deleted worktree and its repository"
+        for other, path in gone
+        for kept, top, each in places
+        if each.root and kept != other and is_named_after(path, top)
+    }
 
 
 def check_scopes(store: Store, peers: Sequence[PeerStatus]) -> Iterator[CheckResult]:

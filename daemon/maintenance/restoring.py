@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import apsw
 import msgspec
@@ -17,6 +18,7 @@ from reflectd.daemon.runtime.pacing import Pace, checkpointed
 from reflectd.store import backups
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.log.identity import Identity
 from reflectd.store.log.ledger import Topic, read_entries
 from reflectd.store.log.record_log import Admission
 from reflectd.store.log.records import BadRecord, Kind, Record
@@ -88,17 +90,28 @@ class Restorer:
     async def restore(self, source: Path, without: Container[bytes] = ()) -> Restored:
         """Add what the file holds and this store lacks. No tombstone is undone, and the key stays."""
         restored = Restored()
-        with closing(backups.open_backup(source)) as backup:
+        with (
+            TemporaryDirectory(dir=self._store.database.path.parent) as folder,
+            closing(
+                backups.open_backup(await self._with_local_projects(source, Path(folder, "withdrawn.db")))
+            ) as backup,
+        ):
             with suppress(apsw.Error, msgspec.DecodeError, UnicodeDecodeError):
                 self._mesh.adopt(KeyValueStore(backup))
             shared, local = [await _salvage(backups.Salvage(backup, table)) for table in backups.TABLES]
-            admit_local = partial(self._store.logs.local.admit, author_test=self._mesh.author_test)
             # The local log says which projects are local, so it comes as soon as its authors are known.
             await self._add(shared.records([Kind.MEMBERSHIP]), without, self._mesh.admit, restored)
-            await self._add(local.records(), without, admit_local, restored)
+            await self._add(local.records(), without, self._admit_local, restored)
             await self._add(shared.records(_AFTER_MEMBERSHIP), without, self._admit_shared, restored)
             restored.unreadable += shared.unreadable + local.unreadable
         return restored
+
+    async def _with_local_projects(self, source: Path, copy: Path) -> Path:
+        """A backup from before a project became local has it in the shared log. In a copy, it is moved out of that."""
+        store = self._store
+        local = {each for project in store.projects.local() for each in store.projects.spellings(project)}
+        is_copied = bool(local) and await asyncio.to_thread(_withdraw, source, copy, local, store.log.identity)
+        return copy if is_copied else source
 
     async def _add(self, found: Iterator[bytes], without: Container[bytes], admit: _Admit, restored: Restored) -> None:
         records, pace = (data for data in found if data not in without), Pace()
@@ -110,20 +123,43 @@ class Restorer:
         # Their authors may have been introduced by later records.
         restored.unreadable += len(_counted(admit(waiting), restored))
 
-    def _admit_shared(self, records: list[bytes]) -> Admission:
-        """A backup from before a project was kept local must not bring its records back to the shared log."""
-        shared = [data for data in records if not self._has_become_local(data)]
-        admission = self._mesh.admit(shared)
-        admission.known += len(records) - len(shared)
-        return admission
+    def _admit_local(self, records: list[bytes]) -> Admission:
+        admit = partial(self._store.logs.local.admit, author_test=self._mesh.author_test)
+        return _admit_unless(lambda record: self._store.log.has(record.id), admit, records)
 
-    def _has_become_local(self, data: bytes) -> bool:
+    def _admit_shared(self, records: list[bytes]) -> Admission:
         local = self._store.logs.local
+        return _admit_unless(lambda record: local.has(record.id) or local.refuses(record), self._mesh.admit, records)
+
+
+def _admit_unless(is_in_other_log: Callable[[Record], bool], admit: _Admit, records: list[bytes]) -> Admission:
+    def is_wanted(data: bytes) -> bool:
         try:
-            record = Record.decode(data)
+            return not is_in_other_log(Record.decode(data))
         except BadRecord:
+            return True  # so that it is counted as unreadable
+
+    admission = admit(wanted := list(filter(is_wanted, records)))
+    admission.known += len(records) - len(wanted)
+    return admission
+
+
+def _withdraw(source: Path, copy: Path, local: set[str], identity: Identity) -> bool:
+    """False if the backup knows all these projects to be local. It blocks."""
+    with closing(backups.open_backup(source)) as backup:
+        marked: set[str] = set()
+        for data in backups.Salvage(backup, backups.LOCAL).records([Kind.LEDGER]):
+            with suppress(BadRecord):
+                marked.update(each.subject for each in read_entries(Record.decode(data)) if each.topic == Topic.LOCAL)
+        if local <= marked:
             return False
-        return local.has(record.id) or local.refuses(record)
+        backups.write_salvage(backup, copy)
+    with closing(Store.open(copy, identity)) as store:
+        store.projection.rebuild()
+        store.withdrawal.run(
+            {each for each in local - marked if not marked.intersection(store.projects.spellings(each))}
+        )
+    return True
 
 
 def _counted(admission: Admission, restored: Restored) -> list[bytes]:

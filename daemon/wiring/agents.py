@@ -47,7 +47,7 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
     mcp = McpRoute(Tools(store, scopes, matcher, live), callers, pause, failures)
     await registry.stack.enter_async_context(running(mcp.run()))
     guard = Guard(store, audiences, triggers, mode)
-    hooks = HookRoutes(Responder(injector, live, guard, callers, pause, workers, queue.add), failures)
+    hooks = HookRoutes(Responder(scopes, injector, live, guard, callers, pause, workers, queue.add), failures)
     registry.erasers.extend([hooks.drop_held_notes, live.drop_records])
     routes = [
         *hooks.routes(),

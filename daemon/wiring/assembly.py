@@ -109,8 +109,8 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         )
         registry = Registry(stack)
         upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)
+        local = await projects.attach(services, registry, mesh)
         await data.attach(services, registry, mesh, upkeep, recovery)
-        await projects.attach(services, registry, mesh)
         _publish_policy(store, watch)
         matcher = await matching.attach(services, registry)
         lessons.attach(services, registry, matcher)
@@ -125,7 +125,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
             process=ProcessOperations(watch, process.stop),
             status=StatusOperations(store, mesh, scheduler, watch, paths.socket, registry.status),
             health=HealthOperations(store, [partial(_check_settings, watch), mesh.diagnose, *registry.checks]),
-            devices=DeviceOperations(mesh, upkeep),
+            devices=DeviceOperations(mesh, upkeep, local),
         )
         preconditions = Preconditions(store, watch, database_watch, process.restart)
         guard = preconditions.admitting

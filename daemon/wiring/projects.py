@@ -8,7 +8,7 @@ from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.sync.service import SyncService
 
 
-async def attach(services: Services, registry: Registry, mesh: SyncService) -> None:
+async def attach(services: Services, registry: Registry, mesh: SyncService) -> LocalProjects:
     store, scopes = services.store, services.scopes
     local = LocalProjects(store, services.paths.local_projects, mesh.was_ever_paired)
     local.load()
@@ -20,3 +20,4 @@ async def attach(services: Services, registry: Registry, mesh: SyncService) -> N
     registry.refreshers.append(local.save)
     registry.checks.append(check)
     registry.operations["projects"] = ProjectOperations(store, scopes, local)
+    return local

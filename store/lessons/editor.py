@@ -119,7 +119,7 @@ class Editor:
         if stops is not None and (commands := validation.clean_stops(stops)) != content.stops:
             changes["stops"] = "\n".join(commands)
         is_moved = project is not None and (project and self._projects.canonical(project)) != (current.project or "")
-        is_local = self._projects.is_local(project) if is_moved else self._locality.keeps([current.id])
+        is_local = self._projects.is_local(project) if is_moved else self._locality.is_local_write([current.id])
         # Whichever way it moves, the record would name a local project or go to the wrong log.
         if changes and not (is_local == current.is_local == self._locality.keeps([current.id])):
             return self._copy(current, changes, is_local, by_person)

@@ -79,6 +79,8 @@ class Erasure:
                          AND survivor = (SELECT survivor FROM lessons WHERE id = ?))"""
                 related = self._db.column(sql, *ids.family_range(name), ids.family(name), name)
                 fresh = [lesson for lesson in related if lesson not in found and lesson not in strangers]
+                # What the other devices hold is not erased there because of a copy or a merge that only this one has.
+                fresh = [each.id for each in self._lessons.many(fresh) if each.is_local or not held.is_local]
                 waiting += fresh
                 found.update(dict.fromkeys(fresh))
         return list(found)

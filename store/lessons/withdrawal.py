@@ -31,7 +31,6 @@ class Withdrawal:
     _projects: Projects
 
     def run(self, projects: Collection[str]) -> None:
-        """The projects must be local already."""
         spellings = {each for project in projects for each in self._projects.spellings(project)}
         shared = self._logs.shared
         with self._db.transaction():

@@ -99,6 +99,10 @@ def clean_only(only: Only) -> Only:
         raise ReflectdError(f"The operating system cannot be {short_name(system)!r}. Give {' or '.join(SYSTEMS)}.")
     if path.startswith(("/", "~")) or path.partition("/")[0] == "..":
         raise ReflectdError(f"{path} is not inside the repository. Give a path from its top, such as packages/api.")
+    if "*" in path:
+        raise ReflectdError(
+            f"{path} is a pattern, and a scope is one directory or file. Give one such as packages/api."
+        )
     return Only(clean_name(only.machine, "machine"), system, "" if path == "." else path)
 
 

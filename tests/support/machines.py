@@ -63,6 +63,20 @@ class Machine:
         assert "Traceback" not in done.stderr
         return done
 
+    def at_terminal(self, *arguments, typed):
+        """All that the command prints to a person who has typed ahead."""
+        ours, theirs = os.openpty()
+        command = [self.command, *arguments]
+        with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=self.home, env=self.environment):
+            os.close(theirs)
+            os.write(ours, typed.encode())
+            said = b""
+            with suppress(OSError):  # how a terminal ends on Linux
+                while part := os.read(ours, 4096):
+                    said += part
+        os.close(ours)
+        return said.decode()
+
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from reflectd.daemon.lessons.presentation import Json
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
+from reflectd.daemon.maintenance.local_projects import LocalProjects
 from reflectd.store.days import iso_time
 from reflectd.sync.reports import Departure, DeviceName, JoinResult, PeerStatus, Revoked, SyncResult
 from reflectd.sync.service import SYNC_TIMEOUT_S, SyncService
@@ -18,15 +19,18 @@ def peer_json(peer: PeerStatus) -> Json:
 
 
 class DeviceOperations:
-    def __init__(self, mesh: SyncService, upkeep: DeferredWork) -> None:
+    def __init__(self, mesh: SyncService, upkeep: DeferredWork, local: LocalProjects) -> None:
+        self._local = local
         self._upkeep = upkeep
         self._mesh = mesh
 
     async def invite(self) -> Json:
+        self._local.withdraw()
         invitation = await self._mesh.invite()
         return {**asdict(invitation), "expires_at": iso_time(invitation.expires_at)}
 
     async def join(self, code: str, address: str | None = None, confirmed: bool = False) -> JoinResult:
+        self._local.withdraw()
         return await self._mesh.join(code, address, confirmed)
 
     def peers(self) -> list[Json]:

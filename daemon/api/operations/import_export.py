@@ -1,6 +1,7 @@
 """Importing and exporting."""
 
 import asyncio
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,7 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.formats.text_file import located
+from reflectd.daemon.history.exclusions import ExcludedProject
 from reflectd.daemon.import_export.exporter import NoteFolder, exported_ids, write_lines
 from reflectd.daemon.import_export.importer import Importer, ImportReport
 from reflectd.daemon.lessons.presentation import PRESENTED_PER_STEP, Json, Presenter
@@ -27,7 +29,10 @@ class ExchangeOperations:
 
     async def bring(self, progress: Progress, path: str, project: str | None = None, cwd: str = "") -> ImportReport:
         owner = await self._scopes.resolve(project, cwd, register=True) if project else None
-        return await Importer(self._store, self._scopes, owner).run(Path(path), progress)
+        place = await self._scopes.workplace(path if os.path.isdir(path) else os.path.dirname(path))  # noqa: ASYNC240
+        if place.is_excluded:
+            raise ExcludedProject(path)
+        return await Importer(self._store, self._scopes, owner, place.project).run(Path(path), progress)
 
     async def take(
         self,

@@ -51,7 +51,7 @@ class LessonOperations:
             raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
         here = await self._scopes.workplace(cwd)
         if everywhere and here.is_excluded:
-            raise ExcludedProject("this directory")
+            raise ExcludedProject(cwd)
         with self._store.locality.learning_in(here.project if everywhere else owner):
             learned = self._store.learning.learn(
                 Draft(title, body, owner, tags=tags).limited_to(_scope(Only(), only, here))
@@ -130,7 +130,13 @@ class LessonOperations:
         if not (owner or everywhere):
             await self._scopes.check_writable(self._store.lessons.find(lesson).project)
         here, found, editor = await self._scopes.workplace(cwd), self._store.lessons.find(lesson), self._store.editor
-        with self._store.database.transaction():
+        # New words come from where the person is, as those of `add --global` do.
+        is_worded = (title, body, tags, stops) != (None,) * 4
+        if is_worded and here.is_excluded:
+            raise ExcludedProject(cwd)
+        with self._store.locality.learning_in(
+            here.project if is_worded and not (owner or everywhere or share) else None
+        ):
             scope = _scope(found.only, only, here) if only else None
             moved = "" if everywhere else owner
             edited = editor.edit(found.id, title=title, body=body, tags=tags, stops=stops, project=moved, only=scope)
@@ -157,5 +163,5 @@ def _scope(before: Only, given: dict[str, str] | None, here: Workplace) -> Only:
     if unknown := set(given or ()) - set(Only._fields):
         raise ReflectdError(f"A scope has no part {min(unknown)!r}. Give machine, os or path.")
     only = before._replace(**given or {})
-    inside = here.relative(here.project, only.path) if only.path.startswith("/") else None
+    inside = here.relative(here.project, only.path) if only.path.startswith("/") or only.path == "." else None
     return only if inside is None else only._replace(path=inside)

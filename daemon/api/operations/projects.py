@@ -47,18 +47,28 @@ class ProjectOperations:
         found = project if name and is_project_id(project) else await self._scopes.find(project, cwd)
         if isinstance(found, ProjectIdentity):
             await self._scopes.workplace(str(found.root))  # it may be a known project with a new remote
-        seen = Project.of(found) if isinstance(found, ProjectIdentity) else None
-        owner = self._scopes.registry.id_of(seen) if seen else store.projects.canonical(str(found))
+        registry = self._scopes.registry
+        seen = await self._scopes.in_full(str(found.root)) if isinstance(found, ProjectIdentity) else None
+        owner, before = (
+            registry.id_of(seen) if seen else store.projects.canonical(str(found)),
+            store.lessons.local_ids(),
+        )
         with store.database.transaction():
-            self._local.keep([owner])
+            store.projects.set_local(owner, True)
             if isinstance(found, ProjectIdentity) and seen:
-                self._scopes.registry.enter(seen, [str(found.root)])
+                owner = registry.enter(seen, [str(found.root)])
             elif name:
                 store.projects.register(owner, name)
-        await self._local.save()
+            inside = sorted(registry.inside(owner) - store.projects.local())
+            self._local.keep([owner, *inside])
         local = store.lessons.local_ids()
-        shared = [each for each in store.lessons.ids(project=owner) if each not in local]
-        return self._one(owner) | {"already_shared": {"lessons": len(shared), "name": store.projects.is_shared(owner)}}
+        held = [lesson for each in (owner, *inside) for lesson in store.lessons.ids(project=each)]
+        is_known = any(map(store.projects.is_shared, (owner, *inside)))
+        return self._one(owner) | {
+            "already_shared": {"lessons": len(set(held) - local), "name": is_known},
+            "inside": list(map(store.projects.name, inside)),
+            "global_lessons": sorted((local - before).intersection(store.lessons.ids(only_global=True))),
+        }
 
     async def sync(self, project: str, cwd: str = "", with_lessons: bool = False) -> Json:
         store, owner = self._store, await self._scopes.resolve(project, cwd)
@@ -80,6 +90,8 @@ class ProjectOperations:
         if not (source and target and old and new) or old == new:
             raise ReflectdError(f"{source!r} and {target!r} are not two different projects. See `reflectd projects`.")
         self._store.projects.alias(old, new)
+        if self._store.projects.is_local(new):
+            self._local.keep([new])
         async for step in in_steps(self._store.lessons.ids(["active", "core", "archived"], new), MERGED_PER_STEP):
             with self._store.database.transaction():
                 self._merge_twins(new, step)

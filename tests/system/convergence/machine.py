@@ -243,7 +243,8 @@ class Mesh(RuleBasedStateMachine):
         before[lesson] = node.store.lessons.get(lesson)
         erased = node.store.erasure.forget([lesson])
         assert set(erased) == before.keys() - set(node.store.lessons.ids()), "forget misreported what it erased"
-        assert {lesson} | {each.id for each in before.values() if each.survivor == lesson} <= set(erased)
+        merged = {each.id for each in before.values() if each.survivor == lesson}
+        assert lesson in erased and (before[lesson].is_local or merged <= set(erased)), "a merged lesson was left"
         node.forgot |= set(map(ids.family, erased))
         self.model.forgotten |= node.forgot
         self.model.namesakes |= {

@@ -84,3 +84,18 @@ def test_a_daemon_that_an_agent_starts_has_the_persons_environment(machine, star
     else:
         machine.run("list", CLAUDECODE="1", **agents)
     assert environment_of(machine) == machine.environment | {"MY_KEY": "kept", "NO_PROXY": "own.example"}
+
+
+def test_a_name_covers_a_renamed_remote_and_a_plain_folder_that_is_entered(machine):
+    machine.configure(sources={"exclude_projects": ["zebrapay", "zebrabooks", "~/mono/secret"]})
+    renamed = repository(machine.home / "zebrapay", "git@example.com:acme/payroll.git")
+    Transcript(machine.home, renamed).person("Always use zebrapm.")
+    jobs = machine.home / "jobs"
+    Transcript(machine.home, jobs).person("Always use pnpm.").person(
+        "Always use zebrabook.", cwd=f"{jobs}/zebrabooks/a"
+    )
+    machine.run("run")
+    notes = write(repository(machine.home / "mono") / "secret/notes.jsonl", '{"title": "Zebra"}')
+    for command in (["import", notes], ["add", "Zebra", "--project", notes.parent]):
+        assert "covers " + str(notes.parent) in machine.run(*command, status=1).stderr
+    assert machine.titles() == ["Use pnpm"]

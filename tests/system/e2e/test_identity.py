@@ -117,3 +117,23 @@ def test_a_second_profile_is_read_once_it_is_set_up(machine):
     assert "another profile" not in machine.run("doctor", status=None).stdout
     machine.run("setup", "claude-code", "--remove", "--yes", CLAUDE_CONFIG_DIR=str(profile))
     assert not any(".claude-work" in place for place in machine.json("run")["places"])
+
+
+def test_a_folder_or_a_template_gives_its_id_to_one_repository_only(machine, machines):
+    desk = machines("desk")
+    desk.pair_with(machine)
+    template = repository(machine.home / "template", address := "git@example.com:acme/template.git")
+    for each, name in ((machine, "shop"), (desk, "blog")):
+        each.add(f"Started {name}", "--project", checkout := clone(template, each.home / name, address))
+        git(checkout, "remote", "set-url", "origin", f"git@example.com:acme/{name}.git")
+        each.run("down")
+        opening(each, checkout)
+        each.add(f"Only in {name}", "--project", checkout)
+        each.run("sync")
+    for name in ("cart", "wiki"):
+        (folder := machine.home / "new").mkdir()
+        machine.add(f"Planned {name}", "--project", folder)
+        machine.add(f"Only in {name}", "--project", repository(folder, f"git@example.com:acme/{name}.git"))
+        folder.rename(machine.home / name)
+        machine.run("down")
+    assert names(machine) == ["blog", "cart", "shop", "wiki"]

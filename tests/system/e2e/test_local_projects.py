@@ -200,3 +200,96 @@ def test_what_first_turns_up_inside_a_local_project_is_local(work):
     opening(work, inner)
     assert project_named(work, "okapi")["local"]
     assert not work.json("add", "Shared", "--project", work.project)["local"]
+
+
+def shared_traces(work, laptop):
+    converge(work, laptop)
+    return traces(laptop, "zebra")
+
+
+def new_remote(work):
+    git(work.project, "remote", "set-url", "origin", "git@example.com:payroll/zebrapay.git")
+    return work.project
+
+
+def new_root_commit(work):
+    git(work.project, "remote", "remove", "origin")
+    git(work.project, "commit", "--amend", "--allow-empty", "-m", "Again")
+    return work.project
+
+
+def new_remote_and_folder(work):
+    return new_remote(work).rename(work.home / "zebrawages")
+
+
+@pytest.mark.parametrize(
+    "change", [new_remote, new_root_commit, new_remote_and_folder, lambda work: f"{work.project}-removed-worktree"]
+)
+def test_a_local_checkout_that_gets_another_id_stays_local(work, machines, change):
+    Transcript(work.home, work.project).person("Hello.")
+    work.run("run")
+    work.run("projects", "local", work.project)
+    (laptop := machines("laptop")).pair_with(work)
+    Transcript(work.home, change(work)).person("Always use zebrapm.")
+    work.run("run")
+    assert work.titles() == ["Use zebrapm"] and shared_traces(work, laptop) == []
+
+
+def test_a_backup_from_before_it_was_local_does_not_share_it_from_a_store_that_was_lost(work, machines):
+    work.add("Zebra payslips", "--project", work.project)
+    work.add(RULE)
+    work.run("backup", earlier := work.home / "earlier.db")
+    work.run("projects", "local", "zebrapay")
+    (laptop := machines("laptop")).pair_with(work)
+    work.run("down")
+    for path in work.data.glob("reflectd.db*"):
+        path.unlink()
+    work.run("backup", "restore", earlier)
+    assert work.titles() == [RULE, "Zebra payslips"] and shared_traces(work, laptop) == []
+
+
+def test_known_projects_inside_it_or_merged_into_it_become_local_with_it(work, machines):
+    for name in ("clients/zebrashop", "zebra-old"):
+        work.add(f"Zebra in {name}", "--project", repository(work.home / name))
+    assert work.json("projects", "local", work.home / "clients")["inside"] == ["zebrashop"]
+    work.run("projects", "merge", "zebra-old", "zebrashop")
+    (laptop := machines("laptop")).pair_with(work)
+    assert len(work.titles()) == 2 and shared_traces(work, laptop) == []
+
+
+def test_plain_folders_edits_and_imports_get_nothing_out(work, machines):
+    (laptop := machines("laptop")).pair_with(work)
+    shared, plain, scratch = work.add(RULE), work.home / "jobs/zebrabooks", work.home / "scratch"
+    notes = write(plain / "notes.jsonl", '{"title": "Zebra note"}')
+    for directory in (plain, work.project):
+        work.run("projects", "local", directory)
+    Transcript(work.home, plain.parent).person("Hello.").person("Always use zebrabook.", cwd=str(plain))
+    Transcript(work.home, work.project).person("Hello.").person("Always use zebrapm.", cwd=str(scratch))
+    work.run("run")
+    for directory, prompt in ((work.project, "Hello."), (scratch, "Hi."), (scratch, "Always use zebralint.")):
+        hook(work, "UserPromptSubmit", directory, prompt=prompt)
+    work.run("import", notes)
+    copy = work.json("edit", shared, "--body", "As zebra does.", cwd=work.project)["id"]
+    assert len(work.titles()) == 5 and shared_traces(work, laptop) == []
+    work.run("forget", copy, "--yes")
+    converge(work, laptop)
+    assert laptop.titles() == [RULE] and RULE in work.titles()
+
+
+def test_a_first_join_offers_projects_whose_history_is_unread(work, machines):
+    laptop = machines("laptop")
+    for directory, tool in ((work.project, "zebrapm"), ("/work/blog", "pnpm")):
+        Transcript(work.home, directory).person(f"Always use {tool}.")
+    invitation = laptop.json("invite")
+    said = work.at_terminal("join", invitation["code"], "--address", invitation["addresses"][0], typed="zebrapay\n")
+    assert "Keep any on this machine?" in said and "zebrapay is local" in said
+    work.run("run")
+    assert shared_traces(work, laptop) == [] and laptop.titles() == ["Use pnpm"]
+
+
+def test_the_first_up_asks_which_projects_to_leave_out_and_which_to_keep(work):
+    for count, directory in enumerate(("/work/blog", work.project, "/work/diary"), 1):
+        for _ in range(count):
+            Transcript(work.home, directory).person("Hello.")
+    work.at_terminal("up", "--offline", typed="1\n2\n" + "n\n" * 3)
+    assert {each["name"]: each["local"] for each in work.json("projects")} == {"blog": False, "zebrapay": True}

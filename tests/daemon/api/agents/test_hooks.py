@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from pathlib import Path
 from unittest.mock import ANY, call, create_autospec
 
 import pytest
@@ -10,7 +11,9 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from reflectd.config.hosts import HOSTS
 from reflectd.daemon.api.agents.hooks import HookRoutes
+from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.hosts.events import HookContext, Reply
+from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.guard import Guard
 from reflectd.daemon.recall.injection import ContextInjector
@@ -58,11 +61,11 @@ def queued():
 async def client(injector, guard, callers, queued, failures):
     learner = create_autospec(LiveLearner, instance=True)
     learner.prompt.return_value, learner.command.return_value = Reply(), ""
-    application = web.Application()
+    application, scopes = web.Application(), Scopes(new_store(), Locator(Path.home()))
     store = new_store()
     pause = Pause(store.memo, store.clock)
     responder = Responder(
-        injector, learner, guard, callers, pause, ["reflect-worker"], lambda *each: queued.append(each)
+        scopes, injector, learner, guard, callers, pause, ["reflect-worker"], lambda *each: queued.append(each)
     )
     application.add_routes(HookRoutes(responder, failures).routes())
     async with TestClient(TestServer(application)) as client:
