@@ -1,12 +1,14 @@
 """The daily job: bring strengths up to today, seal finished days, purge, and let old episodes go."""
 
-import asyncio
 from collections.abc import Callable
 
 from reflectd.daemon.maintenance.deferred_work import DeferredWork, settle
 from reflectd.daemon.runtime.jobs import JobResult
+from reflectd.daemon.runtime.pacing import Pace
 from reflectd.store.lessons.purging import SyncTimes
 from reflectd.store.store import Store
+
+SEALED_PER_STEP = 100
 
 
 class Lifecycle:
@@ -18,10 +20,11 @@ class Lifecycle:
     async def run(self) -> JobResult:
         store = self._store
         updated = await settle(store)
-        sealed = 0
+        sealed, pace = 0, Pace()
         for day in store.usage.unsealed_days():
-            sealed += store.usage.seal(day)
-            await asyncio.sleep(0)
+            while replaced := store.usage.seal(day, SEALED_PER_STEP):
+                sealed += replaced
+                await pace.yield_to_requests()
         purged = store.purging.run(self._synced_at())
         store.episodes.expire(store.clock())
         store.deliveries.expire()

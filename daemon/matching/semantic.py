@@ -8,7 +8,7 @@ import asyncio
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,7 @@ BRIEF_WAIT_S = 0.1
 PATIENT_WAIT_S = 5.0
 FEW_PENDING = 16
 LOADED_PER_STEP = 500
+MAX_COMPARED = 4000  # vectors that are kept, at 1.5 KB each
 
 _REFUSED = (
     "The embedder refused a lesson, which is matched by keywords only. "
@@ -45,6 +46,7 @@ _REFUSED = (
 class _Model:
     embedder: Embedder
     space: "VectorSpace"
+    compared: dict[int, Floats] = field(default_factory=dict)  # the latest vectors of `cosines`, by their text's hash
 
 
 @dataclass(frozen=True)
@@ -131,11 +133,13 @@ class SemanticIndex:
         vectors = {}
         if (model := self._model) and not self.problem:
             texts = list(filter(model.embedder.reads, dict.fromkeys(text for pair in pairs for text in pair)))
+            if len(model.compared) > MAX_COMPARED:
+                model.compared.clear()
             try:
-                if texts:
-                    vectors = dict(
-                        zip(texts, await _within(BATCH_TIMEOUT_S, model.embedder.embed(texts), model), strict=True)
-                    )
+                if new := [text for text in texts if hash(text) not in model.compared]:
+                    embedded = await _within(BATCH_TIMEOUT_S, model.embedder.embed(new), model)
+                    model.compared.update(zip(map(hash, new), embedded, strict=True))
+                vectors = {text: model.compared[hash(text)] for text in texts}
             except Exception as error:
                 self._fail(error)
         return [float(vectors[a] @ vectors[b]) if a in vectors and b in vectors else 0.0 for a, b in pairs]

@@ -32,6 +32,7 @@ from reflectd.store.model.validation import MAX_SOURCES
 from reflectd.store.store import Store
 
 PER_STEP = 40
+REQUESTS_PER_STEP = 10  # each is compared with many others
 HOOK_S = 1.0
 MAX_SIGHTINGS = 20  # of one failure, that decide its wording
 
@@ -67,7 +68,7 @@ class RecurrenceLearner:
                     (self._rule if sighting.kind == Kind.RULE else self._failure)(sighting)
                     store.sightings.settle(sighting.id)
             await pace.yield_to_requests()
-        while found := store.sightings.pending([Kind.REQUEST], PER_STEP):
+        while found := store.sightings.pending([Kind.REQUEST], REQUESTS_PER_STEP):
             with store.database.transaction():
                 unfamiliar = self._unfamiliar(found)
             await self._requests(list(map(Asked.of, unfamiliar)))

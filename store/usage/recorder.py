@@ -109,19 +109,21 @@ class Usage:
         )
         return list(map(document_day, found))
 
-    def seal(self, day: int) -> int:
-        """In each log, replace this device's small records of that day with one, and say how many went."""
-        return sum(self._seal(log, day) for log in self._logs)
+    def seal(self, day: int, limit: int = -1) -> int:
+        """In each log, replace up to `limit` of this device's small records of a day with one. Gives their number."""
+        return sum(self._seal(log, day, limit) for log in self._logs)
 
-    def _seal(self, log: RecordLog, day: int) -> int:
+    def _seal(self, log: RecordLog, day: int, limit: int) -> int:
+        sql = f"""SELECT data FROM {log.table} WHERE document = ? AND kind = ? AND author = ? AND length(data) < ?
+                  ORDER BY length(data) LIMIT ?"""
+        small = self._db.column(sql, day_document(day), Kind.USAGE, log.identity.id, SEALED_BYTES // 2, limit)
         sealed = 0
         group: list[Record] = []
         size = 0
-        for record in log.of_document(Kind.USAGE, day_document(day)):
-            is_own = record.header.author == self._log.identity.id and record.header.version == FORMAT_VERSION
-            if is_own and (length := len(record.encode())) < SEALED_BYTES // 2:
+        for data in small:
+            if (record := Record.decode(data)).header.version == FORMAT_VERSION:
                 group.append(record)
-                size += length
+                size += len(data)
             # Signatures and headers fall away, which leaves about a quarter of the bytes.
             if size > 4 * SEALED_BYTES:
                 sealed, group, size = sealed + self._replace(log, day, group), [], 0
