@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import signal
+import sys
 import time
 
 import apsw
@@ -24,6 +25,9 @@ from reflectd.store.db.database import explain
 SHUTDOWN_GRACE_S = 1.0
 LAST_REQUESTS_S = 0.1
 SOCKET_CHECK_S = 1.0
+# After each call into SQLite, the loop waits this long for a thread that runs Python, such as the one that imports
+# the MCP SDK as an agent starts. At Python's own 5 ms, that agent's first prompt could outlast its hook.
+SWITCH_INTERVAL_S = 0.0002
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +36,7 @@ def serve(paths: Paths, *, hold_reading_s: float = 0, log_to_stderr: bool = True
     """Run until stopped. `hold_reading_s` keeps the scheduler from reading history before a command does."""
     for directory in (paths.data, paths.socket.parent, paths.log.parent):
         make_private(directory)
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     with holding(paths.lock):
         start_logging(paths.log, to_stderr=log_to_stderr)
         try:

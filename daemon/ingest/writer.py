@@ -39,6 +39,7 @@ class IngestWriter:
         self._home = home
         self._registry = ProjectRegistry(store, home)
         self._elsewhere: dict[str, Project] = {}
+        self._entered: set[tuple[Project, str]] = set()
         self._partly_excluded: set[Conversation] = set()
         self._unfinished = {unread.conversation for unread in backlog.unread}
         self._read: set[str] = set()
@@ -77,7 +78,8 @@ class IngestWriter:
     def _keep(self, unread: Unread, piece: Piece, project: Project, directory: str) -> None:
         store = self._store
         with store.database.transaction():
-            self._registry.enter(project, filter(None, {directory, project.root}))
+            if (project, directory) not in self._entered:
+                self._registry.enter(project, filter(None, {directory, project.root}))
             for day in sorted(piece.days):
                 store.usage.mark_active(store.projects.canonical(project.id), day)
             self._keep_episodes(unread, piece, project.id)
@@ -87,6 +89,7 @@ class IngestWriter:
             store.command_uses.add(project.id, unread.conversation.id, piece.uses)
             outcomes.observe_transcript(store, unread.conversation.id, project.id, piece.attempts)
             store.reading.mark_seen(piece.keys)
+        self._entered.add((project, directory))
         self._read.add(unread.conversation.id)
 
     def _keep_episodes(self, unread: Unread, piece: Piece, project: str) -> None:
