@@ -265,7 +265,7 @@ class Editor:
     def _append(self, lesson: str, values_on: Callable[[list[bytes]], crdt.Values], is_local: bool) -> None:
         """`values_on` is given the changes that the new one will depend on."""
         document = bytes.fromhex(lesson)
-        shared, local = (log.changes(Kind.LESSON, document) for log in self._logs)
+        shared, local = self._logs.changes_by_log(lesson)
         values = values_on(base := shared + local if is_local else shared)
         if change := crdt.next_change(base, values):
             with self._db.transaction():

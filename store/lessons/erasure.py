@@ -8,7 +8,7 @@ from reflectd.store.lessons.editor import Editor
 from reflectd.store.lessons.mentions import Mentions
 from reflectd.store.lessons.naming import Naming
 from reflectd.store.lessons.projector import LessonProjector
-from reflectd.store.lessons.purging import carry, changes_by_log
+from reflectd.store.lessons.purging import carry
 from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.log.ledger import Entry, Ledger, Topic
@@ -59,7 +59,7 @@ class Erasure:
             # A tombstone erases a whole family, on the first release too.
             renamed = {lesson: ids.adopted_id(lesson) for lesson in self.bystanders(doomed)}
             for old, new in renamed.items():
-                carry(self._logs, old, changes_by_log(self._logs, old), new)
+                carry(self._logs, old, self._logs.changes_by_log(old), new)
             self._ledger.write(sorted(shared), is_local=False)
             self._ledger.write(sorted(local - shared), is_local=True)
             for family in set(map(ids.family, renamed)):
@@ -106,12 +106,12 @@ class Erasure:
         """Made only of what the other devices hold."""
         if not self._has_local_part(held):
             return self._tombstones(held)
-        changes, _ = changes_by_log(self._logs, held.id)
+        changes, _ = self._logs.changes_by_log(held.id)
         content = read_content(crdt.read(changes))
         return [Entry(Topic.FORGET, ids.family(held.id)), *_against(content.sources)] if content else []
 
     def _has_local_part(self, held: Lesson) -> bool:
-        return self._projects.is_local(held.project) or bool(changes_by_log(self._logs, held.id)[1])
+        return self._projects.is_local(held.project) or bool(self._logs.changes_by_log(held.id)[1])
 
     def _conversations(self, lesson: str) -> list[bytes]:
         lowest, highest = map(bytes.fromhex, ids.family_range(lesson))

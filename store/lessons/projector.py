@@ -30,7 +30,7 @@ class LessonProjector:
     def project(self, lessons: set[str]) -> None:
         written: dict[int, Content] = {}
         for lesson in sorted(lessons):
-            shared, local = (log.changes(Kind.LESSON, bytes.fromhex(lesson)) for log in self._logs)
+            shared, local = self._logs.changes_by_log(lesson)
             content = read_content(document := crdt.read(shared + local))
             if content is None:
                 self._drop(lesson)

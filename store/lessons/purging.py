@@ -109,7 +109,7 @@ class Purging:
         """Carry out purges, first taking what this device sees as alive or person-touched to the next generation."""
         purged = {entry.subject for entry in entries if entry.topic == Topic.PURGE}
         kept = {
-            lesson: changes_by_log(self._logs, lesson)
+            lesson: self._logs.changes_by_log(lesson)
             for lesson in sorted(purged)
             if (survivor := self._db.value("SELECT survivor FROM lessons WHERE id = ?", lesson))
             and self.is_worth_keeping(survivor)
@@ -119,11 +119,6 @@ class Purging:
         self._index.relink(purged)
         for lesson, changes in kept.items():
             carry(self._logs, lesson, changes, self._ledger.current_generation(lesson))
-
-
-def changes_by_log(logs: Logs, lesson: str) -> list[list[bytes]]:
-    """The shared ones, then the local ones."""
-    return [log.changes(Kind.LESSON, bytes.fromhex(lesson)) for log in logs]
 
 
 def carry(logs: Logs, lesson: str, changes: list[list[bytes]], new_id: str) -> None:

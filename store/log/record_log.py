@@ -207,8 +207,13 @@ class Logs(NamedTuple):
     def of(self, is_local: bool) -> RecordLog:
         return self.local if is_local else self.shared
 
+    def changes_by_log(self, lesson: str) -> list[list[bytes]]:
+        """The shared ones, then the local ones."""
+        return [log.changes(Kind.LESSON, bytes.fromhex(lesson)) for log in self]
+
     def changes(self, lesson: str) -> list[bytes]:
-        return [change for log in self for change in log.changes(Kind.LESSON, bytes.fromhex(lesson))]
+        shared, local = self.changes_by_log(lesson)
+        return shared + local
 
     def subscribe(self, listener: Listener) -> Callable[[], object]:
         """Returns the function that unsubscribes."""
