@@ -58,7 +58,7 @@ def _costs(work, size):
         yield "`import`, a project for each lesson", cost("import", file("spread.jsonl", spread))
         yield "`import` of one lesson with its sources", cost("import", file("cited.jsonl", [cited]))
         for number, lesson in enumerate(lessons[:size]):
-            Transcript(home, "/work/old", at=START + 60 * number).person(lesson["body"]).agent(lesson["title"])
+            Transcript(home, "/demo/old", at=START + 60 * number).person(lesson["body"]).agent(lesson["title"])
         yield "`run`", cost("run")
         yield "`review accept`", cost("review", "accept", *(each["id"] for each in subject.call("review/queue")))
         yield "`projects merge`", cost("projects", "merge", "old", BUSIEST)

@@ -24,7 +24,7 @@ def server(machine):
 
 def talk(machine, count):
     """In a project each, so that each takes a call."""
-    return [Transcript(machine.home, f"/work/{n}", at=START + 60 * n).person(f"{SAID} Task {n}.") for n in range(count)]
+    return [Transcript(machine.home, f"/demo/{n}", at=START + 60 * n).person(f"{SAID} Task {n}.") for n in range(count)]
 
 
 def tasks(server):

@@ -79,8 +79,8 @@ def use_every_route(work, shared):
     for number in range(2):
         talk = Transcript(work.home, project, at=START + 60 * number).person("The zebra staging box needs the VPN.")
         talk.command("zebractl --no-such", "zebractl: unrecognized argument: --no-such", 2)
-        Transcript(work.home, "/work/blog", at=START + 60 * number).person(f"The staging box is slow, try {number}.")
-    moved = Transcript(work.home, "/work/blog").person("Look around.")
+        Transcript(work.home, "/demo/blog", at=START + 60 * number).person(f"The staging box is slow, try {number}.")
+    moved = Transcript(work.home, "/demo/blog").person("Look around.")
     moved.person("Always build with zebramake.", cwd=str(project))
     write(talk.path.parent / "memory/MEMORY.md", "- Zebra memory of the payroll run\n")
     work.run("run")
@@ -123,7 +123,7 @@ def test_no_trace_reaches_machines_that_are_paired_before_or_after(work, machine
 def test_before_the_first_pairing_what_a_project_holds_becomes_local_too(work, machines):
     laptop, shared = machines("laptop"), work.add(RULE)
     Transcript(work.home, work.project).person("Always use zebrapm. In all my projects, always run zebralint.")
-    Transcript(work.home, "/work/blog").person("Always use pnpm.")
+    Transcript(work.home, "/demo/blog").person("Always use pnpm.")
     work.run("run")
     assert RULE in opening(work, work.project)
     work.run("rate", shared, "useful", cwd=work.project)
@@ -278,7 +278,7 @@ def test_plain_folders_edits_and_imports_get_nothing_out(work, machines):
 
 def test_a_first_join_offers_projects_whose_history_is_unread(work, machines):
     laptop = machines("laptop")
-    for directory, tool in ((work.project, "zebrapm"), ("/work/blog", "pnpm")):
+    for directory, tool in ((work.project, "zebrapm"), ("/demo/blog", "pnpm")):
         Transcript(work.home, directory).person(f"Always use {tool}.")
     invitation = laptop.json("invite")
     said = work.at_terminal("join", invitation["code"], "--address", invitation["addresses"][0], typed="zebrapay\n")
@@ -288,7 +288,7 @@ def test_a_first_join_offers_projects_whose_history_is_unread(work, machines):
 
 
 def test_the_first_up_asks_which_projects_to_leave_out_and_which_to_keep(work):
-    for count, directory in enumerate(("/work/blog", work.project, "/work/diary"), 1):
+    for count, directory in enumerate(("/demo/blog", work.project, "/demo/diary"), 1):
         for _ in range(count):
             Transcript(work.home, directory).person("Hello.")
     work.at_terminal("up", "--offline", typed="1\n2\n" + "n\n" * 3)
