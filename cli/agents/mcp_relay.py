@@ -2,12 +2,14 @@
 
 Agents do not wait for a slow server, so everything but a tool call is answered here. Each call is a request of
 its own on a thread of its own: no state is lost when the daemon restarts, and a slow call holds up nothing.
+The calls of a batch share one thread and run in order, since they are answered together.
 """
 
 import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 
 from reflectd import __version__, config
 from reflectd.cli.agents import is_worker
@@ -20,6 +22,7 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 
 Message = dict[str, object]
+Reply = Message | Callable[[], Message]  # a function, where the daemon must be asked
 
 
 def run() -> None:
@@ -44,41 +47,59 @@ class _Relay:
 
     def receive(self, line: bytes) -> None:
         try:
-            message = json.loads(line.decode(errors="replace"))
+            received = json.loads(line.decode(errors="replace"))
         except (ValueError, RecursionError):
-            self._refuse(None, PARSE_ERROR, "The line is not JSON.")
+            self._send(_refusal(None, PARSE_ERROR, "The line is not JSON."))
             return
-        match message:
-            case {"id": str() | int() as number, "method": str(method)}:
-                self._answer(number, method, message)
-                self._warm_up()
-            case {"method": str()} if "id" not in message:
-                pass  # a notification
-            case {"result": _} | {"error": _}:
-                pass  # a response, though nothing was asked
-            case {"id": str() | int() as number}:
-                self._refuse(number, INVALID_REQUEST, "The request has no method.")
-            case _:
-                self._refuse(None, INVALID_REQUEST, "Send one JSON-RPC request on each line.")
+        # Version 2025-03-26 requires batches. An empty list is no batch, and gets a single error.
+        is_batch = isinstance(received, list) and bool(received)
+        messages = received if is_batch else [received]
+        replies = [reply for message in messages if (reply := self._reply(message, is_batch))]
 
-    def _answer(self, number: object, method: str, message: Message) -> None:
-        match method, message.get("params") or {}:
-            case "initialize", dict(params):
-                self._send(number, {"result": self._initialize(params.get("protocolVersion"))})
+        def send() -> None:
+            finished = [reply() if callable(reply) else reply for reply in replies]
+            self._send(finished if is_batch else finished[0])
+
+        if any(map(callable, replies)):
+            # Not a daemon thread: a call that was made is answered, even after stdin has ended.
+            threading.Thread(target=send).start()
+        elif replies:
+            send()
+        if replies:
+            self._warm_up()
+
+    def _reply(self, message: object, is_in_batch: bool) -> Reply | None:
+        match message:
+            case {"id": str() | int() as number, "method": "initialize"} if is_in_batch:
+                return _refusal(number, INVALID_REQUEST, "Send initialize by itself, not in a batch.")
+            case {"id": str() | int() as number, "method": str(method), **rest}:
+                return self._answer(number, method, rest.get("params"))
+            case {"method": str(), **rest} if "id" not in rest:
+                return None  # a notification
+            case {"result": _} | {"error": _}:
+                return None  # a response, though nothing was asked
+            case {"id": str() | int() as number}:
+                return _refusal(number, INVALID_REQUEST, "The request has no method.")
+            case _:
+                return _refusal(None, INVALID_REQUEST, "Send one JSON-RPC request, or a list of them, on each line.")
+
+    def _answer(self, number: object, method: str, params: object) -> Reply:
+        match method, params or {}:
+            case "initialize", dict(given):
+                return _response(number, {"result": self._initialize(given.get("protocolVersion"))})
             case "ping", _:
-                self._send(number, {"result": {}})
+                return _response(number, {"result": {}})
             case "tools/list", _:
-                self._send(number, {"result": {"tools": self._tools}})
+                return _response(number, {"result": {"tools": self._tools}})
             case "tools/call", {"name": name} if any(tool["name"] == name for tool in self._tools):
-                # Not a daemon thread: a call that was made is answered, even after stdin has ended.
-                threading.Thread(target=lambda: self._send(number, self._forward(message))).start()
+                return lambda: _response(number, self._forward({"id": number, "method": method, "params": params}))
             case "tools/call", _:
                 names = ", ".join(tool["name"] for tool in self._tools) or "none"
-                self._refuse(number, INVALID_PARAMS, f"Unknown tool. The tools are: {names}.")
+                return _refusal(number, INVALID_PARAMS, f"Unknown tool. The tools are: {names}.")
             case "initialize", _:
-                self._refuse(number, INVALID_PARAMS, "The parameters must be an object.")
+                return _refusal(number, INVALID_PARAMS, "The parameters must be an object.")
             case _:
-                self._refuse(number, METHOD_NOT_FOUND, "Method not found")
+                return _refusal(number, METHOD_NOT_FOUND, "Method not found")
 
     def _initialize(self, wanted: object) -> Message:
         self._version = next((version for version in VERSIONS if version == wanted), VERSIONS[0])
@@ -100,14 +121,19 @@ class _Relay:
 
         return forward(message, self._version, self._conversation)
 
-    def _refuse(self, number: object, code: int, reason: str) -> None:
-        self._send(number, {"error": {"code": code, "message": reason}})
-
-    def _send(self, number: object, outcome: Message) -> None:
-        line = json.dumps({"jsonrpc": "2.0", "id": number, **outcome}).encode() + b"\n"
+    def _send(self, reply: Message | list[Message]) -> None:
+        line = json.dumps(reply).encode() + b"\n"
         with self._writing:
             try:
                 sys.stdout.buffer.write(line)
                 sys.stdout.buffer.flush()
             except BrokenPipeError:  # the agent has gone
                 os._exit(0)
+
+
+def _response(number: object, outcome: Message) -> Message:
+    return {"jsonrpc": "2.0", "id": number, **outcome}
+
+
+def _refusal(number: object, code: int, reason: str) -> Message:
+    return _response(number, {"error": {"code": code, "message": reason}})

@@ -3,6 +3,7 @@ import json
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.support.clients import post
 from tests.support.hooks import AILMENTS, impostor
 from tests.support.machines import COMMAND
 
@@ -66,6 +67,30 @@ def test_malformed_lines_get_errors_and_the_relay_goes_on(machine):
     codes = [(None, -32700), (None, -32700), (None, -32600), (None, -32600), (3, -32600), (4, -32602)]
     assert [(each["id"], each["error"]["code"]) for each in refusals] == codes
     assert ping["result"] == {}
+
+
+@pytest.mark.parametrize("through", ["the relay", "the daemon's route"])
+def test_a_batch_gets_one_list_with_a_reply_to_each_request(machine, through):
+    machine.add("Use pnpm")
+    notification, hello = {"method": "notifications/initialized"}, {"id": 3, "method": "initialize"}
+    silent, mixed = (
+        [{"jsonrpc": "2.0"} | each for each in batch]
+        for batch in (
+            [notification, {"id": 9, "result": {}}],
+            [SEARCH, notification, {"id": 2, "method": "ping"}, hello],
+        )
+    )
+    if through == "the relay":
+        [answers] = replies(machine, json.dumps(silent), json.dumps([*mixed, 7]))
+    else:
+        accept = {"Accept": "application/json, text/event-stream"}
+        assert post(machine, "/mcp", silent, **accept) == (202, None)
+        assert [post(machine, "/mcp", batch, **accept)[0] for batch in ([], silent * 51)] == [400, 400]
+        _, answers = post(machine, "/mcp", [*mixed, 7], **accept)
+    search, ping, *refusals = answers
+    assert search["id"] == 1 and "Use pnpm" in search["result"]["content"][0]["text"]
+    assert ping == {"jsonrpc": "2.0", "id": 2, "result": {}}
+    assert [(each["id"], each["error"]["code"]) for each in refusals] == [(3, -32600), (None, -32600)]
 
 
 def test_a_call_carries_its_directory_conversation_and_meta(machine):
