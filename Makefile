@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-agents test-faults test-mesh test-model bench docs lint clean
+.PHONY: run test test-agents test-faults test-mesh test-model test-wheels bench docs lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -42,6 +42,13 @@ $(MODEL_TOOLS)/small.gguf:
 	$(PYTHON) -m venv $(MODEL_TOOLS)/converter
 	$(MODEL_TOOLS)/converter/bin/pip install --quiet 'gguf>=0.17,<1' 'huggingface-hub>=0.30,<3' 'safetensors>=0.5,<1'
 	HF_HUB_CACHE=$(MODEL_TOOLS)/hub $(MODEL_TOOLS)/converter/bin/python -P tests/live/llm/small_model.py $@
+
+# Whether an install needs no compiler on any supported system, processor and Python. Asks the package index.
+WHEEL_TOOLS ?= $(VENV)/wheels
+
+test-wheels: $(VENV)/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --upgrade --target $(WHEEL_TOOLS) 'uv>=0.9,<1'
+	$(BIN)/python -m tests.support.wheels $(WHEEL_TOOLS)/bin/uv
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.support.references
