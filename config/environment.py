@@ -1,7 +1,8 @@
-"""The environment of a daemon that an agent starts, and the agents' further profiles.
+"""The environment of a daemon that an agent or a service manager starts, and the agents' further profiles.
 
 A hook has the variables of its agent and its project: another endpoint, another key, another PATH. The daemon serves
 all projects, so it gets none of them. It gets what the person had when they ran `reflectd up` or `reflectd setup`.
+A service has none of the shell's variables, so it gets the proxies and the key of the last `reflectd service install`.
 """
 
 import os
@@ -36,6 +37,7 @@ _SET_BY_AGENTS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "OPENCODE")
 class _Saved(Struct):
     variables: dict[str, str] | None = None
     profiles: list[dict[str, str]] = []
+    service: dict[str, str] = {}
 
 
 def _load(paths: Paths) -> _Saved:
@@ -70,6 +72,22 @@ def forget_profile(paths: Paths, variables: Iterable[str]) -> None:
     if any(item in present for profile in saved.profiles for item in profile.items()):
         saved.profiles = [each for each in saved.profiles if present.isdisjoint(each.items())]
         _save(paths, saved)
+
+
+def of_service(paths: Paths) -> dict[str, str]:
+    return _load(paths).service
+
+
+def remember_for_service(paths: Paths, given: Mapping[str, str], model_key: str) -> bool:
+    """True if anything changed. A key that `given` lacks stays as it was, since few shells have it all the time."""
+    saved = _load(paths)
+    kept = {name: value for name, value in saved.service.items() if name == model_key}
+    wanted = kept | {name: given[name] for name in (*_NETWORK, model_key) if given.get(name)}
+    if wanted == saved.service:
+        return False
+    saved.service = wanted
+    _save(paths, saved)
+    return True
 
 
 def _save(paths: Paths, saved: _Saved) -> None:

@@ -8,6 +8,7 @@ import click
 from reflectd.cli.agents import port_url
 from reflectd.cli.client.rpc import DaemonDown, ask, request
 from reflectd.cli.commands.doctor_checks import finding, settings_mismatch
+from reflectd.cli.commands.service import service_findings
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection
 from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, tilde
@@ -43,7 +44,8 @@ def doctor(rebuild: bool, as_json: bool) -> None:
         except DaemonDown:
             lessons = offline_doctor.rebuild(paths, loaded)
         findings.append(finding("rebuild", True, f"Rebuilt {counted(lessons, 'lesson')} from the records."))
-    findings += [*offline_doctor.examine(paths, loaded), *_daemon_findings(), *_agent_findings(paths, loaded)]
+    findings += [*offline_doctor.examine(paths, loaded), *_daemon_findings()]
+    findings += [*service_findings(paths, loaded.settings.model.api_key_env), *_agent_findings(paths, loaded)]
     is_well = all(each["ok"] for each in findings)
     emit({"ok": is_well, "findings": findings}, as_json, _print_findings)
     sys.exit(0 if is_well else 1)
