@@ -14,6 +14,14 @@ _UNREACHABLE = (
     "If it is on, run `reflectd peers` there. If that lists this device, check the firewall or set `sync.addresses`; "
     "if not, run `reflectd leave` here and pair again."
 )
+# Python is often missing from the list in System Settings. These ways are from Apple's technote TN3179.
+_LOCAL_NETWORK = (
+    "macOS 15 and later may keep a daemon that launchd or an agent started off the local network. "
+    "It always allows one that runs in Apple's Terminal or over ssh: "
+    "run `reflectd down; reflectd serve` there, and leave it open. "
+    "It also allows incoming connections: put this Mac's address in `sync.addresses` on the other device. "
+    "To allow a whole network for good, see docs/pairing.md."
+)
 
 
 def diagnose(settings: Sync, presence: Endpoint, peers: Sequence[PeerStatus], revoked: str | None) -> list[CheckResult]:
@@ -56,7 +64,9 @@ def _discovery(settings: Sync, presence: Endpoint, peers: Sequence[PeerStatus]) 
 
 def _peer(peer: PeerStatus) -> Iterator[CheckResult]:
     if peer.last_error and LOCAL_NETWORK_DENIED in peer.last_error:
-        yield CheckResult("local network", False, f"There is no route to {peer.name}.", f"{LOCAL_NETWORK_DENIED}.")
+        yield CheckResult(
+            "local network", False, f"{peer.name} is off, or macOS denies the route to it.", _LOCAL_NETWORK
+        )
     elif peer.last_error:
         remedy = "Run `reflectd doctor` on both." if peer.connected else _UNREACHABLE
         yield CheckResult("peer", False, f"{peer.name}: {peer.last_error}", remedy)
