@@ -21,6 +21,7 @@ SECTIONS = {
         "doctor": "doctor",
         "down": "daemon",
         "serve": "daemon",
+        "uninstall": "uninstall",
     },
     "Lessons": {
         **dict.fromkeys(["search", "list", "show", "add", "edit", "rate", "restore"], "lessons"),
