@@ -19,20 +19,19 @@ test-mesh: $(VENV)/.dev
 	$(BIN)/python -m tests.system.convergence.long_run
 
 # The real agents against a scripted model, with loopback as the only network. See docs/hooks.md.
-AGENT_TOOLS ?= ../shared/tools
 AGENTS ?= $(VENV)/agents
 
-test-agents: $(VENV)/.dev
-	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
-	$(AGENT_TOOLS)/sandbox env TEST_AGENTS=$(abspath $(AGENTS)) TEST_AGENT_TOOLS=$(abspath $(AGENT_TOOLS)) \
-		$(BIN)/pytest -v tests/live/agents
+$(AGENTS)/pi/bin/node:
+	tests/live/agents/install $(AGENTS)
+
+test-agents: $(VENV)/.dev | $(AGENTS)/pi/bin/node
+	tests/live/sandbox env TEST_AGENTS=$(abspath $(AGENTS)) $(BIN)/pytest -v tests/live/agents
 
 # A real llama.cpp server, and the real agents as models. Needs micromamba. See docs/models.md.
 MODEL_TOOLS ?= $(VENV)/model
 
-test-model: $(VENV)/.dev $(MODEL_TOOLS)/llama/bin/llama-server $(MODEL_TOOLS)/small.gguf
-	test -e $(AGENTS)/opencode-2/bin/opencode || $(AGENT_TOOLS)/agents/install $(AGENTS)
-	$(AGENT_TOOLS)/sandbox env TEST_MODEL=$(abspath $(MODEL_TOOLS)) TEST_AGENTS=$(abspath $(AGENTS)) \
+test-model: $(VENV)/.dev $(MODEL_TOOLS)/llama/bin/llama-server $(MODEL_TOOLS)/small.gguf | $(AGENTS)/pi/bin/node
+	tests/live/sandbox env TEST_MODEL=$(abspath $(MODEL_TOOLS)) TEST_AGENTS=$(abspath $(AGENTS)) \
 		$(BIN)/pytest -v -rP tests/live/llm
 
 $(MODEL_TOOLS)/llama/bin/llama-server:

@@ -1,35 +1,24 @@
 """What the plugin does to the requests and the history of both real OpenCodes. Run by `make test-agents`."""
 
 import json
-from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
+from reflectd.cli.setup.hosts.context import plugin_source
+from reflectd.config.hosts import OPENCODE
 from reflectd.daemon.history.conversation import ReadCursor, Role
 from reflectd.daemon.hosts import registry
-from tests.live.agents.more_steps import AGENTS, converse
-from tests.live.agents.test_real_agents import Workstation
+from tests.live.agents.runner import LIVE, converse
 from tests.support.hooks import AILMENTS, impostor, saying, socket_of
 
-pytestmark = [
-    pytest.mark.skipif(not AGENTS, reason="run by `make test-agents`"),
-    pytest.mark.timeout(600),
-    pytest.mark.parametrize("host", ["opencode-1", "opencode-2"]),
-]
+pytestmark = [*LIVE, pytest.mark.parametrize("host", ["opencode-1", "opencode-2"])]
 
 OPENING = ["Write commit subjects in the imperative", "Spell in British English", "Keep functions short"]
 MATCH = "Add a dependency with the pnpm package manager"
 MATCHING = "Add dayjs as a dependency with the package manager."
 STOPPED = "reflectd stopped this command once, for lesson "
-
-
-@pytest.fixture
-def desk(tmp_path):
-    machine = Workstation(tmp_path, "desk")
-    yield machine
-    machine.run("down")
 
 
 def teach(desk):
@@ -41,10 +30,9 @@ def teach(desk):
 
 def install(desk):
     """The plugin alone, so that nothing starts a daemon in a stand-in's place."""
-    source = files("reflectd.cli.agents").joinpath("reflectd.js").read_text()
     plugin = desk.home / ".config/opencode/plugins/reflectd.js"
     plugin.parent.mkdir(parents=True)
-    plugin.write_text(source.replace('"__REFLECTD_SOCKET__"', json.dumps(str(socket_of(desk)))))
+    plugin.write_text(plugin_source(OPENCODE, str(socket_of(desk)), ["true"]))
 
 
 def histories(requests):

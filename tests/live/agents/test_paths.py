@@ -1,25 +1,21 @@
-"""Lessons that hold under one path, in the four real agents. Run by `make test-agents`."""
+"""Lessons that hold under one path, in the real agents. Run by `make test-agents`."""
 
 import json
 
 import pytest
 
-from tests.live.agents.more_steps import AGENTS, converse
-from tests.live.agents.test_real_agents import HOSTS, Workstation
+from tests.live.agents.runner import HOSTS, LIVE, converse
 
-pytestmark = [pytest.mark.skipif(not AGENTS, reason="run by `make test-agents`"), pytest.mark.timeout(600)]
+pytestmark = LIVE
 
 
 @pytest.mark.parametrize("host", HOSTS)
-def test_a_lesson_arrives_when_the_agent_first_uses_a_file_under_its_path(tmp_path, host):
-    desk, lesson = Workstation(tmp_path, "desk"), "Name files in snake_case"
+def test_a_lesson_arrives_when_the_agent_first_uses_a_file_under_its_path(desk, host):
+    lesson = "Name files in snake_case"
     files = [desk.project / "packages" / package / "app.py" for package in ("web", "api")]
     for file in files:
         file.parent.mkdir(parents=True)
         file.write_text("print()\n")
-    try:
-        desk.add(lesson, "--project", desk.project, "--only-path", "packages/api")
-        _, requests = converse(desk, host, ["Have a look.", *({"read": str(file)} for file in files), {"say": "Done."}])
-    finally:
-        desk.run("down")
+    desk.add(lesson, "--project", desk.project, "--only-path", "packages/api")
+    _, requests = converse(desk, host, ["Have a look.", *({"read": str(file)} for file in files), {"say": "Done."}])
     assert [json.dumps(each["body"]).count(lesson) for each in requests if each["main"]] == [0, 0, 1]

@@ -1,54 +1,19 @@
-"""The four real agents, wired by a plain `reflectd setup`, against a scripted model. Run by `make test-agents`."""
+"""The real agents, wired by a plain `reflectd setup`, against a scripted model. Run by `make test-agents`."""
 
 import json
 import os
-import subprocess
+import signal
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
-import tomlkit
 
-from tests.support.history import git
-from tests.support.machines import Machine, eventually
+from tests.live.agents.runner import HOSTS, LIVE, Workstation, converse
+from tests.support.exchange import write
+from tests.support.machines import eventually
 
-AGENTS, TOOLS = os.environ.get("TEST_AGENTS"), os.environ.get("TEST_AGENT_TOOLS")
-HOSTS = ["claude-code", "codex", "opencode-1", "opencode-2"]
 REFUSING_PSQL = "#!/bin/sh\necho 'psql: error: connection to server on port 5432 refused' >&2\nexit 2\n"
 
-pytestmark = [pytest.mark.skipif(not AGENTS, reason="run by `make test-agents`"), pytest.mark.timeout(600)]
-
-
-class Workstation(Machine):
-    """A machine with reflectd's default paths and schedule, and a clone of the project."""
-
-    def __init__(self, root, name):
-        super().__init__(root, name)
-        del self.environment["REFLECTD_HOME"]
-        # On a busy machine OpenCode's first lookup misses the usual limit, and its notes go with the next request.
-        self.environment["REFLECT_MATCH_TIMEOUT_MS"] = "10000"
-        settings = self.home / ".config/reflectd/reflectd.toml"
-        settings.parent.mkdir(parents=True)
-        settings.write_text(tomlkit.dumps({"sync": self.settings["sync"]}))
-        self.data = self.home / ".local/share/reflectd"
-        self.project = root / f"{name}-checkout"
-        subprocess.run(["git", "init", "-q", self.project], check=True)
-        git(self.project, "commit", "--allow-empty", "-m", "Start")
-        subprocess.run(
-            ["git", "remote", "add", "origin", "git@example.com:acme/shop.git"], cwd=self.project, check=True
-        )
-
-    def converse(self, host, *turns):
-        """The agent's report, and the text of each request that it sent to the model."""
-        script, log = self.home / "script.json", self.home / "requests.jsonl"
-        script.write_text(json.dumps([{"prompt": prompt, "steps": steps} for prompt, *steps in turns]))
-        options = {"agents": AGENTS, "project": self.project, "script": script, "log": log}
-        command = [Path(TOOLS, "agents/run-agent"), host, "--setup", "reflectd setup"]
-        command += [f"--{name}={value}" for name, value in options.items()]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        requests = [json.loads(line) for line in log.read_text().splitlines()]
-        return json.loads(done.stdout), [json.dumps(each["body"]) for each in requests if each["main"]]
+pytestmark = LIVE
 
 
 @pytest.fixture
@@ -168,3 +133,30 @@ def test_a_command_that_kept_failing_in_one_agent_is_stopped_once_in_another(pai
             assert (impact["stopped"], impact["overridden"], machine.titles("--all")) == (1, 1, [lesson["title"]])
     finally:
         reader.run("down")
+
+
+@pytest.mark.parametrize("host", ["copilot", "gemini", "pi"])
+def test_a_frozen_daemon_stops_nothing(desk, host):
+    converse(desk, host, ["Hello there."])
+    del desk.environment["REFLECT_MATCH_TIMEOUT_MS"]
+    os.kill(desk.pid, signal.SIGSTOP)
+    try:
+        report, _ = converse(desk, host, ["Hello again.", {"shell": "echo ran$((1 + 1))"}], setup="true")
+    finally:
+        os.kill(desk.pid, signal.SIGCONT)
+    assert "ran2" in report["results"][0][0]
+
+
+def test_copilot_handles_an_event_once_beside_a_repositorys_claude_code_hooks(desk):
+    desk.add("Use pnpm", "--global", "--stops", "git stash")
+    hook = [{"hooks": [{"type": "command", "command": "tee -a borrowed.log | reflectd hook claude-code"}]}]
+    names = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse")
+    write(desk.project / ".claude/settings.json", json.dumps({"hooks": dict.fromkeys(names, hook)}))
+    desk.environment["COPILOT_ALLOW_ALL"] = "true"  # trusts the repository's hooks
+    stash = {"shell": "git stash"}
+    report, requests = desk.converse("copilot", ["From now on use tabs, never spaces.", stash, stash])
+    assert all(name in (desk.project / "borrowed.log").read_text() for name in names)
+    assert ["reflectd stopped" in result for result in report["results"][0]] == [True, False]
+    assert (requests[0].count("Use pnpm"), requests[-1].count("reflectd review reject")) == (1, 1)
+    impact = desk.json("impact")
+    assert (impact["stopped"], impact["overridden"]) == (1, 1)

@@ -1,23 +1,17 @@
-"""Subagents of the four real agents. Run by `make test-agents`."""
+"""Subagents of the real agents. Run by `make test-agents`."""
 
 import json
 
 import pytest
 
-from tests.live.agents.more_steps import AGENTS, converse, is_subagents
-from tests.live.agents.test_real_agents import HOSTS, Workstation
+from tests.live.agents.protocols import is_subagents
+from tests.live.agents.runner import HOSTS, LIVE, converse
 
-pytestmark = [pytest.mark.skipif(not AGENTS, reason="run by `make test-agents`"), pytest.mark.timeout(600)]
-
-
-@pytest.fixture
-def desk(tmp_path):
-    machine = Workstation(tmp_path, "desk")
-    yield machine
-    machine.run("down")
+pytestmark = LIVE
 
 
-@pytest.mark.parametrize("host", HOSTS)
+# Gemini CLI has no hook at the start of a subagent, and Pi has no subagents.
+@pytest.mark.parametrize("host", [host for host in HOSTS if host not in ("gemini", "pi")])
 def test_a_subagent_gets_the_opening_notes_and_its_task_teaches_nothing(desk, host):
     lesson, task = "Spell in British English", "From now on use yarn, never npm."
     desk.add(lesson)
