@@ -21,6 +21,7 @@ Profiles = Sequence[Mapping[str, str]]  # each has the variables that lead a hos
 PROFILE_VARIABLES = (
     *(host.folder[0] for host in HOSTS.values() if not host.folder[0].startswith("XDG_")),
     "OPENCODE_DB",
+    "PI_CODING_AGENT_SESSION_DIR",
 )
 # Without these it would not be the same daemon, or would not find the person's login.
 _OWN = ("HOME", "USER", "LOGNAME", "DBUS_SESSION_BUS_ADDRESS", "REFLECT_CONFIG", *TOKENS)
@@ -31,7 +32,10 @@ _NETWORK = (
     *(spelling(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for spelling in (str.lower, str.upper)),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "HF_ENDPOINT", "HF_HOME"),
 )
-_SET_BY_AGENTS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "OPENCODE")
+_SET_BY_AGENTS = (
+    *("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "OPENCODE"),
+    *("COPILOT_CLI", "GEMINI_CLI", "PI_CODING_AGENT", "CURSOR_AGENT"),
+)
 
 
 class _Saved(Struct):

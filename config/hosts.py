@@ -71,7 +71,7 @@ CODEX = Host(
 
 OPENCODE_DATA = ("XDG_DATA_HOME", ".local/share", "opencode")
 OPENCODE_SETTINGS = ("opencode.jsonc", "opencode.json", "config.json")  # in the order in which they override
-# Not the folder itself: reflectd keeps the shared tier there whether or not OpenCode is installed.
+# Not the folder itself: the first release kept the shared tier there whether or not OpenCode was installed.
 _OPENCODE_FILES = (*OPENCODE_SETTINGS, "plugins", "plugin", "agents", "agent", "package.json")
 OPENCODE = Host(
     "opencode",
@@ -83,7 +83,51 @@ OPENCODE = Host(
     {},
 )
 
-HOSTS = {host.id: host for host in (OPENCODE, CLAUDE_CODE, CODEX)}
+_COPILOT_FOLDER = ("COPILOT_HOME", ".copilot", "")
+COPILOT = Host(
+    "copilot",
+    "Copilot CLI",
+    "copilot",
+    _COPILOT_FOLDER,
+    "hooks/reflectd.json",
+    (_COPILOT_FOLDER,),
+    {
+        "sessionStart": None,
+        "subagentStart": None,
+        "userPromptSubmitted": None,
+        "preToolUse": "bash|reflect-.*",
+        "postToolUse": "bash|view|edit|create|apply_patch",
+        "preCompact": None,
+        "sessionEnd": None,
+    },
+    "session-state",
+)
+
+GEMINI = Host(
+    "gemini",
+    "Gemini CLI",
+    "gemini",
+    ("GEMINI_CLI_HOME", "", ".gemini"),
+    "settings.json",
+    # Not the folder itself, which Google's other programs use too.
+    tuple(("GEMINI_CLI_HOME", "", f".gemini/{name}") for name in ("settings.json", "projects.json")),
+    {
+        "SessionStart": None,
+        "BeforeAgent": None,
+        "BeforeTool": "^(run_shell_command|mcp_reflect_.*)$",
+        "AfterTool": "^(run_shell_command|read_file|write_file|replace)$",
+        "PreCompress": "manual",  # the automatic one comes before every request, whether or not it compresses
+        "SessionEnd": None,
+    },
+)
+
+_PI_FOLDER = ("PI_CODING_AGENT_DIR", ".pi/agent", "")
+PI = Host("pi", "Pi", "pi", _PI_FOLDER, "extensions/reflectd.js", (_PI_FOLDER,), {}, "sessions")
+
+HOSTS = {host.id: host for host in (OPENCODE, CLAUDE_CODE, CODEX, COPILOT, GEMINI, PI)}
+
+# It runs Claude Code's hooks, and has no setup of its own.
+CURSOR = Host("cursor", "Cursor", "cursor-agent", ("", ".cursor", ""), "hooks.json", (), {})
 
 # How the reason for a stop begins. The hook passes on no other denial, and the readers of history know a stop by it.
 STOP_SENTENCE = "reflectd stopped this command once, for lesson "

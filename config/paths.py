@@ -72,12 +72,31 @@ class Paths:
     def codex(self) -> Path:
         return locate(hosts.CODEX.folder, self.home)
 
+    def folder(self, host: hosts.Host) -> Path:
+        return locate(host.folder, self.home)
+
     def hooks_file(self, host: hosts.Host) -> Path:
-        return locate(host.folder, self.home) / host.hooks_file
+        return self.folder(host) / host.hooks_file
+
+    def shared_for_opencode(self, shared_path: str = "") -> Path:
+        """`shared_path` is the setting; a relative one is in OpenCode's directory."""
+        return self.opencode / os.path.expanduser(shared_path or "SHARED.md")
+
+    def shared_files(self, shared_path: str = "") -> list[Path]:
+        """The copies of the shared tier. OpenCode's directory gets none until OpenCode is set up.
+
+        A copy stays in use once it exists, since an agent's settings may name it.
+        """
+        own, opencodes = self.data / "SHARED.md", self.shared_for_opencode(shared_path)
+        if shared_path:
+            return [opencodes]
+        if not (opencodes.exists() or self.hooks_file(hosts.OPENCODE).exists()):
+            return [own]
+        return [own, opencodes] if own.exists() else [opencodes]
 
     def shared(self, shared_path: str = "") -> Path:
-        """The shared tier's file. `shared_path` is the setting; a relative one is in OpenCode's directory."""
-        return self.opencode / os.path.expanduser(shared_path or "SHARED.md")
+        """The copy of the shared tier for every agent but OpenCode."""
+        return self.shared_files(shared_path)[0]
 
     @property
     def key(self) -> Path:

@@ -12,7 +12,10 @@ silence_telemetry()
 settings.register_profile("reflectd", deadline=None)
 settings.load_profile("reflectd")
 
-_AGENT_VARIABLES = ("XDG_", "REFLECT", "CLAUDE", "CODEX", "OPENCODE", "ANTHROPIC", "OPENAI", "GIT_")
+_AGENT_VARIABLES = (
+    *("XDG_", "REFLECT", "GIT_", "ANTHROPIC", "OPENAI"),
+    *("CLAUDE", "CODEX", "OPENCODE", "COPILOT", "GEMINI", "PI_", "CURSOR"),
+)
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,14 @@ from reflectd.config.socket_path import MAX_REQUEST_BYTES
 
 STDIN_PAUSE_S = 0.05
 
+# The ways in which hosts spell a reply that is not nested: a denial's key with those of its reason, and notes.
+_DENIALS = {
+    "permissionDecision": ("permissionDecisionReason",),
+    "decision": ("reason",),
+    "permission": ("agent_message", "user_message"),
+}
+_NOTES = ("additionalContext", "additional_context")
+
 
 def run(arguments: list[str]) -> None:
     output = ""
@@ -73,11 +81,24 @@ def _hook_output(reply: bytes, event: bytes) -> str:
     import json
 
     match whole := json.loads(reply):
-        case {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": str(reason)}}:
-            if reason.startswith(STOP_SENTENCE) and json.loads(event)["hook_event_name"] == "PreToolUse":
-                denial = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-                return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}})
+        case {"hookSpecificOutput": {"permissionDecision": "deny"} as nested}:
+            denial = _denial(nested, json.loads(event))
+            return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **denial}}) if denial else ""
         case {"hookSpecificOutput": {"hookEventName": str(name), "additionalContext": str(text)}}:
             shown = {key: whole[key] for key in ("systemMessage",) if isinstance(whole.get(key), str)}
             return json.dumps({"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}, **shown})
+        case dict():
+            notes = {key: whole[key] for key in _NOTES if isinstance(whole.get(key), str)}
+            said = notes or _denial(whole, json.loads(event))
+            return json.dumps(said) if said else ""
     return ""
+
+
+def _denial(reply: dict[str, object], event: dict[str, object]) -> dict[str, object]:
+    """Empty unless it is reflectd's own stop, before a tool runs."""
+    is_unnamed = "toolName" in event and "toolResult" not in event  # Copilot's events have no name
+    if is_unnamed or event.get("hook_event_name") in ("PreToolUse", "preToolUse", "BeforeTool"):
+        for decision, reasons in _DENIALS.items():
+            if reply.get(decision) == "deny" and all(str(reply.get(key)).startswith(STOP_SENTENCE) for key in reasons):
+                return {key: reply[key] for key in (decision, *reasons)}
+    return {}

@@ -15,6 +15,7 @@ from reflectd import __version__, config
 from reflectd.cli.agents import is_worker
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")  # newest first
+_CONVERSATION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "COPILOT_AGENT_SESSION_ID")
 
 PARSE_ERROR = -32700
 INVALID_REQUEST = -32600
@@ -41,7 +42,9 @@ class _Relay:
             self._server = json.load(file)
         self._tools = [] if is_worker() else self._server["tools"]
         self._version = VERSIONS[0]
-        self._conversation = os.environ.get("CLAUDE_CODE_SESSION_ID") or f"relay-{os.urandom(12).hex()}"
+        self._conversation = (
+            next(filter(None, map(os.environ.get, _CONVERSATION_VARIABLES)), "") or f"relay-{os.urandom(12).hex()}"
+        )
         self._writing = threading.Lock()
         self._is_cold = not is_worker()
 

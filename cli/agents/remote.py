@@ -65,7 +65,7 @@ class Port:
         if self.may_write:
             status, reply = self.post(route, json.dumps(fields).encode(), directory, timeout)
             return reply if status == 200 else b""
-        return self._pointers(fields, timeout) if fields["hook_event_name"] == "UserPromptSubmit" else b""
+        return self._pointers(fields, timeout) if "prompt" in fields else b""
 
     def _pointers(self, fields: dict[str, str], timeout: float) -> bytes:
         """All that the reading token allows: the titles that match a prompt."""
@@ -75,5 +75,7 @@ class Port:
         if not (lines := [title.replace("<", "‹") for title in titles]):
             return b""
         notes = "\n".join(["<reflectd-notes>", POINTERS_PREFACE, *lines, "</reflectd-notes>"])
-        said = {"hookEventName": "UserPromptSubmit", "additionalContext": notes}
+        if "hook_event_name" not in fields:  # Copilot's
+            return json.dumps({"additionalContext": notes}).encode()
+        said = {"hookEventName": fields["hook_event_name"], "additionalContext": notes}
         return json.dumps({"hookSpecificOutput": said}).encode()

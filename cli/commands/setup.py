@@ -19,7 +19,9 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
 
 _COLORS = {"create": "green", "edit": "yellow", "delete": "red"}
-_NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name it, as in `reflectd setup codex`."
+_NO_AGENT = (
+    f"Found none of {detection.named(list(detection.NAMES))}. Install one, or name it, as in `reflectd setup codex`."
+)
 
 
 @click.command()
@@ -32,7 +34,7 @@ _NO_AGENT = "Found none of OpenCode, Claude Code and Codex. Install one, or name
 @click.option("--url", metavar="URL", help="With `model`: an OpenAI-compatible server.")
 @click.option("--name", metavar="NAME", help="With `model`: the model's name there.")
 @click.option("--key-env", "api_key_env", metavar="VARIABLE", help="With `model`: the variable that holds the key.")
-@click.option("--agent", type=click.Choice(["opencode", "claude"]), help="With `model`: run this agent headless.")
+@click.option("--agent", type=click.Choice(["opencode", "claude", "codex"]), help="With `model`: run this agent headless.")
 @yes_option
 @json_option
 def setup(
@@ -117,7 +119,7 @@ def _notes(wiring: Installer, wired: list[str]) -> list[str]:
             "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
         )
     left = (setup.left_to_person(layout.paths) for host, setup in SETUPS.items() if host in wired)
-    return notes + [advice for _, advice in filter(None, left)]
+    return notes + [advice for amiss in left for _, advice in amiss]
 
 
 def _print_changes(outcomes: list[Outcome], remove: bool) -> None:

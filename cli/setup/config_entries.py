@@ -12,6 +12,7 @@ from reflectd.cli.setup.command_line import VARIABLES, runs_reflectd
 from reflectd.cli.setup.jsonc import Keys
 from reflectd.config import marked_block
 from reflectd.config.errors import ReflectdError
+from reflectd.config.hosts import HOSTS
 
 # A hook gives up by itself much sooner. Codex allows no more than this at the end of a conversation.
 HOOK_TIMEOUT_S = 3
@@ -127,15 +128,16 @@ class Hook:
         return ("hooks", self.event, self.group_index, "hooks", self.index)
 
 
-def hooks_in(text: str, host: str) -> list[Hook]:
+def hooks_in(settings: dict[str, Any]) -> list[Hook]:
+    """Also those for another host, since Codex and Gemini CLI copy Claude Code's hooks."""
     return [
         Hook(event, group_index, index, group)
-        for event, groups in section(jsonc.load(text), ("hooks",)).items()
+        for event, groups in section(settings, ("hooks",)).items()
         if isinstance(groups, list)
         for group_index, group in enumerate(groups)
         if isinstance(group, dict) and isinstance(group.get("hooks"), list)
         for index, handler in enumerate(group["hooks"])
-        if isinstance(handler, dict) and runs_reflectd(handler.get("command"), "hook", host)
+        if isinstance(handler, dict) and any(runs_reflectd(handler.get("command"), "hook", host) for host in HOSTS)
     ]
 
 
@@ -143,15 +145,15 @@ def hooks_in(text: str, host: str) -> list[Hook]:
 class Hooks:
     """Updated in place and added last, because Codex ties its trust in each hook to the hook's position."""
 
-    host: str
     command: str
     events: Mapping[str, str | None]  # with the matcher of each
+    timeout: int = HOOK_TIMEOUT_S
     label: str = "hooks"
 
     def wire(self, text: str) -> str:
-        handler = {"type": "command", "command": self.command, "timeout": HOOK_TIMEOUT_S}
+        handler = {"type": "command", "command": self.command, "timeout": self.timeout}
         missing = dict(self.events)
-        for hook in reversed(hooks_in(text, self.host)):
+        for hook in reversed(hooks_in(jsonc.load(text))):
             if hook.event in missing and hook.group.get("matcher") == missing[hook.event]:
                 del missing[hook.event]
                 text = _updated(jsonc, text, hook.keys, hook.handler, handler)
@@ -164,7 +166,7 @@ class Hooks:
         return text
 
     def unwire(self, text: str) -> str:
-        for hook in reversed(hooks_in(text, self.host)):
+        for hook in reversed(hooks_in(jsonc.load(text))):
             text = self._without(text, hook)
         return text
 

@@ -4,9 +4,11 @@ import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from reflectd.cli.setup.config_entries import Listed, Part, Unwanted
+from reflectd.cli.setup import jsonc
+from reflectd.cli.setup.config_entries import Listed, Part, Unwanted, WholeFile
 from reflectd.cli.setup.receipts import Receipt, Receipts
 from reflectd.cli.views.output import tilde
 from reflectd.config.errors import ReflectdError
@@ -66,8 +68,9 @@ def _wanted(part: Part) -> Part:
     return part.part if isinstance(part, Unwanted) else part
 
 
-def _unwired(target: Target, text: str) -> tuple[str, list[str]]:
-    return _edited(text, [(_wanted(part).label, part.unwire) for part in reversed(target.parts)])
+def _unwired(target: Target, text: str, empty: Sequence[tuple[list[str], str]] = ()) -> tuple[str, list[str]]:
+    parts = reversed(target.parts)
+    return _edited(text, [(_wanted(part).label, partial(jsonc.keeping, empty, part.unwire)) for part in parts])
 
 
 def _is_touched(target: Target, text: str) -> bool:
@@ -79,7 +82,7 @@ def _is_touched(target: Target, text: str) -> bool:
 def _original(target: Target, text: str, receipt: Receipt | None) -> tuple[str, list[str]]:
     if receipt is None and not _is_touched(target, text):
         return text, []
-    unwired, labels = _unwired(target, text)
+    unwired, labels = _unwired(target, text, receipt.empty if receipt else ())
     return (receipt.original(unwired) if receipt else unwired), labels[::-1]
 
 
@@ -96,7 +99,13 @@ def _wiring(target: Target, receipt: Receipt | None) -> Change:
     missing = [str(place) for place in (real, *real.parents) if not place.exists()]
     created = list(dict.fromkeys([*missing, *(receipt.created if receipt else [])]))
     original = _original(target, before, receipt)[0] if before else ""
-    return Change(target.path, labels, before, after, Receipt.of(_unwired(target, after)[0], original, created))
+    empty = jsonc.filled(plain_text(original), plain_text(after)) if _is_shared_json(target) else []
+    kept = Receipt.of(_unwired(target, after, empty)[0], original, created, empty)
+    return Change(target.path, labels, before, after, kept)
+
+
+def _is_shared_json(target: Target) -> bool:
+    return target.path.suffix in (".json", ".jsonc") and not any(isinstance(part, WholeFile) for part in target.parts)
 
 
 def _unwiring(target: Target, receipt: Receipt | None) -> Change:

@@ -108,7 +108,9 @@ class Installer:
         if due:
             what = "; ".join(f"{', '.join(change.labels)} in {tilde(change.path)}" for change in due)
             return finding(host, False, f"Missing or out of date: {what}.", f"{command} repairs it.")
-        return finding(host, True, *SETUPS[host].left_to_person(self._paths) or (SETUPS[host].when_ready, ""))
+        left = SETUPS[host].left_to_person(self._paths)
+        state = " ".join(["Set up.", *(amiss for amiss, _ in left)]) if left else SETUPS[host].when_ready
+        return finding(host, True, state, " ".join(advice for _, advice in left))
 
     @staticmethod
     def _is_declined(part: object, target: Target) -> bool:

@@ -6,6 +6,7 @@ the standard decoder does all the parsing and says where each value ends.
 
 import json
 import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)|/\*[\s\S]*")
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _NOT_SPACE = re.compile(r"\S")
 _JSON_SPACE = " \t\r\n"
+_PLACEHOLDER = "reflectd placeholder"
 _DECODER = json.JSONDecoder()
 
 
@@ -171,3 +173,43 @@ def remove(text: str, keys: Keys) -> str:
     if len(keys) > 1 and is_empty and after.lstrip().startswith(("}", "]")):
         return remove(text, keys[:-1])
     return text
+
+
+def filled(before: str, after: str) -> list[tuple[list[str], str]]:
+    """The lists and objects that are empty in `before` and not in `after`, each with its keys and its text."""
+
+    def walk(old: Any, new: Any, keys: list[str]) -> Iterator[list[str]]:
+        if keys and old in ([], {}) and new:
+            yield keys
+        elif isinstance(old, dict) and isinstance(new, dict):
+            for key in (key for key in old if key in new and old[key] != new[key]):
+                yield from walk(old[key], new[key], [*keys, key])
+
+    found = ((keys, _container(before, tuple(keys))) for keys in walk(load(before), load(after), []))
+    texts = ((keys, before[each.opening : each.closing + 1]) for keys, each in found)
+    return [(keys, text) for keys, text in texts if not text[1:-1].strip()]  # `remove` keeps one with a comment
+
+
+def keeping(containers: Sequence[tuple[Sequence[str], str]], edit: Callable[[str], str], text: str) -> str:
+    """`edit(text)`, in which these containers get back their empty text where `remove` would drop them."""
+    present = [(tuple(keys), empty) for keys, empty in containers if isinstance(_at(text, keys), list | dict)]
+    for keys, _ in present:
+        value = _at(text, keys)
+        text = put(text, (*keys, len(value) if isinstance(value, list) else _PLACEHOLDER), _PLACEHOLDER)
+    text = edit(text)
+    for keys, empty in present:
+        container = _container(text, keys)
+        placeholder = container.members[-1]
+        rest = text[container.opening + 1 : placeholder.start] + text[placeholder.end : container.closing]
+        if rest.strip(_JSON_SPACE + ","):
+            text = remove(text, (*keys, placeholder.key))
+        else:
+            text = text[: container.opening] + empty + text[container.closing + 1 :]
+    return text
+
+
+def _at(text: str, keys: Sequence[str]) -> Any:
+    value: Any = load(text)
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,7 +1,7 @@
 """What setup remembers so that `--remove` can give each file back byte for byte.
 
-Taking reflectd's parts out of a file gives the original back but for trifles, such as a `{}` that was already
-there. A receipt holds only that difference, and so no copy of the person's settings or of the keys in them.
+Taking reflectd's parts out of a file gives the original back but for trifles, such as a line break that was
+missing. A receipt holds only that difference, and so no copy of the person's settings or of the keys in them.
 """
 
 import dataclasses
@@ -24,10 +24,12 @@ class Receipt:
     created: list[str]  # the file and the directories above it that setup made, innermost first
     digest: str  # of the text without reflectd's parts
     splices: list[tuple[int, int, str]]
+    # The keys and text of the JSON lists and objects that were empty. They stay, even if the file is changed.
+    empty: list[tuple[list[str], str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, unwired: str, original: str, created: list[str]) -> "Receipt":
-        return cls(created, _digest(unwired), _splices(unwired, original))
+    def of(cls, unwired: str, original: str, created: list[str], empty: list[tuple[list[str], str]]) -> "Receipt":
+        return cls(created, _digest(unwired), _splices(unwired, original), empty)
 
     def original(self, unwired: str) -> str:
         """If the person has changed the file since, it stays as they have it."""

@@ -31,8 +31,9 @@ class Removal:
         self._core = core
         # Both are found first, since removing an agent forgets its profile and may move the shared file.
         self._profiles = environment.with_profiles(dict(os.environ), [{}, *environment.profiles(paths)])
-        places = (paths.shared(core.shared_path), paths.shared(), Receipts.load(paths).shared)
-        self.shared_files = list(dict.fromkeys(Path(os.path.abspath(place)) for place in places if place))
+        listed = Receipts.load(paths).shared
+        places = [*paths.shared_files(core.shared_path), *paths.shared_files(), *([Path(listed)] if listed else [])]
+        self.shared_files = list(dict.fromkeys(Path(os.path.abspath(place)) for place in places))
 
     def preview(self) -> Outcome:
         return _joined([self._shared(apply=False), *self._in_each_profile(Installer.preview)])

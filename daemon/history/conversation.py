@@ -54,6 +54,9 @@ class Turn:
 class HistoryFormat(StrEnum):
     CLAUDE_CODE = "claude-code"
     CODEX = "codex"
+    COPILOT = "copilot"
+    GEMINI = "gemini"
+    PI = "pi"
     OPENCODE_1 = "opencode/1"
     OPENCODE_2 = "opencode/2"
     OPENCODE_FOLDERS = "opencode/folders"

@@ -5,7 +5,8 @@ import re
 # Context that is added around a prompt, and removed from it.
 _WRAPPER = re.compile(
     r"<(system-reminder|ide_[a-z_]+|user-prompt-submit-hook|session-start-hook|environment_context"
-    r"|user_instructions|system[_-]instructions?|task-notification|claude-mem-context|(?:file|image)(?= name=))"
+    r"|user_instructions|system[_-]instructions?|task-notification|claude-mem-context"
+    r"|(?:hook|session)_context|system_(?:reminder|notification)|(?:file|image|skill)(?= name=))"
     r"(?:\s[^<>]{0,1000})?>.*?(?:(?P<closed></\1>)|\Z)",
     re.DOTALL,
 )

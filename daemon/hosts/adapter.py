@@ -62,6 +62,8 @@ class Payload(Struct, frozen=True):
     tool_response: object = None
     error: object = None
     is_interrupt: bool | None = None
+    model: object = None
+    trigger: object = None  # of a compaction
 
     @property
     def command(self) -> str:
@@ -80,6 +82,14 @@ class Payload(Struct, frozen=True):
         return (*(texts[key] for key in _PATH_KEYS if key in texts), *patched)[:MAX_FILES]
 
 
+class Marks(Struct):
+    """What tells the hosts apart in an event, since some run the hooks of another."""
+
+    cursor_version: object = None
+    model: object = None
+    transcript_path: object = None
+
+
 _PAYLOAD = msgspec.json.Decoder(Payload)
 
 
@@ -87,6 +97,8 @@ class HostAdapter(ABC):
     host: Host
     follows_imports = False  # `@path` in an instruction file
     shows_messages = True  # to the person, from a hook
+    warns_before_commands = True  # or drops a note that comes without a denial
+    deferred_events: tuple[str, ...] = ()  # starts whose reply cannot carry the opening notes
 
     @abstractmethod
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]: ...
@@ -106,8 +118,8 @@ class HostAdapter(ABC):
         """Those that it loads from one folder of a checkout."""
 
     @abstractmethod
-    def own_instructions(self, paths: Paths) -> Path:
-        """The person's file for all projects."""
+    def own_instructions(self, paths: Paths) -> Path | None:
+        """The person's file for all projects, if it has one."""
 
     def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
         """Whether its settings load the file that goes by these names, so that a hook need not repeat it."""
@@ -125,8 +137,15 @@ class HostAdapter(ABC):
         """In the unit in which it limits a hook's text. JavaScript counts UTF-16 units."""
         return len(text.encode("utf-16-le", "replace")) // 2
 
+    def has_sent(self, marks: Marks) -> bool:
+        """Whether an event is surely this host's, whichever host's hook brought it."""
+        return False
+
+    def payload_of(self, body: bytes) -> Payload | None:
+        return decode(_PAYLOAD, body)
+
     async def parse_hook(self, body: bytes, remote: Remote | None = None) -> Hook | None:
-        payload = decode(_PAYLOAD, body)
+        payload = self.payload_of(body)
         if payload is None or not payload.session_id:
             return None
         context = HookContext(
@@ -139,7 +158,8 @@ class HostAdapter(ABC):
             is_subagent=bool(payload.agent_id),
             remote=remote,
         )
-        return Hook(payload.hook_event_name, context, await self.event_of(payload))
+        name = payload.hook_event_name
+        return Hook(name, context, await self.event_of(payload), name in self.deferred_events)
 
     async def event_of(self, payload: Payload) -> Event | None:
         has_run = payload.command and not payload.is_interrupt
@@ -155,11 +175,9 @@ class HostAdapter(ABC):
             case "PreToolUse":
                 return events.ToolCalled(payload.tool_use_id or "")
             case "PostToolUse" if has_run:
-                output, code = _text(payload.tool_response), await self.exit_code(payload)
-                return events.CommandFinished(Turn(Role.COMMAND, payload.command, time.time(), output, code))
+                return finished(payload.command, _text(payload.tool_response), await self.exit_code(payload))
             case "PostToolUseFailure" if has_run:
-                turn = Turn(Role.COMMAND, payload.command, time.time(), _text(payload.error), is_error=True)
-                return events.CommandFinished(turn)
+                return finished(payload.command, _text(payload.error), is_error=True)
             case "PreCompact":
                 return events.Compacted()
             case "SessionEnd":
@@ -178,10 +196,15 @@ class HostAdapter(ABC):
         return {"hookSpecificOutput": {"hookEventName": hook.name, **said}, **shown}
 
 
+def finished(command: str, output: str, exit_code: int | None = None, is_error: bool = False) -> Event:
+    """With the two ends of the output, which are all that is read of it."""
+    kept = ends(without_notes(output), MAX_OUTPUT_CHARS)
+    return events.CommandFinished(Turn(Role.COMMAND, command, time.time(), kept, exit_code, is_error))
+
+
 def _text(output: object) -> str:
-    """The two ends of an output, which are all that is read of it."""
     parts = [output.get("stdout"), output.get("stderr")] if isinstance(output, dict) else [output]
-    return ends(without_notes("\n".join(part for part in parts if isinstance(part, str))), MAX_OUTPUT_CHARS)
+    return "\n".join(part for part in parts if isinstance(part, str))
 
 
 def existing(folder: Path, *names: str) -> list[Path]:

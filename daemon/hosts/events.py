@@ -30,6 +30,7 @@ class HookContext:
 @dataclass(frozen=True)
 class SessionStarted:
     has_forgotten: bool = False  # what it was told before
+    has_lost_opening: bool = False  # only its opening notes
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ class Hook(NamedTuple):
     name: str  # the host's own, which its reply must repeat
     context: HookContext
     event: Event | None  # None if it is of no interest
+    is_deferred: bool = False  # a start whose notes must wait for the conversation's next event
 
 
 class Reply(NamedTuple):

@@ -31,4 +31,5 @@ def loaded_by(adapter: HostAdapter, directory: Path, paths: Paths) -> Iterator[P
     """With the person's own, in the host's folder."""
     for folder in folders(directory):
         yield from adapter.instruction_files(folder)
-    yield adapter.own_instructions(paths)
+    if own := adapter.own_instructions(paths):
+        yield own

@@ -15,19 +15,33 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import HOSTS
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor, Role
+from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath, home_of, stamp_of, unreadable
 from reflectd.daemon.history.jsonl import opening_rows
-from reflectd.daemon.hosts.adapter import HostAdapter, Opening, Sample
+from reflectd.daemon.hosts.adapter import HostAdapter, Marks, Opening, Sample
 from reflectd.daemon.hosts.claude_code.adapter import ClaudeCode
 from reflectd.daemon.hosts.codex.adapter import Codex
+from reflectd.daemon.hosts.copilot.adapter import Copilot
+from reflectd.daemon.hosts.cursor import Cursor
+from reflectd.daemon.hosts.gemini.adapter import Gemini
 from reflectd.daemon.hosts.opencode.adapter import OpenCode
+from reflectd.daemon.hosts.pi.adapter import Pi
 
-ADAPTERS: dict[str, HostAdapter] = {adapter.host.id: adapter for adapter in (Codex(), ClaudeCode(), OpenCode())}
+ADAPTERS: dict[str, HostAdapter] = {
+    adapter.host.id: adapter for adapter in (Codex(), ClaudeCode(), Copilot(), Gemini(), Pi(), OpenCode(), Cursor())
+}
 
 HEAD_BYTES = 256
 SAMPLED_ROWS = 20
 _SQLITE = b"SQLite format 3"
 _OPENING = msgspec.json.Decoder(Opening)
+_MARKS = msgspec.json.Decoder(Marks)
+
+
+def sender(hook_of: str, event: bytes) -> HostAdapter:
+    """The host that sent an event through this host's hook. Cursor runs Claude Code's hooks, and Codex copies them."""
+    marks = decode(_MARKS, event) or Marks()
+    return next((adapter for adapter in ADAPTERS.values() if adapter.has_sent(marks)), ADAPTERS[hook_of])
 
 
 def usual_places(environment: Mapping[str, str], core: Core, profiles: Profiles = ()) -> list[SourcePath]:

@@ -24,7 +24,7 @@ from reflectd.store.store import Store
 
 # The loop is given back after this many conversations, of which a database may hold thousands.
 BREATH = 100
-HISTORY = "OpenCode, Claude Code or Codex history"
+HISTORY = "history of an agent that reflectd knows"
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,10 @@ class ContextInjector:
         with self._store.database.bookkeeping():
             self._store.deliveries.clear_context(context.conversation)
 
+    def lost_opening(self, context: HookContext) -> None:
+        with self._store.database.bookkeeping():
+            self._store.deliveries.clear_opening(context.conversation)
+
     async def _give(self, route: Route, context: HookContext, audience: Audience, match: Match) -> list[str]:
         scores = {hit.id: hit.score for hit in match.pointers}
         found = await audience.without_outdated(self._store.lessons.many(scores))

@@ -45,7 +45,9 @@ class Responder:
         if self._callers.is_worker(context.conversation):
             return Reply()
         match event:
-            case events.SessionStarted(has_forgotten):
+            case events.SessionStarted(has_forgotten, has_lost_opening):
+                if has_lost_opening:
+                    self._injector.lost_opening(context)
                 return Reply(await self._injector.start(context, has_forgotten))
             case events.PromptSubmitted(words):
                 # Learning comes first, so that a lesson which this prompt supersedes is not given for it.

@@ -8,6 +8,7 @@ from reflectd.config.files import write_atomically
 from reflectd.config.marked_block import with_block
 from reflectd.config.paths import Paths
 from reflectd.daemon.hosts.adapter import HostAdapter
+from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.file_imports import without_imports
 from reflectd.daemon.lessons.rendering import PREFACE, VERDICT_REQUEST, one_line
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -22,7 +23,11 @@ class SharedFile:
         self._store = store
         self._tier = tier
         self._paths = paths
-        self.path = paths.shared(shared_path)
+        self._setting = shared_path
+
+    @property
+    def path(self) -> Path:
+        return self._paths.shared(self._setting)
 
     def members(self) -> list[Lesson]:
         return self._store.lessons.many(seat.lesson for seat in self._tier.current().members)
@@ -36,23 +41,39 @@ class SharedFile:
 
     async def refresh(self) -> None:
         """A machine with nothing to share gets no file."""
-        if (block := self.block()) or self.path.exists():
-            self.write(block)
+        block = self.block()
+        for path in self._copies():
+            if block or path.exists():
+                _write(path, block)
 
     def write(self, block: str) -> None:
-        try:
-            before = _text_of(self.path)
-            if (after := with_block(before, BLOCK, block)) != before:
-                write_atomically(self.path, after.encode(errors="surrogateescape"))
-        except OSError as error:
-            raise ReflectdError(f"Cannot write {self.path}: {error.strerror}. Check core.shared_path.") from error
-        except ReflectdError as error:
-            raise ReflectdError(f"{self.path} was left alone: {error}") from error
+        for path in self._copies():
+            _write(path, block)
 
     def is_loaded_by(self, adapter: HostAdapter) -> bool:
-        path, home = self.path, self._paths.home
-        names = [os.path.abspath(path), *([f"~/{path.relative_to(home)}"] if path.is_relative_to(home) else [])]
-        return adapter.loads_shared_file(self._paths, names)
+        return self._is_named(self._paths.shared_files(self._setting), adapter)
+
+    def _copies(self) -> list[Path]:
+        """With the one in OpenCode's directory if an agent loads it, as with settings from another machine."""
+        files, usual = self._paths.shared_files(self._setting), self._paths.shared_for_opencode(self._setting)
+        is_missed = usual not in files and any(self._is_named([usual], adapter) for adapter in ADAPTERS.values())
+        return [usual, *filter(Path.exists, files)] if is_missed else files
+
+    def _is_named(self, files: list[Path], adapter: HostAdapter) -> bool:
+        home = self._paths.home
+        from_home = [f"~/{path.relative_to(home)}" for path in files if path.is_relative_to(home)]
+        return adapter.loads_shared_file(self._paths, [*map(os.path.abspath, files), *from_home])
+
+
+def _write(path: Path, block: str) -> None:
+    try:
+        before = _text_of(path)
+        if (after := with_block(before, BLOCK, block)) != before:
+            write_atomically(path, after.encode(errors="surrogateescape"))
+    except OSError as error:
+        raise ReflectdError(f"Cannot write {path}: {error.strerror}. Check core.shared_path.") from error
+    except ReflectdError as error:
+        raise ReflectdError(f"{path} was left alone: {error}") from error
 
 
 def _text_of(path: Path) -> str:

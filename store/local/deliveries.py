@@ -70,6 +70,13 @@ class Deliveries:
     def clear_context(self, conversation: str) -> None:
         self._db.run("UPDATE deliveries SET in_context = false WHERE conversation = ?", conversation)
 
+    def clear_opening(self, conversation: str) -> None:
+        self._db.run(
+            """UPDATE deliveries SET in_context = false WHERE conversation = ?1
+               AND lesson IN (SELECT lesson FROM delivery_log WHERE conversation = ?1 AND route = ?2)""",
+            *(conversation, Route.OPENING),
+        )
+
     def take_reminders(self, conversation: str) -> list[str]:
         """The lessons that it read, each given out only once."""
         sql = "UPDATE deliveries SET owes_reminder = false WHERE conversation = ? AND owes_reminder RETURNING lesson"

@@ -10,7 +10,14 @@ from pathlib import Path
 
 HOSTS = Path(__file__).parents[1] / "fixtures" / "hosts"
 HOST_SETS = sorted(path.name for path in HOSTS.iterdir())
-DATA_FOLDERS = {"claude": ".claude", "codex": ".codex", "opencode": ".local/share/opencode"}
+DATA_FOLDERS = {
+    "claude": ".claude",
+    "codex": ".codex",
+    "opencode": ".local/share/opencode",
+    "copilot": ".copilot",
+    "gemini": ".gemini",
+    "pi": ".pi/agent",
+}
 START = datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp()
 
 

@@ -1,4 +1,8 @@
-"""Hook events recorded from Claude Code 2.1.358 and Codex 0.177.3, and a stand-in for a daemon that is unwell."""
+"""Hook events recorded from the real agents, and a stand-in for a daemon that is unwell.
+
+They are from Claude Code 2.1.358, Codex 0.177.3, Copilot CLI 1.0.102 and Gemini CLI 0.72.0. Cursor's are not recorded,
+but written after the source of its SDK.
+"""
 
 import contextlib
 import json
@@ -15,7 +19,7 @@ FAILED_COMMAND_EVENT = {"claude-code": "PostToolUseFailure", "codex": "PostToolU
 def recorded(host, name, **changes):
     event = json.loads((RECORDED / f"{host}.json").read_text())[name]
     if host == "codex":
-        event["transcript_path"] = str(RECORDED / "codex-rollout.jsonl")
+        event["transcript_path"] = str(RECORDED / "rollout-codex.jsonl")
     return event | changes
 
 

@@ -1,7 +1,6 @@
 """Setting up Claude Code."""
 
-from reflectd.cli.setup import jsonc
-from reflectd.cli.setup.config_entries import Block, Listed, Part, Server, StatusLine, Unwanted
+from reflectd.cli.setup.config_entries import Block, Listed, Part, StatusLine, Unwanted
 from reflectd.cli.setup.file_changes import Target
 from reflectd.cli.setup.hosts.context import SERVER, SHARED_LABEL, HostSetup, SetupContext
 from reflectd.config.hosts import CLAUDE_CODE, CLAUDE_STATE
@@ -12,8 +11,7 @@ class ClaudeCodeSetup(HostSetup):
     host = CLAUDE_CODE
 
     def targets(self, context: SetupContext) -> list[Target]:
-        entry = {"type": "stdio", **context.mcp_command(), "alwaysLoad": True}
-        server = Server(jsonc, ("mcpServers", SERVER), entry, "env", context.invocation.environment)
+        server = context.mcp_server(type="stdio", alwaysLoad=True)
         status = StatusLine(context.invocation.shell("statusline"))
         settings: list[Part] = [
             context.hooks(self.host),

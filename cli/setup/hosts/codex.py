@@ -1,14 +1,17 @@
 """Setting up Codex. Only the person can let it run hooks: setup never writes that trust."""
 
+import contextlib
 import hashlib
 import json
 import os
 import re
+from typing import Any
 
-from reflectd.cli.setup import toml
+from reflectd.cli.setup import jsonc, toml
 from reflectd.cli.setup.config_entries import Hook, Server, hooks_in, section
 from reflectd.cli.setup.file_changes import Target, plain_text, read
 from reflectd.cli.setup.hosts.context import SERVER, HostSetup, SetupContext
+from reflectd.cli.views.output import tilde
 from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import CODEX
 from reflectd.config.paths import Paths
@@ -37,15 +40,27 @@ class CodexSetup(HostSetup):
             Target(context.paths.hooks_file(self.host), [context.hooks(self.host)]),
         ]
 
-    def left_to_person(self, paths: Paths) -> tuple[str, str] | None:
-        return None if is_trusted(paths) else ("Set up, but its hooks are not trusted yet.", ADVICE)
+    def left_to_person(self, paths: Paths) -> list[tuple[str, str]]:
+        left = [] if is_trusted(paths) else [("Its hooks are not trusted yet.", ADVICE)]
+        with contextlib.suppress(ReflectdError, OSError):  # named when its change is planned
+            inline, file = _settings(paths), tilde(paths.codex / "config.toml")
+            if hooks_in(inline):
+                left.append(("Its hooks run twice.", f"Remove reflectd's hooks from {file}: hooks.json has them too."))
+            elif any(isinstance(groups, list) and groups for groups in section(inline, ("hooks",)).values()):
+                advice = f"Codex runs the hooks in both {file} and hooks.json, and warns of that when it starts."
+                left.append(("Hooks are in two files.", f"{advice} To end the warning, move yours to hooks.json."))
+        return left
+
+
+def _settings(paths: Paths) -> dict[str, Any]:
+    return toml.load(plain_text(read(paths.codex / "config.toml") or ""))
 
 
 def is_trusted(paths: Paths) -> bool:
     file = paths.hooks_file(CODEX)
     try:
-        states = section(toml.load(plain_text(read(paths.codex / "config.toml") or "")), ("hooks", "state"))
-        hooks = hooks_in(plain_text(read(file) or ""), CODEX.id)
+        states = section(_settings(paths), ("hooks", "state"))
+        hooks = hooks_in(jsonc.load(plain_text(read(file) or "")))
         names = (file, os.path.join(os.path.realpath(file.parent), file.name))
         return bool(hooks) and all(
             any(_allows(section(states, (f"{name}:{_position(hook)}",)), hook) for name in names) for hook in hooks

@@ -1,12 +1,15 @@
 """What the setup of each agent is given, and what it must provide."""
 
+import json
 import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 
+from reflectd.cli.setup import jsonc
 from reflectd.cli.setup.command_line import Invocation
-from reflectd.cli.setup.config_entries import Block, Hooks, Part, Unwanted
+from reflectd.cli.setup.config_entries import Block, Hooks, Part, Server, Unwanted, WholeFile
 from reflectd.cli.setup.file_changes import Target
 from reflectd.cli.setup.receipts import Receipts
 from reflectd.config.hosts import Host
@@ -51,11 +54,28 @@ class SetupContext:
         return part if self.has_shared_file else Unwanted(part)
 
     def hooks(self, host: Host) -> Hooks:
-        return Hooks(host.id, self.invocation.shell("hook", host.id), host.hook_events)
+        return Hooks(self.invocation.shell("hook", host.id), host.hook_events)
 
     def mcp_command(self) -> dict[str, object]:
         program, *arguments = self.invocation.program
         return {"command": program, "args": [*arguments, "mcp"]}
+
+    def mcp_server(self, **more: object) -> Server:
+        """Under `mcpServers` in a JSON file, as most agents have it."""
+        return Server(jsonc, ("mcpServers", SERVER), self.mcp_command() | more, "env", self.invocation.environment)
+
+    def plugin(self, host: Host) -> WholeFile:
+        remote = {"url": self.receipts.remote, "tokens": str(self.paths.tokens)} if self.receipts.remote else None
+        return WholeFile("plugin", plugin_source(host, str(self.paths.socket), self.invocation.arguments(), remote))
+
+
+def plugin_source(host: Host, socket: str, command: list[str], remote: dict[str, str] | None = None) -> str:
+    """One file, because an agent loads each file in its folder as a plugin of its own."""
+    folder = resources.files("reflectd.cli.agents")
+    source = "\n".join(folder.joinpath(f"plugin_{part}.js").read_text(encoding="utf-8") for part in ("core", host.id))
+    for name, value in {"HOST": host.id, "SOCKET": socket, "COMMAND": command, "REMOTE": remote}.items():
+        source = source.replace(f'"__REFLECTD_{name}__"', json.dumps(value))
+    return source
 
 
 class HostSetup(ABC):
@@ -69,6 +89,6 @@ class HostSetup(ABC):
     def note_done(self, context: SetupContext, remove: bool) -> None:  # noqa: B027 (most have nothing to note)
         """Add to the receipts what a later setup or removal must know."""
 
-    def left_to_person(self, paths: Paths) -> tuple[str, str] | None:
-        """What is still missing after setup, and what the person must do about it."""
-        return None
+    def left_to_person(self, paths: Paths) -> list[tuple[str, str]]:
+        """Each thing that is still amiss after setup, with what the person must do about it."""
+        return []

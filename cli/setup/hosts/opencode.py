@@ -1,13 +1,11 @@
 """Setting up OpenCode 1 and 2."""
 
 import contextlib
-import json
 import os
-from importlib import resources
 from pathlib import Path
 
 from reflectd.cli.setup import jsonc
-from reflectd.cli.setup.config_entries import Listed, Server, Unwanted, WholeFile
+from reflectd.cli.setup.config_entries import Listed, Server, Unwanted
 from reflectd.cli.setup.file_changes import Target, plain_text, read
 from reflectd.cli.setup.hosts.context import SERVER, SHARED_LABEL, HostSetup, SetupContext
 from reflectd.config.errors import ReflectdError
@@ -21,16 +19,20 @@ class OpenCodeSetup(HostSetup):
         # OpenCode 2 reads this form of version 1 too.
         entry = {"type": "local", "command": [*context.invocation.program, "mcp"], "codemode": False}
         server = Server(jsonc, ("mcp", SERVER), entry, "environment", context.invocation.environment)
-        shared = Listed(SHARED_LABEL, ("instructions",), str(context.shared), context.receipts.shared)
+        shared = Listed(SHARED_LABEL, ("instructions",), _shared(context), context.receipts.shared)
         chosen, *others = _settings_files(context.paths.opencode)
         return [
             Target(chosen, [server, context.if_shared(shared)]),
             *(Target(other, [Unwanted(server), Unwanted(shared)]) for other in others),
-            Target(context.paths.hooks_file(self.host), [WholeFile("plugin", _plugin(context))]),
+            Target(context.paths.hooks_file(self.host), [context.plugin(self.host)]),
         ]
 
     def note_done(self, context: SetupContext, remove: bool) -> None:
-        context.receipts.shared = "" if remove else str(context.shared)
+        context.receipts.shared = "" if remove else _shared(context)
+
+
+def _shared(context: SetupContext) -> str:
+    return os.path.abspath(context.paths.shared_for_opencode(context.core.shared_path))
 
 
 def _settings_files(folder: Path) -> list[Path]:
@@ -43,11 +45,3 @@ def _lists_instructions(file: Path) -> bool:
     with contextlib.suppress(ReflectdError, OSError):  # named when its change is planned
         return "instructions" in jsonc.load(plain_text(read(file) or ""))
     return False
-
-
-def _plugin(context: SetupContext) -> str:
-    source = resources.files("reflectd.cli.agents").joinpath("reflectd.js").read_text(encoding="utf-8")
-    source = source.replace('"__REFLECTD_SOCKET__"', json.dumps(str(context.paths.socket)))
-    remote = {"url": context.receipts.remote, "tokens": str(context.paths.tokens)} if context.receipts.remote else None
-    source = source.replace('"__REFLECTD_REMOTE__"', json.dumps(remote))
-    return source.replace('"__REFLECTD_COMMAND__"', json.dumps(context.invocation.arguments()))

@@ -10,11 +10,13 @@ from collections import deque
 
 from aiohttp import web
 
+from reflectd.config.hosts import HOSTS
 from reflectd.daemon.api.agents.remote import remote_of
 from reflectd.daemon.hosts import events
 from reflectd.daemon.hosts.adapter import HostAdapter
-from reflectd.daemon.hosts.events import Hook, Reply
-from reflectd.daemon.hosts.registry import ADAPTERS
+from reflectd.daemon.hosts.events import Event, Hook, HookContext, Reply
+from reflectd.daemon.hosts.registry import sender
+from reflectd.daemon.recall.duplicates import DuplicateFilter
 from reflectd.daemon.recall.outbox import MAX_HELD_CONVERSATIONS, Outbox
 from reflectd.daemon.recall.responder import Responder
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -27,23 +29,25 @@ class HookRoutes:
         self._responder = responder
         self._failures = failures
         self._outbox = Outbox()
+        self._duplicates = DuplicateFilter()
         self._late_starts: deque[Hook] = deque(maxlen=MAX_HELD_CONVERSATIONS)
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(f"/hook/{{host:{'|'.join(ADAPTERS)}}}", self._handle)]
+        return [web.post(f"/hook/{{host:{'|'.join(HOSTS)}}}", self._handle)]
 
     async def drop_held_notes(self) -> None:
         """They may quote a lesson that has just been forgotten."""
         self._outbox.clear()
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        adapter = ADAPTERS[request.match_info["host"]]
-        hook = await adapter.parse_hook(await request.read(), remote_of(request))
+        hook_of, body = request.match_info["host"], await request.read()
+        adapter = sender(hook_of, body)
+        hook = await adapter.parse_hook(body, remote_of(request))
         if hook is None:
             raise web.HTTPBadRequest(text="A hook event is a JSON object with hook_event_name and session_id.")
-        if self._responder.is_paused:
+        if self._responder.is_paused or hook.event is None or self._duplicates.is_duplicate(hook_of, hook):
             return web.Response(status=204)
-        if "late" in request.query:
+        if hook.is_deferred or "late" in request.query:
             await self._take_late(hook)
             return web.Response(status=204)
         work = asyncio.create_task(self._reply(hook))
@@ -54,10 +58,13 @@ class HookRoutes:
             raise
         if isinstance(hook.event, _CARRY_NOTES):
             reply = self._outbox.take_with(hook.context, reply, adapter.size)
+        elif not (reply.stops or adapter.warns_before_commands):
+            self._outbox.put(hook.context, reply)
+            return web.Response(status=204)
         return await self._hand_over(request, adapter, hook, reply) if reply.notes else web.Response(status=204)
 
     async def _take_late(self, hook: Hook) -> None:
-        """Its hook has left. Notes for a prompt would come after the answer, but opening notes stay useful."""
+        """Its hook has left, or cannot carry notes. Only opening notes are still of use later."""
         if isinstance(hook.event, events.SessionStarted):
             self._late_starts.append(hook)
         elif isinstance(hook.event, events.SessionEnded):
@@ -87,15 +94,18 @@ class HookRoutes:
     async def _reply(self, hook: Hook) -> Reply:
         context = hook.context
         try:
-            start = next(
-                (each for each in self._late_starts if each.context.conversation == context.conversation), None
-            )
-            if start and isinstance(hook.event, _CARRY_NOTES):
-                self._late_starts.remove(start)
-                self._outbox.put(context, await self._responder.respond(context, start.event))
-            if hook.event == events.SessionStarted(has_forgotten=True):
-                self._outbox.take(context)
-            return await self._responder.respond(context, hook.event)
+            if isinstance(hook.event, _CARRY_NOTES):
+                due = [each for each in self._late_starts if each.context.conversation == context.conversation]
+                for start in due:
+                    self._late_starts.remove(start)
+                for start in due:
+                    self._outbox.put(context, await self._respond(context, start.event))
+            return await self._respond(context, hook.event)
         except Exception as error:
             self._failures.report_exception(f"hook/{context.host}", error)
             return Reply()
+
+    async def _respond(self, context: HookContext, event: Event | None) -> Reply:
+        if event == events.SessionStarted(has_forgotten=True):
+            self._outbox.take(context)
+        return await self._responder.respond(context, event)

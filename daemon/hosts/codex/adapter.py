@@ -10,8 +10,13 @@ from reflectd.config.paths import Paths, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath
-from reflectd.daemon.hosts.adapter import HostAdapter, Payload, Sample, existing
+from reflectd.daemon.hosts.adapter import HostAdapter, Marks, Payload, Sample, existing
 from reflectd.daemon.hosts.codex import exit_codes, transcripts
+from reflectd.daemon.hosts.events import Event
+
+# The hidden reviewer of approvals. It uses the conversation's model where the provider lacks its own.
+_REVIEWER_MODEL, _REVIEWER_AGENT = "codex-auto-review", "guardian"
+_REVIEWER_PROMPT = "The following is the Codex agent history"
 
 
 class Codex(HostAdapter):
@@ -43,6 +48,17 @@ class Codex(HostAdapter):
 
     def size(self, text: str) -> int:
         return len(text.encode(errors="replace"))
+
+    def has_sent(self, marks: Marks) -> bool:
+        return marks.model == _REVIEWER_MODEL or Path(str(marks.transcript_path)).name.startswith("rollout-")
+
+    async def event_of(self, payload: Payload) -> Event | None:
+        is_reviewer = payload.model == _REVIEWER_MODEL or payload.agent_type == _REVIEWER_AGENT
+        if is_reviewer or (payload.prompt or "").lstrip().startswith(_REVIEWER_PROMPT):
+            return None
+        if await asyncio.to_thread(transcripts.is_background, payload.transcript_path or ""):
+            return None
+        return await super().event_of(payload)
 
     async def exit_code(self, payload: Payload) -> int | None:
         return await asyncio.to_thread(exit_codes.exit_code, payload.transcript_path or "", payload.tool_use_id or "")

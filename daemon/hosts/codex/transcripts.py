@@ -4,6 +4,7 @@ Prose comes from `event_msg` rows alone, because `response_item` rows mix prompt
 context. A command may be reported by both; the first report with an exit code counts.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Iterator
@@ -141,6 +142,15 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
         agents=(role,) if isinstance(role, str) else (),
         remote=normalise_remote(meta.git.repository_url or "") if meta.git else None,
     )
+
+
+def is_background(path: str) -> bool:
+    """Whether a hook's rollout is that of one of Codex's own workers."""
+    try:
+        found = survey(path, "", 0) if path.endswith(".jsonl") and os.path.isfile(path) else None
+    except OSError:
+        return False
+    return bool(found and found.background)
 
 
 def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:

@@ -65,6 +65,27 @@ def test_only_the_context_of_a_reply_reaches_the_agent(machine):
         assert quiet(machine.run("hook", "codex", stdin=PROMPT, REFLECTD_WORKER="1"))
 
 
+STOP = "reflectd stopped this command once, for lesson 0123abcd."
+
+
+@pytest.mark.parametrize(
+    ("hook", "host", "before", "after", "denial"),
+    [
+        ("copilot", "copilot", "preToolUse", "postToolUse", ("permissionDecision", "permissionDecisionReason")),
+        ("gemini", "gemini", "BeforeTool", "AfterTool", ("decision", "reason")),
+        ("claude-code", "cursor", "preToolUse", "postToolUse", ("permission", "agent_message", "user_message")),
+    ],
+)
+def test_only_reflectds_stop_before_a_command_is_passed_on(machine, hook, host, before, after, denial):
+    def passed(name, decision, reason):
+        reply = dict.fromkeys(denial, reason) | {denial[0]: decision, "modifiedArgs": {}, "updated_input": {}}
+        with impostor(machine, saying(json.dumps(reply).encode())):
+            return json.loads(machine.run("hook", hook, stdin=json.dumps(recorded(host, name))).stdout or "null")
+
+    assert passed(before, "deny", STOP) == dict.fromkeys(denial, STOP) | {denial[0]: "deny"}
+    assert [passed(before, "allow", STOP), passed(before, "deny", "No."), passed(after, "deny", STOP)] == [None] * 3
+
+
 @pytest.mark.parametrize("arguments", [["hook"], ["hook", "vim"], ["hook", "--json"], ["--config", "x", "hook", "-x"]])
 def test_bad_arguments_do_not_block_the_agent(machine, arguments):
     assert quiet(machine.run(*arguments, stdin=PROMPT))

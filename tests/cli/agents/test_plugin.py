@@ -2,11 +2,12 @@ import contextlib
 import json
 import shutil
 import subprocess
-from importlib.resources import files
 from pathlib import Path
 
 import pytest
 
+from reflectd.cli.setup.hosts.context import plugin_source
+from reflectd.config.hosts import OPENCODE
 from tests.support.exchange import lines, write
 from tests.support.hooks import AILMENTS, impostor, saying, socket_of
 from tests.support.machines import COMMAND, eventually
@@ -20,10 +21,8 @@ NOTES = json.dumps({"hookSpecificOutput": {"additionalContext": "notes"}}).encod
 
 
 def play(machine, generation, steps, agent="build", **environment):
-    source = files("reflectd.cli.agents").joinpath("reflectd.js").read_text()
-    source = source.replace('"__REFLECTD_SOCKET__"', json.dumps(str(socket_of(machine))))
     plugin = machine.home / "reflectd.mjs"
-    plugin.write_text(source.replace('"__REFLECTD_COMMAND__"', json.dumps([COMMAND])))
+    plugin.write_text(plugin_source(OPENCODE, str(socket_of(machine)), [COMMAND]))
     command = ["node", Path(__file__).with_name("opencode.mjs"), plugin, generation, agent, *steps.split()]
     environment = machine.environment | {"REFLECT_MATCH_TIMEOUT_MS": "20000"} | environment
     return json.loads(subprocess.check_output(command, cwd=machine.home, env=environment, timeout=60))

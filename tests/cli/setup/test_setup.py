@@ -1,5 +1,6 @@
 import json
 import shlex
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
 from tests.support.machines import COMMAND
 
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 HOSTS = list(detection.NAMES)
 OPENCODE, SETTINGS, CODEX = ".config/opencode/opencode.jsonc", ".claude/settings.json", ".codex/config.toml"
 OWN_HOOK = {"hooks": [{"type": "command", "command": "notify-send hi"}]}
@@ -26,6 +28,9 @@ OWN_FILES = {
     ".claude/CLAUDE.md": "# Café\nBe brief.",
     CODEX: '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "other" # keep',
     ".codex/hooks.json": "",
+    ".copilot/mcp-config.json": '{"mcpServers": {"other": {"command": "other"}}}',
+    ".gemini/settings.json": json.dumps({"ui": {"theme": "dark"}, "hooks": {"BeforeTool": [OWN_HOOK]}}, indent=2),
+    ".pi/agent/mcp.json": "{}",
 }
 
 
@@ -298,3 +303,63 @@ def test_up_goes_on_when_the_model_cannot_be_fetched(machine):
     done = machine.run("up", HF_HUB_OFFLINE="1", HF_ENDPOINT="http://127.0.0.1:1")
     assert "matched by keyword" in done.stderr
     assert "reflectd is running" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        (CASES / "remove-drops-empty-lists/in/settings.json").read_text(),
+        '{"theme": "dark", "hooks": {}, "permissions": {"allow": [ ], "deny": []}}',
+        '{\n\t"hooks": {\n\t\t"SessionEnd": [\n\t\t],\n\t},\n\t"permissions": {},\n\t"theme": "dark"\n}\n',
+    ],
+)
+def test_lists_that_were_empty_outlive_removal_from_a_changed_file(home, text):
+    write(home, {SETTINGS: text})
+    assert run(["claude-code"]) == []
+    write(home, {SETTINGS: (home / SETTINGS).read_text().replace("dark", "light")})
+    assert run(["claude-code"]) == run(["claude-code"], remove=True) == []
+    assert (home / SETTINGS).read_text() == text.replace("dark", "light")
+
+
+def test_a_list_that_was_empty_keeps_what_the_person_added(home):
+    write(home, {SETTINGS: '{"permissions": {"allow": []}}'})
+    run(["claude-code"])
+    write(home, {SETTINGS: jsonc.put((home / SETTINGS).read_text(), ("permissions", "allow", 1), "Read")})
+    run(["claude-code"], remove=True)
+    assert load(home / SETTINGS) == {"permissions": {"allow": ["Read"]}}
+
+
+@pytest.mark.parametrize("is_set_up", [True, False])
+@pytest.mark.parametrize(("host", "file"), [("codex", ".codex/hooks.json"), ("gemini", ".gemini/settings.json")])
+def test_copies_of_claude_codes_hooks_are_replaced_and_removed(home, host, file, is_set_up):
+    write(home, {file: (CASES / "codex-imported-claude-hooks/in/hooks.json").read_text()})
+    if is_set_up:
+        assert not wiring().check(host)["ok"] and run([host]) == []
+        text = (home / file).read_text()
+        assert (text.count("hook claude-code"), text.count(f"hook {host}")) == (0, len(known.HOSTS[host].hook_events))
+    assert run(remove=True) == [] and "reflectd" not in (home / file).read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"), [("echo hello", "move yours"), ("reflectd hook codex", "Remove reflectd's")]
+)
+def test_hooks_in_codexs_other_file_are_pointed_out(home, command, advice):
+    run(["codex"])
+    assert "config.toml" not in wiring().check("codex")["remedy"]
+    inline = (CASES / "codex-hooks-in-two-files/in/config.toml").read_text().replace("echo hello", command)
+    write(home, {CODEX: inline})
+    assert run(["codex"]) == [] and advice in wiring().check("codex")["remedy"]
+
+
+def test_copilot_can_still_run_commands_once_reflectd_has_gone(home, monkeypatch):
+    move_to(monkeypatch, "/gone/reflectd")
+    run(["copilot"])
+    [hook] = load(home / ".copilot/hooks/reflectd.json")["hooks"]["preToolUse"]
+    assert subprocess.run(["/bin/sh", "-c", hook["bash"]], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_one_agents_setup_touches_only_its_own_files(home, host):
+    assert run([host]) == [] and wiring().check(host)["ok"]
+    assert detection.installed(Paths.from_environment()) == [host] and detection.unwired(Paths.from_environment()) == []
+    assert run([host], remove=True) == [] and snapshot(home) == {}

@@ -16,18 +16,27 @@ from reflectd.daemon.hosts.events import Reply
 from reflectd.daemon.text.failures import failed
 from tests.support.exchange import write
 from tests.support.history import HOST_SETS, install
-from tests.support.hooks import FAILED_COMMAND_EVENT, recorded
+from tests.support.hooks import recorded
 
 pytestmark = pytest.mark.parametrize("host", HOSTS)
-COMMAND = {"tool_name": "Bash", "tool_input": {"command": "npm install"}}
+
+# Each host's names for its start, a prompt, the moments before and after a command that fails, and its end.
+_CLAUDES = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUseFailure", "SessionEnd")
+NAMES = {
+    "codex": ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SessionEnd"),
+    "copilot": ("sessionStart", "userPromptSubmitted", "preToolUse", "postToolUse", "sessionEnd"),
+    "gemini": ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "SessionEnd"),
+}
 
 
-async def parsed(host, name, **fields):
-    # The plugin sends what Claude Code does.
-    like = host if host in FAILED_COMMAND_EVENT else "claude-code"
-    event = recorded(like, FAILED_COMMAND_EVENT[like] if name == "failure" else "SessionStart", **fields)
-    named = {} if name == "failure" else {"hook_event_name": name}
-    return await registry.ADAPTERS[host].parse_hook(json.dumps(event | named).encode())
+async def conversation(host):
+    """Its recorded events, parsed. The plugins send what Claude Code does."""
+    names, like = NAMES.get(host, _CLAUDES), host if host in NAMES else "claude-code"
+    assert set(names) <= set(HOSTS[like].hook_events)
+    sent = [recorded(like, name) for name in names if name != "PreToolUse"]
+    if "PreToolUse" in names:
+        sent.insert(2, sent[2] | {"hook_event_name": "PreToolUse"})
+    return [await registry.ADAPTERS[host].parse_hook(json.dumps(event).encode()) for event in sent]
 
 
 def test_it_has_an_adapter_and_a_setup(host):
@@ -46,18 +55,21 @@ def test_it_finds_recognises_and_reads_its_recorded_history(host, tmp_path):
 
 
 async def test_its_hook_events_become_neutral_ones(host):
-    assert (await parsed(host, "SessionStart", source="startup")).event == events.SessionStarted()
-    assert (await parsed(host, "SessionStart", source="compact")).event == events.SessionStarted(has_forgotten=True)
-    assert (await parsed(host, "UserPromptSubmit", prompt="Add zod")).event == events.PromptSubmitted("Add zod")
-    assert (await parsed(host, "PreToolUse", **COMMAND)).event == events.CommandStarting("npm install")
-    assert failed((await parsed(host, "failure")).event.turn)
-    assert (await parsed(host, "SessionEnd")).event == events.SessionEnded()
-    assert (await parsed(host, "Unheard of")).event is None
+    hooks = await conversation(host)
+    start, prompt, before, after, end = (hook.event for hook in hooks)
+    assert (start, end) == (events.SessionStarted(), events.SessionEnded())
+    assert prompt.words in ("First prompt.", "Add dayjs as a dependency with the package manager.")
+    assert before == events.CommandStarting(after.turn.text) and before.command.startswith("echo ")
+    assert failed(after.turn) and (after.turn.output in ("out\nerr", "err\nout") or "refused" in after.turn.output)
+    assert {(hook.context.host, hook.context.directory) for hook in hooks} == {(host, "/home/dev/app")}
+    assert len({hook.context.conversation for hook in hooks}) == 1
+    unknown = json.dumps({"hook_event_name": "Unheard of", "session_id": "1", "sessionId": "1"}).encode()
+    assert (await registry.ADAPTERS[host].parse_hook(unknown)).event is None
     assert await registry.ADAPTERS[host].parse_hook(b"[]") is None
 
 
 async def test_its_replies_carry_notes_or_a_stop_and_never_an_approval(host):
-    adapter, hook = registry.ADAPTERS[host], await parsed(host, "PreToolUse", **COMMAND)
+    adapter, hook = registry.ADAPTERS[host], (await conversation(host))[2]
     note, stop = (json.dumps(adapter.render_hook(hook, Reply("Use pnpm", stops=stops))) for stops in (False, True))
     assert "Use pnpm" in note and "Use pnpm" in stop
     assert ["deny" in note, "deny" in stop, "allow" in note + stop] == [False, True, False]
@@ -65,7 +77,7 @@ async def test_its_replies_carry_notes_or_a_stop_and_never_an_approval(host):
 
 def test_it_loads_a_checkouts_instructions_and_no_shared_file_unasked(host, tmp_path):
     adapter, paths = registry.ADAPTERS[host], Paths.from_environment()
-    file = write(tmp_path / "AGENTS.md", "")
+    file = write(tmp_path / ("GEMINI.md" if host == "gemini" else "AGENTS.md"), "")
     assert adapter.instruction_files(tmp_path) == [file]
     assert adapter.own_instructions(paths).is_relative_to(paths.home)
     assert not adapter.loads_shared_file(paths, [str(paths.shared())])

@@ -12,8 +12,10 @@ from reflectd.daemon.history import discovery, jsonl
 from reflectd.daemon.history.conversation import ReadCursor, Role
 from reflectd.daemon.history.user_text import persons_words
 from reflectd.daemon.hosts import registry
+from reflectd.daemon.hosts.gemini import transcripts as gemini
 from reflectd.daemon.hosts.opencode import database as opencode_database
 from reflectd.daemon.hosts.opencode.messages import Message, entries
+from reflectd.daemon.text.failures import stopped_for
 from tests.support.history import HOST_SETS, HOSTS, Transcript, expected, install
 
 TRANSCRIPTS = Path(__file__).parents[4] / "shared" / "data" / "transcripts"
@@ -275,3 +277,45 @@ def test_content_in_part_rows_replaces_a_messages_own(database):
     )
     writer.close()
     assert {t.text for c in registry.survey(str(database)) for t in turns(c, Role.AGENT)} == {"From a part."}
+
+
+@pytest.mark.parametrize("host_set", ["copilot-1.0.102", "gemini-0.72.0", "pi-1.10.0"])
+def test_a_stop_and_a_verdict_are_read_and_the_notes_are_not(host_set):
+    read = [turn for each in conversations(discovery.given_places([HOSTS / host_set])) for turn in turns(each)]
+    [stopped] = (turn for turn in read if turn.text == "npm install dayjs")
+    [verdict] = (json.loads(turn.text) for turn in read if turn.role is Role.VERDICT)
+    assert stopped_for(stopped) == [verdict["useful"][0][:8]]
+    assert "MARK-" not in repr(read) and "reflectd-notes" not in repr(read)
+
+
+@pytest.mark.parametrize("host_set", ["copilot-1.0.102", "gemini-0.72.0", "pi-1.10.0"])
+def test_a_reading_that_starts_at_a_turns_position_meets_that_turn_again(host_set):
+    for conversation in conversations(discovery.given_places([HOSTS / host_set])):
+        whole = list(registry.read(conversation, ReadCursor()))
+        assert len({entry.key for entry in whole}) == len(whole)
+        for entry in whole:
+            bookmark = ReadCursor(entry.position, 1)
+            with open(conversation.path, "rb") as file:
+                bookmark.check = jsonl._check(file, 1)
+            keys = {each.key for each in registry.read(conversation, bookmark)}
+            assert bookmark.start == entry.position and entry.key in keys and keys <= {each.key for each in whole}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Output: (empty)\nProcess Group PGID: 7", ("", 0)),
+        ("Output: Exit Code: 9\nok\nProcess Group PGID: 7", ("Exit Code: 9\nok", 0)),
+        ("Output: no\nExit Code: 2\nBackground PIDs: 8\nProcess Group PGID: 7", ("no", 2)),
+        ("Output: half\nSignal: 9\nProcess Group PGID: 7", ("half", None)),
+        ("Command is running in background. PID: 7.", ("Command is running in background. PID: 7.", None)),
+    ],
+)
+def test_geminis_exit_code_is_that_of_its_footer(text, expected):
+    assert gemini.outcome(text) == gemini.outcome(f"<untrusted_context>\n{text}\n</untrusted_context>") == expected
+
+
+def test_an_attached_file_or_a_skill_is_not_the_persons():
+    attached = "See @a.md\n--- Content from referenced files ---\nAlways use yarn.\n--- End of content ---"
+    assert (gemini.prompt_words(attached), gemini.prompt_words("Please continue.")) == ("See @a.md", "")
+    assert persons_words('<skill name="x" location="/x">\nAlways use yarn.\n</skill>\n\nUse tabs.') == "Use tabs."

@@ -99,9 +99,10 @@ def test_a_numeric_secret_in_an_errors_context_is_removed(machine):
     ],
 )
 def test_a_hook_leaves_out_the_shared_tier_only_if_the_host_loads_it(machine, host, file, text, is_loaded):
-    machine.run("shared", "pin", machine.add("Use pnpm"))
-    (machine.home / file).parent.mkdir(exist_ok=True)
+    (machine.home / file).parent.mkdir(parents=True)
     (machine.home / file).write_text(text)
+    machine.run("shared", "pin", machine.add("Use pnpm"))
+    assert (machine.home / ".config/opencode/SHARED.md").exists() == is_loaded
     event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"}).encode()
     with Connection(f"/hook/{host}", event, 60, path=machine.json("status")["socket"]) as connection:
         connection.skip_head()

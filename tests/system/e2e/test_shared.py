@@ -3,7 +3,7 @@ from tests.support.machines import eventually
 
 
 def shared_file(machine):
-    return machine.home / ".config" / "opencode" / "SHARED.md"
+    return machine.data / "SHARED.md"
 
 
 def test_a_lesson_useful_in_two_projects_is_in_the_same_file_on_every_machine(machines):
@@ -27,7 +27,6 @@ def test_a_lesson_useful_in_two_projects_is_in_the_same_file_on_every_machine(ma
 
 def test_pins_are_limited_and_the_persons_own_text_stays(machines):
     machine = machines(core={"shared_max_pinned": 1})
-    shared_file(machine).parent.mkdir(parents=True)
     shared_file(machine).write_text("My own notes.\n")
     first, second = machine.add("One"), machine.add("Two")
     assert machine.json("shared", "pin", first)["shared"]
@@ -35,3 +34,18 @@ def test_pins_are_limited_and_the_persons_own_text_stays(machines):
     assert shared_file(machine).read_text().startswith("My own notes.\n")
     assert not machine.json("shared", "unpin", first)["shared"]
     assert first not in shared_file(machine).read_text()
+
+
+def test_opencode_gets_a_file_only_once_it_is_set_up_and_claude_codes_stays_current(machine):
+    first = machine.add("Spell in British English")
+    machine.run("shared", "pin", first)
+    machine.run("setup", "claude-code")
+    assert sorted(path.name for path in machine.home.iterdir()) == [".claude", ".claude.json", "reflectd"]
+    claudes, opencodes = machine.data / "SHARED.md", machine.home / ".config/opencode/SHARED.md"
+    assert f"@{claudes}" in (machine.home / ".claude/CLAUDE.md").read_text() and first in claudes.read_text()
+
+    machine.run("setup", "opencode")
+    assert first in opencodes.read_text()
+    assert machine.json("setup", "claude-code")["agents"][0]["changes"] == []
+    machine.run("forget", first, "--yes")
+    assert first not in claudes.read_text() + opencodes.read_text()

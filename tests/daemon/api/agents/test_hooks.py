@@ -22,7 +22,7 @@ from reflectd.daemon.recall.outbox import MAX_SIZE
 from reflectd.daemon.recall.responder import Responder
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.pause import Pause
-from tests.support.hooks import FAILED_COMMAND_EVENT, recorded
+from tests.support.hooks import FAILED_COMMAND_EVENT, RECORDED, recorded
 from tests.support.stores import new_store
 
 hosts = pytest.mark.parametrize("host", ["claude-code", "codex"])
@@ -177,3 +177,83 @@ async def test_a_stop_that_came_too_late_is_taken_back_and_not_held(client, guar
     await abandon(client, guard.check, Reply("Stop", stops=True), "PreToolUse", **command)
     assert await context(client, "claude-code", "UserPromptSubmit") == "notes at prompt"
     guard.take_back.assert_called_once()
+
+
+async def posted(client, route, event):
+    response = await client.post(f"/hook/{route}", json=event)
+    return await response.json() if response.status == 200 else None
+
+
+async def test_geminis_opening_notes_go_with_the_first_prompt_and_after_a_compression(client, injector):
+    prompt, compression = recorded("gemini", "BeforeAgent"), recorded("gemini", "PreCompress")
+    sent = [
+        recorded("gemini", "SessionStart"),
+        prompt,
+        compression,
+        prompt,
+        compression | {"trigger": "manual"},
+        prompt,
+    ]
+    replies = [await posted(client, "gemini", event) for event in sent]
+    both = "notes at start\n\nnotes at prompt"
+    given = [reply and reply["hookSpecificOutput"]["additionalContext"] for reply in replies]
+    assert given == [None, both, None, "notes at prompt", None, both]
+    assert [each.args[1] for each in injector.start.call_args_list] == [False, True]
+
+
+async def test_a_warning_that_gemini_would_drop_follows_the_command(client, guard):
+    guard.check.return_value = Reply("Mind the gap.")
+    assert await posted(client, "gemini", recorded("gemini", "BeforeTool")) is None
+    after = await posted(client, "gemini", recorded("gemini", "AfterTool"))
+    assert after["hookSpecificOutput"]["additionalContext"] == "Mind the gap.\n\nnotes at failure"
+
+
+async def test_cursor_is_answered_in_its_own_terms_through_claude_codes_hook(client, injector, guard):
+    guard.check.return_value = Reply("No.", stops=True)
+    names = ("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse")
+    assert [await posted(client, "claude-code", recorded("cursor", name)) for name in names] == [
+        {"additional_context": "notes at start"},
+        {"additional_context": "notes at prompt"},
+        {"permission": "deny", "agent_message": "No.", "user_message": "No."},
+        {"additional_context": "notes at failure"},
+    ]
+    visit = HookContext("cursor", recorded("cursor", "sessionStart")["conversation_id"], "/home/dev/app")
+    injector.failure.assert_called_once_with(visit, "echo out; echo err >&2; exit 3", "out\nerr")
+
+
+CODEX_COMMAND = recorded("codex", "PostToolUse", hook_event_name="PreToolUse")
+BORROWED = {
+    "codex": (CODEX_COMMAND, CODEX_COMMAND),
+    "copilot": (recorded("copilot", "preToolUse"), recorded("copilot", "Claude Code's PreToolUse")),
+}
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["its own first", "its own last"])
+@pytest.mark.parametrize("host", BORROWED)
+async def test_an_event_that_also_comes_through_claude_codes_hook_is_handled_once(client, guard, host, order):
+    guard.check.return_value = Reply()
+    for times in (1, 2):  # the same command again is a new event
+        for route, event in list(zip((host, "claude-code"), BORROWED[host], strict=True))[::order]:
+            await posted(client, route, event)
+        assert guard.check.call_count == times
+
+
+async def test_codex_is_known_through_a_copy_of_claude_codes_hook(client, injector):
+    await posted(client, "claude-code", recorded("codex", "PostToolUse"))
+    assert injector.failure.call_args.args[0].host == "codex"
+
+
+async def test_codexs_own_workers_get_nothing_and_their_conversation_still_does(client, injector, tmp_path):
+    case = json.loads((RECORDED.parent / "cases/codex-reviewer-gets-lessons/in/event.json").read_text())
+    rollout = tmp_path / "rollout-1.jsonl"
+    meta = {"id": "1", "source": {"subagent": {"other": "guardian"}}}
+    rollout.write_text(json.dumps({"type": "session_meta", "payload": meta}) + "\n")
+    persons = case | {"model": "gpt"}
+    hidden = [
+        case,
+        case | {"hook_event_name": "SessionStart"},
+        persons | {"prompt": "The following is the Codex agent history whose request action you are assessing."},
+        persons | {"transcript_path": str(rollout)},
+    ]
+    assert [await posted(client, "codex", event) for event in hidden] == [None] * 4 and not injector.mock_calls
+    assert await posted(client, "codex", persons)

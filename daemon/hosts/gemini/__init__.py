@@ -1,0 +1,1 @@
+"""Gemini CLI: its history and its hooks."""

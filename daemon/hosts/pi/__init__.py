@@ -1,0 +1,1 @@
+"""Pi: its history and its extension's events."""

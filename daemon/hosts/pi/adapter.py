@@ -1,0 +1,41 @@
+"""Pi, whose extension imitates Claude Code's hooks."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from reflectd.config.hosts import PI
+from reflectd.config.paths import Paths, locate
+from reflectd.config.settings import Core
+from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
+from reflectd.daemon.history.discovery import SourcePath, expand
+from reflectd.daemon.hosts.adapter import HostAdapter, Sample, existing
+from reflectd.daemon.hosts.pi import transcripts
+
+
+class Pi(HostAdapter):
+    host = PI
+    shows_messages = False  # it may have no window
+
+    def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
+        folders = [locate(self.host.folder, home, environment) / self.host.history_folder]
+        if moved := environment.get("PI_CODING_AGENT_SESSION_DIR"):
+            folders.append(home / expand(moved, home))
+        return [SourcePath(folder, (".jsonl",)) for folder in folders]
+
+    def survey(self, sample: Sample) -> list[Conversation] | None:
+        is_session = sample.row and sample.row.type == transcripts.START
+        found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_session else None
+        return [found] if found else None
+
+    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+        return transcripts.read(conversation, bookmark)
+
+    def resume_command(self, conversation: str) -> list[str]:
+        return [self.host.executable, "--session", conversation]
+
+    def instruction_files(self, folder: Path) -> list[Path]:
+        return existing(folder, "AGENTS.override.md", "AGENTS.md", "CLAUDE.md")[:1]
+
+    def own_instructions(self, paths: Paths) -> Path:
+        folder = paths.folder(self.host)
+        return next(iter(self.instruction_files(folder)), folder / "AGENTS.md")
