@@ -19,14 +19,16 @@ PLOTTED_DAYS = 120
 # Nothing that names a file, runs a job or changes a setting.
 ALLOWED = {
     "browse": {"lessons", "curve"},
+    "bulk": {"retire", "restore", "move"},
     "data": {"doomed", "forget"},
-    "devices": {"invite", "revoke"},
+    "devices": {"invite", "find", "revoke"},
     "errors": {"listing", "acknowledge"},
-    "lessons": {"show", "edit", "rate", "restore"},
+    "impact": {"show"},
+    "lessons": {"show", "add", "edit", "rate"},
     "models": {"spending"},
     "patches": {"listing", "show", "gate", "approve", "reject", "rollback"},
     "projects": {"listing"},
-    "review": {"queue", "decide"},
+    "review": {"queue", "answer", "undo"},
     "shared": {"mark"},
     "stats": {"show"},
     "status": {"show"},
@@ -54,17 +56,20 @@ class BrowseOperations:
         project: str = "",
         limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = 50,
     ) -> Json:
-        """`project` is an id, "global", or "" for all."""
+        """`project` is an id, "global", or "" for all. `hidden` counts the matches that the filters leave out."""
         owner = None if project in ("", "global") else project
         found = self._store.lessons.ids(statuses, owner, only_global=project == "global")
+        hidden = 0
         if text.strip():
-            in_scope = set(found)
-            # A filter narrows the hits afterwards, so it needs them all.
-            wanted = sum(self._store.lessons.counts().values()) if project else MAX_PAGE
-            hits = self._store.text.search(text, statuses, wanted)
-            by_id = [lesson for lesson in found if len(text) >= 4 and lesson.startswith(text.strip().lower())]
-            found = list(dict.fromkeys([*by_id, *(hit.lesson for hit in hits if hit.lesson in in_scope)]))
-        return {"total": len(found), "lessons": self._presenter.lessons(self._store.lessons.many(found[:limit]))}
+            scores = self._store.text.matching_all(text)
+            found = sorted(filter(scores.__contains__, found), key=lambda lesson: -scores[lesson])
+            hidden = len(scores) - len(found)
+        return {
+            "total": len(found),
+            "hidden": hidden,
+            "ids": found[:MAX_PAGE],
+            "lessons": self._presenter.lessons(self._store.lessons.many(found[:limit])),
+        }
 
     def curve(self, lesson: str) -> Json:
         """A lesson's strength from its birth to today, with the thresholds."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from functools import lru_cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-import apsw
 import msgspec
 
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.search import terms
+from reflectd.store.search.word_starts import tokenize
 from reflectd.store.usage.strength_cache import LIVE, Status
 
 CACHED_SCOPES = 8
@@ -46,9 +46,7 @@ class Keywords:
 
     def stems(self, folded: str) -> list[str]:
         """The tokens that the index makes of a text that has been through `terms`."""
-        text = folded.encode(errors="replace")
-        found = self._tokenizer(text, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False)
-        return cast(list[str], found)
+        return tokenize(self._tokenizer, folded)
 
     def members(self, scope: Scope) -> frozenset[int]:
         """The numbers of the lessons in a scope."""

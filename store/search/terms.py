@@ -58,11 +58,9 @@ def query_terms(text: str) -> list[str]:
     return ([word for word in found if word not in STOPWORDS] or found)[:MAX_TERMS]
 
 
-def any_of(terms: list[str], as_prefixes: bool = False) -> str:
+def any_of(terms: list[str]) -> str:
     """An FTS5 expression."""
-    return " OR ".join(
-        f'"{term}"*' if (as_prefixes and len(term) > 2) or _is_lone_character(term) else f'"{term}"' for term in terms
-    )
+    return " OR ".join(f'"{term}"*' if _is_lone_character(term) else f'"{term}"' for term in terms)
 
 
 def _is_lone_character(term: str) -> bool:

@@ -83,3 +83,16 @@ def test_an_edit_replaces_the_indexed_words():
     lesson = store.learning.learn(Draft("Use yarn")).id
     store.editor.edit(lesson, title="Use pnpm")
     assert [len(store.text.search(word, LIVE, 5)) for word in ("yarn", "pnpm")] == [0, 1]
+
+
+def test_an_unfinished_word_counts_beside_whole_ones_and_after_them():
+    store = new_store()
+    titles = ["Check the configuration", "Use pnpm", "Pin pnpm in its configuration", "Never edit the config"]
+    names = {store.learning.learn(Draft(title)).id: number for number, title in enumerate(titles)}
+
+    def found(text):
+        return [names[hit.lesson] for hit in store.text.search(text, LIVE, 10)]
+
+    assert sorted(found("configurat")) == [0, 2]
+    assert (found("configurat pnpm")[0], sorted(found("configurat pnpm"))) == (2, [0, 1, 2])
+    assert (found("config")[0], sorted(found("config"))) == (3, [0, 2, 3])
