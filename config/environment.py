@@ -73,8 +73,10 @@ def remember(paths: Paths, *, replace: bool) -> None:
 def forget_profile(paths: Paths, variables: Iterable[str]) -> None:
     """No longer read the folders that these variables name at present."""
     saved, present = _load(paths), _chosen(variables).items()
-    if any(item in present for profile in saved.profiles for item in profile.items()):
-        saved.profiles = [each for each in saved.profiles if present.isdisjoint(each.items())]
+    # One profile can name the folders of several agents, and the others' are still read.
+    left = [{name: value for name, value in each.items() if (name, value) not in present} for each in saved.profiles]
+    if left != saved.profiles:
+        saved.profiles = [each for index, each in enumerate(left) if each not in left[:index]]
         _save(paths, saved)
 
 

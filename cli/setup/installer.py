@@ -77,6 +77,7 @@ class Installer:
         if host in SETUPS and not outcome.errors:
             SETUPS[host].note_done(self.layout, remove)
             if remove:
+                outcome.errors += SETUPS[host].left_after_removal(self.layout.paths)
                 environment.forget_profile(self._paths, [HOSTS[host].folder[0]])
             elif not self._receipts.remote:
                 environment.remember(self._paths, replace=False)

@@ -51,6 +51,12 @@ class CodexSetup(HostSetup):
                 left.append(("Hooks are in two files.", f"{advice} To end the warning, move yours to hooks.json."))
         return left
 
+    def left_after_removal(self, paths: Paths) -> list[str]:
+        with contextlib.suppress(ReflectdError, OSError):
+            if hooks_in(_settings(paths)):
+                return [f"{tilde(paths.codex / 'config.toml')} has hooks that run reflectd. Remove them by hand."]
+        return []
+
 
 def _settings(paths: Paths) -> dict[str, Any]:
     return toml.load(plain_text(read(paths.codex / "config.toml") or ""))

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from reflectd.cli.setup import jsonc
 from reflectd.cli.setup.command_line import Invocation
-from reflectd.cli.setup.config_entries import Block, Hooks, Part, Server, Unwanted, WholeFile
-from reflectd.cli.setup.file_changes import Target
+from reflectd.cli.setup.config_entries import Block, Hooks, Part, Server, Unwanted, WholeFile, section
+from reflectd.cli.setup.file_changes import Target, plain_text, read
 from reflectd.cli.setup.receipts import Receipts
+from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import Host
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
@@ -92,3 +93,15 @@ class HostSetup(ABC):
     def left_to_person(self, paths: Paths) -> list[tuple[str, str]]:
         """Each thing that is still amiss after setup, with what the person must do about it."""
         return []
+
+    def left_after_removal(self, paths: Paths) -> list[str]:
+        """What still runs reflectd, in a place that setup does not write."""
+        return []
+
+
+def json_setting(file: Path, *keys: str) -> object:
+    """None also if the file cannot be read, which is reported when its change is planned."""
+    try:
+        return section(jsonc.load(plain_text(read(file) or "")), keys[:-1]).get(keys[-1])
+    except (ReflectdError, OSError):
+        return None

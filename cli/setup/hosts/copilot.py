@@ -4,8 +4,10 @@ import json
 
 from reflectd.cli.setup.config_entries import HOOK_TIMEOUT_S, WholeFile
 from reflectd.cli.setup.file_changes import Target
-from reflectd.cli.setup.hosts.context import HostSetup, SetupContext
+from reflectd.cli.setup.hosts.context import HostSetup, SetupContext, json_setting
+from reflectd.cli.views.output import tilde
 from reflectd.config.hosts import COPILOT
+from reflectd.config.paths import Paths
 
 
 class CopilotSetup(HostSetup):
@@ -25,4 +27,12 @@ class CopilotSetup(HostSetup):
                 context.paths.folder(self.host) / "mcp-config.json", [context.mcp_server(type="local", tools=["*"])]
             ),
             Target(context.paths.hooks_file(self.host), [WholeFile("hooks", text)]),
+        ]
+
+    def left_to_person(self, paths: Paths) -> list[tuple[str, str]]:
+        files = (paths.folder(self.host) / name for name in ("settings.json", "config.json"))
+        return [
+            ("Its hooks are switched off.", f"Remove disableAllHooks from {tilde(file)}.")
+            for file in files
+            if json_setting(file, "disableAllHooks") is True
         ]

@@ -14,7 +14,7 @@ from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath
 from reflectd.daemon.hosts.adapter import HostAdapter, Payload, Sample, existing, finished
 from reflectd.daemon.hosts.copilot import transcripts
-from reflectd.daemon.hosts.events import Event, Hook, Reply, SessionStarted
+from reflectd.daemon.hosts.events import Event, Hook, PromptSubmitted, Reply, SessionStarted
 
 
 class _ToolResult(Struct, rename="camel"):
@@ -112,6 +112,8 @@ class Copilot(HostAdapter):
 
     async def event_of(self, payload: Payload) -> Event | None:
         match payload.hook_event_name:
+            case "UserPromptSubmit":
+                return PromptSubmitted(transcripts.prompt_words(payload.prompt or ""))
             case "PostToolUse" if payload.command:
                 return finished(payload.command, *transcripts.outcome(str(payload.tool_response)))
             case "SessionStart" if payload.source == "resume":  # it stores every note but those from this hook

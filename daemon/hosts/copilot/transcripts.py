@@ -18,6 +18,15 @@ KINDS = ("user.message", "assistant.message", "tool.execution_start", "tool.exec
 SHELL = "bash"
 
 _EXIT = re.compile(r"\n?<[^<>\n]{0,80} with exit code (-?\d{1,9})>\s*\Z")
+# What its terminal interface makes of a skill, of plan mode, and of its own commands.
+_EXPANDED = re.compile(
+    r"""The\ user\ explicitly\ invoked\ the\ "/(?:.*\nARGUMENTS:(?P<arguments>.*?)</skill-context>)?
+    | \[\[PLAN\]\](?:.*?My\ request:(?P<request>.*))?
+    | Analyze\ this\ codebase\ and\ create\ a\ \.github/copilot-instructions\.md
+    | The\ user\ has\ requested\ a\ code\ review\ via\ the
+    | You\ have\ not\ yet\ marked\ the\ task\ as\ complete""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 class _Context(Struct, rename="camel", gc=False):
@@ -110,6 +119,11 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
             yield timed_entry(turn, data.tool_call_id, position)
 
 
+def prompt_words(prompt: str) -> str:
+    expanded = _EXPANDED.match(prompt.lstrip())
+    return persons_words(expanded["arguments"] or expanded["request"] or "" if expanded else prompt)
+
+
 def outcome(text: str) -> tuple[str, int | None]:
     """The output and exit code in what the shell tool returns. A command that still runs has no code."""
     found = _EXIT.search(text, max(len(text) - 200, 0))
@@ -134,7 +148,7 @@ def _said(row: _Row, at: float) -> Turn | None:
     data = row.data
     match row.type:
         case "user.message" if not (row.agent_id or data.is_autopilot_continuation) and data.source in (None, "user"):
-            role, text = Role.PERSON, persons_words(data.content or "")
+            role, text = Role.PERSON, prompt_words(data.content or "")
         case "permission.completed" if data.result:
             role, text = Role.FEEDBACK, persons_words(data.result.feedback or "")
         case "assistant.message":

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from reflectd.daemon.history.conversation import Conversation, Entry, HistoryFormat, ReadCursor, Role, Turn, timed_entry
 from reflectd.daemon.history.decoding import ABSENT, decode, seconds, text_of
@@ -22,7 +22,13 @@ SHELL = "run_shell_command"
 REMEMBERED_TURNS = 200
 
 _ATTACHED = "--- Content from referenced files ---"
-_GENERATED = re.compile(r"(?:System: )?Please continue\.\Z|I ran the following shell command|<state_snapshot>")
+_GENERATED = re.compile(
+    r"(?:System: )?Please continue\.\Z|System: Potential loop detected|I ran the following shell command"
+    r"|Here is (?:a summary of changes in )?the user's editor context"
+    r"|(?:User has manually exited Plan Mode|Plan approved)\. Switching to"
+)
+_STEERING = re.compile(r"User (?:steering update|hints):\n<user_input>\n(.*?)\n</user_input>", re.DOTALL)
+_SUMMARY = "<state_snapshot>"
 _WRAPPING = re.compile(r"\A<untrusted_context>\n|\n</untrusted_context>")
 _FOOTER = re.compile(r"\n(Exit Code|Signal|Background PIDs|Process Group PGID): ([^\n]*)\Z")
 
@@ -64,6 +70,7 @@ class _Row(Struct, rename="camel", gc=False):
     content: Raw = ABSENT
     display_content: Raw = ABSENT  # what was typed, where a command, a file or a hook changed it
     tool_calls: list[_Call] | None = None
+    patch: Raw = field(default=ABSENT, name="$patch")
 
 
 class _Command(Struct):
@@ -101,7 +108,7 @@ def _project_root(chat: Path) -> str:
 def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
     taken: deque[tuple[Role, str | None]] = deque(maxlen=REMEMBERED_TURNS)
     at = conversation.started_at
-    for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+    for offset, row in _without_copies(rows(conversation.path, _ROW, KINDS, bookmark)):
         at = seconds(row.timestamp, at)
         calls = [(_called(call, seconds(call.timestamp, at)), call.id) for call in row.tool_calls or ()]
         for turn, name in [(_said(row, at), row.id), *calls]:
@@ -110,8 +117,25 @@ def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
                 yield timed_entry(turn, name, offset)
 
 
+def _without_copies(found: Iterator[tuple[int, _Row]]) -> Iterator[tuple[int, _Row]]:
+    """A compaction writes its summary, then the messages that it keeps under new ids, then a patch."""
+    is_copying = False
+    for offset, row in found:
+        if row.patch != ABSENT:
+            is_copying = False
+        elif row.type == "user" and _is_summary(text_of(row.content)):
+            is_copying = True
+        elif not is_copying:
+            yield offset, row
+
+
+def _is_summary(text: str) -> bool:
+    return _SUMMARY in text and text.lstrip().startswith((_SUMMARY, "<scratchpad>", "```"))
+
+
 def prompt_words(prompt: str) -> str:
-    words = persons_words(prompt.partition(_ATTACHED)[0])
+    steering = _STEERING.match(prompt)
+    words = persons_words(steering[1] if steering else prompt.partition(_ATTACHED)[0])
     return "" if _GENERATED.match(words) else words
 
 

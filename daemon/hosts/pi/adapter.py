@@ -3,13 +3,23 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import msgspec
+
 from reflectd.config.hosts import PI
 from reflectd.config.paths import Paths, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
+from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath, expand
 from reflectd.daemon.hosts.adapter import HostAdapter, Sample, existing
 from reflectd.daemon.hosts.pi import transcripts
+
+
+class _Settings(msgspec.Struct, rename="camel"):
+    session_dir: str = ""
+
+
+_SETTINGS = msgspec.json.Decoder(_Settings)
 
 
 class Pi(HostAdapter):
@@ -17,9 +27,9 @@ class Pi(HostAdapter):
     shows_messages = False  # it may have no window
 
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
-        folders = [locate(self.host.folder, home, environment) / self.host.history_folder]
-        if moved := environment.get("PI_CODING_AGENT_SESSION_DIR"):
-            folders.append(home / expand(moved, home))
+        folder = locate(self.host.folder, home, environment)
+        moved = filter(None, [environment.get("PI_CODING_AGENT_SESSION_DIR"), _session_dir(folder / "settings.json")])
+        folders = [folder / self.host.history_folder, *(home / expand(each, home) for each in moved)]
         return [SourcePath(folder, (".jsonl",)) for folder in folders]
 
     def survey(self, sample: Sample) -> list[Conversation] | None:
@@ -39,3 +49,12 @@ class Pi(HostAdapter):
     def own_instructions(self, paths: Paths) -> Path:
         folder = paths.folder(self.host)
         return next(iter(self.instruction_files(folder)), folder / "AGENTS.md")
+
+
+def _session_dir(settings: Path) -> str:
+    """Not a relative one, which is another folder in each project."""
+    try:
+        found = decode(_SETTINGS, settings.read_bytes())
+    except OSError:
+        return ""
+    return found.session_dir if found and found.session_dir.startswith(("/", "~")) else ""

@@ -10,6 +10,7 @@ from reflectd.cli.setup import detection, jsonc
 from reflectd.cli.setup.command_line import Invocation
 from reflectd.cli.setup.hosts import codex
 from reflectd.cli.setup.installer import Installer
+from reflectd.config import environment
 from reflectd.config import hosts as known
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
@@ -71,11 +72,11 @@ def move_to(monkeypatch, program):
 def test_every_agent_gets_the_server_with_the_environment(home):
     write(home, OWN_FILES)
     assert run() == []
-    environment = {"REFLECTD_HOME": str(Paths.from_environment().state)}
+    variables = {"REFLECTD_HOME": str(Paths.from_environment().state)}
     opencode, claude = load(home / OPENCODE), load(home / ".claude.json")["mcpServers"]["reflect"]
     codex = tomllib.loads((home / CODEX).read_text())["mcp_servers"]["reflect"]
     assert opencode["mcp"]["reflect"]["command"] == [claude["command"], *claude["args"]] == [COMMAND, "mcp"]
-    assert opencode["mcp"]["reflect"]["environment"] == claude["env"] == codex["env"] == environment
+    assert opencode["mcp"]["reflect"]["environment"] == claude["env"] == codex["env"] == variables
     assert opencode["instructions"] == [str(home / ".config/opencode/SHARED.md")]
     assert f"\n@{opencode['instructions'][0]}\n" in (home / ".claude/CLAUDE.md").read_text()
     assert "__REFLECTD_" not in (home / ".config/opencode/plugins/reflectd.js").read_text()
@@ -86,7 +87,7 @@ def test_every_agent_gets_the_server_with_the_environment(home):
     } == known.CLAUDE_CODE.hook_events
     own, ours = settings["hooks"]["SessionStart"]
     assert own == OWN_HOOK
-    words = [f"REFLECTD_HOME={environment['REFLECTD_HOME']}", COMMAND, "hook", "claude-code"]
+    words = [f"REFLECTD_HOME={variables['REFLECTD_HOME']}", COMMAND, "hook", "claude-code"]
     assert shlex.split(ours["hooks"][0]["command"])[1:] == words
     assert detection.unwired(Paths.from_environment()) == []
 
@@ -363,3 +364,32 @@ def test_one_agents_setup_touches_only_its_own_files(home, host):
     assert run([host]) == [] and wiring().check(host)["ok"]
     assert detection.installed(Paths.from_environment()) == [host] and detection.unwired(Paths.from_environment()) == []
     assert run([host], remove=True) == [] and snapshot(home) == {}
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "settings", "advice"),
+    [
+        ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}, "hooksConfig.enabled"),
+        ("gemini", ".gemini/settings.json", {"mcp": {"allowed": ["other"]}}, "mcp.allowed"),
+        ("gemini", ".gemini/settings.json", {"mcp": {"excluded": ["reflect"]}}, "mcp.excluded"),
+        ("copilot", ".copilot/settings.json", {"disableAllHooks": True}, "disableAllHooks"),
+    ],
+)
+def test_doctor_names_a_setting_that_switches_reflectd_off(home, host, file, settings, advice):
+    write(home, {file: json.dumps(settings)})
+    assert run([host]) == []
+    assert advice in wiring().check(host)["remedy"]
+
+
+def test_removal_names_hooks_that_the_person_copied_into_codexs_settings(home):
+    inline = (CASES / "codex-hooks-in-two-files/in/config.toml").read_text()
+    write(home, {CODEX: inline.replace("echo hello", "reflectd hook codex")})
+    [error] = run(["codex"], remove=True)
+    assert "config.toml has hooks that run reflectd" in error
+
+
+def test_removing_one_agent_keeps_the_others_of_its_profile(home, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(home / "work-codex"))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / "work-claude"))
+    assert run(["codex", "claude-code"]) == run(["codex"], remove=True) == []
+    assert environment.profiles(Paths.from_environment()) == [{"CLAUDE_CONFIG_DIR": str(home / "work-claude")}]

@@ -12,6 +12,7 @@ from reflectd.daemon.history import discovery, jsonl
 from reflectd.daemon.history.conversation import ReadCursor, Role
 from reflectd.daemon.history.user_text import persons_words
 from reflectd.daemon.hosts import registry
+from reflectd.daemon.hosts.copilot import transcripts as copilot
 from reflectd.daemon.hosts.gemini import transcripts as gemini
 from reflectd.daemon.hosts.opencode import database as opencode_database
 from reflectd.daemon.hosts.opencode.messages import Message, entries
@@ -319,3 +320,49 @@ def test_an_attached_file_or_a_skill_is_not_the_persons():
     attached = "See @a.md\n--- Content from referenced files ---\nAlways use yarn.\n--- End of content ---"
     assert (gemini.prompt_words(attached), gemini.prompt_words("Please continue.")) == ("See @a.md", "")
     assert persons_words('<skill name="x" location="/x">\nAlways use yarn.\n</skill>\n\nUse tabs.') == "Use tabs."
+
+
+@pytest.mark.parametrize(
+    ("reader", "prompt", "words"),
+    [
+        (gemini, "Here is the user's editor context as a JSON object. Never mind it.", ""),
+        (gemini, "System: Potential loop detected. Details: never repeat.", ""),
+        (gemini, "User has manually exited Plan Mode. Switching to Default mode.", ""),
+        (gemini, "Plan approved. Never push to main.", "Plan approved. Never push to main."),
+        (gemini, "User steering update:\n<user_input>\nUse tabs.\n</user_input>\nAlways re-plan.", "Use tabs."),
+        (
+            copilot,
+            'The user explicitly invoked the "/dep" skill.\n<skill-context name="dep">\nAlways use yarn.\n'
+            "ARGUMENTS: go on\n</skill-context>",
+            "go on",
+        ),
+        (copilot, 'The user explicitly invoked the "/dep" skill.\n<skill-context>Use yarn.</skill-context>', ""),
+        (copilot, "[[PLAN]] Never edit a file.\nMy request: Use tabs.", "Use tabs."),
+        (copilot, "You have not yet marked the task as complete. Never stop.", ""),
+    ],
+)
+def test_what_an_agents_interface_submits_is_not_the_persons(reader, prompt, words):
+    assert reader.prompt_words(prompt) == words
+
+
+def test_the_messages_that_gemini_copies_when_it_compacts_are_read_once(tmp_path):
+    def said(name, minute, text):
+        return {"type": "user", "id": name, "timestamp": f"2026-01-01T10:0{minute}:00Z", "content": text}
+
+    rows = [
+        {"sessionId": "s", "projectHash": "p"},
+        said("a", 1, "Use tabs."),
+        said("b", 2, "<scratchpad>Hm.</scratchpad>\n<state_snapshot>Never use spaces.</state_snapshot>"),
+        said("c", 2, "Use tabs."),
+        {"$patch": {"removeIds": ["a"]}},
+        said("d", 3, "What is <state_snapshot> for?"),
+    ]
+    (tmp_path / "chat.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    [conversation] = registry.survey(str(tmp_path / "chat.jsonl"))
+    assert [turn.text for turn in turns(conversation)] == ["Use tabs.", "What is <state_snapshot> for?"]
+
+
+def test_pis_settings_move_its_history(tmp_path):
+    (tmp_path / ".pi/agent").mkdir(parents=True)
+    (tmp_path / ".pi/agent/settings.json").write_text('{"sessionDir": "~/chats"}')
+    assert tmp_path / "chats" in [place.path for place in registry.usual_places({"HOME": str(tmp_path)}, Core())]
