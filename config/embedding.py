@@ -12,7 +12,28 @@ from reflectd.config.settings import Core
 TOKENIZER = "tokenizer.json"
 # In order of preference: 8-bit weights need a quarter of the memory.
 NETWORKS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-INSTALL_EXTRA = "Install reflectd with its `embed` extra, as in `pip install 'reflectd[embed]'`."
+INSTALL_EXTRA = (
+    "Install reflectd with its `embed` extra, as in `pip install 'reflectd[embed]'`. "
+    "On an Intel Mac that needs Python 3.13 or older."
+)
+
+
+@dataclass(frozen=True)
+class Pin:
+    revision: str
+    sha256: dict[str, str]  # of each file
+
+
+# The thresholds for a match were measured with these files, and a changed network would run in the daemon.
+PINS = {
+    "Xenova/all-MiniLM-L6-v2": Pin(
+        "751bff37182d3f1213fa05d7196b954e230abad9",
+        {
+            NETWORKS[0]: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
+            TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+        },
+    )
+}
 
 
 @dataclass(frozen=True)

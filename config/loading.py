@@ -12,6 +12,7 @@ from msgspec.structs import fields
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import decode_text
+from reflectd.config.hours import parse_hours
 from reflectd.config.mistakes import shown, toml_remedy
 from reflectd.config.paths import Paths
 from reflectd.config.policy import POLICY_KEYS, PolicyValue, parse_policy_value
@@ -127,11 +128,13 @@ def _value(section: str, key: str, value: object, wanted: Any) -> object:
         if key in _COMMAND_KEYS:
             raise ReflectdError(f'{section}.{key} cannot be {shown(value)}. Give a list, such as ["make", "test"].')
         value = [item.strip() for item in value.split(",") if item.strip()]
-    if isinstance(value, str) and (section, key) == ("model", "agent"):
+    if isinstance(value, str) and section == "model" and key in ("agent", "reasoning_effort"):
         value = value.strip().lower()
     try:
+        if (section, key) == ("schedule", "model_hours"):
+            parse_hours(str(value))
         return msgspec.convert(value, wanted, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, ReflectdError) as error:
         raise ReflectdError(f"{section}.{key} cannot be {shown(value)}. {error}.") from error
 
 

@@ -1,4 +1,4 @@
-"""Reading `model.url` as people write it."""
+"""Reading `model.url` and `core.embed_url` as people write them."""
 
 import ipaddress
 
@@ -7,28 +7,37 @@ from yarl import URL
 from reflectd.config.errors import ReflectdError
 
 
-def api_base(setting: str) -> URL:
-    """The setting may name the server, its API's base or the chat endpoint itself."""
+def api_base(address: str, setting: str = "model.url") -> URL:
+    """The address may name the server, its API's base or the endpoint itself."""
     try:
-        url = URL(setting.strip())
+        url = URL(address.strip())
     except ValueError:
         url = URL()
     if url.scheme not in ("http", "https") or not url.host:
-        raise ReflectdError("model.url is not an http or https address. Give one like http://localhost:11434/v1.")
+        raise ReflectdError(f"{setting} is not an http or https address. Give one like http://localhost:11434/v1.")
     path = url.path.rstrip("/") or "/v1"
-    return url.with_path(path.removesuffix("/chat/completions")).with_query(url.query)
+    return url.with_path(path.removesuffix("/chat/completions").removesuffix("/embeddings")).with_query(url.query)
 
 
-def shown(setting: str) -> str:
+def below(base: URL, path: str) -> URL:
+    """The query stays, since some servers take their key or version there."""
+    return (base / path).with_query(base.query)
+
+
+def shown(address: str) -> str:
     """Without the parts that may hold a key."""
     try:
-        return str(api_base(setting).with_user(None).with_query(None))
+        return str(api_base(address).with_user(None).with_query(None))
     except ReflectdError:
         return "model.url"
 
 
 def is_local(url: URL) -> bool:
+    host = (url.host or "").removesuffix(".")
     try:
-        return ipaddress.ip_address(url.host or "").is_loopback
+        address = ipaddress.ip_address(host)
     except ValueError:
-        return url.host == "localhost"
+        return host.rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    # Servers print 0.0.0.0 as their address, and a connection to it stays on this machine.
+    return address.is_loopback or address.is_unspecified

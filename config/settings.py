@@ -55,18 +55,21 @@ class Sources(Struct, frozen=True):
 
 class Schedule(Struct, frozen=True):
     enabled: bool = True
+    model_hours: str = "any"
 
 
 class Model(Struct, frozen=True):
     url: str = ""
     name: str = ""
     api_key_env: str = ""
-    agent: Annotated[str, Meta(pattern="^(opencode|claude|)$")] = ""
+    agent: Annotated[str, Meta(pattern="^(opencode|claude|codex|)$")] = ""
     daily_tokens: Count = 500_000
     daily_calls: Count = 200
     depth: Depth = "brief"
     context_tokens: Count = 0  # 0 is what the server says
     answer_tokens: Count = 0  # 0 is a share of the context
+    reasoning_effort: Annotated[str, Meta(pattern="^[a-z]*$")] = ""  # servers differ in the words that they take
+    agent_path: Words = ()
 
 
 class Learning(Struct, frozen=True):

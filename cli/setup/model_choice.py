@@ -4,7 +4,8 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from typing import NoReturn
 
 import click
 
@@ -13,12 +14,13 @@ from reflectd.cli.views.output import Json, confirm, counted, emit, is_interacti
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
+from reflectd.config.model_context import ADVISED_CONTEXT_TOKENS, LONGER_CONTEXT
 from reflectd.config.model_url import api_base, is_local, shown
 from reflectd.config.paths import Paths
 
 _NONE_FOUND = (
-    "Found no model: no llama.cpp, Ollama, LM Studio or vLLM on its usual port, and neither OpenCode nor Claude Code. "
-    "Start one, or give --url."
+    "Found no model: no llama.cpp, Ollama, LM Studio or vLLM on its usual port, and none of OpenCode, Claude Code and "
+    "Codex on PATH. Start one, or give --url."
 )
 
 
@@ -36,8 +38,29 @@ class ModelOptions:
             return f"{self.name or 'the model'} at {shown(self.url)}"
         return f"{self.name or 'the default model'} through {self.agent}"
 
+
+@dataclass(frozen=True)
+class _Found:
+    options: ModelOptions
+    agent_path: tuple[str, ...] = ()
+    forwards_to: str = ""  # the host that gets the text, if the server only passes it on
+    problem: str = ""
+
+    @classmethod
+    def of(cls, offer: Json, wish: ModelOptions) -> "_Found":
+        options = ModelOptions(offer["url"], offer["name"] or wish.name, wish.api_key_env, offer["agent"])
+        return cls(options, tuple(offer["agent_path"]), offer["forwards_to"], offer["problem"])
+
+    @property
+    def settings(self) -> Json:
+        return asdict(self.options) | {"agent_path": self.agent_path}
+
+    def __str__(self) -> str:
+        return str(self.options)
+
     def as_json(self) -> Json:
-        return asdict(self) | {"url": self.url and shown(self.url)}
+        url = self.options.url
+        return self.settings | {"url": url and shown(url), "forwards_to": self.forwards_to or None}
 
 
 def remove_model(paths: Paths, *, dry_run: bool, as_json: bool) -> None:
@@ -45,7 +68,7 @@ def remove_model(paths: Paths, *, dry_run: bool, as_json: bool) -> None:
     current = load_settings(paths).settings.model
     has_model = bool(current.url or current.agent)
     if has_model and not dry_run:
-        _write(paths, ModelOptions())
+        _write(paths, _Found(ModelOptions()))
     ending = "The model would be removed." if dry_run else "The model is removed. Its lessons stay."
     report = {"applied": has_model and not dry_run, "model": None}
     emit(report, as_json, lambda _: say(ending if has_model else "No model is set."))
@@ -66,8 +89,14 @@ def set_up_model(paths: Paths, wish: ModelOptions, *, dry_run: bool, yes: bool, 
     tell(_proposal(chosen, found, backlog))
     if not dry_run:
         confirm("Try it on a short bundled sample, in one call?", yes)
-        report["trial"] = trial = call("models/trial", **asdict(chosen))
+        report["trial"] = trial = call("models/trial", **chosen.settings)
         tell(_trial(trial))
+        if (context := trial["context_tokens"]) and context < ADVISED_CONTEXT_TOKENS:
+            tell(
+                styled(
+                    f"Its context is only {context:,} tokens, so it needs many more calls. {LONGER_CONTEXT}", "yellow"
+                )
+            )
         confirm("Learn from your history with this model?", yes)
         _write(paths, chosen)
         report["applied"] = True
@@ -77,7 +106,7 @@ def set_up_model(paths: Paths, wish: ModelOptions, *, dry_run: bool, yes: bool, 
 
 def offer_model(paths: Paths) -> bool:
     """Offer a model that this machine already has, if it has one. Whether the person took it."""
-    if not (found := _on_this_machine()):
+    if not (found := _unasked(_on_this_machine())):
         return False
     say("\nA model would find more: corrections, and what you said only once.\n")
     say(_proposal(found[0], found, cost(call("learning/estimate"), call("models/spending", days=1))))
@@ -111,26 +140,60 @@ def _check(wish: ModelOptions) -> None:
         api_base(wish.url)
 
 
-def _candidates(wish: ModelOptions) -> list[ModelOptions]:
-    if wish.agent or (wish.url and wish.name):
-        return [wish]
+def _candidates(wish: ModelOptions) -> list[_Found]:
+    if wish.agent:
+        return [_installed(wish)]
     if wish.url:
-        names = call("models/names", url=wish.url, api_key_env=wish.api_key_env)
-        if len(names) > 1 and not is_local(api_base(wish.url)):  # their prices differ too much to take the first
-            raise ReflectdError(f"{shown(wish.url)} has {len(names)} models, such as {names[0]}. Give --name.")
-        return [replace(wish, name=name) for name in names] or [wish]
-    if not (found := _on_this_machine()):
-        raise ReflectdError(_NONE_FOUND)
-    if named := [each for each in found if wish.name in ("", each.name)]:
+        return _served(wish)
+    found = _on_this_machine()
+    if not wish.name:
+        return _unasked(found) or _refuse(found)
+    if named := [each for each in found if each.options.name in (wish.name, f"{wish.name}:latest")]:
         return named
     raise ReflectdError(f"No server on this machine has {wish.name}. Give --url or --agent too.")
 
 
-def _on_this_machine() -> list[ModelOptions]:
-    return [ModelOptions(offer["url"], offer["name"], agent=offer["agent"]) for offer in call("models/offers")]
+def _installed(wish: ModelOptions) -> _Found:
+    if not (offer := call("models/installed", agent=wish.agent, path=_own_path())):
+        raise ReflectdError(f"There is no {wish.agent} on PATH. Install it, or add its directory to core.path_extra.")
+    if offer["problem"]:
+        raise ReflectdError(offer["problem"])
+    return _Found.of(offer, wish)
 
 
-def _pick(found: Sequence[ModelOptions]) -> ModelOptions:
+def _served(wish: ModelOptions) -> list[_Found]:
+    offers = call("models/served", url=wish.url, name=wish.name, api_key_env=wish.api_key_env)
+    found = [_Found.of(offer, wish) for offer in offers]
+    if wish.name or not found:
+        return found or [_Found(wish)]
+    if len(found) > 1 and not is_local(api_base(wish.url)):  # their prices differ too much to take the first
+        raise ReflectdError(f"{shown(wish.url)} has {len(found)} models, such as {offers[0]['name']}. Give --name.")
+    return _unasked(found) or _refuse(found)
+
+
+def _on_this_machine() -> list[_Found]:
+    return [_Found.of(offer, ModelOptions()) for offer in call("models/offers", path=_own_path())]
+
+
+def _own_path() -> str:
+    """Without relative directories, which would mean others to the daemon."""
+    return os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
+
+
+def _unasked(found: Sequence[_Found]) -> list[_Found]:
+    """Those that may be proposed. Whoever runs a server of their own does not expect it to pass their history on."""
+    return [each for each in found if not (each.forwards_to or each.problem)]
+
+
+def _refuse(found: Sequence[_Found]) -> NoReturn:
+    reasons = [
+        each.problem or f"{each} runs at {each.forwards_to}; to send history there, give --name {each.options.name}."
+        for each in found
+    ]
+    raise ReflectdError(" ".join(["Found no model to propose.", *reasons]) if found else _NONE_FOUND)
+
+
+def _pick(found: Sequence[_Found]) -> _Found:
     if len(found) == 1:
         return found[0]
     for number, each in enumerate(found, 1):
@@ -139,13 +202,16 @@ def _pick(found: Sequence[ModelOptions]) -> ModelOptions:
     return found[choice - 1]
 
 
-def _privacy(chosen: ModelOptions) -> str:
-    if chosen.url:
-        return f"Redacted history goes to {api_base(chosen.url).host}."
-    return f"Redacted history goes to {chosen.agent}'s provider, on your account there."
+def _privacy(chosen: _Found) -> str:
+    url, agent = chosen.options.url, chosen.options.agent
+    if chosen.forwards_to:
+        return f"Redacted history goes to {chosen.forwards_to}: the server only passes it on."
+    if url:
+        return f"Redacted history goes to {api_base(url).host}."
+    return f"Redacted history goes to {agent}'s provider, on your account there."
 
 
-def _proposal(chosen: ModelOptions, found: Sequence[ModelOptions], backlog: Json) -> str:
+def _proposal(chosen: _Found, found: Sequence[_Found], backlog: Json) -> str:
     days = "which the caps do not allow" if backlog["days"] is None else f"over {counted(backlog['days'], 'day')}"
     waiting = f"{counted(backlog['calls'], 'call')} and about {counted(backlog['tokens'], 'token')}, {days}"
     rows = [
@@ -165,5 +231,5 @@ def _trial(trial: Json) -> str:
     return "\n".join([f"{spent} from the sample:", *(f"  {plain(title)}" for title in trial["titles"])])
 
 
-def _write(paths: Paths, wish: ModelOptions) -> None:
-    update_settings(paths, "model", {key: value or None for key, value in asdict(wish).items()})
+def _write(paths: Paths, chosen: _Found) -> None:
+    update_settings(paths, "model", {key: value or None for key, value in chosen.settings.items()})

@@ -22,7 +22,10 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
 
 # What `setup model` and `up` put in the settings file.
-_WRITTEN_SETTINGS = {"model": {each.name for each in fields(ModelOptions)}, "sources": {"exclude_projects"}}
+_WRITTEN_SETTINGS = {
+    "model": {"agent_path", *(each.name for each in fields(ModelOptions))},
+    "sources": {"exclude_projects"},
+}
 
 
 class Removal:

@@ -48,7 +48,8 @@ def _print_read(result: Json) -> None:
     if result["waiting"]:
         say(f"Left for the next run: {counted(result['waiting'], 'conversation')}.")
     if (backlog := result.get("backlog")) and backlog["waiting"]:
-        when = "in the background" if backlog["in_background"] else "at the next `reflectd run`"
+        hours = f"during {plain(backlog['hours'])}, or " if "hours" in backlog else ""
+        when = "in the background" if backlog["in_background"] else f"{hours}at the next `reflectd run`"
         say(f"The model reads {counted(backlog['waiting'], 'conversation')} {when}.")
 
 

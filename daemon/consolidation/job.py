@@ -1,7 +1,7 @@
 """The `consolidate` job. It compares each lesson once, when it is new or edited, with its nearest neighbours."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from reflectd.daemon.consolidation.decisions import Decisions, may_correct
 from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, Consulting, Neighbourhood
@@ -23,11 +23,19 @@ SAME_MEANING = 0.8  # a match score
 
 
 class Consolidation:
-    def __init__(self, store: Store, matcher: Matcher, model: LlmClient | None, selection: Selection) -> None:
+    def __init__(
+        self,
+        store: Store,
+        matcher: Matcher,
+        model: LlmClient | None,
+        selection: Selection,
+        should_give_way: Callable[[], bool] = lambda: False,
+    ) -> None:
         self._store = store
         self._matcher = matcher
         self._model = model
         self._selection = selection
+        self._should_give_way = should_give_way  # asked between the calls of a run that nobody asked for
 
     async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
         store, decisions = self._store, Decisions(self._store)
@@ -51,7 +59,7 @@ class Consolidation:
             summary = {"compared": len(due), "tokens": 0, "waiting": 0, **decisions.counts}
             return JobResult(any(decisions.counts.values()), summary)
         asked = Consulting(store, self._model, decisions, on_command)
-        await asked.run(self._with_small_scopes(for_model))
+        await asked.run(self._with_small_scopes(for_model), self._should_give_way)
         waiting = len(self._due_for_model(excluded))
         summary = {"compared": len(due), "tokens": asked.tokens, "waiting": waiting, **decisions.counts}
         return JobResult(any(decisions.counts.values()), summary, asked.failures, asked.is_out_of_budget)

@@ -1,7 +1,7 @@
 """Asking a model which of some neighbouring lessons are duplicates, and which are outdated."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 
 import msgspec
@@ -54,7 +54,7 @@ class Consulting:
         self.is_out_of_budget = False
         self.failures: list[str] = []
 
-    async def run(self, neighbourhoods: list[Neighbourhood]) -> None:
+    async def run(self, neighbourhoods: list[Neighbourhood], should_give_way: Callable[[], bool]) -> None:
         alone = [name for name, near in neighbourhoods if not set(near) - {name}]
         self._store.suggestions.mark_compared(self._store.lessons.many(alone), by_model=True)
         waiting = list(_batches([each for each in neighbourhoods if set(each[1]) - {each[0]}]))
@@ -66,6 +66,9 @@ class Consulting:
         # In another order each day, so that batches which always fail do not keep the others waiting for ever.
         random.Random(today).shuffle(waiting)
         while waiting and len(self.failures) < MAX_BAD_ANSWERS:
+            if not self._on_command and should_give_way():
+                self.is_out_of_budget = True  # of time. So the rest is due when there is more, and not in a week.
+                return
             batch = waiting.pop()
             try:
                 await self._ask(batch)

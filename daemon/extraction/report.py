@@ -21,7 +21,7 @@ class Stop(StrEnum):
     UNAVAILABLE = "unavailable"
     TIMEOUT = "timeout"
     BAD_ANSWERS = "bad_answers"
-    GAVE_WAY = "gave_way"  # to a person's command
+    GAVE_WAY = "gave_way"  # to a person's command, or at the end of schedule.model_hours
 
 
 @dataclass

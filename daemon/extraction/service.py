@@ -12,6 +12,7 @@ from reflectd.daemon.extraction.reflection import Reflector
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.runtime.jobs import JobResult, Jobs, Progress
+from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.store.local.extraction_queue import MAX_FAILURES
 from reflectd.store.local.job_runs import RunOutcome
 from reflectd.store.store import Store
@@ -22,7 +23,14 @@ REFLECT = "reflect"
 
 class ExtractionService:
     def __init__(
-        self, store: Store, settings: Settings, jobs: Jobs, model: LlmClient, matcher: Matcher, selection: Selection
+        self,
+        store: Store,
+        settings: Settings,
+        jobs: Jobs,
+        model: LlmClient,
+        matcher: Matcher,
+        selection: Selection,
+        hours: ModelHours,
     ) -> None:
         self._runs = store.runs
         self._jobs = jobs
@@ -30,6 +38,7 @@ class ExtractionService:
         self._reflector = Reflector(store, model, selection)
         self._selection = selection
         self._is_scheduled = settings.schedule.enabled
+        self._hours = hours
         self._commands = 0
 
     async def extract(self, paths: Sequence[str], retry: bool, progress: Progress) -> JobResult:
@@ -43,13 +52,14 @@ class ExtractionService:
             self._commands -= 1
 
     async def extract_unattended(self) -> JobResult:
-        return await self._extractor.run(ExtractionRequest(should_give_way=lambda: self._commands > 0))
+        request = ExtractionRequest(should_give_way=lambda: self._commands > 0 or not self._hours.allow(EXTRACT))
+        return await self._extractor.run(request)
 
     def wake(self) -> None:
         """After new episodes were stored. After a failure, the scheduler's slower pace applies."""
         last = self._runs.last(EXTRACT)
         has_failed = last is not None and last.outcome == RunOutcome.FAILED
-        if self._is_scheduled and not has_failed and not self._jobs.is_running(EXTRACT):
+        if self._is_scheduled and self._hours.allow(EXTRACT) and not has_failed and not self._jobs.is_running(EXTRACT):
             self._jobs.start(EXTRACT, self.extract_unattended)
 
     async def reflect(self, window: int) -> JobResult:
@@ -60,7 +70,8 @@ class ExtractionService:
 
     async def backlog(self) -> dict[str, object]:
         waiting = sum(not each.is_set_aside for each in await self._extractor.queued())
-        return {"waiting": waiting, "in_background": self._jobs.is_running(EXTRACT)}
+        hours = {"hours": self._hours.setting} if self._is_scheduled and self._hours.setting else {}
+        return {"waiting": waiting, "in_background": self._jobs.is_running(EXTRACT), **hours}
 
     def status(self) -> dict[str, object]:
         queued = self._extractor.queue.conversations()

@@ -24,6 +24,7 @@ class LlmRequest:
     text: str
     schema: dict[str, Any]
     max_answer_tokens: int
+    effort: str = ""  # of reasoning; empty leaves it to the model
 
     @property
     def spent_unseen(self) -> int:
@@ -36,14 +37,22 @@ class Reply:
     text: str
     tokens: int | None  # None if the other side did not say
     is_cut_off: bool = False
+    has_reasoned: bool = False
+    question_tokens: int | None = None  # as the server counted them
 
 
 class RetryWithoutOption(Exception):
     """The server refused a part of the request, which the backend will leave out from now on. Ask again."""
 
 
+class RetryWithShorterAnswer(RetryWithoutOption):
+    def __init__(self, most_tokens: int) -> None:
+        self.most_tokens = most_tokens  # that the server allows
+
+
 class Backend(Protocol):
     name: str  # for people, so without any key
+    assumed_context_tokens: int  # where nobody says
 
     @property
     def added_tokens(self) -> int:
@@ -72,9 +81,9 @@ def tells_of_overflow(complaint: str) -> bool:
     return bool(_OVERFLOW.search(complaint))
 
 
-def quoted(complaint: str, question: LlmRequest) -> str:
+def quoted(complaint: str, text: str) -> str:
     """Another program's words, fit for a message. None of the text is repeated: forgetting would miss it there."""
     words = " ".join(redact(complaint).split())[:MAX_QUOTED_CHARS]
-    text = " ".join(question.text.split())
+    text = " ".join(text.split())
     echo = next((at for at in range(len(words) - ECHO_CHARS + 1) if words[at : at + ECHO_CHARS] in text), None)
     return words[:echo].rstrip(". ")

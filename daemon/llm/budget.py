@@ -4,7 +4,6 @@ from reflectd.config import settings
 from reflectd.daemon.llm.errors import BudgetSpent, ContextOverflow
 from reflectd.store.local.spending import Spending
 
-MAX_ANSWER_TOKENS = 8192  # reasoning models think within it
 MIN_ANSWER_TOKENS = 2048
 
 

@@ -64,6 +64,11 @@ class Claude(Headless):
             "MAX_THINKING_TOKENS": "0",
         }
 
+    async def _lacking(self, launcher: Launcher) -> list[str]:
+        needed = [*_ARGUMENTS, "--model", "--system-prompt"]
+        needed.remove("--max-turns")  # which it has, but leaves out of its help
+        return await self._unlisted(launcher, needed)
+
     async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
         model = ("--model", self._model.removeprefix("anthropic/")) if self._model else ()
         arguments = (*_ARGUMENTS, *model, f"--system-prompt={question.instructions}")

@@ -1,11 +1,12 @@
 """The only way to a model: one call at a time, redacted, paid for in advance, and checked for its shape."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import msgspec
 
+from reflectd.config.model_context import LONGER_CONTEXT
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm import structured_output
 from reflectd.daemon.llm.backend import (
@@ -14,19 +15,22 @@ from reflectd.daemon.llm.backend import (
     LlmRequest,
     Reply,
     RetryWithoutOption,
+    RetryWithShorterAnswer,
     likely_tokens,
     size,
 )
 from reflectd.daemon.llm.backoff import Backoff
-from reflectd.daemon.llm.budget import MAX_ANSWER_TOKENS, MIN_ANSWER_TOKENS, Budget
-from reflectd.daemon.llm.errors import BadAnswer, ModelError, ModelUnavailable, TimedOut
+from reflectd.daemon.llm.budget import Budget
+from reflectd.daemon.llm.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable, OnlyReasoned, TimedOut
+from reflectd.daemon.llm.limits import Limits
 from reflectd.store.days import iso_time
 from reflectd.store.redaction import redact
 from reflectd.store.store import Store
 
 T = TypeVar("T")
 
-USUAL_CONTEXT_TOKENS = 32_768  # where nobody says
+CONTEXT_KEPT_S = 600  # a server may be started again with another
+LEAST_TEXT_TOKENS = 200
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,21 @@ class LlmClient:
         self._budget = Budget(store.spending, settings.model)
         self._timeout_s = settings.core.run_timeout_s
         self._turn = turn or asyncio.Lock()
-        self._context_tokens = settings.model.context_tokens or None
-        self._answer_tokens = settings.model.answer_tokens
+        self._clock = store.clock
+        self._limits = Limits(settings.model, backend.assumed_context_tokens)
+        self._context_asked_at: float | None = None
+
+    @property
+    def context_tokens(self) -> int | None:
+        """As far as it is known."""
+        return self._limits.context
 
     async def room_for_text(self, instructions: str, shape: type) -> int:
         """The bytes that fit in the model's context beside these instructions and an answer."""
-        self._context_tokens = self._context_tokens or await self._backend.context_tokens()
+        if self._context_asked_at is None:
+            await self._ask_for_context()
         fixed = likely_tokens(with_schema(instructions, shape)) + self._backend.added_tokens
-        return ((self._context_tokens or USUAL_CONTEXT_TOKENS) - fixed - self._longest_answer) * BYTES_PER_TOKEN
-
-    @property
-    def _longest_answer(self) -> int:
-        share = (self._context_tokens or USUAL_CONTEXT_TOKENS) // 4
-        return self._answer_tokens or min(max(share, MIN_ANSWER_TOKENS), MAX_ANSWER_TOKENS)
+        return (self._limits.question_tokens - fixed) * BYTES_PER_TOKEN
 
     async def ask(
         self, instructions: str, text: str, shape: type[T], *, now: bool = False, batches: int = 1
@@ -68,30 +74,72 @@ class LlmClient:
         schema = structured_output.strict_schema(shape)
         instructions = with_schema(instructions, shape)
         text = await asyncio.to_thread(redact, text)
-        fixed = size(instructions) + self._backend.added_tokens
         async with self._turn:
             if outage := self.backoff.pause(insisting=now):
                 until = iso_time(outage.ends_at(insisting=now))
                 raise ModelUnavailable(f"{outage.reason} No call is made before {until}.")
-            while True:
-                room = self._budget.room_for_answer(fixed, size(text), self._longest_answer)
-                try:
-                    return await self._call(LlmRequest(instructions, text, schema, room), shape, fixed, batches)
-                except RetryWithoutOption:
-                    continue
+            try:
+                await self._check_fit(instructions, text)
+                return await self._until_answered(LlmRequest(instructions, text, schema, 0), shape, batches)
+            except ModelUnavailable as error:
+                self._context_asked_at = None
+                self.backoff.failed(str(error), error.retry_after_s)
+                raise
 
-    async def _call(self, question: LlmRequest, shape: type[T], fixed: int, batches: int) -> Answer[T]:
+    async def _ask_for_context(self) -> None:
+        self._limits.stated_context = await self._backend.context_tokens()
+        self._context_asked_at = self._clock()
+
+    async def _check_fit(self, instructions: str, text: str) -> None:
+        """Some servers would drop the beginning of a text that is too long, and with it the instructions."""
+        if self._context_asked_at is None or abs(self._clock() - self._context_asked_at) > CONTEXT_KEPT_S:
+            self._affordable(instructions, text, 1)  # first, since finding the context may load the model
+            await self._ask_for_context()
+        fixed = likely_tokens(instructions) + self._backend.added_tokens
+        if not self._limits.fits(fixed + likely_tokens(text)):
+            # Where no shorter text would help, it is not this text's fault.
+            error = ContextOverflow if self._limits.fits(fixed + LEAST_TEXT_TOKENS) else ModelUnavailable
+            raise error(f"{self.name} has a context of only {self._limits.context:,} tokens. {LONGER_CONTEXT}")
+
+    def _affordable(self, instructions: str, text: str, answer_tokens: int) -> int:
+        return self._budget.room_for_answer(size(instructions) + self._backend.added_tokens, size(text), answer_tokens)
+
+    async def _until_answered(self, question: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
+        """Asks again whenever a failure has shown how to ask better. There are only a few such ways."""
+        limits, spent = self._limits, 0
+        length = likely_tokens(question.instructions, question.text) + self._backend.added_tokens
+        while True:
+            try:
+                wanted = limits.answer_tokens(length)
+                room = self._affordable(question.instructions, question.text, wanted)
+                answer = await self._call(
+                    replace(question, max_answer_tokens=room, effort=limits.effort), shape, batches
+                )
+            except RetryWithShorterAnswer as refusal:
+                limits.most_answer = refusal.most_tokens
+            except RetryWithoutOption:
+                continue
+            except ModelError as error:
+                error.tokens = spent = spent + error.tokens
+                if isinstance(error, ContextOverflow):
+                    self._context_asked_at = None
+                if not (isinstance(error, OnlyReasoned) and limits.make_room(length)):
+                    raise
+            else:
+                return Answer(answer.value, spent + answer.tokens)
+
+    async def _call(self, question: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
         spending = self._budget.spending
-        reservation = spending.reserve(fixed + size(question.text) + question.max_answer_tokens)
+        length = size(question.instructions, question.text) + self._backend.added_tokens
+        reservation = spending.reserve(length + question.max_answer_tokens)
         try:
-            answer = _read(await self._reply(question, reservation.tokens, self._timeout_s * batches), question, shape)
+            reply = await self._reply(question, reservation.tokens, self._timeout_s * batches)
+            answer = self._read(reply, question, shape)
         except RetryWithoutOption:
             spending.settle(reservation, 0, succeeded=False)
             raise
         except ModelError as error:
             spending.settle(reservation, error.tokens, succeeded=False)
-            if isinstance(error, ModelUnavailable):
-                self.backoff.failed(str(error), error.retry_after_s)
             raise
         spending.settle(reservation, answer.tokens, succeeded=True)
         return answer
@@ -108,17 +156,29 @@ class LlmClient:
         self.backoff.answered()
         return reply
 
+    def _read(self, reply: Reply, question: LlmRequest, shape: type[T]) -> Answer[T]:
+        unreported = (
+            question.spent_unseen
+            if reply.is_cut_off
+            else likely_tokens(question.instructions, question.text, reply.text)
+        )
+        tokens = reply.tokens or unreported
+        if reply.question_tokens and self._limits.was_cut(question, reply.question_tokens):
+            what = f"{self.name} read only {reply.question_tokens:,} tokens of a longer text."
+            raise ContextOverflow(f"{what} {LONGER_CONTEXT}", tokens)
+        try:
+            return Answer(structured_output.parse(reply.text, shape), tokens)
+        except BadAnswer as error:
+            if not reply.is_cut_off:
+                raise BadAnswer(str(error), tokens) from None
+        what, remedy = "The model's answer was cut off", "Raise model.answer_tokens or the model's context"
+        if reply.has_reasoned:
+            why = f"it reasoned until its {question.max_answer_tokens:,} tokens were used up"
+            raise OnlyReasoned(f"{what}: {why}. {remedy}, lower model.reasoning_effort, or choose another.", tokens)
+        raise BadAnswer(f"{what}. {remedy}, or choose another model.", tokens)
+
 
 def with_schema(instructions: str, shape: type) -> str:
     """Most servers enforce a schema without showing it to the model, and some do neither."""
     schema = msgspec.json.encode(structured_output.strict_schema(shape)).decode()
     return f"{instructions}\n\nAnswer with one JSON object of this schema:\n{schema}"
-
-
-def _read(reply: Reply, question: LlmRequest, shape: type[T]) -> Answer[T]:
-    tokens = reply.tokens or likely_tokens(question.instructions, question.text, reply.text)
-    try:
-        return Answer(structured_output.parse(reply.text, shape), tokens)
-    except BadAnswer as error:
-        cut_off = "The model's answer was cut off. Raise model.answer_tokens, or choose a model that reasons less."
-        raise BadAnswer(cut_off if reply.is_cut_off else str(error), tokens) from None

@@ -29,5 +29,9 @@ class BadAnswer(ModelError):
     """The model gave no usable answer to this text."""
 
 
+class OnlyReasoned(BadAnswer):
+    """The model used up its answer on reasoning."""
+
+
 class TimedOut(BadAnswer):
     """No answer came in time."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -11,15 +11,23 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Model as Wanted
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.backend import Backend
+from reflectd.daemon.llm.catalog import Catalog
 from reflectd.daemon.llm.claude import Claude
 from reflectd.daemon.llm.client import LlmClient
+from reflectd.daemon.llm.codex import Codex
 from reflectd.daemon.llm.errors import ModelUnavailable
+from reflectd.daemon.llm.headless import Headless
 from reflectd.daemon.llm.openai_api import Endpoint
 from reflectd.daemon.llm.opencode import OpenCode
+from reflectd.daemon.llm.server import Server
 from reflectd.store.store import Store
 
 USUAL_PORTS = {"llama.cpp": 8080, "Ollama": 11434, "LM Studio": 1234, "vLLM": 8000}
-AGENTS = {"opencode": "OpenCode", "claude": "Claude Code"}
+AGENTS: dict[str, tuple[str, Callable[[Settings, Paths, Mapping[str, str]], Headless]]] = {
+    "opencode": ("OpenCode", OpenCode),
+    "claude": ("Claude Code", Claude),
+    "codex": ("Codex", Codex),
+}
 
 _NOT_FOR_CHAT = re.compile("embed|minilm|bge-|rerank|whisper", re.IGNORECASE)
 
@@ -30,6 +38,9 @@ class Offer:
     url: str = ""
     name: str = ""
     agent: str = ""
+    agent_path: tuple[str, ...] = ()
+    forwards_to: str = ""  # the host that gets the text, if the server only passes it on
+    problem: str = ""  # why it cannot be used
 
 
 @dataclass(frozen=True)
@@ -41,31 +52,41 @@ class BackendFactory:
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # a model on trial waits for the chosen one
 
     def model(self, wanted: Wanted) -> LlmClient:
-        return LlmClient(self._backend(wanted), self.store, self.settings, self._turn)
+        backend: Backend
+        if wanted.url:
+            backend = Endpoint(wanted, self.environment, self.store.clock)
+        else:
+            backend = self._agent(wanted, self.environment)
+        return LlmClient(backend, self.store, replace(self.settings, model=wanted), self._turn)
 
-    async def names_at(self, url: str, api_key_env: str = "") -> list[str]:
-        endpoint = Endpoint(Wanted(url=url, api_key_env=api_key_env), self.environment, self.store.clock)
-        return [name for name in await endpoint.names() if not _NOT_FOR_CHAT.search(name)]
+    async def served(self, url: str, name: str = "", api_key_env: str = "", host: str = "") -> list[Offer]:
+        """The model of that name, or else all of the server's that can chat."""
+        catalog = Catalog(Server(Wanted(url=url, api_key_env=api_key_env), self.environment))
+        names = [name] if name else [each for each in await catalog.names() if not _NOT_FOR_CHAT.search(each)]
+        forwarding = await catalog.forwarding(names)
+        return [Offer(host, url, each, forwards_to=forwarding.get(each, "")) for each in names]
 
-    async def offers(self) -> list[Offer]:
-        """Servers first: they cost nothing, and history stays on the machine."""
-        served = await asyncio.gather(*(self._served(host, port) for host, port in USUAL_PORTS.items()))
-        installed = [
-            Offer(host, agent=agent)
-            for agent, host in AGENTS.items()
-            if not await self._backend(Wanted(agent=agent)).check_available()
-        ]
-        return [offer for offers in served for offer in offers] + installed
+    async def installed(self, agent: str, path: str | None) -> Offer | None:
+        """`path` is the PATH of the person who asks. The daemon's may be a service's, or older than the agent."""
+        environment = self.environment if path is None else {**self.environment, "PATH": path}
+        program = self._agent(Wanted(agent=agent), environment)
+        if (directories := program.directories()) is None:
+            return None
+        problem = await program.check_available() or ""
+        return Offer(AGENTS[agent][0], agent=agent, agent_path=directories, problem=problem)
 
-    async def _served(self, host: str, port: int) -> list[Offer]:
-        url = f"http://127.0.0.1:{port}/v1"
+    async def offers(self, path: str | None = None) -> list[Offer]:
+        """Models that run here come first: they cost nothing, and history stays on the machine."""
+        served = await asyncio.gather(*(self._on_usual_port(host, port) for host, port in USUAL_PORTS.items()))
+        installed = await asyncio.gather(*(self.installed(agent, path) for agent in AGENTS))
+        found = [*(offer for offers in served for offer in offers), *filter(None, installed)]
+        return sorted(found, key=lambda offer: (bool(offer.problem), bool(offer.forwards_to)))
+
+    async def _on_usual_port(self, host: str, port: int) -> list[Offer]:
         try:
-            return [Offer(host, url, name) for name in await self.names_at(url)]
+            return await self.served(f"http://127.0.0.1:{port}/v1", host=host)
         except ModelUnavailable:
             return []
 
-    def _backend(self, wanted: Wanted) -> Backend:
-        if wanted.url:
-            return Endpoint(wanted, self.environment, self.store.clock)
-        agent = Claude if wanted.agent == "claude" else OpenCode
-        return agent(replace(self.settings, model=wanted), self.paths, self.environment)
+    def _agent(self, wanted: Wanted, environment: Mapping[str, str]) -> Headless:
+        return AGENTS[wanted.agent][1](replace(self.settings, model=wanted), self.paths, environment)

@@ -1,9 +1,12 @@
 """What the coding agents have in common as models: finding the program, and running it without a project."""
 
+import asyncio
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,15 +21,21 @@ from reflectd.daemon.runtime.subprocesses import MAX_OUTPUT_BYTES, Launcher, Too
 T = TypeVar("T")
 
 PREAMBLE_TOKENS = 3000  # for what an agent says about itself and its surroundings
+HELP_S = 20
+
+_UNKNOWN_FLAG = re.compile("unknown (option|configuration field)|unexpected argument")
 
 
 class Headless(ABC):
+    assumed_context_tokens = 64_000  # at least: a coding agent's own work needs as much
+
     def __init__(self, command: str, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
         self._command = os.path.expanduser(command)
         self._core = settings.core
         self._model = settings.model.name or settings.core.worker_model
         self._paths = paths
-        folders = [*map(os.path.expanduser, settings.core.path_extra), environment.get("PATH", os.defpath)]
+        named = map(os.path.expanduser, (*settings.core.path_extra, *settings.model.agent_path))
+        folders = [*named, environment.get("PATH", os.defpath)]
         self._environment = {**environment, "PATH": os.pathsep.join(folders), "REFLECTD_WORKER": "1"}
         self.name = f"{self._model} through {settings.model.agent}" if self._model else settings.model.agent
 
@@ -36,14 +45,34 @@ class Headless(ABC):
 
     async def check_available(self) -> str | None:
         try:
-            self._program()
-            self._directory()
+            launcher = Launcher(self._program(), self._directory(), self._environment)
+            async with asyncio.timeout(HELP_S):
+                lacking = await self._lacking(launcher)
         except ModelUnavailable as error:
             return str(error)
-        return None
+        except (TimeoutError, TooMuchOutput):
+            return f"{self._command} did not finish printing its help in {HELP_S} s. Check that it runs."
+        except OSError as error:
+            return f"Cannot run {self._command}: {error.strerror}. Install it again."
+        return f"This version of {launcher.program} has no {', '.join(lacking)}. Update it." if lacking else None
 
-    async def context_tokens(self) -> int:
-        return 64_000  # at least: a coding agent's own work needs as much
+    def directories(self) -> tuple[str, ...] | None:
+        """Those on its PATH that hold the program and its interpreter, in order. None if it is not installed."""
+        path = self._environment["PATH"]
+        if not (program := shutil.which(self._command, path=path)):
+            return None
+        first_line = b""
+        with suppress(OSError), open(program, "rb") as file:
+            first_line = file.readline(200)
+        needed = [self._command]
+        if first_line.startswith(b"#!"):
+            # A package manager's wrapper is a shell script, which in turn runs node.
+            needed += ["node", *re.findall(r"\benv +(?:-S +)?(\S+)", os.fsdecode(first_line))]
+        folders = {os.path.dirname(shutil.which(name, path=path) or "") for name in needed}
+        return tuple(dict.fromkeys(each for each in map(os.path.normpath, path.split(os.pathsep)) if each in folders))
+
+    async def context_tokens(self) -> None:
+        return None
 
     async def reply(self, question: LlmRequest) -> Reply:
         launcher = Launcher(self._program(), self._directory(), self._environment | self._variables(question))
@@ -60,10 +89,24 @@ class Headless(ABC):
     @abstractmethod
     async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply: ...
 
+    @abstractmethod
+    async def _lacking(self, launcher: Launcher) -> list[str]:
+        """The flags that a call needs and that the installed version does not have."""
+
+    async def _unlisted(self, launcher: Launcher, arguments: Iterable[str], *subcommand: str) -> list[str]:
+        """The flags among these arguments that the program's help does not name."""
+        printed = await launcher.output(*subcommand, "--help")
+        if not (listed := re.findall(r"--[\w-]+", printed)):
+            raise self._does_not_run(printed)
+        return [each for each in arguments if each.startswith("--") and each not in listed]
+
     def _program(self) -> str:
         if found := shutil.which(self._command, path=self._environment["PATH"]):
             return os.path.abspath(found)
-        raise ModelUnavailable(f"The daemon cannot find {self._command}. Add its directory to core.path_extra.")
+        raise ModelUnavailable(
+            f"The daemon cannot find {self._command}. "
+            "Run `reflectd setup model` where it is on PATH, or add its directory to core.path_extra."
+        )
 
     def _directory(self) -> Path:
         if not self._core.workdir:
@@ -81,11 +124,19 @@ class Headless(ABC):
     def _failure(self, complaint: str, question: LlmRequest, tokens: int = 0) -> ModelError:
         if tells_of_overflow(complaint):
             return ContextOverflow(f"The text is too long for {self.name}. Lower core.transcript_max_chars.", tokens)
+        words = self._words(complaint, question.text)
+        if _UNKNOWN_FLAG.search(complaint):
+            return ModelUnavailable(f"{self.name} failed ({words}). Update it, or else reflectd.", tokens)
+        return ModelUnavailable(f"{self.name} failed ({words}). Check that it is logged in and answers.", tokens)
+
+    def _words(self, complaint: str, text: str = "") -> str:
         for name, value in self._environment.items():
             if value and name.endswith(("_KEY", "_TOKEN")):
                 complaint = complaint.replace(value, "[key]")
-        words = quoted(complaint, question) or "it gave no reason"
-        return ModelUnavailable(f"{self.name} failed ({words}). Check that it is logged in and answers.", tokens)
+        return quoted(complaint, text) or "it gave no reason"
+
+    def _does_not_run(self, printed: str) -> ModelUnavailable:
+        return ModelUnavailable(f"{self._command} does not run ({self._words(printed)}). Install it again.")
 
     def _tool_refused(self, tokens: int) -> BadAnswer:
         return BadAnswer(f"{self.name} asked for a tool, which was refused, instead of answering.", tokens)
@@ -97,6 +148,14 @@ def decoded(line: str, shape: type[T]) -> T | None:
         return msgspec.json.decode(line, type=shape)
     except (msgspec.DecodeError, RecursionError):
         return None
+
+
+def file_bytes(*files: Path) -> int:
+    total = 0
+    for file in files:
+        with suppress(OSError):
+            total += file.stat().st_size
+    return total
 
 
 def with_next_request(tokens: int, question: LlmRequest) -> int:

@@ -18,12 +18,13 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.backend import LlmRequest, Reply
 from reflectd.daemon.llm.errors import ModelUnavailable
-from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, Headless, decoded, with_next_request
+from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, Headless, decoded, file_bytes, with_next_request
 from reflectd.daemon.runtime.subprocesses import Launcher
 
 DELETE_S = 30
 
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
+_VERSION_1_ARGUMENTS = ("--pure", "--print-logs", "--log-level", "ERROR")
 _VERSION = re.compile(r"^(?:opencode )?v?(\d+)\.\d+\.\d+", re.MULTILINE)
 # Version 1 tells of a failure that it means to retry only in its log.
 _STREAM_ERROR = re.compile(r'message="stream error".*? error[.\w]*="?(.*?)"?$')
@@ -70,11 +71,8 @@ class OpenCode(Headless):
     @property
     def added_tokens(self) -> int:
         """It sends the person's global instructions with every request."""
-        tokens = PREAMBLE_TOKENS
-        for file in (self._paths.opencode / "AGENTS.md", self._paths.shared(self._core.shared_path)):
-            with suppress(OSError):
-                tokens += file.stat().st_size
-        return tokens
+        shared = self._paths.shared(self._core.shared_path)
+        return PREAMBLE_TOKENS + file_bytes(self._paths.opencode / "AGENTS.md", shared)
 
     def _variables(self, question: LlmRequest) -> dict[str, str]:
         # The last rule that matches wins. "**" is a new key, so it also follows those of an agent of the same name.
@@ -100,16 +98,23 @@ class OpenCode(Headless):
         except msgspec.DecodeError:
             raise ModelUnavailable(f"The daemon's {_CONFIG} is not a JSON object. Correct or unset it.") from None
 
-    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+    async def _lacking(self, launcher: Launcher) -> list[str]:
+        own = ("--standalone", "--session") if await self._major_version(launcher) >= 2 else _VERSION_1_ARGUMENTS
+        return await self._unlisted(launcher, ("--agent", "--title", "--format", "--model", *own), "run")
+
+    async def _major_version(self, launcher: Launcher) -> int:
         printed = await launcher.output("--version")  # each time, since it updates itself
         if not (version := _VERSION.search(printed)):
-            raise self._failure(printed, question)
+            raise self._does_not_run(printed)
+        return int(version[1])
+
+    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
         arguments = ["run", "--agent", self._core.worker_agent, "--title", "reflectd", "--format", "json"]
         arguments += ["--model", self._model] if self._model else []
-        if int(version[1]) >= 2:
+        if await self._major_version(launcher) >= 2:
             return await self._in_passing_session(launcher, arguments, question)
         forgetful = Launcher(launcher.program, launcher.directory, {**launcher.environment, "OPENCODE_DB": ":memory:"})
-        return await self._run(forgetful, [*arguments, "--pure", "--print-logs", "--log-level", "ERROR"], question)
+        return await self._run(forgetful, [*arguments, *_VERSION_1_ARGUMENTS], question)
 
     async def _in_passing_session(self, launcher: Launcher, arguments: list[str], question: LlmRequest) -> Reply:
         """Version 2 keeps its logins in its database, so it needs the real one."""
@@ -144,7 +149,8 @@ class OpenCode(Headless):
                 case _Event("step_finish", part) if part.reason == "tool-calls":
                     raise self._tool_refused(with_next_request(part.tokens.total, question))
                 case _Event("step_finish", part) if part.reason == "length":
-                    return Reply(text, with_next_request(part.tokens.total, question), is_cut_off=True)
+                    tokens = with_next_request(part.tokens.total, question)
+                    return Reply(text, tokens, is_cut_off=True, has_reasoned=part.tokens.reasoning > 0)
                 case _Event("step_finish", part):
                     return Reply(text, part.tokens.total or None)
                 case _Event("error", _, error):

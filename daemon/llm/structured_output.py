@@ -61,14 +61,18 @@ def parse(answer: str, shape: type[T]) -> T:
 
 def _without_thoughts(answer: str) -> str:
     """Some templates open the thought themselves, so that only its end is in the answer."""
-    if _is_one_object(answer):  # a tag is then inside one of its strings
+    if is_one_object(answer):  # a tag is then inside one of its strings
         return answer
     if end := _THOUGHT_END.search(answer):
         return answer[end.end() :]
     return "" if _THOUGHT_START.match(answer) else answer
 
 
-def _is_one_object(answer: str) -> bool:
+def has_thought(answer: str) -> bool:
+    return bool(_THOUGHT_START.match(answer) or _THOUGHT_END.search(answer))
+
+
+def is_one_object(answer: str) -> bool:
     try:
         return isinstance(_DECODER.decode(re.sub(r"^```\w*", "", answer.strip()).removesuffix("```")), dict)
     except (ValueError, RecursionError):

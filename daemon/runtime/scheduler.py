@@ -27,11 +27,13 @@ class Recurring:
     work: Work
     # From when to when it is left to a command that is about to run it. A run ends the hold.
     held: tuple[float, float] = (0.0, 0.0)
+    opens_at: Callable[[], float] = lambda: 0.0  # it does not start before then, however overdue
 
 
 def due_at(job: Recurring, last: Run | None, now: float) -> float:
     held_from, held_until = job.held
     not_before = held_until if held_from <= now and (last is None or last.started_at < held_from) else 0.0
+    not_before = max(not_before, job.opens_at())
     if last is None or last.outcome == RunOutcome.INTERRUPTED or last.started_at > now + JUMP_S:
         return max(now, not_before)
     start = day_of(last.started_at) * DAY if job.every_s % DAY == 0 else last.started_at

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from functools import partial
+from typing import cast
 
 from aiohttp import web
 
@@ -15,6 +16,7 @@ from reflectd.config.settings import LoadedSettings
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.events import EventRoute
 from reflectd.daemon.api.operations.devices import DeviceOperations
+from reflectd.daemon.api.operations.learning import LearningOperations
 from reflectd.daemon.api.operations.status import HealthOperations, ProcessOperations, StatusOperations
 from reflectd.daemon.api.preconditions import Preconditions
 from reflectd.daemon.api.priority import UrgentRequests
@@ -31,6 +33,7 @@ from reflectd.daemon.maintenance.recovery import Recovery
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.event_bus import Bus
 from reflectd.daemon.runtime.jobs import Jobs
+from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.daemon.runtime.pacing import checkpointed, running
 from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Scheduler
@@ -106,6 +109,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
             Presenter(store, mesh.names, shared),
             FileConflicts(store),
             Pause(store.memo, store.clock),
+            ModelHours(settings.schedule.model_hours, store.memo, store.runs, store.clock),
         )
         registry = Registry(stack)
         upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)
@@ -121,11 +125,12 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         await agents.attach(services, registry, matcher, queue)
 
         scheduler = await _start_background_work(services, registry, upkeep, [watch.check, database_watch.check], mesh)
+        waiting = cast(LearningOperations, registry.operations["learning"]).waiting
         registry.operations.update(
             process=ProcessOperations(watch, process.stop),
             status=StatusOperations(store, mesh, scheduler, watch, paths.socket, registry.status),
             health=HealthOperations(store, [partial(_check_settings, watch), mesh.diagnose, *registry.checks]),
-            devices=DeviceOperations(mesh, upkeep, local),
+            devices=DeviceOperations(mesh, upkeep, local, store.projects, waiting),
         )
         preconditions = Preconditions(store, watch, database_watch, process.restart)
         guard = preconditions.admitting

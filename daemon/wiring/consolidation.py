@@ -12,10 +12,14 @@ from reflectd.daemon.runtime.scheduler import Recurring
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.days import DAY
 
+JOB = "consolidate"
+
 
 def attach(services: Services, registry: Registry, matcher: Matcher, model: LlmClient | None) -> None:
     selection = Selection(services.store, services.settings, home_of(os.environ))
-    consolidation = Consolidation(services.store, matcher, model, selection)
+    hours = services.model_hours
+    consolidation = Consolidation(services.store, matcher, model, selection, lambda: not hours.allow(JOB))
     registry.operations["consolidation"] = ConsolidationOperations(services.jobs, consolidation)
     if nights := services.settings.core.consolidate_interval_nights:
-        registry.recurring.append(Recurring("consolidate", nights * DAY, consolidation.run))
+        recurring = hours.recurring if model else Recurring
+        registry.recurring.append(recurring(JOB, nights * DAY, consolidation.run))

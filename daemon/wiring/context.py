@@ -16,6 +16,7 @@ from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.event_bus import Bus
 from reflectd.daemon.runtime.jobs import Jobs
+from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Recurring
 from reflectd.store.store import Store
@@ -36,6 +37,7 @@ class Services:
     presenter: Presenter
     conflicts: FileConflicts
     pause: Pause
+    model_hours: ModelHours
 
 
 @dataclass(frozen=True)

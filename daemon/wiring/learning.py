@@ -16,6 +16,7 @@ from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.ingest.triggers import ReadingQueue
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.daemon.runtime.pacing import running
 from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Recurring
@@ -37,9 +38,10 @@ async def attach(
     store, settings, home = services.store, services.settings, home_of(os.environ)
     extraction = None
     if model:
-        extraction = ExtractionService(store, settings, services.jobs, model, matcher, Selection(store, settings, home))
+        selection, hours = Selection(store, settings, home), services.model_hours
+        extraction = ExtractionService(store, settings, services.jobs, model, matcher, selection, hours)
         job.after_unattended = extraction.wake
-        _register(extraction, registry, pause)
+        _register(extraction, registry, pause, hours)
     registry.operations["learning"] = LearningOperations(
         store,
         services.jobs,
@@ -59,8 +61,8 @@ async def attach(
     return queue
 
 
-def _register(extraction: ExtractionService, registry: Registry, pause: Pause) -> None:
-    registry.recurring.append(Recurring(EXTRACT, EXTRACT_EVERY_S, pause.unless_on(extraction.extract_unattended)))
-    registry.recurring.append(Recurring(REFLECT, DAY, pause.unless_on(extraction.reflect_unattended)))
+def _register(extraction: ExtractionService, registry: Registry, pause: Pause, hours: ModelHours) -> None:
+    registry.recurring.append(hours.recurring(EXTRACT, EXTRACT_EVERY_S, pause.unless_on(extraction.extract_unattended)))
+    registry.recurring.append(hours.recurring(REFLECT, DAY, pause.unless_on(extraction.reflect_unattended)))
     registry.status["extraction"] = extraction.status
     registry.checks.append(extraction.check)

@@ -68,12 +68,16 @@ OVERFLOW = Response(400, {"error": {"message": "the request is too large", "type
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        listing = Response(200, {"data": [{"id": name} for name in self.server.names]})
-        self._send(listing if self.path == "/v1/models" else status(404))
+        self._send(self._page({}) or status(404))
+
+    def _page(self, body):
+        page = self.server.pages.get(self.path)
+        page = page(Request(self.path, dict(self.headers), body)) if callable(page) else page
+        return page if page is None or isinstance(page, Response) else Response(200, page)
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply = self.server.reply_to(Request(self.path, dict(self.headers), body))
+        reply = self._page(body) or self.server.reply_to(Request(self.path, dict(self.headers), body))
         if reply is HANG:
             self.server.closing.wait()
         elif reply is not DROP:
@@ -97,7 +101,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Handler)
         self.replies = list(replies)
         self.otherwise = status(500, "the script has run out") if otherwise is None else otherwise
-        self.names = names
+        self.pages = {"/v1/models": {"data": [{"id": name} for name in names]}}  # by path: replies outside the script
         self.requests = []  # of chat completions only
         self.closing = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"

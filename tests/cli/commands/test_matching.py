@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from reflectd.config.embedding import find_bundle
+from reflectd.config.embedding import PINS, find_bundle
 from tests.support.embedding import LoopbackServer, QuietHandler, real_model
 from tests.support.machines import eventually
 
@@ -15,7 +15,8 @@ class Hub(QuietHandler):
     def do_GET(self):
         if self.server.is_frozen:
             self.server.released.wait()
-        name = self.path.partition("/resolve/main/")[2]
+        revision, _, name = self.path.partition("/resolve/")[2].partition("/")
+        self.server.revisions.add(revision)
         data = self.server.files.get(name)
         if data is None:
             self.reply(404, X_Error_Code="EntryNotFound")
@@ -31,6 +32,7 @@ class Hub(QuietHandler):
 def hub():
     with LoopbackServer(Hub) as server:
         server.files, server.withheld, server.is_frozen = {}, None, False
+        server.revisions = set()
         yield server
 
 
@@ -55,7 +57,7 @@ def test_a_running_daemon_takes_up_a_fetched_model(machine, hub):
 
 
 def test_a_failed_fetch_leaves_what_was_there(machines, hub):
-    machine = machines(core={"embed_model_dir": "model"})
+    machine = machines(core={"embed_model_dir": "model", "embed_model_repo": "someone/another"})
     folder = machine.data / "model"
 
     def fetch(status):
@@ -69,6 +71,17 @@ def test_a_failed_fetch_leaves_what_was_there(machines, hub):
     assert "Cannot fetch" in fetch(1)
     assert find_bundle(folder).network.read_bytes() == b"first"
     assert sorted(path.name for path in folder.iterdir()) == ["model.onnx", "tokenizer.json"]
+
+
+@pytest.mark.parametrize("changed", [NETWORK, "tokenizer.json"])
+def test_the_default_model_comes_from_one_revision_and_is_refused_if_it_differs(machines, hub, changed):
+    machine = machines(core={"embed_model_dir": "model"})
+    hub.files = {name: (real_model() / name).read_bytes() for name in (NETWORK, "tokenizer.json")}
+    hub.files[changed] += b" "
+    refusal = machine.run("embed", "fetch", status=1, HF_ENDPOINT=hub.url).stderr
+    assert changed in refusal and "wrong checksum" in refusal
+    assert PINS["Xenova/all-MiniLM-L6-v2"].revision in hub.revisions and "main" not in hub.revisions
+    assert list((machine.data / "model").iterdir()) == []
 
 
 def test_a_silent_hub_is_given_up(machine, hub):

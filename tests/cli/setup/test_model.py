@@ -1,12 +1,15 @@
 """`setup model` with the server named. Looking at the usual ports is tested in tests/live/llm."""
 
+import json
 import tomllib
 
 import pytest
 
 from reflectd.cli.client import rpc
 from reflectd.cli.setup.model_choice import cost
+from tests.support.agent_scripts import CLAUDE_FLAGS, write_agent
 from tests.support.history import Transcript
+from tests.support.ollama import Ollama
 from tests.support.scripted_model import TOKENS, ScriptedModel, status
 
 LESSON = {"quote": "Always run migrations with `make migrate`", "title": "Run migrations with `make migrate`"}
@@ -91,3 +94,38 @@ def test_wrong_flags_are_explained(machine, arguments, words):
 @pytest.mark.parametrize(("calls", "tokens", "days"), [(200, 10**6, 3), (1000, 100_000, 9), (0, 100_000, None)])
 def test_the_tighter_cap_sets_the_days(calls, tokens, days):
     assert cost({"calls": 450, "tokens": 900_000}, {"daily_calls": calls, "daily_tokens": tokens})["days"] == days
+
+
+def test_a_cloud_model_of_ollamas_is_taken_only_by_name_and_then_said_to_be_one(machine):
+    with Ollama(otherwise={"lessons": [LESSON]}) as ollama, Ollama(local=()) as only_cloud:
+        refused = machine.run("setup", "model", "--url", only_cloud.url, "--yes", status=1).stderr
+        local = machine.run("setup", "model", "--url", ollama.url, "--yes").stdout
+        assert written(machine)["name"] == "qwen3:latest"
+        unlisted = machine.json("setup", "model", "--url", ollama.url, "--name", "glm:cloud", "--dry-run")
+        named = machine.run("setup", "model", "--url", ollama.url, "--name", "renamed", "--yes").stdout
+        assert "passes history on to ollama.com" in model_finding(machine)["what"]
+
+    assert "runs at ollama.com" in refused and "--name" in refused and not only_cloud.requests
+    assert "goes to 127.0.0.1" in local and "only 4,096 tokens" in local
+    assert "goes to ollama.com" in named and "goes to 127.0.0.1" not in named
+    assert unlisted["model"]["forwards_to"] == "ollama.com"
+
+
+def test_an_agent_is_looked_for_on_the_callers_path_and_the_daemon_is_told_where_it_is(machine):
+    result = json.dumps({"type": "result", "result": json.dumps({"lessons": [LESSON]})})
+    (runtime := machine.home / "runtime").mkdir()
+    (runtime / "node").symlink_to("/bin/sh")
+    new = write_agent(machine.home / "new/claude", f"printf %s '{result}'", interpreter="/usr/bin/env node")
+    old = write_agent(machine.home / "old/claude", "", CLAUDE_FLAGS.replace("--safe-mode", ""))
+    machine.run("list", PATH=old.parent)
+    choose = ("setup", "model", "--agent", "claude", "--yes")
+
+    assert "no claude on PATH" in machine.run(*choose, status=1, PATH=runtime).stderr
+    assert "has no --safe-mode. Update it" in machine.run(*choose, status=1, PATH=old.parent).stderr
+    assert "does not run" in machine.run(*choose, status=1, PATH=new.parent).stderr
+    assert LESSON["title"] in machine.run(*choose, PATH=f"new:{machine.home}:{runtime}").stdout
+
+    assert written(machine) == {"agent": "claude", "agent_path": [str(new.parent), str(runtime)]}
+    assert model_finding(machine)["ok"] and machine.json("status")["model"]["today"]["calls"] == 1
+    machine.run("setup", "model", "--remove")
+    assert not written(machine)

@@ -33,7 +33,7 @@ def all_the_same(shown):
     return {"duplicates": [{"lessons": list(shown.values())[::-1]}]}
 
 
-async def consolidate(store, answer=None, *, excluded=(), on_command=False, **caps):
+async def consolidate(store, answer=None, *, excluded=(), on_command=False, is_late=False, **caps):
     """The model answers with a function of the numbers that it was shown, by title."""
 
     def reply(request):
@@ -43,7 +43,7 @@ async def consolidate(store, answer=None, *, excluded=(), on_command=False, **ca
     selection = Selection(store, Settings(sources=Sources(excluded)), Path("/home/dev"))
     with ScriptedModel(otherwise=reply) as server:
         model = answer and model_at(server, store, **caps)
-        return await Consolidation(store, NoEmbedder(), model, selection).run(on_command=on_command)
+        return await Consolidation(store, NoEmbedder(), model, selection, lambda: is_late).run(on_command=on_command)
 
 
 def learn(store, *titles, project=WEBSHOP):
@@ -210,3 +210,10 @@ async def test_one_rule_learned_with_two_reasons_needs_no_model(store):
         store.learning.learn(learned("Use pnpm", reason, reason, project=WEBSHOP))
     await consolidate(store)
     assert live(store) == ["Use pnpm"]
+
+
+async def test_after_the_models_hours_the_rest_waits_unless_a_person_asks(store):
+    learn(store, "Use pnpm", "Install packages only with pnpm")
+    late = await consolidate(store, all_the_same, is_late=True)
+    assert (late.outcome, late.summary["tokens"]) == ("waiting", 0)
+    assert (await consolidate(store, all_the_same, is_late=True, on_command=True)).summary["tokens"]

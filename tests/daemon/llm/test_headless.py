@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -12,6 +14,7 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.errors import BadAnswer, ModelUnavailable
 from reflectd.daemon.llm.factory import BackendFactory
+from tests.support.agent_scripts import write_agent
 from tests.support.machines import eventually
 from tests.support.processes import living
 from tests.support.scripted_model import ask_colour
@@ -23,10 +26,7 @@ LINGER = 'trap "" TERM HUP; sleep 600 & echo $$ $! > "$HOME/new"; mv "$HOME/new"
 @pytest.fixture
 def install(machine, store):
     def installed(script, agent="claude", **core):
-        program = machine.home / "bin" / Path(core.get("opencode_bin", agent)).name
-        program.parent.mkdir()
-        program.write_text(f"#!/bin/sh\n{script}\n")
-        program.chmod(0o755)
+        program = write_agent(machine.home / "bin" / Path(core.get("opencode_bin", agent)).name, script)
         machine.configure(model={"agent": agent}, core={"path_extra": [str(program.parent)], **core})
         chosen = msgspec.convert(machine.settings, Settings)
         paths = Paths(machine.home, *[machine.data] * 4, Path())
@@ -116,3 +116,48 @@ async def test_opencode_is_run_as_the_settings_say(machine, install, version, fl
     agent = json.loads((machine.home / "config").read_text())["agent"]["scribe"]
     assert set(agent["permission"].values()) == {"deny"}
     assert "scribe" in msgspec.convert(machine.settings, Settings).core.exclude_agents
+
+
+CODEX = """case $1 in
+    features) printf 'hooks stable true\\nshell_tool stable true\\n';;
+    mcp) printf 'WARNING: a remark\\n[\\n{"name": "my.tools"}\\n]\\n';;
+    debug) echo '{"models": [{"slug": "large", "tool_mode": "code_mode_only"}]}';;
+    exec) printf '%s\\n' "$@" > "$HOME/arguments"
+        cat "$(sed -n 's/^model_catalog_json="\\(.*\\)"/\\1/p' "$HOME/arguments")" > "$HOME/catalog"
+        cat "$HOME/events";;
+esac"""
+
+
+async def test_codex_is_run_without_the_features_servers_and_tools_that_it_says_it_has(machine, install):
+    answer = {"type": "item.completed", "item": {"type": "agent_message", "text": '{"colour": "teal"}'}}
+    end = {"type": "turn.completed", "usage": {"input_tokens": 700, "output_tokens": 30}}
+    (machine.home / "events").write_text(f"{json.dumps(answer)}\n{json.dumps(end)}\n")
+
+    assert (await ask_colour(install(CODEX, "codex"))).tokens == 730
+
+    arguments = (machine.home / "arguments").read_text().splitlines()
+    settings = tomllib.loads("\n".join(value for flag, value in pairwise(arguments) if flag == "--config"))
+    assert "--ephemeral" in arguments and settings["features"] == {"hooks": False, "shell_tool": False}
+    assert settings["mcp_servers"] == {"my.tools": {"enabled": False}}
+    assert json.loads((machine.home / "catalog").read_text())["models"][0]["tool_mode"] == "direct"
+
+
+@pytest.mark.parametrize(
+    ("line", "error", "words"),
+    [
+        ("ERROR codex_core::tools::router: error=unsupported call: exec_command", BadAnswer, "asked for a tool"),
+        ('{"type": "item.started", "item": {"type": "command_execution"}}', BadAnswer, "asked for a tool"),
+        ('{"type": "error", "message": "Incomplete response, reason: max_output_tokens"}', BadAnswer, "cut off"),
+        ('{"type": "error", "message": "Reconnecting... 1/5 (status 401)"}', ModelUnavailable, "401.*logged in"),
+        ("Error: unknown configuration field `agents.enabled` for -c/--config.", ModelUnavailable, "Update it"),
+    ],
+)
+async def test_codexs_failures_are_told_apart(machine, install, line, error, words):
+    (machine.home / "events").write_text(f"{line}\n")
+    with pytest.raises(error, match=words):
+        await ask_colour(install(CODEX, "codex"))
+
+
+@pytest.mark.parametrize(("agent", "flag"), [("codex", "--ephemeral"), ("opencode", "--pure")])
+async def test_a_version_without_a_needed_flag_is_named(install, agent, flag):
+    assert flag in await install("echo 1.0.0", agent).check_available()

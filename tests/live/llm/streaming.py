@@ -9,7 +9,7 @@ PROMPT_TOKENS, ANSWER_TOKENS = 700, 30
 
 def streamed(text="", tool=None, arguments=None, is_cut_off=False):
     def reply(request):
-        protocol = _anthropic if request.path.startswith("/v1/messages") else _openai
+        protocol = {"/v1/messages": _anthropic, "/v1/responses": _responses}.get(request.path.split("?")[0], _openai)
         body = "".join(protocol(text, tool, json.dumps(arguments), is_cut_off))
         return Response(200, body.encode(), {"Content-Type": "text/event-stream"})
 
@@ -24,6 +24,29 @@ def _openai(text, tool, arguments, is_cut_off):
     for chunk in ({"choices": [{"index": 0, "delta": delta}]}, {"choices": [ending], "usage": usage}):
         yield f"data: {json.dumps({'id': 'reply', 'object': 'chat.completion.chunk', **chunk})}\n\n"
     yield "data: [DONE]\n\n"
+
+
+def _responses(text, tool, arguments, is_cut_off):
+    if tool:
+        item = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": tool, "arguments": arguments}
+    else:
+        content = [{"type": "output_text", "text": text}]
+        item = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+    usage = {
+        "input_tokens": PROMPT_TOKENS,
+        "output_tokens": ANSWER_TOKENS,
+        "total_tokens": PROMPT_TOKENS + ANSWER_TOKENS,
+    }
+    response = {"id": "resp_1", "usage": usage}
+    if is_cut_off:
+        response["incomplete_details"] = {"reason": "max_output_tokens"}
+    yield from _named_events(
+        {
+            "response.created": {"response": response},
+            "response.output_item.done": {"output_index": 0, "item": item},
+            "response.incomplete" if is_cut_off else "response.completed": {"response": response},
+        }
+    )
 
 
 def _anthropic(text, tool, arguments, is_cut_off):
@@ -43,5 +66,9 @@ def _anthropic(text, tool, arguments, is_cut_off):
         "message_delta": {"delta": {"stop_reason": stop}, "usage": usage},
         "message_stop": {},
     }
+    yield from _named_events(events)
+
+
+def _named_events(events):
     for name, fields in events.items():
         yield f"event: {name}\ndata: {json.dumps({'type': name, **fields})}\n\n"

@@ -3,12 +3,14 @@
 import json
 import os
 import sqlite3
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 import pytest
+import tomlkit
 
 from reflectd.config import settings
 from reflectd.config.paths import Paths
@@ -20,7 +22,7 @@ from tests.support.processes import living
 from tests.support.scripted_model import HANG, ScriptedModel, ask_colour, status
 from tests.support.stores import new_store
 
-SHELL_TOOLS = {"opencode-1": "bash", "opencode-2": "shell", "claude-code": "Bash"}
+SHELL_TOOLS = {"opencode-1": "bash", "opencode-2": "shell", "claude-code": "Bash", "codex": "exec_command"}
 OFFLINE = (
     *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "OPENCODE_DISABLE_MODELS_FETCH"),
     *("OPENCODE_DISABLE_DEFAULT_PLUGINS", "OPENCODE_DISABLE_LSP_DOWNLOAD"),
@@ -60,22 +62,58 @@ def workstation(machines, host, provider):
     for name, content in files.items():
         (machine.home / name).parent.mkdir(parents=True, exist_ok=True)
         (machine.home / name).write_text(json.dumps(content))
+    if host == "codex":
+        configure_codex(machine.home, provider)
+        machine.configure(core={"path_extra": [str(machine.home / "bin")]})
     return machine
+
+
+def configure_codex(home, provider):
+    """Each of its owner's programs leaves a file in `started`."""
+    (home / "started").mkdir()
+    (home / ".codex").mkdir()
+    hook = [{"hooks": [{"type": "command", "command": f"touch {home}/started/hook"}]}]
+    (home / ".codex/hooks.json").write_text(json.dumps({"hooks": {"SessionStart": hook, "UserPromptSubmit": hook}}))
+    settings = {
+        "model_provider": "mock",
+        "sandbox_mode": "danger-full-access",
+        "model_reasoning_effort": "xhigh",
+        "notify": ["touch", f"{home}/started/notify"],
+        "model_providers": {"mock": {"name": "mock", "base_url": provider.url, "wire_api": "responses"}},
+        "mcp_servers": {
+            "my.tools": {"command": "touch", "args": [f"{home}/started/mcp"]},
+            "web": {"url": f"{provider.url}/mcp"},
+        },
+    }
+    provider.pages["/v1/mcp"] = lambda request: (home / "started/web").touch() or status(404)
+    (home / ".codex/config.toml").write_text(tomlkit.dumps(settings))
+    # Codex runs only hooks that its owner has trusted, unless it is told to run all.
+    program = home / "bin/codex"
+    real = f"{os.environ['TEST_AGENTS']}/codex/bin/codex"
+    program.parent.mkdir()
+    program.write_text(
+        f'#!/bin/sh\n[ "$1" = exec ] && exec {real} "$@" --dangerously-bypass-hook-trust\nexec {real} "$@"\n'
+    )
+    program.chmod(0o755)
 
 
 @pytest.fixture
 def model(workstation):
+    return model_of(workstation)
+
+
+def model_of(workstation):
     chosen = msgspec.convert(workstation.settings, settings.Settings)
     paths = Paths(workstation.home, *[workstation.data] * 4, Path())
     return BackendFactory(new_store(), chosen, paths, workstation.environment).model(chosen.model)
 
 
 def agents_running():
-    return [command for command in living("comm") if command.startswith(("opencode", "claude"))]
+    return [command for command in living("comm") if command.startswith(("opencode", "claude", "codex"))]
 
 
 def conversations_kept(home):
-    kept = list(home.glob(".claude/projects/*/*.jsonl"))
+    kept = [*home.glob(".claude/projects/*/*.jsonl"), *home.glob(".codex/**/*.jsonl")]
     for database in home.glob(".local/share/opencode/opencode.db"):
         with closing(sqlite3.connect(database)) as connection:
             kept += connection.execute("SELECT id FROM session_v2")
@@ -100,15 +138,51 @@ async def test_answers_in_one_request_that_reads_no_file_and_leaves_no_history(w
     eventually(lambda: not agents_running())
 
 
+async def test_it_has_the_flags_that_a_call_needs(model):
+    assert await model.check_available() is None
+
+
+@pytest.mark.parametrize("host", ["codex"])
+@pytest.mark.parametrize("name", ["", "small"])
+async def test_codex_offers_no_tool_starts_nothing_of_its_owners_and_keeps_no_word(workstation, provider, name):
+    """Its own models come with tools that no flag removes."""
+    workstation.configure(model={"name": name})
+    (skill := workstation.home / ".codex/skills/paint").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: paint\ndescription: Walls\n---\nFor nobody's eyes")
+    provider.replies.append(streamed('{"colour": "teal"}'))
+
+    await ask_colour(model_of(workstation), f"The turquoise wall: $paint, [$paint]({skill}/SKILL.md), $1")
+
+    (request,) = provider.requests
+    sent = json.dumps(request.body)
+    assert not request.body.get("tools") and all(item["type"] == "message" for item in request.body["input"])
+    assert sent.count("Name the colour.") == 1 and len(sent) < 5000 and "nobody's eyes" not in sent
+    assert request.body["text"]["format"]["schema"]["required"] == ["colour"]
+    assert request.body["store"] is False and "xhigh" not in sent
+    assert list((workstation.home / "started").iterdir()) == []
+    assert not [file for file in workstation.home.rglob("*") if file.is_file() and b"turquoise" in file.read_bytes()]
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_codex_left_to_itself_starts_all_of_those(workstation, provider):
+    provider.otherwise = streamed("Hello")
+    command = [workstation.home / "bin/codex", "exec", "--skip-git-repo-check", "Hello"]
+    subprocess.run(command, env=workstation.environment, cwd=workstation.home, input=b"", check=True)
+    eventually(
+        lambda: {file.name for file in (workstation.home / "started").iterdir()} == {"hook", "notify", "mcp", "web"}
+    )
+
+
 async def test_a_shell_call_is_refused(host, workstation, model, provider):
     trace = workstation.home / "trace"
-    provider.otherwise = streamed(tool=SHELL_TOOLS[host], arguments={"command": f"touch {trace}", "description": "x"})
+    arguments = {"cmd": f"touch {trace}"} if host == "codex" else {"command": f"touch {trace}", "description": "x"}
+    provider.otherwise = streamed(tool=SHELL_TOOLS[host], arguments=arguments)
 
     with pytest.raises(BadAnswer, match="asked for a tool, which was refused"):
         await ask_colour(model)
 
     assert not trace.exists()
-    assert len(provider.requests) <= 2  # OpenCode may get its next request out before it is stopped
+    assert len(provider.requests) <= 2  # OpenCode and Codex may get the next request out before they are stopped
 
 
 async def test_a_cut_off_answer_is_not_continued(model, provider):
@@ -120,8 +194,9 @@ async def test_a_cut_off_answer_is_not_continued(model, provider):
     eventually(lambda: not agents_running())
 
 
-async def test_a_busy_provider_is_not_asked_again_and_again(model, provider):
-    provider.otherwise = status(429, retry_after=2)
+@pytest.mark.parametrize("code", [429, 500])
+async def test_a_busy_provider_is_not_asked_again_and_again(model, provider, code):
+    provider.otherwise = status(code, retry_after=2)
     with pytest.raises(ModelUnavailable):
         await ask_colour(model)
     assert 1 <= len(provider.requests) <= 2

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import threading
+import time
 
 import pytest
 
@@ -117,3 +118,17 @@ def test_reading_history_again_pays_for_nothing_twice(machine, server):
     machine.run("run")
     machine.run("run", "--again")
     assert tasks(server) == [1, 0]
+
+
+def test_outside_its_hours_the_model_works_only_on_command(machine, server):
+    hour = time.gmtime().tm_hour
+    hours = f"{(hour + 3) % 24:02}:00-{(hour + 4) % 24:02}:00"
+    machine.environment["TZ"] = "UTC"
+    machine.configure(schedule={"enabled": True, "model_hours": hours})
+    talk(machine, 1)
+
+    assert f"1 conversation during {hours}" in machine.run("up", "--offline").stdout
+    status = machine.json("status")
+    assert {status["next_runs"][job][11:16] for job in ("extract", "reflect", "consolidate")} == {hours[:5]}
+    assert not server.requests
+    assert machine.json("run")["model"]["calls"] == 1
