@@ -9,7 +9,7 @@ from reflectd.cli.views.output import Json, emit, is_interactive, plain, relativ
 
 SHOWN_OUTPUT_LINES = 30
 
-_STATE_COLORS = {"ready": "green", "gate_failed": "red", "merged": "cyan"}
+_STATE_COLORS = {"ready": "green", "gate_failed": "red", "outdated": "yellow", "merged": "cyan"}
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _patch_argument = click.argument("name", metavar="ID")
 
@@ -51,7 +51,7 @@ def gate(name: str, yes: bool, as_json: bool) -> None:
     if found["state"] not in ("ready", "gate_failed") or not found["drafted_by_model"] or _may_run(found, yes):
         found = call("patches/gate", patch=found["id"])
         emit(found, as_json, _print_verdict)
-        if found["gate"]["passed"]:
+        if found["state"] == "ready":
             return
     raise SystemExit(1)
 
@@ -62,9 +62,9 @@ def _may_run(drafted: Json, yes: bool) -> bool:
     if yes:
         return True
     if is_interactive():
-        return click.confirm(
-            "A model wrote this code. Run it, with your permissions, in a copy of the checkout?", err=True
-        )
+        checkout = plain(tilde(drafted["checkout"]))
+        question = f"A model wrote this code. Run it, with your permissions, in a copy of {checkout}?"
+        return click.confirm(question, err=True)
     warn(f"A model wrote this code, so it was not run. Read it, then run `reflectd patch gate {drafted['id']} --yes`.")
     return False
 
@@ -109,6 +109,8 @@ def rollback(name: str, as_json: bool) -> None:
 
 
 def _state(found: Json) -> str:
+    if found["gate_running"]:
+        return styled("gate running", "yellow")
     return styled(found["state"], _STATE_COLORS.get(found["state"]))
 
 
@@ -127,11 +129,15 @@ def _print_listing(patches: list[Json]) -> None:
             _state(each),
             plain(each["project"]),
             relative(each["created_at"]),
+            plain(tilde(each["checkout"])),
             plain(", ".join(each["files"])),
         ]
         for each in patches
     )
-    table(["ID", "STATE", "PROJECT", "PROPOSED", "FILES"], rows)
+    table(["ID", "STATE", "PROJECT", "PROPOSED", "CHECKOUT", "FILES"], rows)
+    for each in patches:
+        if each["outdated"]:
+            say(f"\n{each['id']}: ", plain(each["outdated"]))
 
 
 def _print_patch(found: Json) -> None:
@@ -159,5 +165,5 @@ def _print_outcome(found: Json) -> None:
         "gate_failed": f"`reflectd patch gate {name}` runs the gate; `reflectd patch reject {name}` drops it.",
         "merged": f"Committing it is up to you. `reflectd patch rollback {name}` undoes it.",
     }
-    if step := next_steps.get(found["state"]):
-        say(step)
+    if not found["gate_running"] and (step := found["outdated"] or next_steps.get(found["state"])):
+        say(plain(step))

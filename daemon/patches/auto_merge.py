@@ -8,6 +8,7 @@ from reflectd.daemon.patches.checkout_finder import Checkouts, NoCheckout
 from reflectd.daemon.patches.instruction_block import key_of
 from reflectd.daemon.patches.merging import Merging, ProbeFailed
 from reflectd.daemon.patches.options import Options, merges_automatically
+from reflectd.daemon.patches.outdating import OutdatedPatch
 from reflectd.daemon.patches.proposals import NothingToPropose, Proposals, Request
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -35,10 +36,10 @@ class AutoMerge:
                 continue
             try:
                 merged.append((await self._merge(project.id)).id)
-            except (NothingToPropose, NoCheckout):
+            except (NothingToPropose, NoCheckout, OutdatedPatch):
                 continue
             except ProbeFailed as error:
-                failures.append(f"{project.name}: {error.summary}. Run reflection.probe_command to see why.")
+                failures.append(f"{project.name}: {error.summary}")
             except (ReflectdError, OSError) as error:
                 failures.append(f"{project.name}: {self._failures.describe(error)}")
         return JobResult(bool(merged), {"merged": merged}, failures)

@@ -5,8 +5,11 @@
 
 An intent that outlives its operation is settled by the inverse change, which is safe to repeat: an unprobed
 merge is undone and a rollback is finished. Until then the checkout takes no other merge.
+
+A lesson may change whenever an approval waits, so the patch is compared with its lessons after each wait.
 """
 
+import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
@@ -17,12 +20,14 @@ from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.checkout_finder import Checkouts
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.gate_runner import Commands
+from reflectd.daemon.patches.gate_runner import Commands, Outcome, without_secrets
 from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.outdating import check_current
 from reflectd.daemon.patches.repository import PatchRepository, wrong_state
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
-from reflectd.store.local.patches import Intent, Patch, Patches, State
+from reflectd.store.local.patches import Intent, Patch, State
+from reflectd.store.store import Store
 
 QUOTED_OUTPUT_CHARS = 300
 
@@ -30,7 +35,7 @@ QUOTED_OUTPUT_CHARS = 300
 class Merging:
     def __init__(
         self,
-        records: Patches,
+        store: Store,
         shelf: PatchRepository,
         gate: Gate,
         commands: Commands,
@@ -39,7 +44,8 @@ class Merging:
         turns: CheckoutLocks,
         failures: ErrorReporter,
     ) -> None:
-        self._records = records
+        self._store = store
+        self._records = store.patches
         self._shelf = shelf
         self._gate = gate
         self._commands = commands
@@ -77,12 +83,15 @@ class Merging:
                         return settled
             current = self._records.find(patch.id)
             if current.state not in states:
+                if step == self._approve:  # passing the gate would not help
+                    check_current(self._store, current)
                 raise wrong_state(current)
             return await step(current)
 
         return await self._turns.take(patch.checkout, work)
 
     async def _rebased(self, patch: Patch) -> tuple[Checkout, list[Change]]:
+        check_current(self._store, patch)
         checkout = Checkout(Path(patch.checkout))
         await self._checkouts.check(patch.project, checkout)
         # Read again, since forgetting a lesson may have resealed the workspace meanwhile.
@@ -94,7 +103,11 @@ class Merging:
     async def _regate(self, patch: Patch) -> Patch:
         options = self._options.enabled_for(patch.project)
         checkout, changes = await self._rebased(patch)
-        return self._shelf.file(patch, changes, await self._gate.judge(changes, checkout, options))
+        return await self._judge(patch, changes, checkout, options)
+
+    async def _judge(self, patch: Patch, changes: list[Change], checkout: Checkout, options: Reflection) -> Patch:
+        with self._shelf.gating(patch, changes):
+            return self._shelf.file(patch, changes, await self._gate.judge(changes, checkout, options))
 
     async def _reject(self, patch: Patch) -> Patch:
         return self._shelf.move(patch, State.REJECTED)
@@ -103,8 +116,9 @@ class Merging:
         options = self._options.enabled_for(patch.project)
         checkout, changes = await self._rebased(patch)
         if await self._gate.subject(changes, checkout, options) != patch.judged:
-            patch = self._shelf.file(patch, changes, await self._gate.judge(changes, checkout, options))
-        if (patch := self._records.find(patch.id)).state != State.READY:
+            await self._judge(patch, changes, checkout, options)
+        check_current(self._store, patch := self._records.find(patch.id))
+        if patch.state != State.READY:
             raise ReflectdError(f"Things have changed since the gate passed. {wrong_state(patch)}")
         if edited := [change.path for change in changes if checkout.read(change.path) != change.before]:
             raise ReflectdError(f"{', '.join(edited)} changed while the gate ran. Approve again.")
@@ -117,26 +131,31 @@ class Merging:
         patch = self._shelf.intend(patch, Intent.MERGE)
         try:
             checkout.write(changes)
-            fault = await self._probe(checkout, changes, options)
+            failure = await self._probe(checkout, changes, options)
+            if failure is None:
+                check_current(self._store, patch)
         except BaseException:  # also a shutdown, which says nothing about the patch
             self._settle_intent(patch)
             raise
-        if fault is None:
+        if failure is None:
             return self._shelf.move(patch, State.MERGED)
-        self._settle_intent(self._shelf.intend(patch, Intent.ROLLBACK))
-        raise ProbeFailed(f"Patch {patch.id} was rolled back, because its probe failed", fault)
+        patch = self._shelf.intend(patch, Intent.ROLLBACK)
+        status = "" if failure.status is None else f"exit status {failure.status}."
+        try:
+            self._shelf.add_to_log(patch, _probe_log(options.probe_command, failure))
+        finally:
+            self._settle_intent(patch)
+        said = " ".join(failure.output.split())[-QUOTED_OUTPUT_CHARS:]
+        raise ProbeFailed(patch, f"{status} {said}".strip())
 
-    async def _probe(self, checkout: Checkout, changes: Sequence[Change], options: Reflection) -> str | None:
+    async def _probe(self, checkout: Checkout, changes: Sequence[Change], options: Reflection) -> Outcome | None:
         """What is wrong, if anything. No model and no network of reflectd's has a say."""
         if unwritten := [change.path for change in changes if checkout.read(change.path) != change.after]:
-            return f"{', '.join(unwritten)} does not read back as written"
+            return Outcome(None, f"{', '.join(unwritten)} does not read back as written")
         if not options.probe_command:
             return None
         outcome = await self._commands.run(options.probe_command, checkout.root, checkout.root)
-        if outcome.status == 0:
-            return None
-        said = " ".join(outcome.output.split())[-QUOTED_OUTPUT_CHARS:]
-        return said if outcome.status is None else f"exit status {outcome.status}. {said}".strip()
+        return None if outcome.status == 0 else outcome
 
     async def _rollback(self, patch: Patch) -> Patch:
         # A conflict or a lost snapshot is refused here, while nothing has begun.
@@ -161,7 +180,16 @@ class Merging:
         return self._shelf.move(patch, State.READY if patch.intent == Intent.MERGE else State.ROLLED_BACK)
 
 
+def _probe_log(command: Sequence[str], failure: Outcome) -> str:
+    """The conclusion comes last, since only the end of a long log is printed."""
+    ran = f"$ {shlex.join(without_secrets(command))}\n" if command else ""
+    status = "" if failure.status is None else f" with exit status {failure.status}"
+    return f"\n{ran}{failure.output.rstrip()}\nThe probe failed{status}, so the patch was rolled back.\n"
+
+
 class ProbeFailed(ReflectdError):
-    def __init__(self, summary: str, detail: str) -> None:
+    def __init__(self, patch: Patch, detail: str) -> None:
+        summary = f"Patch {patch.id} was rolled back in {patch.checkout}, because its probe failed"
         super().__init__(f"{summary}: {detail}")
-        self.summary = summary  # without the probe's output, which may quote a lesson
+        # Without the probe's output, which may quote a lesson.
+        self.summary = f"{summary}. `reflectd patch show {patch.id}` says why."

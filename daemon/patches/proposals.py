@@ -1,12 +1,13 @@
 """Making a patch from lessons. It only reads the checkout."""
 
-import hashlib
 import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.scope_words import described
@@ -18,6 +19,7 @@ from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.drafting import draft
 from reflectd.daemon.patches.gate import Gate, Verdict, has_command
 from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.outdating import as_drafted, wording_of
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.patches import Patch
@@ -83,11 +85,13 @@ class Proposals:
         if not changes:
             files = " and ".join(request.checkout.instruction_files())
             raise NothingToPropose(f"There is nothing to propose: these lessons are in {files} already.")
-        verdict = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
         patch = self._new(request, lessons, changes)
         # Proposing the same again judges the same patch afresh.
         same = (other for other in self._store.patches.all() if other.is_open and _is_repeat(other, patch))
-        return self._shelf.file(next(same, patch), changes, verdict)
+        patch = replace(next(same, patch), drafted_from=patch.drafted_from)
+        with self._shelf.gating(patch, changes):
+            verdict = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
+            return self._shelf.file(patch, changes, verdict)
 
     async def _check(self, request: Request) -> Patch:
         if self._model is None:
@@ -106,7 +110,8 @@ class Proposals:
             created_at=self._store.clock(),
             lessons=tuple(lesson.id for lesson in lessons),
             files=tuple(change.path for change in changes),
-            wording=hashlib.sha256("".join(sorted(map(instruction_block.entry_for, lessons))).encode()).hexdigest(),
+            wording=wording_of(lessons),
+            drafted_from=as_drafted(lessons),
             drafted_by_model=request.enforce,
             automatic=request.automatic,
             executables=tuple(change.path for change in changes if change.executable),

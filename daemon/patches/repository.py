@@ -4,7 +4,8 @@ The record is written between staging files and putting them in place, so `tidy`
 Nothing here awaits: an erasure never sees a half-made step.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from reflectd.daemon.patches import snapshots
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.gate import Verdict
 from reflectd.daemon.patches.instruction_block import key_of
+from reflectd.daemon.patches.outdating import why_outdated
 from reflectd.daemon.patches.rationale import rationale
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot, Snapshots
 from reflectd.daemon.patches.working_tree import remove_tree
@@ -41,9 +43,30 @@ class PatchRepository:
         self.scratch = directory / "scratch"
         self.snapshots = Snapshots(directory / "snapshots")
         self._workspaces = directory / "workspaces"
+        # The patches whose gate is running. A new one has no record or workspace until its verdict is in.
+        self.at_gate: dict[str, tuple[Patch, Sequence[Change]]] = {}
 
     def workspace(self, patch: Patch) -> Workspace:
         return Workspace(self._workspaces / patch.id)
+
+    def contents(self, patch: Patch) -> Contents:
+        if not patch.seal:
+            _, changes = self.at_gate[patch.id]
+            return Contents([change.masked(self._records.quotes_forgotten) for change in changes], "")
+        return Contents([], "") if patch.state == State.REJECTED else self.workspace(patch).read(patch)
+
+    @contextmanager
+    def gating(self, patch: Patch, changes: Sequence[Change]) -> Iterator[None]:
+        """Around running the gate and filing its verdict."""
+        self.at_gate[patch.id] = patch, changes
+        self._bus.publish("PatchGateStarted", {"id": patch.id})
+        try:
+            yield
+        except BaseException:
+            self._bus.publish("PatchGateAborted", {"id": patch.id})
+            raise
+        finally:
+            del self.at_gate[patch.id]
 
     def file(self, patch: Patch, changes: Sequence[Change], verdict: Verdict) -> Patch:
         """Keep a new or newly judged patch."""
@@ -70,8 +93,14 @@ class PatchRepository:
         workspace = self.workspace(patch)
         seal = workspace.stage(Contents(changes, output), rationale(self._store, patch))
         patch = self._records.save(replace(patch, seal=seal, quoted=tuple(keys)))
-        workspace.settle(patch)
+        self._settle(patch)
         return patch
+
+    def add_to_log(self, patch: Patch, text: str) -> None:
+        patch = self._records.find(patch.id)
+        with suppress(DamagedWorkspace):  # it has no log to add to
+            held = self.workspace(patch).read(patch)
+            self._write(patch, Contents(held.changes, held.gate_output + text))
 
     def intend(self, patch: Patch, intent: Intent) -> Patch:
         return self._records.save(replace(self._records.find(patch.id), intent=intent))
@@ -114,7 +143,13 @@ class PatchRepository:
         if patch.state == State.REJECTED:
             self.workspace(patch).remove()
         else:
-            self.workspace(patch).settle(patch)
+            self.workspace(patch).settle(patch, why_outdated(self._store, patch))
+
+    def relabel(self) -> None:
+        """After lessons have changed, so that no workspace calls an outdated patch ready."""
+        for patch in self._records.all():
+            if patch.is_open:
+                self._settle(patch)
 
     def _prune_snapshots(self) -> None:
         patches = self._records.all()

@@ -10,12 +10,13 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.daemon.patches.changes import Change, unified_diff
+from reflectd.daemon.patches.outdating import OUTDATED
 from reflectd.daemon.patches.working_tree import remove_tree
 from reflectd.store.days import iso_time
 from reflectd.store.local.patches import Patch, State
 
 DIFF, GATE_LOG, BASE, MERGE = "patch.diff", "gate.log", "base", "merge"
-_MARKERS = {State.READY: "READY_FOR_REVIEW.txt", State.GATE_FAILED: "GATE_FAILED.txt"}
+_MARKERS = {State.READY: "READY_FOR_REVIEW.txt", State.GATE_FAILED: "GATE_FAILED.txt", OUTDATED: "OUTDATED.txt"}
 
 
 class DamagedWorkspace(ReflectdError):
@@ -47,14 +48,14 @@ class Workspace:
             write_atomically(self._staged / name, data)
         return _seal(files)
 
-    def settle(self, patch: Patch) -> None:
+    def settle(self, patch: Patch, outdated: str | None) -> None:
         """Bring the directory in line with the record, wherever a kill left it."""
         if self._staged.exists() and _seal(_sealed_files(self._staged)) == patch.seal:
             remove_tree(self.path)
             self._staged.rename(self.path)
         remove_tree(self._staged)
         if self.path.exists():
-            self._label(patch)
+            self._label(patch, outdated)
 
     def read(self, patch: Patch) -> Contents:
         files = _sealed_files(self.path)
@@ -78,17 +79,22 @@ class Workspace:
         remove_tree(self._staged)
         remove_tree(self.path)
 
-    def _label(self, patch: Patch) -> None:
+    def _label(self, patch: Patch, outdated: str | None) -> None:
         notes = {
             State.READY: f"The gate passed. Read {DIFF}, then run `reflectd patch approve {patch.id}`.\n",
             State.GATE_FAILED: f"See {GATE_LOG}. `reflectd patch gate {patch.id}` runs the gate.\n",
         }
-        verdict = State.READY if passed_gate(patch) else State.GATE_FAILED
+        verdict = OUTDATED if outdated else State.READY if passed_gate(patch) else State.GATE_FAILED
         for state, name in _MARKERS.items():
             if state != verdict:
                 (self.path / name).unlink(missing_ok=True)
-        note = notes.get(patch.state, f"This patch is {patch.state.replace('_', ' ')}.\n")
-        for name, data in {_MARKERS[verdict]: note.encode(), "meta.json": _meta(patch)}.items():
+        note = (
+            f"{outdated}\n" if outdated else notes.get(patch.state, f"This patch is {patch.state.replace('_', ' ')}.\n")
+        )
+        for name, data in {
+            _MARKERS[verdict]: note.encode(),
+            "meta.json": _meta(patch, OUTDATED if outdated else patch.state),
+        }.items():
             if not (self.path / name).is_file() or (self.path / name).read_bytes() != data:
                 (self.path / name).unlink(missing_ok=True)
                 (self.path / name).write_bytes(data)
@@ -98,18 +104,18 @@ def passed_gate(patch: Patch) -> bool:
     return patch.state == State.READY or patch.merged_at is not None
 
 
-def _meta(patch: Patch) -> bytes:
+def _meta(patch: Patch, state: str) -> bytes:
     passed = passed_gate(patch)
     meta = {
         "id": patch.id,
-        "state": patch.state,
+        "state": state,
         "created_at": iso_time(patch.created_at),
         "checkout": patch.checkout,
         "lessons": patch.lessons,
         "files": patch.files,
         "drafted_by_model": patch.drafted_by_model,
         "reliability_gate_passed": passed,
-        "ready_for_human_review": patch.state == State.READY,
+        "ready_for_human_review": state == State.READY,
         "auto_merged": patch.automatic and patch.merged_at is not None,
         "reliability_gate": {"passed": passed, "returncode": patch.gate_status, "command": patch.gate_command},
     }

@@ -27,12 +27,15 @@ def attach(services: Services, registry: Registry, model: LlmClient | None) -> N
     commands = Commands(services.settings, shelf.scratch)
     gate = Gate(commands, shelf.scratch)
     proposals = Proposals(store, shelf, gate, options, turns, model)
-    merging = Merging(store.patches, shelf, gate, commands, checkouts, options, turns, failures)
+    merging = Merging(store, shelf, gate, commands, checkouts, options, turns, failures)
 
     async def erase() -> None:
         shelf.erase_forgotten()
         if any(store.patches.quotes_forgotten(key) for keys in gate.on_trial.values() for key in keys):
             raise ReflectdError("A running gate's copy of a checkout holds forgotten text. It goes when the gate ends.")
+
+    async def relabel() -> None:
+        shelf.relabel()
 
     async def check() -> list[CheckResult]:
         unfinished = [
@@ -54,6 +57,7 @@ def attach(services: Services, registry: Registry, model: LlmClient | None) -> N
     registry.operations["patches"] = PatchOperations(*parts)
     registry.stack.push_async_callback(turns.close)
     registry.erasers.append(erase)
+    registry.refreshers.append(relabel)
     registry.checks.append(check)
     if options.merges_anywhere():
         registry.recurring.append(Recurring("patches", AUTO_MERGE_EVERY_S, AutoMerge(*parts, failures).run))

@@ -25,6 +25,11 @@ class Intent(StrEnum):
     ROLLBACK = "rollback"
 
 
+class DraftedLesson(Struct, frozen=True):
+    wording: str  # a hash
+    project: str | None
+
+
 class Patch(Struct, frozen=True):
     id: str
     project: str
@@ -44,6 +49,7 @@ class Patch(Struct, frozen=True):
     judged: str = ""  # a hash of the content, base and gate that the verdict is about; empty until the gate has run
     seal: str = ""  # a hash of the workspace
     quoted: tuple[str, ...] = ()  # the starts of the ids of all lessons whose text its files hold
+    drafted_from: dict[str, DraftedLesson] = {}  # by the lesson's id; empty in a patch of the first release
 
     @property
     def is_open(self) -> bool:

@@ -71,7 +71,7 @@ class Shop:
         settings, failures = Settings(reflection=Reflection(**reflection)), ErrorReporter(self.store)
         self.registry = Registry(AsyncExitStack())
         patches.attach(
-            Services(paths, settings, self.store, failures, self.bus, None, scopes, None, None, None, None),
+            Services(paths, settings, self.store, failures, self.bus, None, scopes, None, None, None, None, None),
             self.registry,
             model,
         )

@@ -12,12 +12,13 @@ from reflectd.daemon.patches.changes import unified_diff
 from reflectd.daemon.patches.checkout_finder import Checkouts
 from reflectd.daemon.patches.merging import Merging
 from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.outdating import OUTDATED, why_outdated
 from reflectd.daemon.patches.proposals import Proposals, Request
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, passed_gate
 from reflectd.store.days import iso_time
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.local.patches import Patch, State
+from reflectd.store.local.patches import Patch
 from reflectd.store.store import Store
 
 
@@ -47,23 +48,32 @@ class PatchOperations:
         return self._detail(patch) | {"warnings": self._options.warnings()}
 
     def listing(self) -> list[Json]:
-        return [self._summary(patch) for patch in self._store.patches.all()]
+        return [self._summary(patch) for patch in (*self._unfiled(), *self._store.patches.all())]
 
     def show(self, patch: str) -> Json:
-        return self._detail(self._store.patches.find(patch))
+        return self._detail(self._find(patch))
 
     async def gate(self, patch: str) -> Json:
         """Runs a model's code, so a client calls it only on the person's word."""
-        return self._detail(await self._merging.regate(self._store.patches.find(patch)))
+        return self._detail(await self._merging.regate(self._find(patch)))
 
     async def approve(self, patch: str) -> Json:
-        return self._detail(await self._merging.approve(self._store.patches.find(patch)))
+        return self._detail(await self._merging.approve(self._find(patch)))
 
     async def reject(self, patch: str) -> Json:
-        return self._detail(await self._merging.reject(self._store.patches.find(patch)))
+        return self._detail(await self._merging.reject(self._find(patch)))
 
     async def rollback(self, patch: str) -> Json:
-        return self._detail(await self._merging.rollback(self._store.patches.find(patch)))
+        return self._detail(await self._merging.rollback(self._find(patch)))
+
+    def _unfiled(self) -> list[Patch]:
+        """New patches whose first gate is running."""
+        return [patch for patch, _ in reversed(self._shelf.at_gate.values()) if not patch.seal]
+
+    def _find(self, prefix: str) -> Patch:
+        start = prefix.strip().lower()
+        unfiled = (patch for patch in self._unfiled() if start and patch.id.startswith(start))
+        return next(unfiled, None) or self._store.patches.find(prefix)
 
     def _live(self, prefix: str) -> Lesson:
         lesson = self._store.lessons.find(prefix)
@@ -83,9 +93,12 @@ class PatchOperations:
         return owner
 
     def _summary(self, patch: Patch) -> Json:
+        outdated, is_at_gate = why_outdated(self._store, patch), patch.id in self._shelf.at_gate
         return {
             "id": patch.id,
-            "state": patch.state,
+            "state": OUTDATED if outdated else patch.state,
+            "outdated": outdated,
+            "gate_running": is_at_gate,
             "workspace": str(self._shelf.workspace(patch).path),
             "files": list(patch.files),
             "project": self._store.projects.name(patch.project),
@@ -93,14 +106,14 @@ class PatchOperations:
             "created_at": iso_time(patch.created_at),
             "lessons": [{"id": each.id, "title": each.title} for each in self._store.lessons.many(patch.lessons)],
             "drafted_by_model": patch.drafted_by_model,
-            "awaits_gate": patch.is_open and not patch.judged,
+            "awaits_gate": patch.is_open and not (patch.judged or is_at_gate or outdated),
             "unfinished": patch.intent,
         }
 
     def _detail(self, patch: Patch) -> Json:
         passed = passed_gate(patch)
         try:
-            contents = Contents([], "") if patch.state == State.REJECTED else self._shelf.workspace(patch).read(patch)
+            contents = self._shelf.contents(patch)
         except DamagedWorkspace as error:
             contents, passed = Contents([], str(error)), passed and not patch.is_open
         return self._summary(patch) | {

@@ -142,7 +142,13 @@ async def test_a_failed_probe_rolls_back_and_says_why(shops):
             await shop.patches.approve(patch)
 
     assert tree(shop.root) == before and shop.state(patch) == "rolled_back"
-    assert [events.get_nowait()["type"] for _ in range(events.qsize())] == ["PatchProposed", "PatchRolledBack"]
+    kinds = [events.get_nowait()["type"] for _ in range(events.qsize())]
+    assert kinds == ["PatchGateStarted", "PatchProposed", "PatchRolledBack"]
+    kept = shop.start().patches.show(patch)["gate"]["output"]
+    assert "] Use pnpm, not npm\n" in kept and "The probe failed with exit status 1" in kept
+
+    await shop.forget(shop.lesson())
+    assert not shop.files_holding("Use pnpm")
 
 
 async def test_a_probe_that_cannot_start_is_refused_before_anything_is_written(shops):

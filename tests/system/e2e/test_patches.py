@@ -22,6 +22,9 @@ def test_a_lesson_is_proposed_approved_rolled_back_and_forgotten(machine, root):
     patch = machine.json("patch", "propose", lesson[:8], cwd=root)
     assert (patch["state"], patch["files"]) == ("ready", ["AGENTS.md"]) and tree(root) == before
     assert f"+- [{lesson[:8]}] Use pnpm, not npm" in machine.run("patch", "show", patch["id"][:4]).stdout
+    machine.run("edit", lesson, "--title", "Use yarn")
+    assert all(word in machine.run("patch", "list").stdout for word in ("outdated", "was reworded", "~/webshop"))
+    machine.run("edit", lesson, "--title", "Use pnpm, not npm")
     assert machine.json("patch", "approve", patch["id"])["state"] == "merged"
     assert "merged" in machine.run("patch", "list").stdout and "pnpm" in (root / "AGENTS.md").read_text()
 
