@@ -11,7 +11,7 @@ from reflectd.sync.reports import PeerStatus
 MAX_SKEW_S = 120
 _STATIC = "List the other devices in `sync.addresses`."
 _UNREACHABLE = (
-    "If it is on, run `reflectd peers` there. If that lists this device, check the firewall or set `sync.addresses`; "
+    "If it is on, run `reflectd peers` there. If this device is a member, check the firewall or set `sync.addresses`; "
     "if not, run `reflectd leave` here and pair again."
 )
 # Python is often missing from the list in System Settings. These ways are from Apple's technote TN3179.

@@ -56,6 +56,16 @@ class Revoked:
     told: bool  # it was connected
     wrote: dict[str, int]  # its records by kind, which stay
     linked_with: list[DeviceName]  # the other members that it paired with, which stay too
+    warnings: list[str]  # the three above, as sentences
+
+
+@dataclass(frozen=True)
+class FormerMember:
+    id: str
+    name: str
+    at: float | None  # by the revoker's clock; None until the revoker's own record has arrived
+    by: str | None  # the revoker's name; None if it left
+    left: bool
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from reflectd.store.log.records import Kind
 from reflectd.sync import health_checks
 from reflectd.sync.membership.devices import Device
 from reflectd.sync.membership.statements import Link
+from reflectd.sync.membership.warnings import revocation_warnings
 from reflectd.sync.network import joining
 from reflectd.sync.network.addresses import Address
 from reflectd.sync.network.connection import GiveWay, at_once
@@ -30,6 +31,7 @@ from reflectd.sync.protocol.invites import Code, Invites
 from reflectd.sync.reports import (
     Departure,
     DeviceName,
+    FormerMember,
     Invitation,
     JoinResult,
     OnError,
@@ -198,25 +200,31 @@ class SyncService:
         theirs = _named(proposal.theirs)
         return JoinResult(joined, theirs[0], _named(proposal.ours), theirs, synced)
 
-    def find(self, device: str) -> DeviceName:
-        """Another member, by its name or the start of its id."""
-        found = self._group.find(device)
-        return DeviceName(found.id.hex(), found.name)
+    def former_members(self) -> list[FormerMember]:
+        """Those that were revoked or have left, latest first."""
+        name_of, found = self._group.membership.name_of, []
+        for claim, at in self._group.dated_revocations():
+            left = claim.signer.id == claim.target
+            by = None if left else name_of(claim.signer.id)
+            found.append(FormerMember(claim.target.hex(), name_of(claim.target), at, by, left))
+        return found
+
+    def preview_revocation(self, device: str) -> Revoked:
+        """What revoking another member would do. It is found by its name or the start of its id."""
+        target, membership = self._group.find(device), self._group.membership
+        told = any(peer.connected and peer.id == target.id.hex() for peer in self.peers())
+        ends = set(membership.links_of(target.id).values())
+        linked = [each for each in membership.others if each.id in ends]
+        counts = self._group.log.count_by_author(target.id)
+        wrote = {kind.name.lower(): counts[kind] for kind in Kind if kind in counts}
+        names = _named((each.id, each.name) for each in linked)
+        return Revoked(target.id.hex(), target.name, told, wrote, names, revocation_warnings(told, wrote, linked))
 
     def revoke(self, device: str) -> Revoked:
         pairing.check_not_revoked(self._group, self._group.device.id)
-        target, membership = self._group.find(device), self._group.membership
-        told = any(peer.connected and peer.id == target.id.hex() for peer in self.peers())
-        linked = set(membership.links_of(target.id).values())
-        counts = self._group.log.count_by_author(target.id)
-        self._group.revoke(target.id)
-        return Revoked(
-            target.id.hex(),
-            target.name,
-            told,
-            {kind.name.lower(): counts[kind] for kind in Kind if kind in counts},
-            _named((each.id, each.name) for each in membership.others if each.id in linked),
-        )
+        revoked = self.preview_revocation(device)
+        self._group.revoke(bytes.fromhex(revoked.id))
+        return revoked
 
     async def leave(self) -> Departure:
         """Hand over what is unsent, say goodbye to those in reach, and carry on alone under a new key."""

@@ -13,7 +13,6 @@ from reflectd.cli.views.output import (
     SHORT_ID,
     Json,
     confirm,
-    counted,
     emit,
     is_interactive,
     plain,
@@ -61,10 +60,17 @@ def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -
 
 
 @click.command()
+@click.option("--revoked", is_flag=True, help="List only the machines that were revoked or have left.")
 @json_option
-def peers(as_json: bool) -> None:
+def peers(revoked: bool, as_json: bool) -> None:
     """List the paired machines, and say why one is unreachable."""
+    if revoked:
+        emit(call("devices/revoked"), as_json, _print_former)
+        return
     emit(call("devices/peers"), as_json, _print_peers)
+    if not as_json and (former := call("devices/revoked")):
+        say()
+        _print_former(former)
 
 
 @click.command()
@@ -153,6 +159,22 @@ def _print_peers(members: Sequence[Json]) -> None:
     table(["ID", "NAME", "STATE", "SYNCED", "PROBLEM"], rows)
 
 
+def _print_former(former: Sequence[Json]) -> None:
+    if not former:
+        say("No machine has been revoked or has left.")
+        return
+    rows = (
+        [
+            each["id"][:SHORT_ID],
+            plain(each["name"]),
+            relative(each["at"]) if each["at"] else "unknown",
+            "left" if each["left"] else plain(f"revoked by {each['by']}"),
+        ]
+        for each in former
+    )
+    table(["ID", "FORMER MEMBER", "WHEN", "HOW"], rows)
+
+
 def _print_synced(results: Sequence[Json]) -> None:
     if not results:
         say(_UNPAIRED)
@@ -163,13 +185,8 @@ def _print_synced(results: Sequence[Json]) -> None:
 
 def _print_revoked(revoked: Json) -> None:
     say(f"Revoked {_listed([revoked])}. The other members refuse it as soon as they have synced.")
-    if not revoked["told"]:
-        say("It was not connected, so it may never hear of this. If you still have it, run `reflectd leave` there.")
-    if wrote := revoked["wrote"]:
-        records = ", ".join(counted(count, f"{kind} record") for kind, count in wrote.items())
-        say(f"What it wrote stays: {records}.")
-    if revoked["linked_with"]:
-        say(f"It paired with {_listed(revoked['linked_with'])}. Revoke any of those that is not yours.")
+    for warning in revoked["warnings"]:
+        say(plain(warning))
 
 
 def _print_departure(departure: Json) -> None:

@@ -1,6 +1,7 @@
 """Outgoing connections. Known addresses go stale, so they are all raced."""
 
 import asyncio
+import errno
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -104,7 +105,11 @@ class Dialer:
             return await self._open(address, SYNC_PATH, self._contexts.client(peer))
         except aiohttp.ClientConnectorCertificateError as error:
             raise Unreachable(f"Another device answers at {address}, or {peer.name} has a new key.") from error
-        except aiohttp.ClientConnectorError:
+        except aiohttp.ClientConnectorError as error:
+            if error.os_error.errno == errno.ECONNREFUSED:
+                # A device whose last peer is revoked closes its port, so it cannot give the reason itself.
+                hint = f"It may have revoked this device: `reflectd peers` on {peer.name} says so."
+                raise Unreachable(f"{explain(address, error)} {hint}") from error
             raise
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionError):
             # In TLS 1.3 this is how it looks when the peer proved itself but does not know our certificate.

@@ -42,6 +42,10 @@ def _statements_in(records: Iterable[Record]) -> list[Statement]:
     )
 
 
+def _key_of(statement: Statement) -> str:
+    return f"statement/{statement.id.hex()}"
+
+
 class Group:
     def __init__(self, log: RecordLog, name: str, on_change: Callable[[], None] = lambda: None) -> None:
         self.log = log
@@ -108,7 +112,7 @@ class Group:
         news = self._unknown(statements)
         for start in range(0, len(news), STATEMENTS_PER_RECORD):
             batch = news[start : start + STATEMENTS_PER_RECORD]
-            self.log.append_values(Kind.MEMBERSHIP, {f"statement/{s.id.hex()}": s.encoded for s in batch})
+            self.log.append_values(Kind.MEMBERSHIP, {_key_of(each): each.encoded for each in batch})
 
     def _declare(self, claim: Claim) -> None:
         self.publish([Statement.of(claim, signature_for(claim, self.log.identity))])
@@ -140,6 +144,26 @@ class Group:
 
     def revoke(self, target: bytes) -> None:
         self._declare(Revocation(self.device, target, tuple(sorted(self.membership.links_of(target)))))
+
+    def dated_revocations(self) -> list[tuple[Revocation, float | None]]:
+        """The first revocation of each device, latest first.
+
+        A statement has no date, so it takes that of its signer's record. Others' records only say when they heard.
+        """
+        if not self.membership.revocations:
+            return []
+        written: dict[tuple[bytes, str], float] = {}
+        for record in sorted(self.log.of_kind(Kind.MEMBERSHIP), key=lambda record: record.time):
+            for key in crdt.read_standalone(record.change) if record.is_understood else ():
+                written.setdefault((record.header.author, key), record.time)
+        dated = [
+            (claim, written.get((claim.signer.id, _key_of(statement))))
+            for statement, claim in self.membership.revocations.items()
+        ]
+        first: dict[bytes, tuple[Revocation, float | None]] = {}
+        for claim, at in sorted(dated, key=lambda pair: (pair[1] is None, pair[1])):
+            first.setdefault(claim.target, (claim, at))
+        return list(reversed(first.values()))
 
     def replace_key(self, identity: Identity) -> None:
         """Carry on alone under a new key, with all the data."""

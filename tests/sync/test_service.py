@@ -210,6 +210,29 @@ async def test_revoking_closes_the_connection_and_tells_the_target(paired):
         await laptop.join(desk)
 
 
+async def test_revoking_warns_alike_before_and_after_and_every_member_keeps_a_trace(start, paired):
+    desk, laptop = paired
+    server = await start("server")
+    await server.join(laptop)
+    await eventually(lambda: "server" in desk.connected)
+    await laptop.stop()
+    await eventually(lambda: "laptop" not in desk.connected)
+
+    warnings, began = desk.mesh.preview_revocation("laptop").warnings, desk.store.clock()
+    assert "may never hear" in warnings[0] and "It paired with server" in warnings[-1]
+    assert desk.mesh.former_members() == []
+    assert desk.mesh.revoke("laptop").warnings == warnings
+    [former] = desk.mesh.former_members()
+    assert (former.name, former.by, former.left) == ("laptop", "desk", False)
+    assert began - 0.001 <= former.at <= desk.store.clock()
+    await eventually(lambda: server.mesh.former_members() == [former])
+
+    await server.mesh.leave()
+    await eventually(lambda: len(desk.mesh.former_members()) == 2)
+    latest = desk.mesh.former_members()[0]
+    assert (latest.name, latest.by, latest.left) == ("server", None, True)
+
+
 async def test_a_device_revoked_while_offline_is_told_and_can_pair_again_after_leaving(start, paired):
     desk, laptop = paired
     await (await start("server")).join(desk)

@@ -10,7 +10,7 @@ from typing import get_args
 
 from reflectd import __version__
 from reflectd.config.checks import CheckResult
-from reflectd.daemon.api.operations.devices import peer_json
+from reflectd.daemon.api.operations.devices import former_json, peer_json
 from reflectd.daemon.lessons.presentation import Json
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
@@ -62,6 +62,7 @@ class StatusOperations:
             "lessons": {status: counts.get(status, 0) for status in get_args(Status)},
             "digest": store.log.digest(),
             "peers": list(map(peer_json, self._mesh.peers())),
+            "revoked": list(map(former_json, self._mesh.former_members())),
             "errors": len(unseen),
             "latest_errors": unseen[:LATEST_ERRORS],
             "warnings": [

@@ -59,6 +59,9 @@ def test_a_revoked_machine_is_told_and_comes_back_under_a_new_key(machines):
     laptop.pair_with(desk)
     assert "reflectd leave" in desk.run("revoke", "desk", status=1).stderr
     assert "What it wrote stays" in desk.run("revoke", "laptop").stdout
+    assert "revoked by desk" in desk.run("peers").stdout and desk.json("peers") == []
+    [former] = desk.json("peers", "--revoked")
+    assert desk.json("status")["revoked"] == [former] and former["at"].endswith("Z")
 
     laptop.add("Commit messages are imperative")
     assert "revoked by desk" in laptop.run("sync", status=1).stderr
@@ -78,7 +81,7 @@ def test_a_machine_revoked_offline_by_its_only_peer_gets_a_hint_and_then_the_rea
     eventually(lambda: not desk.json("peers")[0]["connected"])
     assert "run `reflectd leave` there" in desk.run("revoke", "laptop").stdout
     # Unpaired again, the desk keeps no port open, not even to explain.
-    eventually(lambda: "is not paired with any device" in laptop.run("sync", status=1).stderr)
+    eventually(lambda: "may have revoked this device" in laptop.run("sync", status=1).stderr)
     assert "reflectd leave" in laptop.run("doctor", status=1).stdout
     invitation = desk.json("invite")
     refused = laptop.run("join", invitation["code"], "--address", invitation["addresses"][0], status=1)
