@@ -1,54 +1,48 @@
 """Deciding on proposals, suggested merges and clashing edits."""
 
+from collections import Counter
+from functools import partial
+
 import click
 
 from reflectd.cli.client.rpc import call, current_directory
-from reflectd.cli.options import json_option, project_option
-from reflectd.cli.views.lessons import indented, print_clashes, print_summary, scope, short_id
-from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, tilde
+from reflectd.cli.commands.review_steps import Stepper
+from reflectd.cli.options import json_option, project_option, yes_option
+from reflectd.cli.views.lessons import print_summary
+from reflectd.cli.views.output import Json, confirm, counted, emit, is_interactive, say, warn
+from reflectd.cli.views.review import print_queue
+from reflectd.config.errors import ReflectdError
 
-_SUGGESTIONS = {
-    "duplicate": ("may repeat", "merge it into that one"),
-    "contradiction": ("may be outdated by", "let that one supersede it"),
-    "superseded": ("was superseded by", "leave it so"),
+# What clearing the queue does about each kind of question.
+_DISMISSALS = {
+    "proposal": ("reject", "proposal"),
+    "duplicate": ("keep both of", "pair"),
+    "contradiction": ("keep both of", "pair"),
+    "instruction_file": ("retire", "withheld lesson"),
+    "missing_file": ("retire", "withheld lesson"),
+    "superseded": ("let stand", "replacement"),
+    "clash": ("keep the present text of", "clashing lesson"),
 }
+
+
+def _queue(project: str | None) -> list[Json]:
+    queue: list[Json] = call("review/queue", project=project, cwd=current_directory())
+    return queue
 
 
 @click.group(invoke_without_command=True)
 @project_option
+@click.option("--list", "as_list", is_flag=True, help="Only list the questions, as in a pipe.")
 @json_option
 @click.pass_context
-def review(context: click.Context, project: str | None, as_json: bool) -> None:
-    """Show what waits for your decision."""
+def review(context: click.Context, project: str | None, as_list: bool, as_json: bool) -> None:
+    """Step through what waits for your decision, best evidence first."""
     if context.invoked_subcommand is None:
-        emit(call("review/queue", project=project, cwd=current_directory()), as_json, _print_queue)
-
-
-def _print_queue(queue: list[Json]) -> None:
-    for lesson in queue:
-        say(short_id(lesson), "  ", styled(lesson["title"], bold=True), styled(f"  {scope(lesson)}", dim=True))
-        if lesson["review"] == "clash":
-            print_clashes(lesson)
-        elif other := lesson["other"]:
-            relation, effect = _SUGGESTIONS[lesson["review"]]
-            say(" " * 10, styled(relation, "yellow"), " ", short_id(other), "  ", plain(other["title"]))
-            apart = ", under {} and {} as they were said".format(*lesson["packages"]) if lesson["packages"] else ""
-            say(" " * 10, styled(f"Accept to {effect}; reject to keep both{apart}.", dim=True))
-        elif line := lesson["line"]:
-            place = plain(f"{tilde(line['file'])}:{line['line']}")
-            say(" " * 10, styled("is withheld, since it contradicts ", "yellow"), place, "  ", plain(line["text"]))
-            say(" " * 10, styled("Accept to give it to agents all the same; reject to retire it.", dim=True))
-        elif lesson["missing"]:
-            say(" " * 10, styled("is withheld, since the checkout no longer has ", "yellow"), plain(lesson["missing"]))
-            say(" " * 10, styled("Edit it, accept it to give it to agents all the same, or reject it.", dim=True))
+        queue = _queue(project)
+        if queue and is_interactive() and not (as_list or as_json):
+            Stepper(partial(_queue, project)).run(queue)
         else:
-            for text in filter(None, (lesson["body"], lesson["held"])):
-                say(indented(text, 10))
-        say()
-    if queue:
-        say(f"{counted(len(queue), 'lesson')} to review: `reflectd review accept ID...` or `reject ID...`.")
-    else:
-        say("Nothing waits for review.")
+            emit(queue, as_json, print_queue)
 
 
 @review.command()
@@ -61,12 +55,52 @@ def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
 
 
 @review.command()
-@click.argument("lessons", metavar="ID...", nargs=-1, required=True)
+@click.argument("lessons", metavar="ID...", nargs=-1)
 @click.option("--retire", is_flag=True, help="Retire the lesson even if a suggestion is or was about it.")
+@click.option("--all", "everything", is_flag=True, help="Clear the queue, without changing what agents are told.")
+@project_option
+@yes_option
 @json_option
-def reject(lessons: tuple[str, ...], retire: bool, as_json: bool) -> None:
+@click.pass_context
+def reject(
+    context: click.Context,
+    lessons: tuple[str, ...],
+    retire: bool,
+    everything: bool,
+    project: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
     """Turn down a suggestion, or else retire the lesson: learning it again does not bring it back."""
-    _report(call("review/decide", lessons=lessons, accept=False, retire=retire), as_json)
+    if everything == bool(lessons) or (retire and everything) or (project and lessons):
+        raise click.UsageError("Give lessons' ids, or --all. --retire goes with ids, and --project with --all.")
+    if everything:
+        _clear(project or (context.parent.params["project"] if context.parent else None), yes, as_json)
+    else:
+        _report(call("review/decide", lessons=lessons, accept=False, retire=retire), as_json)
+
+
+def _clear(project: str | None, yes: bool, as_json: bool) -> None:
+    queue = _queue(project)
+    effects = Counter(_DISMISSALS[question["review"]] for question in queue)
+    plan = ", ".join(f"{verb} {counted(count, noun)}" for (verb, noun), count in effects.items())
+    if queue and is_interactive():
+        confirm(f"This will {plan}. Go on?", yes)
+    outcome = call("review/answer", seen={question["id"]: question["revision"] for question in queue}, accept=None)
+    said = f"Cleared {counted(len(outcome['lessons']), 'question')}. `reflectd review undo` brings them back."
+    emit(outcome["lessons"], as_json, lambda _: say(said if queue else "Nothing waits for review."))
+    if queue and (left := _queue(project)):
+        warn(f"Review has {counted(len(left), 'question')} that changed or came up meanwhile.")
+
+
+@review.command()
+@json_option
+def undo(as_json: bool) -> None:
+    """Take back the latest decision, made here or in the dashboard."""
+    outcome = call("review/undo")
+    emit(outcome["lessons"], as_json, lambda lessons: _report(lessons, False))
+    if outcome["refusals"]:
+        raise ReflectdError(" ".join(outcome["refusals"]))
 
 
 def _report(decided: list[Json], as_json: bool) -> None:

@@ -34,7 +34,9 @@ _NO_AGENT = (
 @click.option("--url", metavar="URL", help="With `model`: an OpenAI-compatible server.")
 @click.option("--name", metavar="NAME", help="With `model`: the model's name there.")
 @click.option("--key-env", "api_key_env", metavar="VARIABLE", help="With `model`: the variable that holds the key.")
-@click.option("--agent", type=click.Choice(["opencode", "claude", "codex"]), help="With `model`: run this agent headless.")
+@click.option(
+    "--agent", type=click.Choice(["opencode", "claude", "codex"]), help="With `model`: run this agent headless."
+)
 @yes_option
 @json_option
 def setup(

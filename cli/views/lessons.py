@@ -55,6 +55,9 @@ def print_lesson(lesson: Json) -> None:
     print_summary(lesson)
     if lesson["body"]:
         say("\n", indented(lesson["body"]))
+    if successor := lesson["successor"]:
+        relation = "Merged into " if lesson["merged_into"] else "Superseded by "
+        say("\n  ", relation, short_id(successor), "  ", plain(successor["title"]))
     heading(f"Strength {lesson['strength']:g}")
     say(indented("\n".join(lesson["explanation"])))
     if lesson["triggers"]:
@@ -107,11 +110,17 @@ def _print_evidence(lesson: Json) -> None:
             say("    ", styled("Resume it: ", dim=True), plain(here["resume"]))
 
 
+def print_versions(lesson: Json) -> None:
+    edits = [each | {"field": field} for field, versions in lesson["clashes"].items() for each in versions]
+    for number in sorted({edit["version"] for edit in edits}):
+        own = [edit for edit in edits if edit["version"] == number]
+        say(f"  {number}. ", styled(f"on {own[0]['device']}, {max(edit['at'] for edit in own)}", dim=True))
+        for edit in own:
+            say(indented(f"{edit['field']}: {edit['text']}", 5))
+
+
 def print_clashes(lesson: Json) -> None:
-    for field, versions in lesson["clashes"].items():
-        for number, version in enumerate(versions, 1):
-            say(f"  {number}. ", styled(f"{field} on {version['device']}, {version['at']}", dim=True))
-            say(indented(version["text"], 5))
+    print_versions(lesson)
     say(f"  Choose with `reflectd review accept {lesson['id'][:SHORT_ID]} --keep N`, or edit the lesson.")
 
 
@@ -119,8 +128,8 @@ def _print_history(lesson: Json) -> None:
     heading("History")
     for entry in lesson["history"]:
         say("  ", styled(f"{entry['at']} {entry['action']} on {entry['device']}", dim=True))
-        for field, value in entry["values"].items():
-            if not field.endswith("_at") and (value != "" or entry["action"] == "edited"):
+        for field, value in (entry["values"] | entry["names"]).items():
+            if not field.endswith("_at") and (value != "" or entry["action"] != "created"):
                 say(indented(f"{field}: {value if value != '' else '(cleared)'}", 4))
     if lesson["events"]:
         heading("Events")

@@ -52,6 +52,11 @@ class FileConflicts:
         found = self._store.lessons.many(self._missing)
         return [(each, self._missing[each.id]) for each in found if each.is_live and not each.content.touched]
 
+    def about(self, lesson: Lesson) -> tuple[Line | None, str | None]:
+        """The line that contradicts it, and what it cites that has gone."""
+        is_open = lesson.is_live and not lesson.content.touched
+        return (self._found.get(lesson.id), self._missing.get(lesson.id)) if is_open else (None, None)
+
     async def without_outdated(self, lessons: Sequence[Lesson], project: str | None, directory: str) -> list[Lesson]:
         """Only a project's own lessons are judged, since a global one may be about another checkout."""
         citing = [each for each in lessons if project and each.project == project and citations(each)]

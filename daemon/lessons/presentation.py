@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from reflectd.daemon.lessons.clashes import versions_of
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.triggers import command_triggers
 from reflectd.daemon.runtime.pacing import in_steps
@@ -43,21 +44,45 @@ class Presenter:
         return next((name for key, name in names.items() if device and key.startswith(device)), device[:8])
 
     def clashes(self, lesson: Lesson) -> Json:
-        return {
-            field: [{"text": each.text, "device": self.device(each.device), "at": iso_time(each.at)} for each in texts]
-            for field, texts in lesson.content.clashes.items()
-        }
+        """For each field, what each machine wrote. `version` is the same for all of one machine's fields."""
+        found: dict[str, list[Json]] = {name: [] for name in lesson.content.clashes}
+        for number, machine in enumerate(versions_of(lesson), 1):
+            for name, each in machine.fields.items():
+                origin = {"version": number, "device": self.device(each.device), "at": iso_time(each.at)}
+                found[name].append({"text": self._readable(name, each.text), **origin})
+        return found
+
+    def _readable(self, field: str, value: Any) -> Any:
+        if field != "project":
+            return value
+        return self._store.projects.name(self._store.projects.canonical(value)) if value else "global"
 
     def history(self, lesson: str) -> list[Json]:
         inits, edits = self._store.lessons.history(lesson)
         entries = [
             (init.created, init.device, "created", {"title": init.draft.title, "body": init.draft.body})
             for init in inits
-        ] + [(edit.at, edit.device, "edited", dict[str, Any](edit.values)) for edit in edits]
+        ] + [
+            (edit.at, edit.device, "undone" if edit.undoes else "edited", dict[str, Any](edit.values)) for edit in edits
+        ]
         return [
-            {"at": iso_time(at), "device": self.device(device), "action": action, "values": values}
+            {
+                "at": iso_time(at),
+                "device": self.device(device),
+                "action": action,
+                "values": values,
+                "names": self._names(values),
+            }
             for at, device, action, values in sorted(entries, key=lambda entry: entry[0])
         ]
+
+    def _names(self, values: Json) -> Json:
+        """What the ids among these values stand for."""
+        pointers = {
+            key: self._store.lessons.get(values[key]) for key in ("merged_into", "superseded_by") if values.get(key)
+        }
+        titles = {key: lesson.title for key, lesson in pointers.items() if lesson}
+        return titles | ({"project": self._readable("project", values["project"])} if "project" in values else {})
 
 
 def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:

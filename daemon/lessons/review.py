@@ -1,14 +1,18 @@
 """What waits for a person's decision, and carrying that decision out."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.candidates import Hold
+from reflectd.daemon.lessons.clashes import versions_of
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import Line
 from reflectd.daemon.lessons.scoping import are_from_different_packages, said_in
+from reflectd.daemon.lessons.undo import Reversal
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.model import ids
 from reflectd.store.store import Store
 
 Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file", "missing_file", "superseded"]
@@ -48,6 +52,13 @@ class Question:
     line: Line | None = None  # that contradicts it
     missing: str | None = None  # the file or script that it cites
 
+    @property
+    def revision(self) -> str:
+        """Changes with whatever a person would base their answer on."""
+        lessons = filter(None, (self.lesson, self.other))
+        seen = [(each.id, each.title, each.body, each.project, each.only, each.content.clashes) for each in lessons]
+        return ids.text_key(self.reason, repr(seen).encode(errors="replace").hex())
+
 
 class Review:
     def __init__(self, store: Store, conflicts: FileConflicts) -> None:
@@ -55,6 +66,7 @@ class Review:
         self.conflicts = conflicts
 
     def questions(self, project: str | None = None) -> list[Question]:
+        """Clashes first, and then those whose lesson came up in the most conversations."""
         lessons = self._store.lessons
         clashes = [Question("clash", lesson) for lesson in lessons.clashing() if project in (None, lesson.project)]
         proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.awaiting_review(project))]
@@ -82,7 +94,25 @@ class Review:
         ]
         # A decision names only the lesson, and goes to its clash. Its other question waits for that.
         clashing = {each.lesson.id for each in clashes}
-        return [*clashes, *(each for each in (*pairs, *proposals) if each.lesson.id not in clashing)]
+        others = [each for each in (*pairs, *proposals) if each.lesson.id not in clashing]
+        seen = lessons.conversation_counts(each.lesson.id for each in others)
+        return [*clashes, *sorted(others, key=lambda each: -seen.get(each.lesson.id, 0))]
+
+    def question_about(self, lesson: Lesson) -> Question | None:
+        """The one that `questions` has, without working out the others."""
+        lessons = self._store.lessons
+        if lesson.content.clashes and lesson.status != "rejected":
+            return Question("clash", lesson)
+        if lesson.status == "proposed":
+            return Question("proposal", lesson)
+        if is_superseded_unasked(lesson):
+            return Question("superseded", lesson, lessons.get(lesson.superseded_by or ""))
+        for _, other, kind in self._store.suggestions.pending(lesson.id):
+            return Question(kind, lesson, lessons.find(other))
+        line, missing = self.conflicts.about(lesson)
+        if line:
+            return Question("instruction_file", lesson, line=line)
+        return Question("missing_file", lesson, missing=missing) if missing else None
 
     def count(self) -> int:
         lessons = self._store.lessons
@@ -92,62 +122,75 @@ class Review:
         superseded = {lesson.id for lesson in lessons.superseded_unasked()}
         return len(unproposed | paired | contradicted | superseded) + len(lessons.awaiting_review())
 
-    def check_open(self, lesson: Lesson, reason: Reason) -> None:
+    def check_open(self, lesson: Lesson, reason: Reason | None, revision: str | None = None) -> Question:
         """A late answer would be taken for another: "keep both" for rejecting the lesson."""
-        if not any((each.lesson.id, each.reason) == (lesson.id, reason) for each in self.questions()):
-            raise ReflectdError(f"That question about lesson {lesson.id[:8]} has been settled meanwhile.")
+        question = self.question_about(lesson)
+        if question is None or reason not in (None, question.reason):
+            raise ReflectdError(f"That question about “{lesson.title}” has been settled meanwhile.")
+        if revision not in (None, question.revision):
+            raise ReflectdError(f"“{lesson.title}” has changed since you read it. Read it again, and then decide.")
+        return question
 
-    def accept(self, lesson: Lesson, keep: int | None = None) -> None:
+    def accept(self, lesson: Lesson, keep: int | None = None) -> Reversal | None:
         """Activate a proposal, carry out a suggestion, or settle a clash (for version `keep`, else as shown)."""
+        editor, suggestions = self._store.editor, self._store.suggestions
         if lesson.content.clashes:
             self._settle_clash(lesson, keep)
         elif keep is not None:
             raise ReflectdError(f"Lesson {lesson.id[:8]} has no clashing edits to choose from. Leave out --keep.")
         elif lesson.status in ("merged", "superseded"):
-            self._store.editor.accept_supersession(
-                lesson.id
-            )  # restoring it would have a second "accept" undo the first
+            editor.accept_supersession(lesson.id)  # restoring it would have a second "accept" undo the first
         elif not lesson.is_live:
-            self._store.editor.restore(lesson.id)
-        elif not self._store.suggestions.pending(lesson.id):
-            self._store.editor.confirm(lesson.id)
+            editor.restore(lesson.id)
+        elif pending := suggestions.pending(lesson.id):
+            retire = editor.merge if pending[0].kind == "duplicate" else editor.supersede
+            retire(lesson.id, pending[0].other, by_person=True)
+            suggestions.close(lesson.id)
+            return partial(suggestions.add, pending[0])
         else:
-            for _, other, kind in self._store.suggestions.pending(lesson.id):
-                retire = self._store.editor.merge if kind == "duplicate" else self._store.editor.supersede
-                retire(lesson.id, other, by_person=True)
-                self._store.suggestions.close(lesson.id)
+            editor.confirm(lesson.id)
+        return None
 
-    def reject(self, lesson: Lesson, retire: bool = False) -> None:
+    def reject(self, lesson: Lesson, retire: bool = False) -> Reversal | None:
         """Turn down the suggestion about a lesson, which keeps both; with none, or to `retire` it, the lesson."""
         suggestions = self._store.suggestions
         if not retire and lesson.superseded_by and is_superseded_unasked(lesson):
             self._store.editor.restore(lesson.id)
-            self._keep_both(lesson, self._store.lessons.find(lesson.superseded_by))
-        elif retire or not (lesson.is_live and suggestions.was_questioned(lesson.id)):
+            return self._keep_both(lesson, self._store.lessons.find(lesson.superseded_by), are_opposed=True)
+        if retire or not (lesson.is_live and suggestions.was_questioned(lesson.id)):
             self._store.editor.reject(lesson.id)
-        elif pending := suggestions.pending(lesson.id):
-            if pending[0].kind == "duplicate":
-                suggestions.declare_distinct(lesson.id, pending[0].other)
-            else:
-                self._keep_both(lesson, self._store.lessons.find(pending[0].other))
-        else:
-            raise ReflectdError(
-                f"The suggestion about lesson {lesson.id[:8]} is settled already, and the lesson stays. "
-                "To reject the lesson itself, add --retire."
-            )
+            return None
+        if pending := suggestions.pending(lesson.id):
+            return self._keep_both(lesson, self._store.lessons.find(pending[0].other), pending[0].kind != "duplicate")
+        raise ReflectdError(
+            f"The suggestion about lesson {lesson.id[:8]} is settled already, and the lesson stays. "
+            "To reject the lesson itself, add --retire."
+        )
 
-    def _keep_both(self, one: Lesson, other: Lesson) -> None:
+    def answer(self, question: Question, accept: bool, keep: int | None = None) -> Reversal | None:
+        """As `accept` and `reject`, for a question that is known to be open."""
+        if accept:
+            return self.accept(question.lesson, keep)
+        return self.reject(question.lesson, retire=question.other is None and question.reason != "superseded")
+
+    def dismiss(self, question: Question) -> Reversal | None:
+        """Close it so that agents are told what they are told now: a clash or a supersession stays as it is."""
+        return self.answer(question, accept=question.reason in ("clash", "superseded"))
+
+    def _keep_both(self, one: Lesson, other: Lesson, are_opposed: bool) -> Reversal:
         """Opposite rules from different packages then each hold where they were said."""
         self._store.suggestions.declare_distinct(one.id, other.id)
-        for lesson in (one, other) if are_each_of_a_package(one, other) else ():
+        for lesson in (one, other) if are_opposed and are_each_of_a_package(one, other) else ():
             self._store.editor.edit(lesson.id, only=lesson.only._replace(path=said_in(lesson.content.sources)))
+        return partial(self._store.suggestions.reopen, one.id, other.id)
 
     def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:
-        chosen: dict[str, str] = {}
-        for field, versions in lesson.content.clashes.items():
-            if keep is not None and not 1 <= keep <= len(versions):
-                raise ReflectdError(f"The {field} has {len(versions)} versions, so --keep cannot be {keep}.")
-            chosen[field] = getattr(lesson.content, field) or "" if keep is None else versions[keep - 1].text
+        chosen = {name: getattr(lesson.content, name) or "" for name in lesson.content.clashes}
+        if keep is not None:
+            versions = versions_of(lesson)
+            if not 1 <= keep <= len(versions):
+                raise ReflectdError(f"The lesson has {len(versions)} versions, so --keep cannot be {keep}.")
+            chosen |= {name: version.text for name, version in versions[keep - 1].fields.items()}
         self._store.editor.edit(
             lesson.id,
             title=chosen.get("title"),

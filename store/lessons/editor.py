@@ -6,8 +6,9 @@ An edit of its text, or a move between the two logs, makes a copy.
 
 import math
 import secrets
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from reflectd.config.errors import ReflectdError
 from reflectd.store.days import day_of
@@ -23,11 +24,13 @@ from reflectd.store.model.drafts import Draft, Entity, Only, Relation, ReviewSta
 from reflectd.store.model.events import Action
 from reflectd.store.model.lesson_document import (
     Content,
+    Edit,
     Init,
     Mark,
     edit_values,
     init_values,
     member_values,
+    new_edit_name,
     read_content,
     source_key,
     trigger_key,
@@ -35,6 +38,16 @@ from reflectd.store.model.lesson_document import (
 from reflectd.store.usage.recorder import Usage
 
 _Changes = dict[str, str | float | bool]
+
+
+class Written(NamedTuple):
+    """One edit, with what it takes to undo it."""
+
+    lesson: str
+    name: str | None  # None for the making of a copy
+    before: _Changes
+    after: _Changes
+    is_local: bool
 
 
 class Editor:
@@ -56,6 +69,27 @@ class Editor:
         self._usage = usage
         self._naming = naming
         self._locality = locality
+        self._journal: list[Written] | None = None
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Written]]:
+        """Collects the edits made inside it, for `undo`. Nothing may be awaited meanwhile."""
+        self._journal = []
+        try:
+            yield self._journal
+        finally:
+            self._journal = None
+
+    def undo(self, written: Written) -> None:
+        """Puts the fields back, after which the lesson no longer counts as decided by a person."""
+        held = self._lessons.find(written.lesson)
+        if _values_of(held.content, written.after) != written.after:
+            raise ReflectdError(f"“{held.title}” has been changed since, so this cannot be undone. Edit it instead.")
+        if written.name:
+            with self._locality.learning_in(None, is_local=written.is_local):
+                self._change(held.id, written.before, by_person=True, undoes=written.name)
+        else:
+            self.set_state(held.id, "rejected")
 
     def create(self, lesson: str, init: Init) -> None:
         """For a checked draft that no tombstone refuses. A lesson may be created more than once."""
@@ -151,6 +185,8 @@ class Editor:
         with self._db.transaction():
             self._append(copy, lambda _: init_values(Init(draft, now, day_of(now), self._device)), is_local)
             self._change(copy, decided, by_person or content.touched)
+            if self._journal is not None:
+                self._journal.append(Written(copy, None, {}, {}, is_local))
             with self._locality.learning_in(None, is_local=True):
                 self._change(held.id, {"merged_into": copy, "merged_at": now}, by_person=False)
         return copy
@@ -252,11 +288,16 @@ class Editor:
             raise ReflectdError(f"Lesson {first.id[:8]} cannot be {relation} itself. Name two different lessons.")
         return first, second
 
-    def _change(self, lesson: str, changes: Mapping[str, str | float | bool], by_person: bool) -> None:
-        if changes:
-            named = [lesson, *(str(changes[key]) for key in ("merged_into", "superseded_by") if key in changes)]
-            edit = partial(edit_values, values=changes, at=self._log.clock(), device=self._device, by_person=by_person)
-            self._append(lesson, lambda base: edit(crdt.read(base)), self._locality.is_local_write(named))
+    def _change(self, lesson: str, changes: _Changes, by_person: bool, undoes: str | None = None) -> None:
+        if not changes:
+            return
+        named = [lesson, *(str(changes[key]) for key in ("merged_into", "superseded_by") if key in changes)]
+        name, is_local = new_edit_name(), self._locality.is_local_write(named)
+        if self._journal is not None:
+            before = _values_of(self._lessons.find(lesson).content, changes)
+            self._journal.append(Written(lesson, name, before, changes, is_local))
+        edit = Edit(self._log.clock(), self._device, by_person, changes, undoes=undoes)
+        self._append(lesson, lambda base: edit_values(crdt.read(base), name, edit), is_local)
 
     def _write(self, lesson: str, values: crdt.Values) -> None:
         if values:
@@ -277,6 +318,13 @@ class Editor:
     @property
     def _device(self) -> str:
         return self._log.identity.id.hex()
+
+
+def _values_of(content: Content, keys: Iterable[str]) -> _Changes:
+    """As they would be written. A list of commands that was never set cannot be put back, and is never undone."""
+    written = {"project": content.project or "", "stops": "\n".join(content.stops or ())}
+    tags = {key: key.removeprefix("tag/") in content.tags for key in keys if key.startswith("tag/")}
+    return {key: written[key] if key in written else getattr(content, key) for key in keys if key not in tags} | tags
 
 
 def _draft_of(content: Content, has_evidence: bool) -> Draft:

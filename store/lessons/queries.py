@@ -174,6 +174,12 @@ class Lessons:
         sql = f"SELECT count(DISTINCT conversation) FROM events WHERE lesson IN ({GROUP_IDS}) AND action = ?2"
         return int(self._db.value(sql, survivor, Action.LEARNED))
 
+    def conversation_counts(self, survivors: Iterable[str]) -> dict[str, int]:
+        """The same for many, without those that were learned in none."""
+        sql = """SELECT survivor, count(DISTINCT conversation) FROM lessons CROSS JOIN events ON lesson = unhex(id)
+                 WHERE survivor IN (SELECT value FROM json_each(?)) AND action = ? GROUP BY 1"""
+        return dict(self._db.rows(sql, as_array(survivors), Action.LEARNED))
+
     def last_learned(self, survivor: str) -> int:
         """The day of the latest such conversation."""
         sql = f"SELECT max(day) FROM events WHERE lesson IN ({GROUP_IDS}) AND action = ?2"

@@ -4,12 +4,15 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from reflectd.store.db.database import Database
+from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.log.ledger import Entry, Ledger, Topic
 from reflectd.store.log.locality import Locality
 from reflectd.store.model import ids
 
 Doubt = Literal["duplicate", "contradiction"]
+
+_REOPENED = "reopened/"
 
 
 class Suggestion(NamedTuple):
@@ -24,6 +27,7 @@ def _pair(one: str, other: str) -> str:
 
 class Suggestions:
     def __init__(self, database: Database, ledger: Ledger, locality: Locality) -> None:
+        self._memo = KeyValueStore(database)
         self._db = database
         self._ledger = ledger
         self._locality = locality
@@ -74,6 +78,13 @@ class Suggestions:
     def declare_distinct(self, one: str, other: str) -> None:
         """On every device, so that none asks again."""
         self._ledger.write([Entry(Topic.DISTINCT, _pair(one, other))], is_local=self._locality.keeps([one, other]))
+        self._memo.delete(_REOPENED + _pair(one, other))
+
+    def reopen(self, one: str, other: str) -> None:
+        """Take that back. The ledger cannot, so only this device asks again, until any gives the answer anew."""
+        if (declared := self._ledger.written_at(Topic.DISTINCT, _pair(one, other))) is not None:
+            self._memo.set(_REOPENED + _pair(one, other), declared)
 
     def are_distinct(self, one: str, other: str) -> bool:
-        return self._ledger.written_at(Topic.DISTINCT, _pair(one, other)) is not None
+        declared = self._ledger.written_at(Topic.DISTINCT, _pair(one, other))
+        return declared is not None and declared != self._memo.get(_REOPENED + _pair(one, other), float)

@@ -66,7 +66,7 @@ class Init(Struct, frozen=True):
         return self.draft.method != BY_PERSON, self.draft.state != "active", self.created
 
 
-class Edit(Struct, frozen=True):
+class Edit(Struct, frozen=True, omit_defaults=True):
     """Written beside the plain keys that it changes, because Automerge cannot list conflicts."""
 
     at: float
@@ -74,6 +74,7 @@ class Edit(Struct, frozen=True):
     by_person: bool
     values: dict[str, str | float | bool]
     over: tuple[str, ...] = ()  # the latest edits of the same keys that its author had seen
+    undoes: str | None = None  # an edit, which then counts as never made, and so does this one
 
 
 class Version(Struct, frozen=True):
@@ -132,13 +133,20 @@ def init_values(init: Init) -> Values:
     return {f"init/{secrets.token_hex(8)}": _json(init)}
 
 
-def edit_values(
-    document: Values, values: Mapping[str, str | float | bool], at: float, device: str, by_person: bool
-) -> Values:
+def new_edit_name() -> str:
+    return secrets.token_hex(8)
+
+
+def edit_values(document: Values, name: str, edit: Edit) -> Values:
+    """The first release knows of no undoing, so the edit is written over the latest ones in its view too."""
     edits = read_edits(document)
-    over = sorted({name for key in values for name in _latest_edits(edits, key)})
-    edit = Edit(at, device, by_person, dict(values), tuple(over))
-    return {**values, f"edit/{secrets.token_hex(8)}": _json(edit)}
+    over = {name for view in (edits, _in_effect(edits)) for key in edit.values for name in _latest_edits(view, key)}
+    return {**edit.values, f"edit/{name}": _json(msgspec.structs.replace(edit, over=tuple(sorted(over))))}
+
+
+def _in_effect(edits: Mapping[str, Edit]) -> dict[str, Edit]:
+    undone = {edit.undoes for edit in edits.values()}
+    return {name: edit for name, edit in edits.items() if not edit.undoes and name not in undone}
 
 
 def source_key(source: Source) -> str:
@@ -188,7 +196,7 @@ def read_content(document: Values) -> Content | None:
     inits = read_inits(document)
     if not inits:
         return None
-    first, edits = inits[0], read_edits(document)
+    first, edits = inits[0], _in_effect(read_edits(document))
     draft = first.draft
     plain = {key: getattr(draft, key) for key in _PLAIN_KEYS if hasattr(draft, key)} | _plain(document)
     plain["project"] = plain["project"] or None

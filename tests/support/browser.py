@@ -5,6 +5,18 @@ from contextlib import closing, contextmanager
 
 from playwright.sync_api import sync_playwright
 
+# Each reply takes a while, and those of an operation in `held` do not arrive until it is released.
+SLOW_CONNECTION = """{
+  const direct = fetch, pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+  Object.assign(window, { held: new Set(), replies: {} });
+  window.fetch = async (url, options) => {
+    const [response, operation] = [await direct(url, options), url.replace("/api/", "")];
+    do await pause(40 + 80 * Math.random()); while (held.has(operation));
+    replies[operation] = (replies[operation] ?? 0) + 1;
+    return response;
+  };
+}"""
+
 
 @contextmanager
 def headless(chromium, home):
@@ -16,3 +28,29 @@ def headless(chromium, home):
         )
         with closing(launched):
             yield launched
+
+
+@contextmanager
+def holding(page, operation):
+    """The page gets no reply to this operation meanwhile."""
+    page.evaluate("(operation) => held.add(operation)", operation)
+    yield
+    page.evaluate("(operation) => held.delete(operation)", operation)
+
+
+def await_redraw(page):
+    """Until live events have made the page read everything again."""
+    before = page.evaluate("replies['status/show']")
+    page.wait_for_function("(before) => replies['status/show'] > before + 1", arg=before)
+
+
+def press(within, label):
+    within.get_by_role("button", name=label).first.click()
+
+
+def confirm(page, label):
+    press(page.get_by_role("dialog"), label)
+
+
+def toasts(page):
+    return page.locator("#toasts")

@@ -9,9 +9,6 @@ from reflectd.cli.client.connection import Connection
 
 def post(machine, route, body, **headers):
     """Status and decoded reply, over the daemon's socket."""
-    if not getattr(machine, "socket", None) or not machine.pid:
-        machine.run("policy")
-        machine.socket = machine.json("status")["socket"]
     data = body if isinstance(body, bytes) else json.dumps(body).encode()
     lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
     with Connection(route, data, 60, lines, machine.socket) as connection:

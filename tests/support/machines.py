@@ -5,12 +5,15 @@ import os
 import signal
 import subprocess
 import sys
+import termios
 import time
 from contextlib import suppress
 from pathlib import Path
 
+import click
 import tomlkit
 
+from reflectd.cli.client.rpc import request
 from reflectd.config import lock
 
 COMMAND = str(Path(sys.executable).with_name("reflectd"))
@@ -29,7 +32,7 @@ class Machine:
     def __init__(self, root, name, prefix=(), **settings):
         """`settings` are sections of reflectd.toml. `prefix` runs each command through another, such as nsenter."""
         self.name, self.prefix, self.command = name, list(prefix), COMMAND
-        self.home = root / name
+        self.home, self.known_socket = root / name, ""
         self.data = self.home / "reflectd"
         self.data.mkdir(0o700, parents=True)
         self.environment = {
@@ -63,8 +66,9 @@ class Machine:
         assert "Traceback" not in done.stderr
         return done
 
-    def at_terminal(self, *arguments, typed):
-        """All that the command prints to a person who has typed ahead."""
+    def at_terminal(self, *arguments, typed="", answering=("", "")):
+        """All that the command prints to a person who has typed ahead, or answers a prompt with each key in turn."""
+        prompt, keys, pressed = *answering, 0
         ours, theirs = os.openpty()
         command = [self.command, *arguments]
         with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=self.home, env=self.environment):
@@ -74,11 +78,27 @@ class Machine:
             with suppress(OSError):  # how a terminal ends on Linux
                 while part := os.read(ours, 4096):
                     said += part
+                    if pressed < min(len(keys), click.unstyle(said.decode(errors="replace")).count(prompt)):
+                        # A key that comes before the terminal is in raw mode is thrown away.
+                        eventually(lambda: not termios.tcgetattr(ours)[3] & termios.ICANON)
+                        pressed += os.write(ours, keys[pressed].encode())
         os.close(ours)
         return said.decode()
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def call(self, operation, **arguments):
+        """What a command would ask of the daemon, without the cost of starting one."""
+        return request(operation, arguments, 120, socket=self.socket)
+
+    @property
+    def socket(self):
+        """The daemon is started if it is down."""
+        if not (self.known_socket and self.pid):
+            self.run("policy")
+            self.known_socket = self.json("status")["socket"]
+        return self.known_socket
 
     def add(self, title, *arguments):
         return self.json("add", title, *(arguments or ["--global"]))["id"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json
+from reflectd.daemon.runtime.event_bus import Bus
 from reflectd.store.days import iso_time
 from reflectd.store.local.error_log import Severity
 from reflectd.store.store import Store
@@ -13,6 +14,7 @@ from reflectd.store.store import Store
 @dataclass(frozen=True)
 class ErrorOperations:
     _store: Store
+    _bus: Bus
 
     def listing(self) -> list[Json]:
         return [
@@ -40,8 +42,11 @@ class ErrorOperations:
     def acknowledge(self, errors: tuple[str, ...] = ()) -> int:
         if unknown := set(errors) - {error.id for error in self._store.errors.all()}:
             raise ReflectdError(f"No error has the id {min(unknown)!r}. `reflectd errors` lists them.")
-        return self._store.errors.acknowledge(errors)
+        count = self._store.errors.acknowledge(errors)
+        self._bus.publish("ErrorsAcknowledged", {"count": count})
+        return count
 
     def append(self, message: str, source: str, kind: str, severity: Severity, context: dict[str, Any]) -> Json:
         added = self._store.errors.append(source, kind, message, severity, context)
+        self._bus.publish("ErrorReported", {"id": added})
         return next(error for error in self.listing() if error["id"] == added)

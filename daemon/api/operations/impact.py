@@ -14,7 +14,7 @@ from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.recurrence.failures import FailureSeen, title_of
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.pause import Pause
-from reflectd.store.days import DAY, day_of
+from reflectd.store.days import DAY, day_of, iso_day
 from reflectd.store.db.database import Database
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
@@ -44,26 +44,36 @@ class ImpactOperations:
             for name, effect in found.lessons.items()
             if name in lessons
         ]
+        found.repeats = [each for each in found.repeats if each.sighting or each.lesson in lessons]
+        repeated, stopped = found.repeated_by_day, found.stopped_by_day
         return found.stops._asdict() | {
             "days": days,
-            "repeats": [
-                _repeat(each, lessons.get(each.lesson or ""))
-                for each in found.repeats
-                if each.sighting or each.lesson in lessons
+            "by_day": [
+                {"day": iso_day(day), "repeated": repeated[day], "stopped": stopped.get(day, 0)}
+                for day in sorted({*repeated, *stopped})
             ],
+            "repeats": [self._repeat(each, lessons.get(each.lesson or "")) for each in found.repeats],
             "lessons": sorted(
                 effects, key=lambda each: (-each["stopped"], -each["recurred"], -each["delivered"], each["id"])
             ),
         }
 
-
-def _repeat(repeat: Repeat, lesson: Lesson | None) -> Json:
-    return {
-        "what": lesson.title if lesson else title_of(msgspec.json.decode(repeat.sighting or "", type=FailureSeen)),
-        "conversations": repeat.conversations,
-        "lesson": lesson.id if lesson and lesson.is_live else None,
-        "proposal": lesson.id if lesson and lesson.status == "proposed" else None,
-    }
+    def _repeat(self, repeat: Repeat, lesson: Lesson | None) -> Json:
+        shown: Json = {
+            "conversations": repeat.conversations,
+            "lesson": lesson.id if lesson and lesson.is_live else None,
+            "proposal": lesson.id if lesson and lesson.status == "proposed" else None,
+            "retired": lesson.id if lesson and not lesson.is_live and lesson.status != "proposed" else None,
+            "first_day": iso_day(repeat.days[0]),
+            "last_day": iso_day(repeat.days[-1]),
+        }
+        projects = self._store.projects
+        project = lesson.project if lesson else repeat.project and projects.canonical(repeat.project)
+        shown |= {"project": projects.name(project) if project else None, "project_id": project or None}
+        if lesson:
+            return {"what": lesson.title, **shown, "example": None}
+        seen = msgspec.json.decode(repeat.sighting or "", type=FailureSeen)
+        return {"what": title_of(seen), **shown, "example": {"command": seen.command, "error": seen.error}}
 
 
 @dataclass(frozen=True)

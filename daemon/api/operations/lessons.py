@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+import msgspec
+
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.exclusions import ExcludedProject
 from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
@@ -83,6 +85,7 @@ class LessonOperations:
             "transcripts": transcripts_of(self._store, found),
             "held": why_held(found),
             "clashes": presenter.clashes(found),
+            "successor": self._successor(found),
             "related": [
                 presenter.lesson(other) | {"through": through}
                 for other, through in self._store.graph.related(found.id, found.content, RELATED_SHOWN).items()
@@ -96,6 +99,11 @@ class LessonOperations:
                 for use in self._store.lessons.uses(found.survivor)
             ]
         return shown
+
+    def _successor(self, lesson: Lesson) -> Json | None:
+        """The lesson that it was merged into or superseded by."""
+        other = self._store.lessons.get(lesson.survivor if lesson.survivor != lesson.id else lesson.superseded_by or "")
+        return {"id": other.id, "title": other.title} if other else None
 
     def _trigger(self, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> Json:
         found, uses = standing(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
@@ -124,12 +132,17 @@ class LessonOperations:
         stops: tuple[str, ...] | None = None,
         only: dict[str, str] | None = None,
         share: bool = False,
+        seen: Json | None = None,
     ) -> Json:
+        """`seen` has fields of the lesson's JSON as the person read them. If one has changed, nothing is saved."""
         check_stops(stops or ())
         owner = await self._scopes.resolve(project, cwd, register=True) if project else None
         if not (owner or everywhere):
             await self._scopes.check_writable(self._store.lessons.find(lesson).project)
         here, found, editor = await self._scopes.workplace(cwd), self._store.lessons.find(lesson), self._store.editor
+        now = self._presenter.lesson(found) if seen else {}
+        if changed := [key for key, value in (seen or {}).items() if _sorted_json(now.get(key)) != _sorted_json(value)]:
+            raise ReflectdError(f"Its {changed[0].removesuffix('_id')} was changed meanwhile, so nothing was saved.")
         # New words come from where the person is, as those of `add --global` do.
         is_worded = (title, body, tags, stops) != (None,) * 4
         if is_worded and here.is_excluded:
@@ -157,6 +170,10 @@ class LessonOperations:
         found = self._store.lessons.find(lesson)
         self._store.editor.restore(found.id)
         return self._presenter.lesson(found.id)
+
+
+def _sorted_json(value: object) -> bytes:
+    return msgspec.json.encode(value, order="sorted")
 
 
 def _scope(before: Only, given: dict[str, str] | None, here: Workplace) -> Only:

@@ -1,24 +1,24 @@
 """Operations on the review queue."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json, Presenter
 from reflectd.daemon.lessons.project_scope import Scopes
 from reflectd.daemon.lessons.review import Question, Reason, Review, are_each_of_a_package, why_held
 from reflectd.daemon.lessons.scoping import said_in
+from reflectd.daemon.lessons.undo import PER_STEP, Decision, Reversal, UndoHistory
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.store import Store
 
-DECIDED_PER_STEP = 5
 
-
+@dataclass(frozen=True)
 class ReviewOperations:
-    def __init__(self, store: Store, review: Review, scopes: Scopes, presenter: Presenter) -> None:
-        self._store = store
-        self._review = review
-        self._scopes = scopes
-        self._presenter = presenter
+    _store: Store
+    _review: Review
+    _history: UndoHistory
+    _scopes: Scopes
+    _presenter: Presenter
 
     async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[Json]:
         conflicts = self._review.conflicts
@@ -26,19 +26,28 @@ class ReviewOperations:
         await conflicts.refresh()
         questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)[:limit]
         shown = self._presenter.lessons(question.lesson for question in questions)
+        seen = self._store.lessons.conversation_counts(question.lesson.id for question in questions)
         return [
             lesson
             | {
                 "review": question.reason,
+                "revision": question.revision,
+                "conversations": seen.get(question.lesson.id, 0),
                 "clashes": self._presenter.clashes(question.lesson),
                 "line": question.line,
                 "missing": question.missing,
                 "held": why_held(question.lesson),
                 "other": question.other and self._presenter.lesson(question.other),
+                "replaces": self._replaced_by(question),
                 "packages": _packages(question),
             }
             for question, lesson in zip(questions, shown, strict=True)
         ]
+
+    def _replaced_by(self, question: Question) -> list[Json]:
+        """What accepting a proposal would retire."""
+        old = self._store.lessons.many(question.lesson.content.supersedes if question.reason == "proposal" else ())
+        return [{"id": each.id, "title": each.title} for each in old if each.is_live]
 
     async def decide(
         self,
@@ -49,27 +58,36 @@ class ReviewOperations:
         retire: bool = False,
     ) -> list[Json]:
         """`asked` is the question that the person saw."""
-        found = [
-            self._store.lessons.find(lesson).id async for step in in_steps(lessons, DECIDED_PER_STEP) for lesson in step
-        ]
-        done = 0
-        async for step in in_steps(found, DECIDED_PER_STEP):
-            try:
-                self._decide(step, accept, keep, asked, retire)
-            except ReflectdError as error:
-                raise ReflectdError(f"{error} The first {done:,} were decided.") if done else error from None
-            done += len(step)
+        find = self._store.lessons.find
+        found = [find(lesson).id async for step in in_steps(lessons, PER_STEP) for lesson in step]
+
+        def decide(lesson: str) -> Reversal | None:
+            if asked:
+                self._review.check_open(find(lesson), asked)
+            return self._review.accept(find(lesson), keep) if accept else self._review.reject(find(lesson), retire)
+
+        decision = await self._history.carry_out(found, decide, stops_at_refusal=True)
+        if decision.refusals:
+            done = f" The first {len(decision.changes):,} were decided." if decision.changes else ""
+            raise ReflectdError(decision.refusals[0] + done)
         return [lesson async for part in self._presenter.in_parts(found) for lesson in part]
 
-    def _decide(self, step: Sequence[str], accept: bool, keep: int | None, asked: Reason | None, retire: bool) -> None:
-        with self._store.database.transaction():
-            for lesson in list(map(self._store.lessons.find, step)):
-                if asked:
-                    self._review.check_open(lesson, asked)
-                if accept:
-                    self._review.accept(lesson, keep)
-                else:
-                    self._review.reject(lesson, retire)
+    async def answer(self, seen: dict[str, str], accept: bool | None, keep: int | None = None) -> Json:
+        """`seen` has the revision of each question as the person read it. An `accept` of null dismisses them."""
+
+        def decide(lesson: str) -> Reversal | None:
+            question = self._review.check_open(self._store.lessons.find(lesson), None, seen[lesson])
+            return self._review.dismiss(question) if accept is None else self._review.answer(question, accept, keep)
+
+        return await outcome(await self._history.carry_out(list(seen), decide), self._presenter)
+
+    async def undo(self, decision: str | None = None) -> Json:
+        return await outcome(await self._history.undo(decision), self._presenter)
+
+
+async def outcome(decision: Decision, presenter: Presenter) -> Json:
+    lessons = [lesson async for part in presenter.in_parts(decision.lessons) for lesson in part]
+    return {"decision": decision.id, "lessons": lessons, "refusals": decision.refusals}
 
 
 def _packages(question: Question) -> list[str] | None:

@@ -1,74 +1,70 @@
-// The frame: which page is shown, the theme, and keeping everything current.
+// The frame: which page is shown, the theme, and whether the daemon answers.
 
-import { call, follow } from "./api.js";
-import { devices } from "./devices.js";
-import { fill, toast } from "./dom.js";
-import { lessons } from "./lessons.js";
-import { overview } from "./overview.js";
-import { review } from "./review.js";
+import { Notices } from "./actions.js";
+import { follow, link, TROUBLES } from "./api.js";
+import { Devices } from "./devices.js";
+import { h, prose } from "./dom.js";
+import { Impact } from "./impact.js";
+import { Lessons } from "./lessons.js";
+import { refreshSoon, useQuery } from "./live.js";
+import { Overview } from "./overview.js";
+import { isOpen } from "./patch.js";
+import { render } from "./preact.js";
+import { Projects } from "./projects.js";
+import { Review } from "./review.js";
+import { href, route } from "./route.js";
 
-const PAGES = { overview, lessons, review, devices };
-// A first sync is thousands of events; the page catches up a few times a second at most.
-const PACE_MS = 300;
+const PAGES = {
+  impact: ["Impact", Impact],
+  review: ["Review", Review],
+  lessons: ["Lessons", Lessons],
+  projects: ["Projects", Projects],
+  devices: ["Devices", Devices],
+  overview: ["Health", Overview],
+};
 
-const byId = (id) => document.getElementById(id);
-let shown = { name: "" };
-let isRefreshing = false;
-let isStale = false;
-
-async function refreshFrame() {
-  const [status, patches] = await Promise.all([call("status/show"), call("patches/listing")]);
-  byId("review-count").textContent = status.review + patches.filter((patch) => patch.state === "ready").length || "";
-  byId("errors-count").textContent = status.errors || "";
-  if (byId("link").classList.contains("online")) byId("link").textContent = status.device.name;
-}
-
-async function refresh() {
-  isStale = true;
-  if (isRefreshing || document.hidden) return;
-  isRefreshing = true;
-  while (isStale) {
-    isStale = false;
-    await Promise.all([shown.page.refresh(), refreshFrame()]).catch((error) => toast(error.message, "danger"));
-    await new Promise((resolve) => setTimeout(resolve, PACE_MS));
-  }
-  isRefreshing = false;
-}
-
-function route() {
-  const [wanted, subject] = location.hash.slice(2).split("/");
-  const name = Object.hasOwn(PAGES, wanted) ? wanted : "overview";
-  if (name !== shown.name) {
-    shown = { name, page: PAGES[name]() };
-    fill(byId("page"), shown.page.element);
-    for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
-  }
-  shown.page.open?.(subject);
-  shown.page.refresh().catch((error) => toast(error.message, "danger"));
-}
-
-function showLink(isOnline) {
-  byId("link").classList.toggle("online", isOnline);
-  byId("link").textContent = isOnline ? "" : "Daemon not reachable";
-}
+const lastPlaces = {}; // so that a page's link leads back to its search
 
 function applyTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   document.documentElement.dataset.theme = localStorage.theme ?? system;
 }
 
-byId("theme").onclick = () => {
+function switchTheme() {
   localStorage.theme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
   applyTheme();
-};
+}
+
+function sidebar(page, status, patches = []) {
+  const counts = status ? { review: status.review + patches.filter(isOpen).length, overview: status.errors } : {};
+  const entry = ([name, [label]]) =>
+    h("a", { href: href({ page: name, query: name === page ? {} : lastPlaces[name]?.query }), "aria-current": name === page ? "page" : null },
+      label, counts[name] > 0 && h(`span.count.${name === "overview" ? "danger" : ""}`, { id: `${name}-count` }, counts[name]));
+  const isOnline = link.get() === "online";
+  return h("aside.sidebar", null,
+    h("a.brand", { href: "#/impact" }, h("img", { src: "/static/mark.svg", alt: "", width: 24, height: 24 }), h("span", null, "reflectd")),
+    h("nav", { "aria-label": "Pages" }, Object.entries(PAGES).map(entry)),
+    h("footer", null,
+      h(`span.presence.${isOnline ? "online" : ""}`, { id: "link" }, isOnline ? status?.device.name : "Not connected"),
+      h("button.quiet", { id: "theme", onClick: switchTheme, "aria-label": "Switch between light and dark" }, "◐")));
+}
+
+function App() {
+  const [wanted, trouble] = [route.use(), TROUBLES[link.use()]];
+  const place = Object.hasOwn(PAGES, wanted.page) ? wanted : { ...wanted, page: "impact" };
+  const [status, patches] = [useQuery("status/show").data, useQuery("patches/listing").data];
+  if (place.subject !== "new") lastPlaces[place.page] = place;
+  return [
+    sidebar(place.page, status, patches),
+    h("main", null,
+      trouble && h("p.warning.danger.offline", { role: "alert" }, prose(`${trouble} What you see may be out of date.`)),
+      h(PAGES[place.page][1], { place, status })),
+    h(Notices),
+  ];
+}
+
 matchMedia("(prefers-color-scheme: dark)").onchange = applyTheme;
-addEventListener("keydown", (event) => {
-  const isTyping = event.target.closest("input, textarea, select, dialog");
-  if (!(isTyping || event.metaKey || event.ctrlKey || event.altKey)) shown.page.key?.(event);
-});
-addEventListener("hashchange", route);
-addEventListener("changed", refresh);
-document.addEventListener("visibilitychange", refresh);
+history.scrollRestoration = "manual";
 applyTheme();
-route();
-follow(refresh, showLink);
+render(h(App), document.body);
+follow(refreshSoon);

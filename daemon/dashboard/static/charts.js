@@ -1,6 +1,6 @@
 // Small SVG charts. Marks are placed in percent, so a chart fits any width while its text keeps its size.
 
-import { h, number, svg } from "./dom.js";
+import { h, number } from "./dom.js";
 
 const DAY_MS = 86_400_000;
 const TOP = 8;
@@ -12,17 +12,20 @@ const WORDS = { not_useful: "not useful", retrieve: "read", inject: "injected", 
 
 const percent = (share) => `${GUTTER + share * (98 - GUTTER)}%`;
 const level = (share) => TOP + HEIGHT * (1 - share);
-const shortDate = (day) => new Date(day).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+export function shortDate(day) {
+  const year = day.startsWith(new Date().getUTCFullYear()) ? undefined : "numeric";
+  return new Date(day).toLocaleDateString("en", { year, month: "short", day: "numeric", timeZone: "UTC" });
+}
 const compact = (value) => value.toLocaleString("en", { notation: "compact" });
 
 function frame(label, first, last, ticks, marks) {
   const rules = ticks.map(({ share, text, kind = "" }) => [
-    svg("line", { class: `rule ${kind}`, x1: percent(0), x2: percent(1), y1: level(share), y2: level(share) }),
-    svg("text", { x: `${GUTTER - 1.5}%`, y: level(share) + 4, "text-anchor": "end" }, text),
+    h("line", { class: `rule ${kind}`, x1: percent(0), x2: percent(1), y1: level(share), y2: level(share) }),
+    h("text", { x: `${GUTTER - 1.5}%`, y: level(share) + 4, "text-anchor": "end" }, text),
   ]);
-  const date = (day, share, anchor) => svg("text", { x: percent(share), y: level(0) + 18, "text-anchor": anchor }, shortDate(day));
+  const date = (day, share, anchor) => h("text", { x: percent(share), y: level(0) + 18, "text-anchor": anchor }, shortDate(day));
   const axis = [date(first, 0, "start"), date(last, 1, "end")];
-  return svg("svg", { class: "chart", height: level(0) + 24, role: "img", "aria-label": label }, rules, marks, axis);
+  return h("svg", { class: "chart", height: level(0) + 24, role: "img", "aria-label": label }, rules, marks, axis);
 }
 
 export const legend = (items) =>
@@ -39,18 +42,26 @@ export function bars(label, rows, series) {
     return keys.filter((key) => row[key]).map((key) => {
       stacked += row[key];
       const box = { x: percent((index + 0.15) / rows.length), width: `${64 / rows.length}%`, rx: 2 };
-      const title = svg("title", null, `${shortDate(row.day)}: ${number(row[key])} ${series[key]}`);
-      return svg("rect", { class: key, ...box, y: level(stacked / top), height: (HEIGHT * row[key]) / top }, title);
+      const title = h("title", null, `${shortDate(row.day)}: ${number(row[key])} ${series[key]}`);
+      return h("rect", { class: key, ...box, y: level(stacked / top), height: (HEIGHT * row[key]) / top }, title);
     });
   });
   const ticks = [0, 0.5, 1].map((share) => ({ share, text: compact(top * share) }));
   return frame(label, rows[0].day, rows.at(-1).day, ticks, marks);
 }
 
-export function everyDay(count, rows, blank) {
-  const known = new Map(rows.map((row) => [row.day, row]));
-  const days = Array.from({ length: count }, (_, index) => new Date(Date.now() - (count - 1 - index) * DAY_MS));
-  return days.map((date) => date.toISOString().slice(0, 10)).map((day) => known.get(day) ?? { day, ...blank });
+// The sums of `keys` for each day, week or month up to today: of the last `days`, or of all the rows.
+export function periods(rows, keys, days) {
+  const today = Math.floor(Date.now() / DAY_MS);
+  const age = (row) => Math.max(today - Date.parse(row.day) / DAY_MS, 0);
+  const span = days ?? Math.max(30, ...rows.map((row) => age(row) + 1));
+  const [unit, size] = span <= 92 ? ["day", 1] : span <= 730 ? ["week", 7] : ["month", 30];
+  const within = Map.groupBy(rows, (row) => Math.floor(age(row) / size));
+  const period = (back) => ({
+    day: new Date((today - (back + 1) * size + 1) * DAY_MS).toISOString().slice(0, 10),
+    ...Object.fromEntries(keys.map((key) => [key, (within.get(back) ?? []).reduce((sum, row) => sum + row[key], 0)])),
+  });
+  return { unit, rows: Array.from({ length: Math.ceil(span / size) }, (_, back) => period(back)).toReversed() };
 }
 
 export function strengthPlot(curve, events) {
@@ -61,11 +72,11 @@ export function strengthPlot(curve, events) {
   const points = [[0, curve.base], ...curve.points.map((point) => [across(point.day), point.strength])];
   const path = points.map(([x, strength]) => `${x * 100},${100 - strength}`).join(" ");
   const box = { x: percent(0), y: TOP, width: `${98 - GUTTER}%`, height: HEIGHT, viewBox: "0 0 100 100" };
-  const line = svg(
+  const line = h(
     "svg",
     { ...box, preserveAspectRatio: "none" },
-    svg("polygon", { class: "area", points: `0,100 ${path} 100,100` }),
-    svg("polyline", { class: "line", points: path }),
+    h("polygon", { class: "area", points: `0,100 ${path} 100,100` }),
+    h("polyline", { class: "line", points: path }),
   );
 
   const devices = [...new Set(events.map((event) => event.device))].sort();
@@ -77,8 +88,8 @@ export function strengthPlot(curve, events) {
     return [...Map.groupBy(ofDay.toSorted((a, b) => order(a) - order(b)), (event) => `${event.action} ${event.device}`).values()].map((same, index) => {
       const { action, device } = same[0];
       const y = level(strength / 100) + 4 + index * (strength > 50 ? 12 : -12);
-      const title = svg("title", null, `${shortDate(day)}: ${WORDS[action] ?? action} ${same.length}× on ${device}`);
-      return svg("text", { class: `mark ${color(device)}`, x: percent(across(day)), y }, MARKS[action], title);
+      const title = h("title", null, `${shortDate(day)}: ${WORDS[action] ?? action} ${same.length}× on ${device}`);
+      return h("text", { class: `mark ${color(device)}`, x: percent(across(day)), y }, MARKS[action], title);
     });
   });
 

@@ -1,125 +1,112 @@
 // One lesson: why it stands where it does, and what can be done about it.
 
+import { button } from "./actions.js";
 import { call } from "./api.js";
 import { strengthPlot } from "./charts.js";
-import { act, ago, badge, button, confirmed, counted, empty, fill, h, latest, lessonLink } from "./dom.js";
+import { ago, badge, code, counted, h, lessonLink, prose, section, waiting } from "./dom.js";
+import { drafts, Editor, startEditing } from "./editor.js";
+import { forget, isLive, rate, restore, retire } from "./lesson-actions.js";
+import { useQuery } from "./live.js";
+import { go, route } from "./route.js";
 
-const section = (title, ...body) => h("section", null, h("h3", null, title), body);
+const AGENTS = { "claude-code": "Claude Code", codex: "Codex", opencode: "OpenCode", copilot: "Copilot CLI", gemini: "Gemini CLI", pi: "Pi", cursor: "Cursor" };
+const SYSTEMS = { linux: "Linux", macos: "macOS" };
+const METHODS = { person: "Written by a person", rules: "Learned from your words or commands", recurrence: "Learned because it kept coming up" };
+
+export function scopeOf({ only: { machine, os, path } }) {
+  const parts = [machine && `on ${machine}`, os && `on ${SYSTEMS[os] ?? os}`, path && `under ${path}`].filter(Boolean);
+  return parts.length > 0 && `only ${parts.join(", ")}`;
+}
+
+export const statusBadge = ({ status }) => badge(status, status === "rejected" ? "retired" : status);
 
 export function heading(lesson) {
-  const tags = lesson.tags.map((tag) => h("span.muted", null, `#${tag}`));
   return [
-    h("h2.text", null, lesson.title),
-    h("p.meta", null, badge(lesson.status), lesson.shared && badge("shared"), h("span", null, lesson.project ?? "global"), tags),
-    lesson.body && h("p.text.body", null, lesson.body),
+    h("h2.text", null, prose(lesson.title)),
+    h("p.meta", null,
+      statusBadge(lesson),
+      lesson.shared && badge("shared", "in every project"),
+      lesson.local && badge("local", "only on this machine"),
+      h("span", null, lesson.project ?? "global"),
+      scopeOf(lesson) && h("span", null, scopeOf(lesson)),
+      lesson.tags.map((tag) => h("span.muted", null, `#${tag}`)),
+      h("code.id", { title: lesson.id }, lesson.id.slice(0, 8))),
+    lesson.body && h("p.text.body", null, prose(lesson.body)),
   ];
 }
 
 export function evidence(lesson) {
   const { method, confidence, sources } = lesson.provenance;
-  const origin = method === "person" ? "Written by a person " : `Learned by ${method} `;
-  const quote = (source) =>
-    h("blockquote", null,
-      source.quote && h("p.text", null, source.quote),
-      h("span.muted", null, [`${source.type} ${source.id}`, source.at.slice(0, 10), lesson.devices?.[source.device]].filter(Boolean).join(" · ")));
+  function quote(source) {
+    const here = lesson.transcripts?.[source.id];
+    const host = source.host ?? here?.host;
+    const origin = [AGENTS[host] ?? host, `${source.type} ${source.id}`, source.at.slice(0, 10), lesson.devices?.[source.device]];
+    return h("blockquote", { key: source.id },
+      source.quote && h("p.text", null, prose(source.quote)),
+      h("p.muted", null, origin.filter(Boolean).join(" · ")),
+      here && h("p.muted", null, "Resume it: ", code(here.resume)));
+  }
   const sure = confidence !== null && `, with confidence ${confidence}`;
-  return section("Evidence", h("p.muted", null, origin, ago(lesson.created_at), sure, "."), sources.map(quote));
+  const seen = lesson.conversations > 0 && ` Seen in ${counted(lesson.conversations, "conversation")}.`;
+  return section("Evidence", h("p.muted", null, METHODS[method] ?? `Learned by ${method}`, " ", ago(lesson.created_at), sure, ".", seen), sources.map(quote));
 }
 
-// Only the fields that the person changed are sent, so that a peer's edit of the other survives.
-export function editor(lesson, close) {
-  const title = h("input", { value: lesson.title, required: true, name: "title" });
-  const body = h("textarea", { rows: 7, name: "body" }, lesson.body);
-  const changed = (field) => (field.value === lesson[field.name] ? null : field.value);
-  const onsubmit = (event) => {
-    event.preventDefault();
-    act(async () => {
-      await call("lessons/edit", { lesson: lesson.id, title: changed(title), body: changed(body) });
-      close();
-      return "Saved.";
-    });
-  };
-  const cancel = () => act(close);
-  queueMicrotask(() => title.focus());
-  return h("form.editor", { onsubmit, onkeydown: (event) => event.key === "Escape" && cancel() },
-    h("label", null, "Title", title),
-    h("label", null, "Why, or how", body),
-    h("div.actions", null, h("button.primary", null, "Save"), h("button", { type: "button", onclick: cancel }, "Cancel")));
-}
-
-async function forget(lesson) {
-  const lessons = (await call("data/doomed", { lessons: [lesson.id] })).map(({ id }) => id);
-  const detail = `This erases ${counted(lessons.length, "lesson")} and the evidence from every machine. It cannot be undone.`;
-  if (!(await confirmed("Forget for good?", detail, "Forget"))) return null;
-  await call("data/forget", { lessons });
-  location.hash = "#/lessons";
-  return "Forgotten.";
-}
-
-function actions(lesson, edit) {
-  const id = { lesson: lesson.id };
-  const isLive = ["active", "core"].includes(lesson.status);
-  const rate = (useful) => async () =>
-    (await call("lessons/rate", { ...id, useful })).recorded ? "Verdict recorded." : "That verdict was already counted today.";
-  const pin = () => call("shared/mark", { ...id, change: lesson.pinned ? "unpin" : "pin" });
+function actions(lesson) {
+  const pin = () => call("shared/mark", { lesson: lesson.id, change: lesson.pinned ? "unpin" : "pin" });
+  const erase = async () => (await forget([lesson.id])) && route.get().subject === lesson.id && go({ subject: "" }, true);
+  const bringBack = lesson.status === "proposed" ? "Accept" : "Restore";
   return h("div.actions", null,
-    h("button", { onclick: edit }, "Edit"),
-    button("▲ Useful", rate(true)),
-    button("▼ Not useful", rate(false)),
-    isLive
-      ? button(lesson.pinned ? "Unpin" : "Pin", pin)
-      : button(lesson.status === "proposed" ? "Accept" : "Restore", () => call("lessons/restore", id), "primary"),
-    button("Forget", () => forget(lesson), "quiet.danger"));
+    h("button", { onClick: () => startEditing(lesson) }, "Edit"),
+    button("▲ Useful", () => rate(lesson, true)),
+    button("▼ Not useful", () => rate(lesson, false)),
+    (isLive(lesson) || lesson.status === "archived") && button(lesson.pinned ? "Unpin" : "Pin", pin),
+    !isLive(lesson) && button(bringBack, () => restore([lesson.id]), "primary"),
+    (isLive(lesson) || ["proposed", "archived"].includes(lesson.status)) && button("Retire", () => retire([lesson.id])),
+    button("Forget", erase, "quiet.danger"));
+}
+
+function triggers(all) {
+  const record = ({ stopped, heeded, overridden }) => stopped > 0 && ` Stopped ${counted(stopped, "time")}: ${heeded} heeded, ${overridden} run anyway.`;
+  const item = (each) =>
+    h("li", null, h("p.meta", null, code(each.command), each.armed ? badge("active", "stops it") : badge("idle", "does not stop it")),
+      h("span.muted", null, prose(each.reason.replace(/^./, (first) => first.toUpperCase())), ".", record(each)));
+  return all.length > 0 && section("Commands", h("ul.plain", null, all.map(item)));
 }
 
 function history(entries) {
-  const change = ([field, value]) => h("p.text", null, h("span.muted", null, `${field.replace("_", " ")}: `), String(value) || "none");
-  const isWorthShowing = (entry) => ([field, value]) => !field.endsWith("_at") && (value !== "" || entry.action === "edited");
-  const item = (entry) =>
-    h("li", null,
-      h("span.muted", null, `${entry.action} on ${entry.device} `, ago(entry.at)),
-      Object.entries(entry.values).filter(isWorthShowing(entry)).map(change));
+  function item({ action, device, at, values, names }) {
+    const isPointer = (field) => field !== "project" && field in names;
+    const shown = (field, value) => (isPointer(field) ? lessonLink({ id: value, title: names[field] }) : prose(String(names[field] ?? value) || "none"));
+    const change = ([field, value]) => h("p.text", null, h("span.muted", null, `${field.replace("_", " ")}: `), shown(field, value));
+    const isWorthShowing = ([field, value]) => !field.endsWith("_at") && (value !== "" || action !== "created");
+    return h("li", null, h("span.muted", null, `${action} on ${device} `, ago(at)), Object.entries(values).filter(isWorthShowing).map(change));
+  }
   return section("History", h("ol.timeline", null, entries.toReversed().map(item)));
 }
 
 function related(lessons) {
-  const item = (other) => h("li", null, lessonLink(other), h("span.muted", null, ` through ${other.through.join(", ")}`));
+  const item = (other) => h("li", { key: other.id }, lessonLink(other), h("span.muted", null, ` through ${other.through.join(", ")}`));
   return lessons.length > 0 && section("Related", h("ul.plain", null, lessons.map(item)));
 }
 
-export function lessonPane() {
-  const element = h("article.card.detail");
-  let id = null;
-  let isEditing = false;
-
-  async function load() {
-    if (!id) return empty("Choose a lesson", "See its evidence, its strength over time and its history.");
-    try {
-      const [lesson, curve] = await Promise.all([call("lessons/show", { lesson: id, history: true }), call("browse/curve", { lesson: id })]);
-      const edit = () => {
-        isEditing = true;
-        fill(element, editor(lesson, () => (isEditing = false)));
-      };
-      return [
-        heading(lesson),
-        actions(lesson, edit),
-        section(`Strength ${lesson.strength}`, strengthPlot(curve, lesson.events), h("p.muted", null, lesson.explanation.join(" "))),
-        evidence(lesson),
-        related(lesson.related),
-        history(lesson.history),
-      ];
-    } catch (error) {
-      return empty("This lesson cannot be shown", error.message);
-    }
-  }
-
-  const show = (content) => isEditing || fill(element, h("a.back", { href: "#/lessons" }, "← All lessons"), content);
-  return {
-    element,
-    open(lesson) {
-      [id, isEditing] = [lesson, false];
-      element.scrollTop = 0;
-    },
-    refresh: latest(load, show),
-  };
+// Drawn with the id as its key, so that nothing of one lesson is left on screen under another's name.
+export function Lesson({ id }) {
+  const shown = useQuery("lessons/show", { lesson: id, history: true });
+  const curve = useQuery("browse/curve", { lesson: id }).data;
+  const [lesson, allDrafts] = [shown.data, drafts.use()];
+  const follow = (saved) => saved && saved.id !== id && route.get().subject === id && go({ subject: saved.id }, true);
+  if (allDrafts[lesson?.id ?? id]) return h(Editor, { id: lesson?.id ?? id, lesson, onClose: follow });
+  if (!lesson) return waiting(shown, "This lesson cannot be shown");
+  return [
+    heading(lesson),
+    lesson.successor && h("p.successor", null, lesson.merged_into ? "Merged into " : "Superseded by ", lessonLink(lesson.successor)),
+    lesson.held && h("p.muted", null, lesson.held),
+    Object.keys(lesson.clashes).length > 0 && h("p", null, h("a", { href: `#/review/${lesson.id}` }, "It was edited differently on two machines. Choose a version.")),
+    actions(lesson),
+    triggers(lesson.triggers),
+    evidence(lesson),
+    section(`Strength ${lesson.strength}`, curve && strengthPlot(curve, lesson.events), h("p.muted", null, prose(lesson.explanation.join(" ")))),
+    related(lesson.related),
+    history(lesson.history),
+  ];
 }

@@ -1,8 +1,14 @@
-// Finding a lesson. The daemon filters, and only the rows that are shown are sent.
+// Finding lessons. The daemon filters, and only the rows that are shown are sent.
 
-import { call } from "./api.js";
-import { act, badge, code, counted, empty, fill, h, header, latest } from "./dom.js";
-import { lessonPane } from "./lesson.js";
+import { button } from "./actions.js";
+import { badge, counted, empty, h, header, number, projectChoices, prose, select, useKeys, waiting } from "./dom.js";
+import { changedFields, drafts, Editor, NEW, startEditing } from "./editor.js";
+import { Lesson, scopeOf, statusBadge } from "./lesson.js";
+import { forget, isLive, move, restore, retire } from "./lesson-actions.js";
+import { useQuery, useSteadyOrder } from "./live.js";
+import { useLayoutEffect, useRef } from "./preact-hooks.js";
+import { go, href, route, useScrollMemory } from "./route.js";
+import { useSelection } from "./selection.js";
 
 const PAGE = 50;
 const MOST = 2000;
@@ -16,70 +22,90 @@ const FILTERS = {
   all: ["Any status", "active", "core", "archived", "proposed", "merged", "superseded", "rejected"],
 };
 
-function row(lesson, selected) {
-  return h("a.item", { href: `#/lessons/${lesson.id}`, "aria-current": lesson.id === selected && "true" },
-    h("span.title", null, lesson.title),
-    h("span.meta", null,
-      lesson.status !== "active" && badge(lesson.status),
-      lesson.shared && badge("shared"),
-      h("span.muted.clip", null, lesson.project ?? "global"),
-      h(`progress.${lesson.status}`, { max: 100, value: lesson.strength, "aria-label": "Strength" }),
-      h("span.strength", null, Math.round(lesson.strength))));
+function row(lesson, place, selection) {
+  return h("div.row", { key: lesson.id }, selection.box(lesson),
+    h("a.item", { href: href({ ...place, subject: lesson.id }), "aria-current": lesson.id === place.subject ? "true" : null },
+      h("span.title", null, prose(lesson.title)),
+      h("span.meta", null,
+        lesson.status !== "active" && statusBadge(lesson),
+        lesson.local && badge("local"),
+        changedFields(drafts.get()[lesson.id]).length > 0 && badge("unsaved"),
+        h("span.muted.clip", null, [lesson.project ?? "global", scopeOf(lesson)].filter(Boolean).join(" · ")),
+        h(`progress.${lesson.status}`, { max: 100, value: lesson.strength, "aria-label": "Strength" }),
+        h("span.strength", null, Math.round(lesson.strength)))));
 }
 
-export function lessons() {
-  let limit = PAGE;
-  let selected = null;
-  const restart = () => {
-    limit = PAGE;
-    act(refreshList);
-  };
-  const search = h("input", { type: "search", placeholder: "Search lessons  ( / )", "aria-label": "Search", oninput: restart });
-  const options = Object.entries(FILTERS).map(([value, [name]]) => h("option", { value }, name));
-  const status = h("select", { "aria-label": "Status", onchange: restart }, options);
-  const project = h("select", { "aria-label": "Project", onchange: restart });
-  const [list, pane] = [h("div.card.list"), lessonPane()];
-  const element = h("div.stack.split-page", null,
-    header("Lessons", "Everything that agents can be told, strongest first."),
-    h("div.toolbar", null, search, status, project),
-    h("div.split", null, list, pane.element));
+function bulkActions({ chosen, clear }, lessons) {
+  const shown = lessons.filter(({ id }) => chosen.includes(id));
+  const clearing = (work) => async () => (await work()) && clear();
+  return h("div.actions", null,
+    !shown.every(isLive) && button("Restore", clearing(() => restore(chosen))),
+    shown.some(({ status }) => status !== "rejected") && button("Retire", clearing(() => retire(chosen))),
+    button("Move", clearing(() => move(chosen, shown.map(({ title }) => title)))),
+    button("Forget", clearing(() => forget(chosen)), "danger"));
+}
 
-  function showList({ total, lessons }) {
-    const more = () => {
-      limit = Math.min(limit + 4 * PAGE, MOST);
-      act(refreshList);
-    };
-    const isFiltered = search.value || project.value || status.value !== "live";
-    const nothing = isFiltered
-      ? empty("No lesson matches", "Try fewer words, or another status or project.")
-      : empty("No lessons yet", code("reflectd run"), " learns from your agents' history, and ", code("reflectd add"), " writes one.");
-    const rest = total > lessons.length && limit < MOST && h("button.quiet", { onclick: more }, "Show more");
-    fill(list, total ? [lessons.map((lesson) => row(lesson, selected)), h("p.total.muted", null, counted(total, "lesson"), rest)] : nothing);
-  }
+function List({ place }) {
+  const { q: text = "", project = "", n } = place.query;
+  const status = Object.hasOwn(FILTERS, place.query.status) ? place.query.status : "live";
+  const [limit, name] = [Math.min(Math.max(Math.floor(n) || 0, PAGE), MOST), JSON.stringify([text, status, project])];
+  const found = useQuery("browse/lessons", { text, statuses: FILTERS[status].slice(1), project, limit });
+  // While the next answer is on its way, the last one stays, under the name of the search that it answers.
+  const answered = useRef();
+  if (found.data) answered.current = name;
+  const { total, hidden, ids = [], lessons: ranked = [] } = found.earlier ?? {};
+  const lessons = useSteadyOrder(ranked, answered.current);
+  const inOrder = [...new Set([...lessons.map(({ id }) => id), ...ids])];
+  const selection = useSelection(answered.current === name ? inOrder : [], name);
+  const isNarrow = matchMedia("(max-width: 860px)").matches;
+  const list = useScrollMemory(`lessons ${answered.current}`, Boolean(found.earlier) && !(isNarrow && place.subject));
+  drafts.use();
 
-  function showProjects(projects) {
-    const choices = [["", "All projects"], ["global", "Global"], ...projects.map(({ id, name }) => [id, name])];
-    if (String([...project.options].map(({ value, textContent }) => [value, textContent])) === String(choices)) return;
-    const chosen = project.value;
-    fill(project, choices.map(([value, name]) => h("option", { value, selected: value === chosen }, name)));
-  }
+  const count = selection.chosen.length;
+  const showAll = () => go({ query: { status: "all", project: "", n: "" } });
+  const nothing = text || project || status !== "live"
+    ? empty("No lesson matches", hidden ? "None with this status and project." : "Try fewer words, or another status or project.")
+    : empty("No lessons yet", "Add one, or let `reflectd run` learn from your agents' history.");
+  return h("div.card.list", { ref: list, "aria-busy": !found.data && !found.error },
+    !found.earlier ? waiting(found) : [
+      h("div.bar", null,
+        selection.all,
+        h("span.total.muted", null, count ? `${number(count)} of ${number(total)} selected` : counted(total, "lesson")),
+        count > 0 ? bulkActions(selection, lessons) : hidden > 0 && h("button.quiet.link", { onClick: showAll }, `${number(hidden)} more hidden by filters`)),
+      total ? lessons.map((lesson) => row(lesson, place, selection)) : nothing,
+      total > lessons.length && limit < MOST && h("button.quiet.more", { onClick: () => go({ query: { n: limit + 4 * PAGE } }, true) }, "Show more"),
+    ]);
+}
 
-  const query = () => ({ text: search.value, statuses: FILTERS[status.value].slice(1), project: project.value, limit });
-  const refreshList = latest(() => call("browse/lessons", query()), showList);
-  return {
-    element,
-    open(subject) {
-      const isFilter = Object.hasOwn(FILTERS, subject);
-      if (isFilter) status.value = subject;
-      selected = isFilter ? null : subject;
-      element.classList.toggle("has-selection", Boolean(selected));
-      pane.open(selected);
-    },
-    refresh: () => Promise.all([refreshList(), pane.refresh(), call("projects/listing").then(showProjects)]),
-    key(event) {
-      if (event.key !== "/") return;
-      event.preventDefault();
-      search.focus();
-    },
-  };
+function NewLesson({ query: { title = "", body = "", project = "" } }) {
+  useLayoutEffect(() => startEditing(undefined, { title, body, project: project === "global" ? "" : project }), []);
+  const onClose = (saved) => route.get().subject === NEW && go({ subject: saved?.id ?? "", query: { title: "", body: "" } }, true);
+  return drafts.use()[NEW] && h(Editor, { id: NEW, onClose });
+}
+
+function detail({ subject, query }) {
+  if (subject === NEW) return h(NewLesson, { query });
+  return subject ? h(Lesson, { id: subject }) : empty("Choose a lesson", "See its evidence, its strength over time and its history.");
+}
+
+export function Lessons({ place }) {
+  const { subject, query } = place;
+  const projects = useQuery("projects/listing").data;
+  const search = useRef();
+  useKeys((event) => {
+    if (event.key !== "/") return;
+    event.preventDefault();
+    search.current.focus();
+  });
+  const filter = (name, label, value) => ({ "aria-label": label, value, onInput: ({ target }) => go({ query: { [name]: target.value, n: "" } }, name === "q") });
+  const isStarted = changedFields(drafts.use()[NEW]).length > 0;
+  return h(`div.stack.split-page${subject ? ".has-selection" : ""}`, null,
+    header("Lessons", "Everything that agents can be told.", h("a.button.primary", { href: href({ ...place, subject: NEW }) }, isStarted ? "Finish your new lesson" : "Add a lesson")),
+    h("div.toolbar", null,
+      h("input", { ...filter("q", "Search", query.q ?? ""), ref: search, type: "search", placeholder: "Search lessons  ( / )" }),
+      select(filter("status", "Status", query.status ?? "live"), Object.entries(FILTERS).map(([value, [name]]) => [value, name])),
+      select(filter("project", "Project filter", query.project ?? ""), [["", "All projects"], ["global", "Global"], ...projectChoices(projects)])),
+    h("div.split", null,
+      h(List, { place }),
+      h("article.card.detail", { key: subject }, h("a.back", { href: href({ ...place, subject: "" }) }, "← All lessons"), detail(place))));
 }

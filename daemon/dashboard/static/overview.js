@@ -1,14 +1,17 @@
-// How the memory is doing.
+// How the memory is doing: its errors, its tiers, and how lessons are used.
 
+import { button } from "./actions.js";
 import { call } from "./api.js";
-import { bars, everyDay, legend } from "./charts.js";
-import { ago, button, card, code, counted, empty, fill, h, header, latest, number } from "./dom.js";
+import { bars, legend, periods } from "./charts.js";
+import { ago, badge, card, counted, empty, h, header, number, prose, waiting } from "./dom.js";
+import { tile } from "./impact.js";
+import { useQuery } from "./live.js";
 
 const DAYS = 30;
 const TIERS = {
   core: "Proven; they do not decay",
   active: "Given to agents",
-  proposed: "Waiting for your review",
+  proposed: "Not given to agents yet",
   archived: "Faded, but still findable",
 };
 
@@ -16,19 +19,17 @@ const share = (value) => (value === null ? "–" : `${Math.round(value * 100)}%`
 const fact = (value, label) => h("div.fact", null, h("b", null, value), h("span.muted", null, label));
 
 function tiers(counts) {
-  const tile = ([tier, hint]) =>
-    h(`a.card.tile.${tier}`, { href: tier === "proposed" ? "#/review" : `#/lessons/${tier}` },
-      h("span.label", null, tier), h("b", null, number(counts[tier])), h("span.muted", null, hint));
-  return h("div.tiles", null, Object.entries(TIERS).map(tile));
+  const target = (tier) => `#/lessons?status=${tier}`;
+  return h("div.tiles", null, Object.entries(TIERS).map(([tier, hint]) => tile(tier, tier, counts[tier], hint, target(tier))));
 }
 
 function verdicts(stats) {
   if (!stats.verdicts) {
-    return empty("No verdicts yet", "Agents judge the lessons they get once you have run ", code("reflectd setup"), ".");
+    return empty("No verdicts yet", "Agents judge the lessons they get once you have run `reflectd setup`.");
   }
   const series = { useful: "useful", not_useful: "not useful" };
   return [
-    bars("Verdicts per day", everyDay(DAYS, stats.by_day, { useful: 0, not_useful: 0 }), series),
+    bars("Verdicts per day", periods(stats.by_day, Object.keys(series), DAYS).rows, series),
     legend(Object.entries(series).map(([key, name]) => [key, `${number(stats[key])} ${name}`])),
   ];
 }
@@ -46,36 +47,36 @@ function use(stats) {
 function spend(spending) {
   const total = spending.days.reduce((sum, day) => sum + day.tokens, 0);
   if (!total) {
-    return empty("Nothing spent", "The rules learn for free. ", code("reflectd setup model"), " chooses a model and its daily cap.");
+    return empty("Nothing spent", "The rules learn for free. `reflectd setup model` chooses a model and its daily cap.");
   }
   const today = `${number(spending.days.at(-1).tokens)} of ${number(spending.daily_tokens)} today`;
   return [bars("Tokens per day", spending.days, { tokens: "tokens" }), legend([["tokens", `${counted(total, "token")} · ${today}`]])];
 }
 
+// Oldest first, so that a new one moves no button.
 function errors(all) {
-  const open = all.filter((error) => !error.acked);
-  if (!open.length) return empty("No errors", "A job, source, model or peer that fails shows up here.");
+  const open = all.filter((error) => !error.acked).toReversed();
+  if (!open.length) return h("p.muted", null, "No errors. A job, source, model or peer that fails shows up here.");
+  const acknowledging = (some) => () => call("errors/acknowledge", { errors: some.map(({ id }) => id) });
   const row = (error) =>
-    h("li", null,
+    h("li", { key: `${error.id} ${all.filter(({ id }) => id === error.id).indexOf(error)}` },
       h("div", null,
-        h("p.text", null, error.message),
+        h("p.text", null, badge(error.severity, error.severity === "warn" ? "warning" : error.severity), " ", prose(error.message)),
         h("span.muted", null, `${error.source} · `, ago(error.ts), error.count > 1 && ` · ${error.count} times`)),
-      button("Acknowledge", () => call("errors/acknowledge", { errors: [error.id] })));
-  return [h("ul.rows", null, open.map(row)), open.length > 1 && button("Acknowledge all", () => call("errors/acknowledge"))];
+      button("Acknowledge", acknowledging([error])));
+  return [h("ul.rows", null, open.map(row)), open.length > 1 && button(`Acknowledge these ${open.length}`, acknowledging(open))];
 }
 
-export function overview() {
-  const element = h("div.stack");
-  const load = () =>
-    Promise.all([call("status/show"), call("stats/show", { days: DAYS }), call("models/spending", { days: DAYS }), call("errors/listing")]);
-  const show = ([status, stats, spending, failures]) =>
-    fill(element,
-      header("Overview", `What your agents have been taught, and the last ${DAYS} days on all your machines.`),
-      tiers(status.lessons),
-      h("div.grid", null,
-        card("Verdicts", verdicts(stats)),
-        card("Use", use(stats)),
-        card("Model spend on this machine", spend(spending)),
-        card("Errors", errors(failures))));
-  return { element, refresh: latest(load, show) };
+export function Overview({ status }) {
+  const [stats, spending] = [useQuery("stats/show", { days: DAYS }), useQuery("models/spending", { days: DAYS })];
+  const failures = useQuery("errors/listing");
+  const drawn = (query, draw) => (query.data ? draw(query.data) : waiting(query));
+  return h("div.stack", null,
+    header("Health", `Errors on this machine, and how lessons were used in the last ${DAYS} days on all of them.`),
+    status && tiers(status.lessons),
+    card("Errors", drawn(failures, errors)),
+    h("div.grid", null,
+      card("Verdicts", drawn(stats, verdicts)),
+      card("Use", drawn(stats, use)),
+      card("Model spend on this machine", drawn(spending, spend))));
 }

@@ -1,153 +1,157 @@
-// Everything that waits for a decision, one item at a time, by keyboard.
+// Everything that waits for a decision, best evidence first, by keyboard or many at once.
 
-import { call } from "./api.js";
-import { sideBySide } from "./diff.js";
-import { act, ago, badge, button, code, confirmed, counted, empty, fill, h, header, latest, lessonLink } from "./dom.js";
-import { editor, evidence, heading } from "./lesson.js";
+import { act, Button, button, confirmed, decide, named, undo, undoSteps } from "./actions.js";
+import { badge, counted, empty, h, header, kbd, number, prose, useKeys, waiting } from "./dom.js";
+import { changedFields, drafts, Editor, startEditing } from "./editor.js";
+import { heading } from "./lesson.js";
+import { refresh, useQuery, useSteadyOrder } from "./live.js";
+import { isOpen, Patch, stateBadge, titleOf } from "./patch.js";
+import { useLayoutEffect, useRef, useState } from "./preact-hooks.js";
+import { answersTo, grounds, KINDS } from "./question.js";
+import { go, href, route, useScrollMemory } from "./route.js";
+import { useSelection } from "./selection.js";
 
-const LISTED = 200;
-const PAIRS = {
-  duplicate: ["It may repeat this lesson", "Merge them"],
-  contradiction: ["This later lesson may outdate it", "Supersede it"],
-  superseded: ["This later lesson has superseded it", "Leave it so"],
-};
+const LISTED = 500;
+const MOVES = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 };
 
-const kbd = (key) => h("kbd", null, key);
+const open = (item) => go({ subject: item?.id ?? "" }, true);
+const revisions = (questions) => Object.fromEntries(questions.map(({ id, revision }) => [id, revision]));
 
-// An item's choices are [key, label, work, kind of button].
-function lessonItem(lesson) {
-  const decide = (accept, message, keep = null) => () =>
-    call("review/decide", { lessons: [lesson.id], accept, keep, asked: lesson.review }).then(() => message);
-  const item = { id: lesson.id, kind: lesson.review, title: lesson.title, project: lesson.project, lesson };
-  if (lesson.review === "clash") {
-    const version = ({ text, device, at }, index) =>
-      h("blockquote", null, h("p.text", null, text), h("span.muted", null, `Version ${index + 1} · ${device} · `, ago(at)));
-    const field = ([name, versions]) =>
-      h("section", null, h("h3", null, `The ${name} was edited on more than one machine`), h("div.versions", null, versions.map(version)));
-    const count = Math.min(...Object.values(lesson.clashes).map((versions) => versions.length));
-    const keep = (_, index) => [`${index + 1}`, `Keep version ${index + 1}`, decide(true, "Settled.", index + 1)];
-    return { ...item, details: Object.entries(lesson.clashes).map(field), choices: Array.from({ length: count }, keep) };
-  }
-  if (lesson.other) {
-    const [relation, label] = PAIRS[lesson.review];
-    const other = h("blockquote", null, h("p.text", null, lessonLink(lesson.other)), h("p.text.muted", null, lesson.other.body));
-    const choices = [["a", label, decide(true, "Done. Restoring the lesson undoes it."), "primary"], ["r", lesson.packages ? `Keep both, under ${lesson.packages.join(" and ")}` : "Keep both", decide(false, "Both kept.")]];
-    return { ...item, details: h("section", null, h("h3", null, relation), other), choices };
-  }
-  const choices = [["a", "Accept", decide(true, "Accepted."), "primary"], ["r", "Reject", decide(false, "Rejected.")]];
-  if (lesson.line) {
-    const { file, line, text } = lesson.line;
-    const quoted = h("blockquote", null, h("p.text", null, text), h("span.muted", null, `${file}:${line}`));
-    return { ...item, details: h("section", null, h("h3", null, "Withheld, since it contradicts this line"), quoted), choices };
-  }
-  if (lesson.missing) {
-    return { ...item, details: h("section", null, h("h3", null, "Withheld, since the checkout no longer has"), h("p.text", null, lesson.missing)), choices };
-  }
-  return { ...item, details: [lesson.held && h("p.muted", null, lesson.held), evidence(lesson)], choices };
+function row(item, place, selection) {
+  const isCurrent = item.id === place.subject;
+  const facts = item.review
+    ? [item.project ?? "global", item.conversations > 1 && counted(item.conversations, "conversation")]
+    : [item.checkout];
+  return h("div.row", { key: item.id },
+    item.review && item.review !== "clash" ? selection.box(item) : h("span.tick"),
+    h("a.item", { href: href({ ...place, subject: item.id }), "aria-current": isCurrent ? "true" : null },
+      h("span.title", null, item.review ? prose(item.title) : titleOf(item)),
+      h("span.meta", null,
+        item.review ? badge(item.review, KINDS[item.review].name) : stateBadge(item),
+        changedFields(drafts.get()[item.id]).length > 0 && badge("unsaved"),
+        h("span.muted.clip", null, facts.filter(Boolean).join(" · ")))));
 }
 
-function patchItem(patch) {
-  const title = `Change ${patch.files.join(", ")}`;
-  const run = (operation, message) => () => call(`patches/${operation}`, { patch: patch.id }).then(() => message);
-  const sure = (question, detail, label, work) => async () => (await confirmed(question, detail, label)) && work();
-  const approve = sure("Apply this patch?", `It changes ${patch.files.join(", ")} in your checkout. You can roll it back.`, "Apply", run("approve", "Applied."));
-  const rollBack = sure("Roll this patch back?", "Your own edits since then stay.", "Roll back", run("rollback", "Rolled back."));
-  const reject = ["r", "Reject", run("reject", "Rejected.")];
-  const gate = sure("Run the gate?", "It runs with this patch applied, as you, in a copy of your checkout.", "Run", run("gate", "The gate has run."));
-  const choices = { ready: [["a", "Approve", approve, "primary"], reject], gate_failed: [["g", "Run the gate", gate], reject], merged: [["u", "Roll back", rollBack]] };
-  return { id: patch.id, kind: patch.state === "ready" ? "patch" : patch.state, title, project: patch.project, patch, choices: choices[patch.state] };
-}
-
-function patchView(item, { diff, gate, lessons, drafted_by_model, created_at }, choices) {
-  const verdict = item.patch.awaits_gate ? "The gate has not run" : gate.passed ? "The gate passed" : "The gate did not pass";
+function Question({ lesson, answer }) {
+  const isEditing = lesson.id in drafts.use();
+  const answers = answersTo(lesson);
+  const give = (choice) => answer([lesson], choice.answer, choice.done);
+  useKeys((event) => {
+    const choice = answers.find(({ key }) => key === event.key);
+    if (isEditing || event.repeat || !(choice || event.key === "e")) return;
+    event.preventDefault();
+    if (choice) act(() => give(choice));
+    else startEditing(lesson);
+  });
+  if (isEditing) return h(Editor, { id: lesson.id, lesson });
   return [
-    h("h2.text", null, item.title),
-    h("p.meta", null, badge(item.patch.state), h("span", null, item.project), h("span.muted", null, ago(created_at))),
-    drafted_by_model && h("p.warning", null, "A model drafted this code. Read it before you run the gate or approve it."),
-    choices,
-    h("section", null, h("h3", null, `From ${counted(lessons.length, "lesson")}`), h("ul.plain", null, lessons.map((each) => h("li", null, lessonLink(each))))),
-    h("section", null, h("h3", null, "Change"), sideBySide(diff)),
-    h("section", null, h("h3", null, verdict), h("pre", null, gate.command && `$ ${gate.command}\n`, gate.output)),
+    heading(lesson),
+    h("div.actions", null,
+      answers.map((choice) => h(Button, { key: choice.key, work: () => give(choice), kind: choice.kind }, choice.label, kbd(choice.key))),
+      h("button", { onClick: () => startEditing(lesson) }, "Edit", kbd("e"))),
+    grounds(lesson),
   ];
 }
 
-export function review() {
-  let items = [];
-  let current = null;
-  let position = 0;
-  let isBusy = false;
-  let isEditing = false;
-  const [list, detail, body] = [h("div.card.list"), h("article.card.detail"), h("div.split")];
-  const keys = h("p.keys.muted", null, kbd("j"), kbd("k"), " move ", kbd("a"), " accept ", kbd("r"), " reject ", kbd("e"), " edit");
-  const element = h("div.stack.split-page.review", null, header("Review", "Proposals, duplicates, clashing edits and patches.", keys), body);
-
-  function select(index) {
-    position = Math.max(0, Math.min(index, items.length - 1));
-    isEditing = false;
-    act(show).then(() => list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }));
-  }
-
-  function edit() {
-    if (!current?.lesson) return;
-    isEditing = true;
-    fill(detail, editor(current.lesson, () => (isEditing = false)));
-  }
-
-  // One decision at a time, and the next item is on screen before another key counts.
-  const decisive = (work) => async () => {
-    isBusy = true;
-    try {
-      return await work();
-    } finally {
-      await refresh().finally(() => (isBusy = false));
-    }
+function bulkActions(chosen, answer, clear) {
+  const answering = (place, verb) => async () => {
+    const names = chosen.map((lesson) => `${answersTo(lesson)[place].label}: ${lesson.title}`);
+    const isSure = await confirmed({ title: `${verb} ${counted(chosen.length, "question")}?`, names, detail: "You can undo this.", label: verb, kind: "primary" });
+    if (!isSure) return;
+    await answer(chosen, { accept: place === 0 }, `${verb}ed`);
+    clear();
   };
+  return h("div.actions", null, button("Accept", answering(0, "Accept")), button("Reject", answering(1, "Reject")));
+}
 
-  const showDetail = latest(
-    async () => [items[position], items[position].patch && (await call("patches/show", { patch: items[position].id }))],
-    ([item, patch]) => {
-      current = item;
-      const buttons = item.choices.map(([key, label, work, kind]) => button([label, kbd(key)], decisive(work), kind));
-      const choices = h("div.actions", null, buttons, item.lesson && h("button", { onclick: edit }, "Edit", kbd("e")));
-      if (!isEditing) fill(detail, patch ? patchView(item, patch, choices) : [heading(item.lesson), choices, item.details]);
-    },
-  );
+function settled(id, next) {
+  const unsaved = changedFields(drafts.get()[id]).length > 0 && h("p", null, h("a", { href: `#/lessons/${id}` }, "Your unsaved edit is with the lesson"));
+  return empty("This is no longer waiting", "It was settled somewhere else.", unsaved, next && h("button", { onClick: () => open(next) }, "Next", kbd("j")));
+}
 
-  async function show() {
-    if (!items.length) {
-      [current, isEditing] = [null, false];
-      const hint = ["Weak evidence, likely duplicates and patches from ", code("reflectd patch propose"), " wait here."];
-      fill(body, h("div.card.whole", null, empty("Nothing to review", hint)));
-      return;
-    }
-    const row = (item, index) =>
-      h("button.item", { "aria-current": index === position && "true", onclick: () => select(index) },
-        h("span.title", null, item.title),
-        h("span.meta", null, badge(item.kind), h("span.muted.clip", null, item.project ?? "global")));
-    fill(list, items.map(row));
-    if (!list.isConnected) fill(body, list, detail);
-    await showDetail();
+export function Review({ place }) {
+  const [queue, patches] = [useQuery("review/queue", { limit: LISTED }), useQuery("patches/listing")];
+  const [answered, setAnswered] = useState([]); // left out until the daemon's own list has caught up
+  const isBusy = useRef(false);
+  const position = useRef(0);
+  const lastStep = undoSteps.use().at(-1);
+  drafts.use();
+
+  const isLoaded = Boolean(queue.data && patches.data);
+  const showsApplied = place.query.show === "applied";
+  const applied = isLoaded ? patches.data.filter(({ state }) => ["merged", "rolled_back"].includes(state)) : [];
+  const due = isLoaded ? [...patches.data.filter(isOpen), ...queue.data].filter(({ id }) => !answered.includes(id)) : [];
+  const items = useSteadyOrder(showsApplied ? applied : due, showsApplied);
+  const selection = useSelection(items.filter(({ review }) => review && review !== "clash").map(({ id }) => id), showsApplied);
+  const list = useScrollMemory(`review ${showsApplied}`, items.length > 0);
+  const index = items.findIndex(({ id }) => id === place.subject);
+  const current = items[index];
+  if (current) position.current = index;
+
+  // The address names the item, so that one which arrives or leaves never puts another under the next key.
+  useLayoutEffect(() => {
+    if (!place.subject && items.length) open(items[0]);
+  });
+  useLayoutEffect(() => list.current?.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }), [place.subject]);
+
+  function moveOn(ids) {
+    const { page, subject } = route.get();
+    const isLeft = ({ id }) => !ids.includes(id);
+    if (page === "review" && ids.includes(subject)) open(items.slice(position.current).find(isLeft) ?? items.findLast(isLeft));
   }
 
-  async function refresh() {
-    const [questions, patches] = await Promise.all([call("review/queue", { limit: LISTED }), call("patches/listing")]);
-    const inState = (...states) => patches.filter((patch) => states.includes(patch.state)).map(patchItem);
-    const shown = items[position]?.id;
-    items = [...inState("ready", "gate_failed"), ...questions.map(lessonItem), ...inState("merged").slice(0, 5)];
-    const found = items.findIndex((item) => item.id === shown);
-    position = found >= 0 ? found : Math.max(0, Math.min(position, items.length - 1));
-    await show();
+  // One at a time: a key counts only once the question that it answers is on screen.
+  async function answer(questions, choice, done) {
+    if (isBusy.current) return;
+    isBusy.current = true;
+    const comeBack = () => route.get().page === "review" && open(questions[0]);
+    const outcome = await decide("review/answer", { seen: revisions(questions), ...choice }, (lessons) => `${done} ${named(lessons)}.`, comeBack)
+      .finally(() => (isBusy.current = false));
+    const ids = outcome.lessons.map(({ id }) => id);
+    setAnswered((earlier) => [...earlier, ...ids]);
+    moveOn(ids);
+    refresh().then(() => setAnswered((earlier) => earlier.filter((id) => !ids.includes(id))));
   }
 
-  function key(event) {
-    const step = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 }[event.key];
-    const choice = current?.choices.find(([key]) => key === event.key);
-    if (isBusy || (isEditing && !step) || !(step || choice || event.key === "e")) return;
+  const beside = (step) => items[Math.max(0, Math.min(position.current + (current ? step : Math.min(step, 0)), items.length - 1))];
+  useKeys((event) => {
+    if (event.key === "x" && current) selection.toggle(current.id);
+    if (!Object.hasOwn(MOVES, event.key) || !items.length) return;
     event.preventDefault();
-    if (step) select(position + step);
-    else if (!choice) edit();
-    else if (!event.repeat && current.id === items[position]?.id) act(decisive(choice[2]));
+    open(beside(MOVES[event.key]));
+  });
+
+  // A patch whose probe fails leaves the queue, and the person needs to read why.
+  const leftPatch = !current && applied.find(({ id }) => id === place.subject);
+
+  function detail() {
+    if (leftPatch) return h(Patch, { id: leftPatch.id, onDone: () => {} });
+    if (!current) return place.subject && settled(place.subject, beside(1));
+    return current.review ? h(Question, { lesson: current, answer }) : h(Patch, { id: current.id, onDone: () => moveOn([current.id]) });
   }
 
-  return { element, refresh, key };
+  function body() {
+    if (!isLoaded) return h("div.card.whole", null, waiting(queue.error ? queue : patches));
+    const nothing = showsApplied
+      ? empty("No patch has been applied", "`reflectd patch propose` turns lessons into a change to AGENTS.md.")
+      : empty("Nothing to review", "Weak evidence, likely duplicates and patches from `reflectd patch propose` wait here.");
+    if (!items.length && !leftPatch) return h("div.card.whole", null, changedFields(drafts.get()[place.subject]).length ? settled(place.subject) : nothing);
+    const chosen = items.filter(({ id }) => selection.chosen.includes(id));
+    const total = `${queue.data.length === LISTED && !showsApplied ? "The first " : ""}${number(items.length)} ${showsApplied ? "applied or rolled back" : "waiting"}`;
+    return [
+      h("div.card.list", { ref: list },
+        h("div.bar", null, selection.all, h("span.total.muted", null, chosen.length ? `${number(chosen.length)} selected` : total), chosen.length > 0 && bulkActions(chosen, answer, selection.clear)),
+        items.map((item) => row(item, place, selection))),
+      h("article.card.detail", { key: place.subject }, detail()),
+    ];
+  }
+
+  const tab = (show, label) => h("a", { href: href({ page: "review", query: { show } }), "aria-current": showsApplied === Boolean(show) ? "true" : null }, label);
+  return h("div.stack.split-page.review", null,
+    header("Review", "What waits for your decision, best evidence first.",
+      h("p.keys.muted", null, kbd("j"), kbd("k"), " move ", kbd("x"), " select"),
+      h("div.actions", null,
+        (applied.length > 0 || showsApplied) && h("div.tabs", null, tab("", "Waiting"), tab("applied", `Past patches (${applied.length})`)),
+        h(Button, { work: undo, disabled: !lastStep, title: lastStep?.what }, "Undo last", kbd("z")))),
+    h("div.split", null, body()));
 }

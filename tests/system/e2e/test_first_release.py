@@ -117,8 +117,10 @@ def test_it_pairs_and_converges_both_ways_and_relays_what_it_cannot_read(old, ma
     old.pair_with(first)
     old.run("rate", old.add("Written by the first release"), "useful")
     old.run("edit", learned, "--body", "Edited by the first release.")
+    first.run("review", "reject", learned)
+    first.run("review", "undo")
     converge(first, old)
-    assert shown(first, shown(old)) == shown(old)
+    assert shown(first, shown(old)) == shown(old) and old.json("show", learned)["status"] == "active"
 
     # From here on, whatever `first` wrote reaches `last` only through the first release.
     expected = shown(first)

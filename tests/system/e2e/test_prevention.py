@@ -90,12 +90,11 @@ def test_a_stop_and_its_outcome_count_once_whether_seen_live_or_in_the_transcrip
         machine.run("run", *again)
         assert counts(machine) == (2, 1, 1)
     assert machine.titles("--all") == [TITLE]
-    assert machine.json("impact")["repeats"][0] == {
-        "what": TITLE,
-        "conversations": 3,
-        "lesson": lesson["id"],
-        "proposal": None,
-    }
+    impact = machine.json("impact")
+    [repeat] = impact["repeats"]
+    assert (repeat["what"], repeat["conversations"], repeat["lesson"]) == (TITLE, 3, lesson["id"])
+    assert (repeat["proposal"], repeat["project"], repeat["first_day"]) == (None, "app", "2026-03-02")
+    assert [(day["repeated"], day["stopped"]) for day in impact["by_day"]] == [(1, 0), (1, 2)]
     assert "2 commands stopped: 1 heeded, 1 run anyway" in machine.run("status").stdout
     machine.add("Unrelated", "--project", other := repository(machine.home / "other"))
     assert counts(machine, "--project", other) == (0, 0, 0) and counts(machine, "--days", "2") == (2, 1, 1)

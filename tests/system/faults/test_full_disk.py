@@ -31,7 +31,7 @@ def machine(tmp_path):
         # The way in from outside, by a path that is short enough for a socket.
         inside = os.open(f"/proc/{holder.pid}/root{machine.data}", os.O_RDONLY)
         outside, machine.data = machine.data, Path(f"/proc/self/fd/{inside}")
-        machine.socket = str(socket).replace(str(outside), str(machine.data))
+        machine.known_socket = str(socket).replace(str(outside), str(machine.data))
         machine.configure()
         try:
             yield machine
