@@ -47,7 +47,7 @@ function report(impact, status, days) {
   const { rows, unit } = periods(impact.by_day, Object.keys(SERIES), days);
   return [
     h("div.tiles", null,
-      tile("proposed", "Repeated", sum(repeats.map((each) => each.conversations - 1)), `times, by ${counted(repeats.length, "mistake")}`),
+      tile("proposed", "Repeated", sum(repeats.map((each) => each.conversations - 1)), `times, over ${counted(repeats.length, "different mistake")}`),
       tile("active", "Stopped", impact.stopped, `${number(impact.heeded)} heeded, ${number(impact.overridden)} run anyway`),
       tile("recurring", "Made again", sum(recurring.map((each) => each.recurred)), "although the agent had the lesson"),
       tile("core", "To review", status.review, `beside ${counted(status.lessons.active + status.lessons.core, "live lesson")}`, "#/review")),
@@ -62,14 +62,14 @@ function report(impact, status, days) {
         whenEmpty: "No mistake was made again by an agent that had its lesson.",
       }),
       h(Rows, {
-        title: "Repeated, with no live lesson",
-        rows: repeats.filter((each) => !each.lesson).map(repeatRow),
-        whenEmpty: "Every repeated mistake has a lesson.",
-      }),
-      h(Rows, {
         title: "Stopped before it ran",
         rows: lessons.filter((each) => each.stopped).map((each) => lessonRow(each, `stopped ${counted(each.stopped, "time")} · ${number(each.heeded)} heeded`)),
         whenEmpty: "Nothing yet. After `reflectd setup`, an agent is stopped once before a command that a lesson speaks against.",
+      }),
+      h(Rows, {
+        title: "Repeated, with no live lesson",
+        rows: repeats.filter((each) => !each.lesson).map(repeatRow),
+        whenEmpty: "Every repeated mistake has a lesson.",
       }),
       h(Rows, {
         title: "Repeated, and now a lesson",

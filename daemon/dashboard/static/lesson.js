@@ -48,7 +48,7 @@ export function evidence(lesson) {
   }
   const sure = confidence !== null && `, with confidence ${confidence}`;
   const seen = lesson.conversations > 0 && ` Seen in ${counted(lesson.conversations, "conversation")}.`;
-  return section("Evidence", h("p.muted", null, METHODS[method] ?? `Learned by ${method}`, " ", ago(lesson.created_at), sure, ".", seen), sources.map(quote));
+  return section("Evidence", h("p.muted", null, METHODS[method] ?? `Learned by ${method}`, sure, ". Added ", ago(lesson.created_at), ".", seen), sources.map(quote));
 }
 
 function actions(lesson) {

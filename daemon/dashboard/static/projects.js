@@ -17,7 +17,7 @@ function row({ id, name, local, lessons, remote, directories }) {
 
 export function Projects() {
   const projects = useQuery("projects/listing");
-  const [local, synced] = [true, false].map((isLocal) => projects.data?.filter((project) => project.local === isLocal));
+  const [local, synced] = [true, false].map((isLocal) => projects.data?.filter((project) => project.local === isLocal).sort((one, other) => other.lessons - one.lessons));
   const list = (some) => some.length > 0 && h("ul.rows", null, some.map(row));
   const hint = (text) => h("p.muted", null, prose(text));
   return h("div.stack", null,
