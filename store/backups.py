@@ -22,7 +22,7 @@ from reflectd.store.model.ids import FAMILY_DIGITS
 
 PARTIAL = ".partial"
 SHARED, LOCAL = TABLES = ("records", "local_records")
-# What a backup needs of the memo: which key wrote it.
+# What a backup needs of the key-value table: which key wrote it.
 _KEPT_MEMO = "sync.device"
 _MAX_GAP = 100_000  # unreadable row numbers in a row, after which a damaged file is given up
 
@@ -97,8 +97,8 @@ def write_salvage(database: Database, target: Path) -> None:
                     row = (record.id, record.header.kind, record.header.document, record.header.author, data)
                     backup.run(f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?, ?)", *row)
             with suppress(apsw.Error):
-                memo = database.rows("SELECT * FROM memo WHERE key = ?", _KEPT_MEMO)
-                backup.run_many("INSERT INTO memo VALUES (?, ?)", memo)
+                key_values = database.rows("SELECT * FROM memo WHERE key = ?", _KEPT_MEMO)
+                backup.run_many("INSERT INTO memo VALUES (?, ?)", key_values)
     os.replace(partial, target)
 
 

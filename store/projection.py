@@ -41,12 +41,12 @@ class Projection:
     ledger: Ledger
     projects: Projects
     policy: PolicyDocument
-    standings: StrengthCache
+    strengths: StrengthCache
     index: LessonProjector
     usage: Usage
     erasure: Erasure
     purging: Purging
-    memo: KeyValueStore
+    key_values: KeyValueStore
 
     def is_erased(self, record: Record, is_local: bool) -> bool:
         return record.header.kind == Kind.LESSON and self.ledger.erases(record.header.document.hex(), is_local)
@@ -56,7 +56,7 @@ class Projection:
         match records[0].header.kind if records else None:
             case Kind.POLICY:
                 self.policy.project()
-                self.standings.outdate_all()
+                self.strengths.outdate_all()
                 self.purging.restart_counts()
             case Kind.LEDGER:
                 for record in records:
@@ -71,7 +71,7 @@ class Projection:
         self.ledger.project(entries, record.time, is_local)
         may_join = self.projects.project_names(entry.subject for entry in entries if entry.topic == Topic.PROJECT)
         if (may_join or any(entry.topic == Topic.ALIAS for entry in entries)) and self.projects.project_aliases():
-            self.standings.outdate_all()
+            self.strengths.outdate_all()
         reached = [self.logs.local] if is_local else self.logs
         self.erasure.apply(entries, reached)
         self.purging.apply(entries, reached)
@@ -79,11 +79,11 @@ class Projection:
     def bring_up_to_date(self) -> None:
         if self._is_missing():
             self.rebuild()
-        elif self.memo.get(_IS_OUTDATED, bool):
+        elif self.key_values.get(_IS_OUTDATED, bool):
             with self.database.transaction():
                 self.projects.project_all()
                 self.index.project(set(self.database.column("SELECT id FROM lessons")))
-                self.memo.delete(_IS_OUTDATED)
+                self.key_values.delete(_IS_OUTDATED)
 
     def _is_missing(self) -> bool:
         """As in a backup that was copied into the database's place."""

@@ -20,10 +20,10 @@ from reflectd.store.local.command_uses import CommandUses
 from reflectd.store.local.deliveries import Deliveries
 from reflectd.store.local.episodes import Episodes
 from reflectd.store.local.error_log import ErrorLog
-from reflectd.store.local.job_runs import Runs
+from reflectd.store.local.job_runs import JobRuns
 from reflectd.store.local.machine import ThisMachine
 from reflectd.store.local.patches import Patches
-from reflectd.store.local.read_progress import Reading
+from reflectd.store.local.read_progress import ReadProgress
 from reflectd.store.local.sightings import Sightings
 from reflectd.store.local.spending import Spending
 from reflectd.store.local.stops import Stops
@@ -37,7 +37,7 @@ from reflectd.store.projection import Projection
 from reflectd.store.search.full_text import TextSearch
 from reflectd.store.search.graph import Graph
 from reflectd.store.usage.recorder import Usage
-from reflectd.store.usage.shared_candidates import Sharing
+from reflectd.store.usage.shared_candidates import SharedCandidates
 from reflectd.store.usage.strength_cache import StrengthCache
 
 
@@ -45,18 +45,18 @@ class Store:
     def __init__(self, database: Database, identity: Identity, clock: Clock) -> None:
         self.database = database
         self.clock = clock
-        self.memo = memo = KeyValueStore(database)
-        self.runs = Runs(database, clock)
+        self.key_values = key_values = KeyValueStore(database)
+        self.runs = JobRuns(database, clock)
         self.episodes = Episodes(database, clock)
         self.sightings = Sightings(database)
-        self.reading = Reading(database)
+        self.reading = ReadProgress(database)
         self.deliveries = Deliveries(database, clock)
         self.stops = Stops(database, clock)
         self.command_uses = CommandUses(database, clock)
         self.patches = Patches(database)
         self.errors = ErrorLog(database, clock)
-        self.spending = Spending(database, memo, clock)
-        self.machine = ThisMachine(memo)
+        self.spending = Spending(database, key_values, clock)
+        self.machine = ThisMachine(key_values)
 
         self.log = log = RecordLog(database, Signer(identity), clock)
         self.logs = logs = Logs(log, RecordLog(database, log.signer, clock, is_local=True))
@@ -64,23 +64,23 @@ class Store:
         self.projects = projects = Projects(database, ledger)
         self.locality = locality = Locality(database, projects)
         self.withdrawal = Withdrawal(database, logs, ledger, projects)
-        self.policy = policy = PolicyDocument(database, log, memo)
-        self.standings = standings = StrengthCache(database, policy, projects, clock)
-        self.usage = usage = Usage(database, logs, projects, standings, locality)
-        self.lessons = lessons = Lessons(database, logs, projects, standings)
-        self.ranking = Ranking(database, projects, policy, memo)
+        self.policy = policy = PolicyDocument(database, log, key_values)
+        self.strengths = strengths = StrengthCache(database, policy, projects, clock)
+        self.usage = usage = Usage(database, logs, projects, strengths, locality)
+        self.lessons = lessons = Lessons(database, logs, projects, strengths)
+        self.ranking = Ranking(database, projects, policy, key_values)
         self.graph = Graph(database)
         self.suggestions = Suggestions(database, ledger, locality)
-        self.sharing = Sharing(database)
+        self.sharing = SharedCandidates(database)
         self.text = TextSearch(database)
         self.naming = naming = Naming(ledger, projects, lessons)
         self.editor = editor = Editor(database, logs, projects, lessons, usage, naming, locality)
-        self.learning = LessonUpserter(database, log, ledger, projects, lessons, usage, editor, naming, locality)
-        index = LessonProjector(database, logs, ledger, standings)
-        self.erasure = erasure = Erasure(database, logs, ledger, projects, lessons, index, memo, naming, editor)
-        self.purging = purging = Purging(database, logs, ledger, policy, standings, index)
+        self.upserter = LessonUpserter(database, log, ledger, projects, lessons, usage, editor, naming, locality)
+        index = LessonProjector(database, logs, ledger, strengths)
+        self.erasure = erasure = Erasure(database, logs, ledger, projects, lessons, index, key_values, naming, editor)
+        self.purging = purging = Purging(database, logs, ledger, policy, strengths, index)
         log.projector = logs.local.projector = self.projection = Projection(
-            database, logs, ledger, projects, policy, standings, index, usage, erasure, purging, memo
+            database, logs, ledger, projects, policy, strengths, index, usage, erasure, purging, key_values
         )
 
     @classmethod

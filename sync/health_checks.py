@@ -24,41 +24,41 @@ _LOCAL_NETWORK = (
 )
 
 
-def diagnose(settings: Sync, presence: Endpoint, peers: Sequence[PeerStatus], revoked: str | None) -> list[CheckResult]:
+def diagnose(settings: Sync, endpoint: Endpoint, peers: Sequence[PeerStatus], revoked: str | None) -> list[CheckResult]:
     """`revoked` says why this device is out, if it is."""
     if revoked:
         return [CheckResult("membership", False, revoked)]
-    findings = [_port(settings, presence)]
-    if problem := presence.problems.get("bad_address"):
+    findings = [_port(settings, endpoint)]
+    if problem := endpoint.problems.get("bad_address"):
         findings.append(CheckResult("addresses", False, problem, "Correct it, and restart reflectd."))
-    if presence.is_needed:
-        findings.append(_discovery(settings, presence, peers))
+    if endpoint.is_needed:
+        findings.append(_discovery(settings, endpoint, peers))
     for peer in peers:
         findings += _peer(peer)
     return findings
 
 
-def _port(settings: Sync, presence: Endpoint) -> CheckResult:
-    if not presence.is_needed:
+def _port(settings: Sync, endpoint: Endpoint) -> CheckResult:
+    if not endpoint.is_needed:
         return CheckResult("port", True, "No port is open, since there is no device to sync with.")
-    if problem := presence.problems.get("cannot_listen"):
+    if problem := endpoint.problems.get("cannot_listen"):
         return CheckResult("port", False, problem, "Set `sync.host` to an address of this machine, or unset it.")
-    if settings.port not in (0, presence.port):
-        what = f"Listening on port {presence.port}, since {settings.port} was not free."
+    if settings.port not in (0, endpoint.port):
+        what = f"Listening on port {endpoint.port}, since {settings.port} was not free."
         return CheckResult("port", True, what, "Set `sync.port` to a free port if a firewall or a peer names it.")
-    return CheckResult("port", True, f"Listening on port {presence.port}.")
+    return CheckResult("port", True, f"Listening on port {endpoint.port}.")
 
 
-def _discovery(settings: Sync, presence: Endpoint, peers: Sequence[PeerStatus]) -> CheckResult:
+def _discovery(settings: Sync, endpoint: Endpoint, peers: Sequence[PeerStatus]) -> CheckResult:
     if not settings.mdns:
         return CheckResult("discovery", True, "mDNS is off; static and remembered addresses are used.")
-    if not presence.hosts:
+    if not endpoint.hosts:
         remedy = "Connect to a network, or correct `sync.interfaces` and `sync.host`."
         return CheckResult("discovery", False, "This machine has no address that mDNS may use.", remedy)
-    if problem := presence.problems.get("no_discovery"):
+    if problem := endpoint.problems.get("no_discovery"):
         return CheckResult("discovery", False, problem, f"Allow UDP port 5353. {_STATIC}")
-    seen = sum(presence.has_discovered(bytes.fromhex(peer.id)) for peer in peers)
-    what = f"mDNS runs on {', '.join(presence.hosts)} and sees {seen} of {len(peers)} other devices."
+    seen = sum(endpoint.has_discovered(bytes.fromhex(peer.id)) for peer in peers)
+    what = f"mDNS runs on {', '.join(endpoint.hosts)} and sees {seen} of {len(peers)} other devices."
     return CheckResult("discovery", True, what)
 
 

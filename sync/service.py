@@ -22,7 +22,7 @@ from reflectd.sync.network.connection import GiveWay, at_once
 from reflectd.sync.network.dialer import Dialer
 from reflectd.sync.network.endpoint import Endpoint
 from reflectd.sync.network.listener import Listener
-from reflectd.sync.network.peer_file import Roster
+from reflectd.sync.network.peer_file import PeerFile
 from reflectd.sync.network.peers import Peers
 from reflectd.sync.network.tls import Contexts
 from reflectd.sync.protocol import pairing
@@ -42,10 +42,10 @@ from reflectd.sync.reports import (
 )
 from reflectd.sync.tasks import Tasks
 
-ROSTER_FILE = "peers.json"
+PEER_FILE = "peers.json"
 SYNC_TIMEOUT_S = 30.0
 COURTESY_SYNC_S = 5.0  # after joining and before leaving
-_OWN_DEVICE = "sync.device"  # in the memo, so that a database knows which key wrote it
+_OWN_DEVICE = "sync.device"  # in the key-value table, so that a database knows which key wrote it
 
 
 def _named(devices: Iterable[tuple[bytes, str]]) -> list[DeviceName]:
@@ -56,47 +56,47 @@ class SyncService:
     def __init__(
         self,
         log: RecordLog,
-        memo: KeyValueStore,
+        key_values: KeyValueStore,
         settings: Sync,
         key_path: Path,
         on_error: OnError = lambda kind, message: None,
         on_event: OnEvent = lambda name, details: None,
         give_way: GiveWay = at_once,
     ) -> None:
-        self._memo, self._settings, self._key_path = memo, settings, key_path
+        self._key_values, self._settings, self._key_path = key_values, settings, key_path
         self._on_error, self._on_event = on_error, on_event
         self._is_running = False
         self._tasks = Tasks()
         self._invites = Invites()
         self._group = Group(log, settings.name or socket.gethostname().partition(".")[0], self._follow)
         self._known = self._group.membership
-        self._roster = Roster(key_path.with_name(ROSTER_FILE), self._group)
+        self._peer_file = PeerFile(key_path.with_name(PEER_FILE), self._group)
         contexts = Contexts(self._group, key_path)
         self._dialer = Dialer(self._group, contexts)
-        self._peers = Peers(self._group, memo, self._roster, self._dialer, on_error, on_event, give_way)
+        self._peers = Peers(self._group, key_values, self._peer_file, self._dialer, on_error, on_event, give_way)
         listener = Listener(self._group, self._invites, contexts, self._peers.serve)
-        self._presence = self._peers.whereabouts = Endpoint(
-            settings, self._group, self._invites, listener, self._peers, self._roster, on_error
+        self._endpoint = self._peers.address_source = Endpoint(
+            settings, self._group, self._invites, listener, self._peers, self._peer_file, on_error
         )
 
     async def start(self) -> None:
-        self._roster.refill_log()
-        self.adopt(self._memo)
-        if self._memo.get(_OWN_DEVICE, Device) != self._group.device:
-            self._memo.set(_OWN_DEVICE, self._group.device)
+        self._peer_file.refill_log()
+        self.adopt(self._key_values)
+        if self._key_values.get(_OWN_DEVICE, Device) != self._group.device:
+            self._key_values.set(_OWN_DEVICE, self._group.device)
         self._group.publish_name()
-        self._roster.save()
+        self._peer_file.save()
         self._known, self._is_running = self._group.membership, True
-        await self._presence.adjust()
+        await self._endpoint.adjust()
         self._peers.follow_membership()
-        self._tasks.spawn(self._presence.run())
+        self._tasks.spawn(self._endpoint.run())
 
     async def stop(self) -> None:
-        """For good: a stopped mesh cannot be started again."""
+        """For good: a stopped service cannot be started again."""
         if self._is_running:
             self._is_running = False
             await self._tasks.cancel()
-            await asyncio.gather(self._presence.close(), self._peers.stop())
+            await asyncio.gather(self._endpoint.close(), self._peers.stop())
             await self._dialer.close()
             self._group.close()
 
@@ -105,9 +105,9 @@ class SyncService:
             return
         before, now = self._known, self._group.membership
         self._known = now
-        self._roster.save()
+        self._peer_file.save()
         self._peers.follow_membership()
-        self._presence.poke()
+        self._endpoint.poke()
         if before.own_id != now.own_id:
             return
         changes = {
@@ -122,7 +122,7 @@ class SyncService:
 
     def wake(self) -> None:
         """After sleep, when connections and multicast sockets may be dead without knowing it."""
-        self._presence.poke(afresh=True)
+        self._endpoint.poke(afresh=True)
         self._peers.retry_all(drop_connections=True)
 
     def device(self) -> DeviceName:
@@ -151,9 +151,9 @@ class SyncService:
     def author_test(self, author: bytes) -> bytes | None:
         return self._group.author_test(author)
 
-    def adopt(self, memo: KeyValueStore) -> None:
-        """Answer for the key that wrote the database with that memo: a backup's, or this one's lost key."""
-        if former := memo.get(_OWN_DEVICE, Device):
+    def adopt(self, key_values: KeyValueStore) -> None:
+        """Answer for the key that wrote the database with these values: a backup's, or this one's lost key."""
+        if former := key_values.get(_OWN_DEVICE, Device):
             self._group.adopt(former)
 
     def admit(self, encoded: Sequence[bytes]) -> Admission:
@@ -161,41 +161,41 @@ class SyncService:
         return self._group.admit(encoded)
 
     async def diagnose(self) -> list[CheckResult]:
-        await self._presence.adjust()
+        await self._endpoint.adjust()
         membership = self._group.membership
         revoked = membership.why_not_peer(membership.own_id) if membership.is_revoked else None
-        return health_checks.diagnose(self._settings, self._presence, self.peers(), revoked)
+        return health_checks.diagnose(self._settings, self._endpoint, self.peers(), revoked)
 
     async def sync_now(self, timeout_s: float = SYNC_TIMEOUT_S) -> list[SyncResult]:
         if not all(peer.connected for peer in self.peers()):
-            self._presence.poke()
+            self._endpoint.poke()
         others = self._group.membership.others
         return await asyncio.gather(*(self._peers.reconcile(device.id, timeout_s) for device in others))
 
     async def invite(self) -> Invitation:
         pairing.check_not_revoked(self._group, self._group.device.id)
         invite = self._invites.issue(self._group.device.id, self._group.log.clock())
-        await self._presence.adjust()
-        self._presence.poke()
-        if not self._presence.port:
+        await self._endpoint.adjust()
+        self._endpoint.poke()
+        if not self._endpoint.port:
             self._invites.cancel_all()
-            problem = self._presence.problems["cannot_listen"]
+            problem = self._endpoint.problems["cannot_listen"]
             raise ReflectdError(f"{problem} Correct the setting, or run `reflectd invite` on the other device.")
-        addresses = list(map(str, self._presence.own_addresses()))
-        return Invitation(str(invite.code), invite.expires_at, addresses, self._presence.is_discoverable)
+        addresses = list(map(str, self._endpoint.own_addresses()))
+        return Invitation(str(invite.code), invite.expires_at, addresses, self._endpoint.is_discoverable)
 
     async def join(self, code: str, address: str | None = None, confirmed: bool = False) -> JoinResult:
         parsed, where = Code.parse(code), Address.parse(address) if address else None
         joiner = pairing.Joiner(self._group, parsed)
         if not (where or self._settings.mdns or self._settings.addresses):
             raise ReflectdError("`sync.mdns` is off, so add `--address HOST:PORT` from `reflectd invite`.")
-        opened = await joining.find_inviter(joiner, parsed, where, self._dialer, self._presence)
+        opened = await joining.find_inviter(joiner, parsed, where, self._dialer, self._endpoint)
         proposal, joined = await joining.pair(joiner, opened, confirmed)
         synced = False
         if joined:
-            self._roster.confirm(proposal.inviter.id, opened[1])
-            self._roster.save()
-            await self._presence.adjust()
+            self._peer_file.confirm(proposal.inviter.id, opened[1])
+            self._peer_file.save()
+            await self._endpoint.adjust()
             synced = (await self._peers.reconcile(proposal.inviter.id, COURTESY_SYNC_S)).error is None
         theirs = _named(proposal.theirs)
         return JoinResult(joined, theirs[0], _named(proposal.ours), theirs, synced)
@@ -239,7 +239,7 @@ class SyncService:
             await self._peers.let_farewells_finish()
         finally:
             self._replace_key()
-        await self._presence.adjust()
+        await self._endpoint.adjust()
         told = [DeviceName(peer.id, peer.name) for peer in peers if peer.connected]
         not_told = [DeviceName(peer.id, peer.name) for peer in peers if not peer.connected]
         return Departure(self.device(), former.id, told, not_told)
@@ -247,7 +247,7 @@ class SyncService:
     def _replace_key(self) -> None:
         identity = Identity()
         try:
-            # If the daemon dies after this, the next start finds the old key in the memo and adopts it.
+            # If the daemon dies after this, the next start finds the old key in the key-value table and adopts it.
             identity.save(self._key_path)
         except OSError as error:
             raise ReflectdError(
@@ -255,4 +255,4 @@ class SyncService:
             ) from error
         self._invites.cancel_all()
         self._group.replace_key(identity)
-        self._memo.set(_OWN_DEVICE, self._group.device)
+        self._key_values.set(_OWN_DEVICE, self._group.device)

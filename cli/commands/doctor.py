@@ -66,9 +66,9 @@ def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[Json]:
     from reflectd.cli.setup.installer import Installer
     from reflectd.cli.setup.remote_port import port_problem
 
-    wiring = Installer(paths, loaded.settings.core)
-    findings = [wiring.check(host) for host in detection.installed(paths)]
-    if url := port_url() or wiring.layout.receipts.remote:
+    installer = Installer(paths, loaded.settings.core)
+    findings = [installer.check(host) for host in detection.installed(paths)]
+    if url := port_url() or installer.setup_context.receipts.remote:
         problem = port_problem(url)
         return [*findings, finding("remote", not problem, problem or f"Agents here use the daemon at {url}.")]
     for host, folder in detection.unread_profiles(paths):

@@ -43,15 +43,15 @@ def setup(
     target: str | None, remove: bool, dry_run: bool, remote: str | None, yes: bool, as_json: bool, **model: str | None
 ) -> None:
     """Connect the installed agents, or the one named, to reflectd. `setup model` chooses a model to learn with."""
-    paths, wish = Paths.from_environment(), ModelOptions(**{key: value for key, value in model.items() if value})
-    if wish != ModelOptions() and (target != "model" or remove):
+    paths, wanted = Paths.from_environment(), ModelOptions(**{key: value for key, value in model.items() if value})
+    if wanted != ModelOptions() and (target != "model" or remove):
         raise click.UsageError("--url, --name, --key-env and --agent are for choosing a model with `setup model`.")
     if remote is not None and (target == "model" or remove):
         raise click.UsageError("--remote is for connecting agents. `setup --remove` undoes it without the URL.")
     if target == "model" and remove:
         remove_model(paths, dry_run=dry_run, as_json=as_json)
     elif target == "model":
-        set_up_model(paths, wish, dry_run=dry_run, yes=yes, as_json=as_json)
+        set_up_model(paths, wanted, dry_run=dry_run, yes=yes, as_json=as_json)
     else:
         hosts = [target] if target else list(detection.NAMES) if remove else detection.installed(paths)
         url, ask = "" if remote is None else check_url(remote), is_interactive() and not yes
@@ -70,21 +70,21 @@ def set_up(
     remote: str = "",
 ) -> bool:
     """False if a file could not be changed."""
-    wiring = Installer(paths, _core(paths, remove), remote)
-    outcomes = wiring.preview(hosts, remove=remove)
+    installer = Installer(paths, _core(paths, remove), remote)
+    outcomes = installer.preview(hosts, remove=remove)
     has_changes = any(outcome.changes for outcome in outcomes)
     if not as_json:
         _print_changes(outcomes, remove)
     if ask and has_changes and not dry_run and not click.confirm("Make these changes?", default=True, err=as_json):
         dry_run = True
     if not dry_run:
-        outcomes = wiring.carry_out(hosts, remove=remove)
+        outcomes = installer.carry_out(hosts, remove=remove)
     errors = [error for outcome in outcomes for error in outcome.errors]
     wired = [] if remove or dry_run else [outcome.host for outcome in outcomes if not outcome.errors]
     report = {
         "applied": not dry_run,
         "agents": list(map(_described, outcomes)),
-        "notes": _notes(wiring, wired) if hosts else [_NO_AGENT],
+        "notes": _notes(installer, wired) if hosts else [_NO_AGENT],
     }
     emit(report, as_json, _print_ending)
     for error in errors:
@@ -106,21 +106,21 @@ def _described(outcome: Outcome) -> Json:
     return {"agent": outcome.host, "changes": changes, "errors": outcome.errors}
 
 
-def _notes(wiring: Installer, wired: list[str]) -> list[str]:
-    layout, notes = wiring.layout, list[str]()
-    if wired and layout.receipts.remote:
-        keep_tokens(layout.paths)
-        notes += filter(None, [port_problem(layout.receipts.remote)])
-    if wired and layout.has_shared_file:
+def _notes(installer: Installer, wired: list[str]) -> list[str]:
+    setup_context, notes = installer.setup_context, list[str]()
+    if wired and setup_context.receipts.remote:
+        keep_tokens(setup_context.paths)
+        notes += filter(None, [port_problem(setup_context.receipts.remote)])
+    if wired and setup_context.has_shared_file:
         try:
             call("shared/render")
         except (ReflectdError, DaemonDown, OSError) as error:
-            notes.append(f"{tilde(layout.shared)} will be written once the daemon runs. {error}")
-    if wired and layout.invocation.is_temporary:
+            notes.append(f"{tilde(setup_context.shared)} will be written once the daemon runs. {error}")
+    if wired and setup_context.invocation.is_temporary:
         notes.append(
             "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
         )
-    left = (setup.left_to_person(layout.paths) for host, setup in SETUPS.items() if host in wired)
+    left = (setup.left_to_person(setup_context.paths) for host, setup in SETUPS.items() if host in wired)
     return notes + [advice for amiss in left for _, advice in amiss]
 
 

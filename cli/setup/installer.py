@@ -32,7 +32,7 @@ class Installer:
         self._paths = paths
         self._receipts = Receipts.load(paths)
         self._receipts.remote = remote or self._receipts.remote
-        self.layout = SetupContext(paths, core, Invocation.current(self._receipts.remote), self._receipts)
+        self.setup_context = SetupContext(paths, core, Invocation.current(self._receipts.remote), self._receipts)
 
     def preview(self, hosts: list[str], *, remove: bool) -> list[Outcome]:
         return [self._planned(host, remove) for host in self._with_pointer(hosts, remove)]
@@ -42,13 +42,13 @@ class Installer:
 
     def _with_pointer(self, hosts: list[str], remove: bool) -> list[str]:
         is_needed = remove and any(detection.looks_wired(host, self._paths) for host in detection.NAMES.keys() - hosts)
-        if not hosts or not self.layout.pointer_targets() or is_needed:
+        if not hosts or not self.setup_context.pointer_targets() or is_needed:
             return hosts
         # Last in and first out, since it may share a file with an agent.
         return [POINTER, *hosts] if remove else [*hosts, POINTER]
 
     def _targets(self, host: str) -> list[Target]:
-        return self.layout.pointer_targets() if host == POINTER else SETUPS[host].targets(self.layout)
+        return self.setup_context.pointer_targets() if host == POINTER else SETUPS[host].targets(self.setup_context)
 
     def _planned(self, host: str, remove: bool) -> Outcome:
         outcome = Outcome(host)
@@ -75,14 +75,14 @@ class Installer:
             except ReflectdError as error:
                 outcome.errors.append(str(error))
         if host in SETUPS and not outcome.errors:
-            SETUPS[host].note_done(self.layout, remove)
+            SETUPS[host].note_done(self.setup_context, remove)
             if remove:
-                outcome.errors += SETUPS[host].left_after_removal(self.layout.paths)
+                outcome.errors += SETUPS[host].left_after_removal(self.setup_context.paths)
                 environment.forget_profile(self._paths, [HOSTS[host].folder[0]])
             elif not self._receipts.remote:
                 environment.remember(self._paths, replace=False)
         if host == POINTER and not outcome.errors:
-            self._receipts.pointer = "" if remove else str(self.layout.pointer or "")
+            self._receipts.pointer = "" if remove else str(self.setup_context.pointer or "")
         try:
             self._receipts.save(self._paths)
         except (ReflectdError, OSError) as error:

@@ -47,8 +47,8 @@ class _Found:
     problem: str = ""
 
     @classmethod
-    def of(cls, offer: Json, wish: ModelOptions) -> "_Found":
-        options = ModelOptions(offer["url"], offer["name"] or wish.name, wish.api_key_env, offer["agent"])
+    def of(cls, offer: Json, wanted: ModelOptions) -> "_Found":
+        options = ModelOptions(offer["url"], offer["name"] or wanted.name, wanted.api_key_env, offer["agent"])
         return cls(options, tuple(offer["agent_path"]), offer["forwards_to"], offer["problem"])
 
     @property
@@ -74,14 +74,14 @@ def remove_model(paths: Paths, *, dry_run: bool, as_json: bool) -> None:
     emit(report, as_json, lambda _: say(ending if has_model else "No model is set."))
 
 
-def set_up_model(paths: Paths, wish: ModelOptions, *, dry_run: bool, yes: bool, as_json: bool) -> None:
+def set_up_model(paths: Paths, wanted: ModelOptions, *, dry_run: bool, yes: bool, as_json: bool) -> None:
     def tell(text: str) -> None:
         if not as_json or not (yes or dry_run):  # whoever is asked must see the cost
             click.echo(text, err=as_json)
 
-    _check(wish)
+    _check(wanted)
     estimate = call("learning/estimate")
-    found = _candidates(wish)
+    found = _candidates(wanted)
     chosen = _pick(found) if is_interactive() and not (yes or dry_run or as_json) else found[0]
     backlog = cost(estimate, call("models/spending", days=1))
     report = {"applied": False, "found": [each.as_json() for each in found], "model": chosen.as_json()}
@@ -128,46 +128,46 @@ def cost(estimate: Json, spending: Json) -> Json:
     return {"calls": calls, "tokens": tokens, "days": days, **caps}
 
 
-def _check(wish: ModelOptions) -> None:
-    if wish.url and wish.agent:
+def _check(wanted: ModelOptions) -> None:
+    if wanted.url and wanted.agent:
         raise click.UsageError("Give --url or --agent, not both.")
-    if wish.api_key_env and not wish.url:
+    if wanted.api_key_env and not wanted.url:
         raise click.UsageError("--key-env goes with --url.")
     # The value is not repeated: it may be the key itself.
-    if wish.api_key_env and not (re.fullmatch(r"\w+", wish.api_key_env) and os.environ.get(wish.api_key_env)):
+    if wanted.api_key_env and not (re.fullmatch(r"\w+", wanted.api_key_env) and os.environ.get(wanted.api_key_env)):
         raise ReflectdError("--key-env takes the name of a variable that is set, such as OPENAI_API_KEY, not the key.")
-    if wish.url:
-        api_base(wish.url)
+    if wanted.url:
+        api_base(wanted.url)
 
 
-def _candidates(wish: ModelOptions) -> list[_Found]:
-    if wish.agent:
-        return [_installed(wish)]
-    if wish.url:
-        return _served(wish)
+def _candidates(wanted: ModelOptions) -> list[_Found]:
+    if wanted.agent:
+        return [_installed(wanted)]
+    if wanted.url:
+        return _served(wanted)
     found = _on_this_machine()
-    if not wish.name:
+    if not wanted.name:
         return _unasked(found) or _refuse(found)
-    if named := [each for each in found if each.options.name in (wish.name, f"{wish.name}:latest")]:
+    if named := [each for each in found if each.options.name in (wanted.name, f"{wanted.name}:latest")]:
         return named
-    raise ReflectdError(f"No server on this machine has {wish.name}. Give --url or --agent too.")
+    raise ReflectdError(f"No server on this machine has {wanted.name}. Give --url or --agent too.")
 
 
-def _installed(wish: ModelOptions) -> _Found:
-    if not (offer := call("models/installed", agent=wish.agent, path=_own_path())):
-        raise ReflectdError(f"There is no {wish.agent} on PATH. Install it, or add its directory to core.path_extra.")
+def _installed(wanted: ModelOptions) -> _Found:
+    if not (offer := call("models/installed", agent=wanted.agent, path=_own_path())):
+        raise ReflectdError(f"There is no {wanted.agent} on PATH. Install it, or add its directory to core.path_extra.")
     if offer["problem"]:
         raise ReflectdError(offer["problem"])
-    return _Found.of(offer, wish)
+    return _Found.of(offer, wanted)
 
 
-def _served(wish: ModelOptions) -> list[_Found]:
-    offers = call("models/served", url=wish.url, name=wish.name, api_key_env=wish.api_key_env)
-    found = [_Found.of(offer, wish) for offer in offers]
-    if wish.name or not found:
-        return found or [_Found(wish)]
-    if len(found) > 1 and not is_local(api_base(wish.url)):  # their prices differ too much to take the first
-        raise ReflectdError(f"{shown(wish.url)} has {len(found)} models, such as {offers[0]['name']}. Give --name.")
+def _served(wanted: ModelOptions) -> list[_Found]:
+    offers = call("models/served", url=wanted.url, name=wanted.name, api_key_env=wanted.api_key_env)
+    found = [_Found.of(offer, wanted) for offer in offers]
+    if wanted.name or not found:
+        return found or [_Found(wanted)]
+    if len(found) > 1 and not is_local(api_base(wanted.url)):  # their prices differ too much to take the first
+        raise ReflectdError(f"{shown(wanted.url)} has {len(found)} models, such as {offers[0]['name']}. Give --name.")
     return _unasked(found) or _refuse(found)
 
 

@@ -6,13 +6,13 @@ from contextlib import suppress
 import msgspec
 from aiohttp import web
 
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 
 KEEP_ALIVE_S = 25
 
 
 class EventRoute:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: EventBus) -> None:
         self._bus = bus
 
     async def handle(self, request: web.Request) -> web.StreamResponse:

@@ -13,7 +13,7 @@ from reflectd.store.store import Store
 
 # These are how a person finds out what is wrong, so a broken settings file must not refuse them.
 _DIAGNOSTIC = ("status/", "health/", "errors/")
-# These show counts at most, and are asked during a first sync, so in a large store they leave the rest to the upkeep.
+# These show counts at most, and are asked during a first sync, so in a large store they leave the rest for later.
 _AT_A_GLANCE = ("status/", "errors/", "devices/")
 SETTLED_FOR_A_GLANCE = 100
 # These do not wait for new settings that are themselves waiting for a long command to end.

@@ -52,8 +52,8 @@ def _line(**message: object) -> bytes:
 class Rpc:
     """Every public method of each group becomes an operation."""
 
-    def __init__(self, groups: Mapping[str, object], failures: ErrorReporter, guard: Guard) -> None:
-        self._failures = failures
+    def __init__(self, groups: Mapping[str, object], reporter: ErrorReporter, guard: Guard) -> None:
+        self._reporter = reporter
         self._guard = guard
         self._operations = {
             f"{group}/{name}": _Operation(method)
@@ -104,7 +104,7 @@ class Rpc:
         except ReflectdError as error:
             lines.put_nowait(_line(error=str(error)))
         except Exception as error:
-            lines.put_nowait(_line(error=self._failures.report_exception(name, error)))
+            lines.put_nowait(_line(error=self._reporter.report_exception(name, error)))
         finally:
             lines.put_nowait(None)
 

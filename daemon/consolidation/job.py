@@ -81,13 +81,13 @@ class Consolidation:
         self, lesson: Lesson, index: TitleIndex, projects: Sequence[str | None]
     ) -> list[tuple[Lesson, float]]:
         """Each with its match score, where meaning found it."""
-        scopes = [lesson.project, None] if lesson.project else projects
+        lookup = [lesson.project, None] if lesson.project else projects
         match = await self._matcher.match(lesson.title, lesson.project, exclude={lesson.id}, limit=NEIGHBOURS)
         scores = {pointer.id: pointer.score or 0.0 for pointer in match.pointers}
         return [
             (other, scores.get(other.id, 0.0))
-            for other in self._store.lessons.many(dict.fromkeys([*index.near(lesson, scopes), *scores]))
-            if other.is_live and other.project in scopes
+            for other in self._store.lessons.many(dict.fromkeys([*index.near(lesson, lookup), *scores]))
+            if other.is_live and other.project in lookup
             if other.id in scores or _is_near_in_words(lesson.title, other.title)
         ]
 

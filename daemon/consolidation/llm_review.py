@@ -59,7 +59,7 @@ class Consulting:
         self._store.suggestions.mark_compared(self._store.lessons.many(alone), by_model=True)
         waiting = list(_batches([each for each in neighbourhoods if set(each[1]) - {each[0]}]))
         today = day_of(self._store.clock())
-        if waiting and not self._on_command and self._store.memo.get(_FAILED_ON, int) == today:
+        if waiting and not self._on_command and self._store.key_values.get(_FAILED_ON, int) == today:
             # The scheduler retries a failure every hour, which would spend the day's calls on the same answers.
             self.failures.append("The model gave unusable answers today. `reflectd consolidate` asks again.")
             return
@@ -78,7 +78,7 @@ class Consulting:
                     waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                     continue
                 if isinstance(error, BadAnswer | ContextOverflow):
-                    self._store.memo.set(_FAILED_ON, today)
+                    self._store.key_values.set(_FAILED_ON, today)
                 self.is_out_of_budget = isinstance(error, BudgetSpent)
                 if not self.is_out_of_budget:
                     self.failures.append(str(error))

@@ -74,7 +74,7 @@ class BrowseOperations:
     def curve(self, lesson: str) -> Json:
         """A lesson's strength from its birth to today, with the thresholds."""
         store, today = self._store, day_of(self._store.clock())
-        life, policy = store.standings.life(store.lessons.find(lesson).survivor), store.policy.get()
+        life, policy = store.strengths.life(store.lessons.find(lesson).survivor), store.policy.get()
         days = range(life.born, today, max((today - life.born) // PLOTTED_DAYS, 1))
         return {
             "points": [

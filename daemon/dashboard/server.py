@@ -41,8 +41,8 @@ class DashboardAccess:
 
 
 class Dashboard:
-    def __init__(self, door: DashboardAccess, routes: list[web.RouteDef]) -> None:
-        self._door = door
+    def __init__(self, access: DashboardAccess, routes: list[web.RouteDef]) -> None:
+        self._access = access
         self._routes = routes
         self._runner: web.AppRunner | None = None
         self._tickets: dict[str, float] = {}
@@ -51,7 +51,7 @@ class Dashboard:
     async def listen(self, port: int) -> None:
         # Of two callers at once, the second would close the port that the first was given.
         async with self._opening:
-            if not (self._runner and port in (0, self._door.port)):
+            if not (self._runner and port in (0, self._access.port)):
                 await self._move_to(port)
 
     async def _move_to(self, port: int) -> None:
@@ -67,7 +67,7 @@ class Dashboard:
             raise ReflectdError(
                 f"The dashboard cannot listen on port {port}: {error.strerror}. Give another."
             ) from error
-        earlier, self._runner, self._door.port = self._runner, runner, runner.addresses[0][1]
+        earlier, self._runner, self._access.port = self._runner, runner, runner.addresses[0][1]
         if earlier:
             await earlier.cleanup()
 
@@ -80,22 +80,24 @@ class Dashboard:
         now, ticket = time.monotonic(), secrets.token_urlsafe(24)
         self._tickets = {old: until for old, until in self._tickets.items() if until > now}
         self._tickets[ticket] = now + TICKET_LASTS_S
-        base = f"http://{HOST}:{self._door.port}/"
-        return {"url": f"{base}?token={self._door.token}", "once": f"{base}?ticket={ticket}"}
+        base = f"http://{HOST}:{self._access.port}/"
+        return {"url": f"{base}?token={self._access.token}", "once": f"{base}?ticket={ticket}"}
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
         if is_foreign(request, HOST):
             return web.Response(status=403, text="This request came from another site or host name.")
         is_file = request.method == "GET" and (request.path == "/" or request.path.startswith("/static/"))
-        if not (is_file or has_token(request, self._door.token)):
+        if not (is_file or has_token(request, self._access.token)):
             return _refusal()
         return await handler(request)
 
     async def _page(self, request: web.Request) -> web.Response:
         if self._tickets.pop(request.query.get("ticket", ""), 0) > time.monotonic():
-            raise web.HTTPSeeOther(f"/?token={self._door.token}")
-        if not hmac.compare_digest(request.query.get("token", "").encode(errors="replace"), self._door.token.encode()):
+            raise web.HTTPSeeOther(f"/?token={self._access.token}")
+        if not hmac.compare_digest(
+            request.query.get("token", "").encode(errors="replace"), self._access.token.encode()
+        ):
             return _refusal()
         return _file("index.html")
 

@@ -52,7 +52,7 @@ class Reflector:
     async def run(self, window: int = WINDOW, *, on_command: bool = False) -> JobResult:
         report = ExtractionReport()
         allowed = await self._selection.allowed(self._queue.conversations())
-        if not on_command and self._store.memo.get(_FAILED_ON, int) == day_of(self._store.clock()):
+        if not on_command and self._store.key_values.get(_FAILED_ON, int) == day_of(self._store.clock()):
             # The scheduler retries a failure every hour, and this call is the dearest of all.
             report.stop(Stop.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again.")
         for is_local in (False, True):
@@ -75,7 +75,7 @@ class Reflector:
             report.stop(Stop.UNAVAILABLE, str(error))
         except (BadAnswer, ContextOverflow) as error:
             with self._store.database.transaction():
-                self._store.memo.set(_FAILED_ON, day_of(self._store.clock()))
+                self._store.key_values.set(_FAILED_ON, day_of(self._store.clock()))
                 for episode in episodes:
                     self._queue.fail(episode.id)
             report.stop(Stop.BAD_ANSWERS, str(error))
@@ -127,7 +127,7 @@ class Reflector:
             report.offer(answer.insights, partial(self._keep, episodes, known), MAX_INSIGHTS)
             for episode in episodes:
                 self._queue.finish(episode.id)
-            store.memo.delete(_FAILED_ON)
+            store.key_values.delete(_FAILED_ON)
         report.conversations.update(episode.conversation for episode in episodes)
         report.episodes += len(episodes)
 

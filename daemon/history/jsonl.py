@@ -30,17 +30,17 @@ _KIND = msgspec.json.Decoder(_Kind)
 
 
 def rows(
-    path: str, decoder: msgspec.json.Decoder[T], kinds: tuple[str, ...], bookmark: ReadCursor
+    path: str, decoder: msgspec.json.Decoder[T], kinds: tuple[str, ...], cursor: ReadCursor
 ) -> Iterator[tuple[int, T]]:
     """Each row that fits `decoder`, with its offset. A misfit whose type is not in `kinds` is no loss."""
-    for offset, line in _lines(path, bookmark):
+    for offset, line in _lines(path, cursor):
         row = decode(decoder, line)
         if row is not None:
             yield offset, row
         elif line.endswith(b"\n") and line.strip():  # without its newline, it is still being written
             kind = decode(_KIND, line)
             if kind is None or kind.type in kinds:
-                bookmark.skip(offset)
+                cursor.skip(offset)
 
 
 def opening_rows(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
@@ -50,7 +50,7 @@ def opening_rows(path: str, decoder: msgspec.json.Decoder[T]) -> Iterator[T]:
             yield row
 
 
-def _lines(path: str, bookmark: ReadCursor) -> Iterator[tuple[int, bytes]]:
+def _lines(path: str, cursor: ReadCursor) -> Iterator[tuple[int, bytes]]:
     with open(path, "rb", buffering=BUFFER_BYTES) as file:
         stream: BinaryIO = file
         if os.pread(file.fileno(), len(ZSTD_MAGIC), 0) == ZSTD_MAGIC:
@@ -58,23 +58,23 @@ def _lines(path: str, bookmark: ReadCursor) -> Iterator[tuple[int, bytes]]:
                 zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
                 BUFFER_BYTES,
             )
-            bookmark.rewind()
-        elif _only_grew(file, bookmark):
-            file.seek(bookmark.start)
+            cursor.rewind()
+        elif _only_grew(file, cursor):
+            file.seek(cursor.start)
         else:
-            bookmark.rewind()
-        offset = end = bookmark.start
+            cursor.rewind()
+        offset = end = cursor.start
         while line := stream.readline(MAX_LINE_BYTES):
             start, offset = offset, offset + len(line)
             if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                 offset = end = offset + _rest_of_line(stream)
-                bookmark.skip(start)
+                cursor.skip(start)
                 continue
             yield start, line
             if not line.endswith(b"\n"):
                 break
             end = offset
-        bookmark.end, bookmark.check = end, _check(file, end)
+        cursor.end, cursor.check = end, _check(file, end)
 
 
 def _rest_of_line(stream: BinaryIO) -> int:
@@ -86,8 +86,8 @@ def _rest_of_line(stream: BinaryIO) -> int:
     return length
 
 
-def _only_grew(file: BinaryIO, bookmark: ReadCursor) -> bool:
-    return 0 < bookmark.end < os.fstat(file.fileno()).st_size and _check(file, bookmark.end) == bookmark.check
+def _only_grew(file: BinaryIO, cursor: ReadCursor) -> bool:
+    return 0 < cursor.end < os.fstat(file.fileno()).st_size and _check(file, cursor.end) == cursor.check
 
 
 def _check(file: BinaryIO, end: int) -> str:

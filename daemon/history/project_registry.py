@@ -108,7 +108,7 @@ class ProjectRegistry:
 
     async def bring_up_to_date(self, is_excluded: Callable[[Project, str], Awaitable[bool]]) -> None:
         """Look again at the directories of a release that knew less about addresses and worktrees."""
-        if not self._store.memo.get(_IS_OUTDATED, bool):
+        if not self._store.key_values.get(_IS_OUTDATED, bool):
             return
         for directory, earlier in self.remembered().items():
             now = Project.of(await asyncio.to_thread(identify, directory, self._home))
@@ -118,7 +118,7 @@ class ProjectRegistry:
             )
             if is_same and not await is_excluded(now, directory):
                 self.enter(now, [directory])
-        self._store.memo.delete(_IS_OUTDATED)
+        self._store.key_values.delete(_IS_OUTDATED)
 
 
 def is_named_after(path: Path, checkout: Path) -> bool:

@@ -62,7 +62,7 @@ class Cursor(HostAdapter):
     def survey(self, sample: Sample) -> list[Conversation] | None:
         return None
 
-    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
         return iter(())
 
     def resume_command(self, conversation: str) -> list[str]:

@@ -66,14 +66,14 @@ def survey(path: str) -> list[Conversation] | None:
         return None
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
-    """The conversation's turns from `bookmark` on, which is moved to the end."""
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
+    """The conversation's turns from `cursor` on, which is moved to the end."""
     with _naming(conversation.path):
-        for entry in ADAPTERS[conversation.layout.host].read(conversation, bookmark):
+        for entry in ADAPTERS[conversation.layout.host].read(conversation, cursor):
             if conversation.delegated and entry.turn.role is Role.PERSON:
                 continue
-            is_elsewhere = bookmark.directory not in ("", conversation.directory)
-            yield entry._replace(turn=replace(entry.turn, directory=bookmark.directory)) if is_elsewhere else entry
+            is_elsewhere = cursor.directory not in ("", conversation.directory)
+            yield entry._replace(turn=replace(entry.turn, directory=cursor.directory)) if is_elsewhere else entry
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def list_files(root: Path, batch: Batch) -> list[Path]:
             if _holds_notes(folder, child) and (folder / child).resolve() not in visited
         ]
     # Where a note is both current and archived, the current one is stored.
-    return sorted(found, key=lambda path: _shelf(path, root).archived)
+    return sorted(found, key=lambda path: _defaults_for(path, root).archived)
 
 
 def _holds_notes(parent: Path, name: str) -> bool:
@@ -69,14 +69,14 @@ def read_file(path: Path, root: Path, now: float, batch: Batch) -> None:
         elif suffix in (*LINES_SUFFIXES, ".json") or looks_like_json(text):
             read_lessons(path, text, batch)
         elif suffix in (*NOTE_SUFFIXES, ".txt", ""):
-            read_note(path, text, _shelf(path, root), now, batch)
+            read_note(path, text, _defaults_for(path, root), now, batch)
         elif text.strip():
             raise BadInput("This is neither Markdown nor JSON. Give a .md or .jsonl file, or a folder of them.")
     except (BadInput, OSError) as error:
         batch.failures.append(located(path, error))
 
 
-def _shelf(path: Path, root: Path) -> FolderDefaults:
+def _defaults_for(path: Path, root: Path) -> FolderDefaults:
     # A folder called "archived" further above what the person named is no part of it.
     archived = ARCHIVE in (path.parent.name, *path.relative_to(root.parent).parts[:-1])
     place = str(path).encode(errors="replace").decode()

@@ -15,7 +15,7 @@ from reflectd.daemon.hosts.claude_code import memory_origins
 from reflectd.daemon.hosts.claude_code.memory_files import METHOD as MEMORY
 from reflectd.daemon.import_export import folders
 from reflectd.daemon.import_export.entries import Batch, Entry
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.runtime.jobs import Progress
 from reflectd.daemon.runtime.pacing import Pace
 from reflectd.store.db.database import DisplacedDatabase
@@ -45,10 +45,12 @@ class ImportReport:
 class Importer:
     """One import. `project` is for the lessons that say nothing of theirs, and the files lie in `origin`."""
 
-    def __init__(self, store: Store, scopes: Scopes, project: str | None = None, origin: str | None = None) -> None:
+    def __init__(
+        self, store: Store, lookup: ProjectLookup, project: str | None = None, origin: str | None = None
+    ) -> None:
         self._origin = origin
         self._store = store
-        self._scopes = scopes
+        self._lookup = lookup
         self._project = project
         self._report = ImportReport()
         self._stored: dict[str, str] = {}  # lessons, by the names that the files use
@@ -113,7 +115,7 @@ class Importer:
     async def _project_of(self, entry: Entry) -> str | None:
         if entry.project_id:
             name = entry.project or entry.project_id
-            await self._scopes.check_writable(Project(entry.project_id, name, Basis.RECORDED_ID))
+            await self._lookup.check_writable(Project(entry.project_id, name, Basis.RECORDED_ID))
             # An export does not get a project out of its machine's keeping, unless it is shared here anyway.
             if entry.is_local and not self._store.projects.is_named(entry.project_id):
                 self._store.projects.set_local(entry.project_id, True)
@@ -124,7 +126,7 @@ class Importer:
                 self._projects[entry.project] = await self._named(entry.project.replace("\0", ""))
             return self._projects[entry.project]
         if entry.is_of_its_repository and not self._project:
-            return await self._scopes.resolve(None, str(entry.path.parent), register=True)
+            return await self._lookup.resolve(None, str(entry.path.parent), register=True)
         if entry.draft.method != MEMORY or self._project:
             return self._project
         if (folder := entry.path.parent) not in self._projects:
@@ -135,12 +137,12 @@ class Importer:
         # Of several projects with one name the first stays the choice, so a repeat finds its lessons.
         if len(self._store.projects.matching(project)) > 1:
             return self._store.projects.by_name_alone(project)
-        return await self._scopes.reported(project, register=True)
+        return await self._lookup.reported(project, register=True)
 
     async def _of_memories(self, folder: Path) -> str | None:
         beside = await asyncio.to_thread(memory_origins.conversation_beside, folder, self._store.reading.directories())
         if beside:
-            return await self._scopes.working_in(beside.directory, register=True)
+            return await self._lookup.working_in(beside.directory, register=True)
         # The project is not on this machine. Its lessons must not become global for that.
         return self._store.projects.by_name_alone(folder.parent.name) if memory_origins.is_keyed(folder) else None
 
@@ -155,7 +157,7 @@ class Importer:
         held = store.lessons.get(own_id) if own_id else None
         is_new = False
         if held is None:
-            learned = store.learning.learn(draft, imported=Imported(own_id, entry.created))
+            learned = store.upserter.learn(draft, imported=Imported(own_id, entry.created))
             if learned.outcome is Outcome.FORGOTTEN:
                 report.forgotten += 1
                 return

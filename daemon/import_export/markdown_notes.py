@@ -46,19 +46,19 @@ class FolderDefaults:
     archived: bool = False
 
 
-def read_note(path: Path, text: str, shelf: FolderDefaults, now: float, batch: Batch) -> None:
+def read_note(path: Path, text: str, defaults: FolderDefaults, now: float, batch: Batch) -> None:
     check_decoded(text)
     fields, body = split_front_matter(text)
     if fields.raw(OWN_KEY):
-        entries = [_exported(path, fields, body, shelf, now)]
+        entries = [_exported(path, fields, body, defaults, now)]
     elif is_memory(path, fields):
         memory = read_memory(path, fields, body)
         source = Source("memory", _name(path), at=memory.modified or 0.0)
         drafts = [replace(draft, sources=(source,)) for draft in memory.drafts]
-        drafts = [replace(draft, state="rejected") for draft in drafts] if shelf.archived else drafts
-        entries = [Entry(draft, path, created=memory.modified, project=shelf.project) for draft in drafts]
+        drafts = [replace(draft, state="rejected") for draft in drafts] if defaults.archived else drafts
+        entries = [Entry(draft, path, created=memory.modified, project=defaults.project) for draft in drafts]
     else:
-        entries = [_foreign(path, fields, body, shelf, now)]
+        entries = [_foreign(path, fields, body, defaults, now)]
     batch.entries += (_with_sidecar(entry, batch) for entry in entries)
 
 
@@ -66,28 +66,28 @@ def _name(path: Path) -> str:
     return path.stem.encode(errors="replace").decode()
 
 
-def _exported(path: Path, fields: Fields, body: str, shelf: FolderDefaults, now: float) -> Entry:
+def _exported(path: Path, fields: Fields, body: str, defaults: FolderDefaults, now: float) -> Entry:
     own = fields.section(OWN_KEY)
     visible = [(key, fields.raw(key), None) for key in ("title", "category", "tags", "superseded_by")]
     entry = lesson_entry(Fields([*own.items(), *visible, ("body", body, None)]), path)
-    if own.text("status") in LIVE and _is_retired(fields, shelf, now):  # by reflect-kb, since the export
+    if own.text("status") in LIVE and _is_retired(fields, defaults, now):  # by reflect-kb, since the export
         return replace_entry(entry, draft=replace(entry.draft, state="rejected"))
     return entry
 
 
-def _foreign(path: Path, fields: Fields, body: str, shelf: FolderDefaults, now: float) -> Entry:
+def _foreign(path: Path, fields: Fields, body: str, defaults: FolderDefaults, now: float) -> Entry:
     name = fields.text("id", "name") or _name(path)
     created = _created(fields, body)
     title, body = _wording(fields, markdown.without_asides(body), name)
     confidence, importance = fields.share("confidence_num", "confidence"), fields.share("importance")
-    branch = [f"branch:{shelf.branch}"] if shelf.branch else []
+    branch = [f"branch:{defaults.branch}"] if defaults.branch else []
     draft = Draft(
         title,
         body,
-        category=fields.text("category", "learning_type") or shelf.category,
+        category=fields.text("category", "learning_type") or defaults.category,
         tags=(*fields.tags("tags", "tag"), *fields.texts("language"), *fields.texts("framework"), *branch),
         importance=0.5 if importance is None else importance,
-        state=_state(fields, shelf, now),
+        state=_state(fields, defaults, now),
         method=METHOD,
         confidence=TIERS["medium"] if confidence is None else confidence,
         sources=_sources(fields, name, created or 0.0),
@@ -99,7 +99,7 @@ def _foreign(path: Path, fields: Fields, body: str, shelf: FolderDefaults, now: 
         path,
         names=(name, path.stem, path.name),
         created=created,
-        project=_project(fields, shelf),
+        project=_project(fields, defaults),
         superseded_by=next(iter(fields.texts("superseded_by")), ""),
     )
 
@@ -152,24 +152,24 @@ def _sources(fields: Fields, name: str, at: float) -> tuple[Source, ...]:
     return tuple(Source(kind, each, at=at) for kind, names in named.items() for each in names)
 
 
-def _project(fields: Fields, shelf: FolderDefaults) -> str | None:
+def _project(fields: Fields, defaults: FolderDefaults) -> str | None:
     scope = fields.text("scope")
     if scope.lower() in _EVERYWHERE:
         return ""
     named = "" if scope.lower() == "project" else scope.removeprefix("project:").strip()
-    return fields.text("project") or shelf.project or named or None
+    return fields.text("project") or defaults.project or named or None
 
 
-def _state(fields: Fields, shelf: FolderDefaults, now: float) -> ReviewState:
-    if _is_retired(fields, shelf, now):
+def _state(fields: Fields, defaults: FolderDefaults, now: float) -> ReviewState:
+    if _is_retired(fields, defaults, now):
         return "rejected"
     return "proposed" if fields.text("status").lower() == "proposed" else "active"
 
 
-def _is_retired(fields: Fields, shelf: FolderDefaults, now: float) -> bool:
+def _is_retired(fields: Fields, defaults: FolderDefaults, now: float) -> bool:
     expiry = fields.time("forget_after")
     is_marked = fields.flag("quarantine", "quarantined") or fields.text("status").lower() in _RETIRED
-    return shelf.archived or is_marked or (expiry is not None and expiry <= now)
+    return defaults.archived or is_marked or (expiry is not None and expiry <= now)
 
 
 def _with_sidecar(entry: Entry, batch: Batch) -> Entry:

@@ -33,12 +33,12 @@ class Unread:
     root: Conversation  # the oldest ancestor that is known; it decides the project
     credit: str  # the conversation that its evidence counts for
     project: Project
-    bookmark: ReadCursor
+    cursor: ReadCursor
     waiting_since: float
     apart: Apart
 
     def request(self, max_chars: int) -> Read:
-        return Read(self.conversation, self.bookmark, max_chars, self.root.directory, self.apart)
+        return Read(self.conversation, self.cursor, max_chars, self.root.directory, self.apart)
 
     @property
     def names(self) -> tuple[str, str]:
@@ -161,7 +161,7 @@ class BacklogScanner:
             # An ancestor whose file is gone still has its id.
             credit=root.parent or root.copied_from or root.id,
             project=resolver.project(root),
-            bookmark=decoded(progress.bookmark if progress else None, ReadCursor) or ReadCursor(),
+            cursor=decoded(progress.cursor if progress else None, ReadCursor) or ReadCursor(),
             waiting_since=progress.read_at if progress else conversation.started_at,
             apart=self._apart,
         )

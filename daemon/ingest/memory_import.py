@@ -1,6 +1,6 @@
 """Claude Code's auto-memory files as a source: each memory is a lesson, which follows the edits of its file.
 
-For each file the memo holds a stamp, and the lesson of each memory in it. That is only hashes and ids, so
+For each file the key-value table holds a stamp, and the lesson of each memory in it. That is only hashes and ids, so
 `forget` has nothing to erase there, and the id of a forgotten lesson keeps its memory from being learned again.
 """
 
@@ -76,10 +76,10 @@ class Memories:
         return [place for path in paths for place in memory_discovery.given_memories(self._environment, path)]
 
     def _seen(self, place: MemoryPlace) -> _Seen:
-        return self._store.memo.get(_memo_key(place), _Seen) or _Seen()
+        return self._store.key_values.get(_memo_key(place), _Seen) or _Seen()
 
     def _note(self, place: MemoryPlace, memories: Sequence[Memory]) -> None:
-        self._store.memo.set(_memo_key(place), _Seen(place.stamp + self._exclusions, tuple(memories)))
+        self._store.key_values.set(_memo_key(place), _Seen(place.stamp + self._exclusions, tuple(memories)))
 
     async def _take(
         self, place: MemoryPlace, remembered: Mapping[str, Project], report: MemoryReport, may_wait: bool

@@ -117,7 +117,7 @@ class MemoryUpdater:
             if not same and CandidateService(store).echoed([origin], draft.title):
                 return ""
             sources.append(Source(CONVERSATION, origin, at=self._written_at))
-        learned = store.learning.learn(replace(draft, project=self._project, sources=tuple(sources)), same_as=same)
+        learned = store.upserter.learn(replace(draft, project=self._project, sources=tuple(sources)), same_as=same)
         if learned.outcome is Outcome.NEW:
             (self._report.learned if draft.state == "active" else self._report.proposed).append(learned.id)
         return learned.id

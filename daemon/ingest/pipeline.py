@@ -119,7 +119,7 @@ class IngestPipeline:
     @property
     def is_outdated(self) -> bool:
         """Whether history was read by a release that learned less from it."""
-        return bool(self._store.memo.get(_IS_OUTDATED, bool))
+        return bool(self._store.key_values.get(_IS_OUTDATED, bool))
 
     async def start_over(self) -> None:
         """Make all history unread. Lessons count each conversation once, however often it is read."""
@@ -127,7 +127,7 @@ class IngestPipeline:
             with self._store.database.transaction():
                 self._store.reading.start_over()
                 self._store.episodes.outdate_all()
-                self._store.memo.delete(_IS_OUTDATED)
+                self._store.key_values.delete(_IS_OUTDATED)
 
     async def _backlog(self, paths: Sequence[str | Path], worker: WorkerProcess) -> Backlog:
         scanner = BacklogScanner(self._store, self._settings, self._home, worker)

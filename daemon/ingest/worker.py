@@ -95,10 +95,10 @@ def _answer(request: worker_protocol.Request) -> worker_protocol.Reply:
 
 
 def _read(request: worker_protocol.Read) -> worker_protocol.Finished:
-    bookmark = request.bookmark
+    cursor = request.cursor
     context: list[Entry] = []
     area_of, area = cache(partial(_area, request)), ""
-    for batch, is_last in _batches(registry.read(request.conversation, bookmark), area_of):
+    for batch, is_last in _batches(registry.read(request.conversation, cursor), area_of):
         before, area = area, area_of(batch[0].turn.directory)
         context = context if area == before else []
         _send(worker_protocol.Offered([entry.key for entry in batch], is_last))
@@ -109,8 +109,8 @@ def _read(request: worker_protocol.Read) -> worker_protocol.Finished:
             _send(_piece(request, context, batch, seen.keys, area))
         context = (context + batch)[-CONTEXT_TURNS:]
     if first := min(context, key=lambda entry: entry.position, default=None):
-        bookmark.start, bookmark.directory = first.position, first.turn.directory
-    return worker_protocol.Finished(bookmark)
+        cursor.start, cursor.directory = first.position, first.turn.directory
+    return worker_protocol.Finished(cursor)
 
 
 def _area(request: worker_protocol.Read, directory: str) -> str:
@@ -138,7 +138,7 @@ def _piece(
     new = [entry for entry in batch if entry.key not in old]
     steps = [step for entry, step in followed if entry.key not in old and entry.turn.role is not Role.VERDICT]
     prompts = [entry.turn for entry in context + batch if entry.turn.role is Role.PERSON]
-    is_whole = not (context or area) and request.bookmark.start == 0
+    is_whole = not (context or area) and request.cursor.start == 0
     return worker_protocol.Piece(
         keys=[entry.key for entry in new],
         days={day_of(entry.turn.at) for entry in new},

@@ -39,7 +39,7 @@ class Apart(Struct, frozen=True):
 
 class Read(Struct, tag=True):
     conversation: Conversation
-    bookmark: ReadCursor
+    cursor: ReadCursor
     max_chars: int
     start: str  # the directory that gives it its project
     apart: Apart
@@ -79,7 +79,7 @@ class Piece(Struct, tag=True):
 
 
 class Finished(Struct, tag=True):
-    bookmark: ReadCursor
+    cursor: ReadCursor
 
 
 class Failed(Struct, tag=True):

@@ -47,7 +47,7 @@ class IngestWriter:
 
     async def take(self, unread: Unread, reply: Piece | Finished) -> None:
         if isinstance(reply, Finished):
-            self._finish(unread, reply.bookmark)
+            self._finish(unread, reply.cursor)
         elif not reply.elsewhere:
             self._keep(unread, reply, unread.project, unread.root.directory)
         else:
@@ -105,13 +105,13 @@ class IngestWriter:
             store.sightings.add(episode, (each for each in left if each.at <= until))
             left = [each for each in left if each.at > until]
 
-    def _finish(self, unread: Unread, bookmark: ReadCursor) -> None:
+    def _finish(self, unread: Unread, cursor: ReadCursor) -> None:
         conversation = unread.conversation
-        self._skipped += bookmark.skipped
-        bookmark.skipped = 0
-        progress = Progress(conversation.stamp, msgspec.msgpack.encode(bookmark), self._store.clock())
+        self._skipped += cursor.skipped
+        cursor.skipped = 0
+        progress = Progress(conversation.stamp, msgspec.msgpack.encode(cursor), self._store.clock())
         if conversation in self._partly_excluded:  # so that those turns are found once they no longer are
-            progress = progress._replace(stamp="", bookmark=b"")
+            progress = progress._replace(stamp="", cursor=b"")
         self._store.reading.advance(conversation.path, conversation.id, _header(conversation), progress)
         self._unfinished.discard(conversation)
 

@@ -166,7 +166,7 @@ class CandidateService:
         if twins and not improves:
             return self._see_again(candidate, twins[0])
         self._refuse_echo(candidate)
-        learned = self._store.learning.learn(draft, supersedes=supersedes)
+        learned = self._store.upserter.learn(draft, supersedes=supersedes)
         for twin in twins if learned.outcome is Outcome.NEW else ():
             self._absorb(twin, learned.id)
         return learned
@@ -195,7 +195,7 @@ class CandidateService:
         self._refuse_echo(candidate, held)
         # A trigger's replacement is advice too.
         triggers = () if draft.triggers and self.hold(candidate) else draft.triggers
-        learned = store.learning.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=held.id)
+        learned = store.upserter.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=held.id)
         if learned.outcome is Outcome.FORGOTTEN or held.is_live:
             return learned
         # It is the held words that have to earn their standing.
@@ -218,7 +218,7 @@ class CandidateService:
         if content.state == "rejected" and is_spoken and not content.touched:
             editor.set_state(held.id, "active")
         elif content.state == "proposed":
-            self._store.learning.learn(draft, same_as=held.id)
+            self._store.upserter.learn(draft, same_as=held.id)
         now = self._store.clock()
         at = max((source.stated_at for source in draft.sources), default=now)
         if (
@@ -237,7 +237,7 @@ class CandidateService:
         if (is_settled and draft.method == BY_MODEL) or (candidate.is_reread and (twins or titled)):
             raise Refused(Reason.DUPLICATE, next(iter(twins), titled))
         if draft.state == "proposed":
-            return self._store.learning.learn(draft, supersedes=old)
+            return self._store.upserter.learn(draft, supersedes=old)
         if twin := next(
             (each for each in twins if each.id not in old and (each.is_live or each.superseded_by in old)), None
         ):
@@ -248,7 +248,7 @@ class CandidateService:
                     self._store.editor.supersede(lesson.id, twin.id, at=at)
             return Learned(twin.id, Outcome.KNOWN)
         same = titled.id if titled and titled.is_live and titled.id not in old else None
-        return self._store.learning.learn(draft, supersedes=old, same_as=same)
+        return self._store.upserter.learn(draft, supersedes=old, same_as=same)
 
     def _with_state(self, candidate: Candidate, conversations: int) -> Draft:
         hold = self.hold(candidate) or (Hold.WEAK if max(conversations, 1) < candidate.needs else None)

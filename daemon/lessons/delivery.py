@@ -37,4 +37,4 @@ class DeliveryService:
     def in_context(self, conversation: str) -> set[str]:
         """What the conversation has, under the ids that those lessons go by now."""
         held = self._store.deliveries.in_context(conversation)
-        return held | set(self._store.standings.survivors_of(held))
+        return held | set(self._store.strengths.survivors_of(held))

@@ -12,7 +12,7 @@ from reflectd.store.store import Store
 
 
 def explain(store: Store, lesson: Lesson) -> list[str]:
-    policy, life = store.policy.get(), store.standings.life(lesson.survivor)
+    policy, life = store.policy.get(), store.strengths.life(lesson.survivor)
     walk = list(steps(life, policy, day_of(store.clock())))
     lines = [f"Started at {policy.base_strength:g} on {iso_day(walk[0].day)}.", *terms(walk, policy)]
     if merged := store.lessons.merged_into(lesson.id):

@@ -18,7 +18,7 @@ from reflectd.store.store import Store
 OPENCODE_ID_DIGITS = 40  # its project ids are reflectd's, at greater length
 
 
-class Scopes:
+class ProjectLookup:
     """`register` is for callers that will write. It raises `ExcludedProject` where nothing may be written."""
 
     def __init__(

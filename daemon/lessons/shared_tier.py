@@ -34,7 +34,7 @@ class Tier:
 
     @property
     def ids(self) -> frozenset[str]:
-        return frozenset(seat.lesson for seat in self.members)
+        return frozenset(entry.lesson for entry in self.members)
 
 
 class SharedTier:
@@ -51,7 +51,7 @@ class SharedTier:
 
     def current(self) -> Tier:
         today = day_of(self._store.clock())
-        if self.enabled and self._chosen_at != (state := (self._store.standings.revision, today)):
+        if self.enabled and self._chosen_at != (state := (self._store.strengths.revision, today)):
             self._tier, self._chosen_at = self._choose(today), state
         return self._tier
 
@@ -124,7 +124,7 @@ class SharedTier:
             return None
         if lesson.strength >= max(policy.core_threshold, policy.shared_strength_floor) and lesson.last_day <= day:
             return -lesson.strength, lesson.id  # neither decay nor an event has touched it since
-        life = self._store.standings.life(lesson.id)
+        life = self._store.strengths.life(lesson.id)
         strength = strength_on(life, policy, day)
         return (-strength, lesson.id) if life.born <= day and strength >= policy.shared_strength_floor else None
 

@@ -25,19 +25,19 @@ class Outage(Struct, frozen=True):
 
 
 class Backoff:
-    def __init__(self, memo: KeyValueStore, clock: Clock, model: str) -> None:
-        self._memo = memo
+    def __init__(self, key_values: KeyValueStore, clock: Clock, model: str) -> None:
+        self._key_values = key_values
         self._clock = clock
         self._key = f"backoff of {model}"
 
     def outage(self) -> Outage | None:
         """Set from a failure until the model next answers."""
-        outage = self._memo.get(self._key, Outage)
+        outage = self._key_values.get(self._key, Outage)
         if outage is None:
             return None
         if outage.at > self._clock():  # the clock was set back, which must not lengthen the pause by as much
             outage = replace(outage, at=self._clock())
-            self._memo.set(self._key, outage)
+            self._key_values.set(self._key, outage)
         return outage
 
     def pause(self, *, insisting: bool = False) -> Outage | None:
@@ -49,7 +49,7 @@ class Backoff:
         earlier = self.outage()
         requested_s = min(max(retry_after_s or 0, 0), LONGEST_REQUESTED_PAUSE_S)
         failures = earlier.failures + 1 if earlier else 1
-        self._memo.set(self._key, Outage(reason, failures, self._clock(), requested_s))
+        self._key_values.set(self._key, Outage(reason, failures, self._clock(), requested_s))
 
     def answered(self) -> None:
-        self._memo.delete(self._key)
+        self._key_values.delete(self._key)

@@ -43,7 +43,7 @@ class LlmClient:
     def __init__(self, backend: Backend, store: Store, settings: Settings, turn: asyncio.Lock | None = None) -> None:
         self.name = backend.name
         self.check_available = backend.check_available
-        self.backoff = Backoff(store.memo, store.clock, backend.name)
+        self.backoff = Backoff(store.key_values, store.clock, backend.name)
         self._backend = backend
         self._budget = Budget(store.spending, settings.model)
         self._timeout_s = settings.core.run_timeout_s

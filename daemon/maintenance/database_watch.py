@@ -16,7 +16,7 @@ class DatabaseWatch:
         self, database: Database, recovery: Recovery, lock: Path, restart: asyncio.Event, stop: Callable[[], None]
     ) -> None:
         self._database = database
-        self._anchor = database.anchor()
+        self._file_guard = database.file_guard()
         self._recovery = recovery
         self._lock = lock
         self._restart = restart
@@ -25,7 +25,7 @@ class DatabaseWatch:
 
     def check(self) -> bool:
         """Whether the database is still in its place."""
-        if self._anchor.holds():
+        if self._file_guard.holds():
             return True
         if self._is_all_removed():
             self._stop()
@@ -58,13 +58,13 @@ class DatabaseWatch:
 
     def close(self) -> None:
         """While the connection is still open, since it may be the only way left to the records."""
-        self._anchor.stop()
-        if not self._anchor.holds():
+        self._file_guard.stop()
+        if not self._file_guard.holds():
             try:
                 if not self._is_all_removed():
                     self._recovery.rescue(self._database)
             finally:
-                self._anchor.let_go()
+                self._file_guard.let_go()
         elif self._is_damaged:
             # It is kept as it was found.
             self._database.connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)

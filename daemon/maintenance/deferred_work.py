@@ -22,9 +22,9 @@ async def settle(store: Store, at_most: float = math.inf) -> int:
 
     It gives way to a first sync, whose events outdate lessons faster than they can be settled.
     """
-    standings = store.standings
-    total, floods, pace = 0, standings.floods, Pace()
-    while total < at_most and standings.floods == floods and (settled := standings.settle(SETTLED_PER_STEP)):
+    strengths = store.strengths
+    total, floods, pace = 0, strengths.floods, Pace()
+    while total < at_most and strengths.floods == floods and (settled := strengths.settle(SETTLED_PER_STEP)):
         total += settled
         await pace.yield_to_requests()
     return total
@@ -34,11 +34,11 @@ class DeferredWork:
     """`erasers` each remove forgotten text from one kind of copy; `refreshers` each bring one up to date."""
 
     def __init__(
-        self, store: Store, failures: ErrorReporter, erasers: Sequence[_Step], refreshers: Sequence[_Step]
+        self, store: Store, reporter: ErrorReporter, erasers: Sequence[_Step], refreshers: Sequence[_Step]
     ) -> None:
         self._refreshers = refreshers
         self._store = store
-        self._failures = failures
+        self._reporter = reporter
         self._erasers = erasers
         self._wanted = asyncio.Event()
         self._scrubbing = asyncio.Lock()
@@ -55,7 +55,7 @@ class DeferredWork:
                 await self.scrub()
                 await self.refresh()
             except Exception as error:
-                self._failures.report_exception("upkeep", error)
+                self._reporter.report_exception("upkeep", error)
             release_free_memory()
 
     async def refresh(self) -> None:
@@ -69,7 +69,7 @@ class DeferredWork:
             try:
                 await step()
             except Exception as error:
-                self._failures.report_exception("upkeep", error)
+                self._reporter.report_exception("upkeep", error)
                 succeeded = False
         return succeeded
 

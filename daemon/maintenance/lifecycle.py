@@ -12,8 +12,8 @@ SEALED_PER_STEP = 100
 
 
 class Lifecycle:
-    def __init__(self, store: Store, synced_at: Callable[[], SyncTimes], upkeep: DeferredWork) -> None:
-        self._upkeep = upkeep
+    def __init__(self, store: Store, synced_at: Callable[[], SyncTimes], deferred_work: DeferredWork) -> None:
+        self._deferred_work = deferred_work
         self._store = store
         self._synced_at = synced_at
 
@@ -29,6 +29,6 @@ class Lifecycle:
         store.episodes.expire(store.clock())
         store.deliveries.expire()
         store.command_uses.expire()
-        await self._upkeep.refresh()
+        await self._deferred_work.refresh()
         summary = {"updated": updated, "sealed": sealed, "purged": len(purged), "lessons": store.lessons.counts()}
         return JobResult(True, summary)

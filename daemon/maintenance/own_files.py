@@ -20,13 +20,13 @@ from reflectd.daemon.maintenance.recovery import set_aside_copies
 from reflectd.store.backups import PARTIAL
 from reflectd.store.db.database import Database
 from reflectd.store.log.identity import Identity
-from reflectd.sync.service import ROSTER_FILE
+from reflectd.sync.service import PEER_FILE
 
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 _PATCH_FOLDERS = ("scratch", "snapshots", "workspaces")
 
 
-class _Roster(msgspec.Struct):
+class _PeerFile(msgspec.Struct):
     addresses: dict[str, object] = {}  # has a key for each other member
 
 
@@ -35,7 +35,7 @@ def own_files(paths: Paths, core: Core) -> list[Path]:
     named = [
         *_database_files(paths.database()),
         *(_database_files(chosen) if _is_own_database(chosen := paths.database(core.lessons_db)) else []),
-        *(paths.key, paths.key.with_suffix(".crt"), paths.data / ROSTER_FILE),
+        *(paths.key, paths.key.with_suffix(".crt"), paths.data / PEER_FILE),
         *(paths.spending, paths.environment, paths.local_projects, paths.tokens),
         *automatic_backups(paths.backups),
         *paths.backups.glob(f".{'[0-9a-f]' * 16}{PARTIAL}*"),
@@ -61,7 +61,7 @@ def own_directories(paths: Paths) -> list[Path]:
 def paired_id(paths: Paths) -> str | None:
     """This device's id, if other machines trust it. Needs neither the daemon nor the database."""
     try:
-        others = msgspec.json.decode((paths.data / ROSTER_FILE).read_bytes(), type=_Roster).addresses
+        others = msgspec.json.decode((paths.data / PEER_FILE).read_bytes(), type=_PeerFile).addresses
         return Identity.load_or_create(paths.key).id.hex() if others and paths.key.exists() else None
     except (OSError, msgspec.DecodeError, ReflectdError):
         return None

@@ -67,15 +67,15 @@ class Recovery:
     def rescue(self, displaced: Database) -> None:
         write_salvage(displaced, self._rescued)
 
-    async def refill(self, restorer: Restorer, failures: ErrorReporter) -> None:
+    async def refill(self, restorer: Restorer, reporter: ErrorReporter) -> None:
         if self._rescued.exists():
-            await self._add_rescued(restorer, failures)
+            await self._add_rescued(restorer, reporter)
         if self._pending.exists():
-            await self._add_readable(restorer, failures)
+            await self._add_readable(restorer, reporter)
 
-    async def _add_rescued(self, restorer: Restorer, failures: ErrorReporter) -> None:
+    async def _add_rescued(self, restorer: Restorer, reporter: ErrorReporter) -> None:
         added = await _restore_all(restorer, self._rescued, *automatic_backups(self._paths.backups))
-        failures.report(
+        reporter.report(
             "store",
             "displaced_database",
             f"{self._database} was deleted, replaced or changed while reflectd was running, and {added:,} records "
@@ -83,10 +83,10 @@ class Recovery:
         )
         self._rescued.unlink()
 
-    async def _add_readable(self, restorer: Restorer, failures: ErrorReporter) -> None:
+    async def _add_readable(self, restorer: Restorer, reporter: ErrorReporter) -> None:
         copy = self._database.with_name(self._pending.read_text())
         added = await _restore_all(restorer, copy, *automatic_backups(self._paths.backups))
-        failures.report(
+        reporter.report(
             "store",
             "damaged_database",
             f"The database was damaged and is kept as {copy}. {added:,} records were recovered from it and from the "

@@ -48,9 +48,9 @@ class Losses:
 
 
 class Restorer:
-    def __init__(self, store: Store, mesh: SyncService) -> None:
+    def __init__(self, store: Store, sync_service: SyncService) -> None:
         self._store = store
-        self._mesh = mesh
+        self._sync_service = sync_service
 
     async def losses(self, source: Path) -> Losses:
         losses, pace, policy = Losses(), Pace(), {}
@@ -97,10 +97,10 @@ class Restorer:
             ) as backup,
         ):
             with suppress(apsw.Error, msgspec.DecodeError, UnicodeDecodeError):
-                self._mesh.adopt(KeyValueStore(backup))
+                self._sync_service.adopt(KeyValueStore(backup))
             shared, local = [await _salvage(backups.Salvage(backup, table)) for table in backups.TABLES]
             # The local log says which projects are local, so it comes as soon as its authors are known.
-            await self._add(shared.records([Kind.MEMBERSHIP]), without, self._mesh.admit, restored)
+            await self._add(shared.records([Kind.MEMBERSHIP]), without, self._sync_service.admit, restored)
             await self._add(local.records(), without, self._admit_local, restored)
             await self._add(shared.records(_AFTER_MEMBERSHIP), without, self._admit_shared, restored)
             restored.unreadable += shared.unreadable + local.unreadable
@@ -118,18 +118,20 @@ class Restorer:
         waiting: list[bytes] = []
         while batch := list(islice(records, RESTORED_PER_STEP)):
             waiting += _counted(admit(batch), restored)
-            await checkpointed(self._store.database.anchor())
+            await checkpointed(self._store.database.file_guard())
             await pace.yield_to_requests()
         # Their authors may have been introduced by later records.
         restored.unreadable += len(_counted(admit(waiting), restored))
 
     def _admit_local(self, records: list[bytes]) -> Admission:
-        admit = partial(self._store.logs.local.admit, author_test=self._mesh.author_test)
+        admit = partial(self._store.logs.local.admit, author_test=self._sync_service.author_test)
         return _admit_unless(lambda record: self._store.log.has(record.id), admit, records)
 
     def _admit_shared(self, records: list[bytes]) -> Admission:
         local = self._store.logs.local
-        return _admit_unless(lambda record: local.has(record.id) or local.refuses(record), self._mesh.admit, records)
+        return _admit_unless(
+            lambda record: local.has(record.id) or local.refuses(record), self._sync_service.admit, records
+        )
 
 
 def _admit_unless(is_in_other_log: Callable[[Record], bool], admit: _Admit, records: list[bytes]) -> Admission:

@@ -11,13 +11,13 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from reflectd.config.settings import Core
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.triggers import triggers_of
 from reflectd.daemon.matching.failed_commands import FailedCommand
 from reflectd.daemon.matching.lexical import LexicalScorer, Overlap, Question
 from reflectd.daemon.matching.scoring import score
-from reflectd.daemon.matching.semantic import BRIEF_WAIT_S, PATIENT_WAIT_S, SemanticIndex, Sense
+from reflectd.daemon.matching.semantic import BRIEF_WAIT_S, PATIENT_WAIT_S, SemanticIndex, SemanticMatch
 from reflectd.daemon.text.word_weights import content_words
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import redact
@@ -61,11 +61,11 @@ class _Found(NamedTuple):
 
 class Matcher:
     def __init__(
-        self, store: Store, settings: Core, scopes: Scopes, shared: SharedTier, meaning: SemanticIndex
+        self, store: Store, settings: Core, lookup: ProjectLookup, shared: SharedTier, meaning: SemanticIndex
     ) -> None:
         self._store = store
         self._settings = settings
-        self._scopes = scopes
+        self._lookup = lookup
         self._shared = shared
         self._meaning = meaning
         self.cosines = meaning.cosines
@@ -112,7 +112,7 @@ class Matcher:
 
     async def search(self, text: str, statuses: Collection[Status], limit: int, own_project: str | None) -> list[str]:
         """The full-text hits and the lessons that are close in meaning, fused by rank; then a few through the graph."""
-        hidden = await self._scopes.hidden()
+        hidden = await self._lookup.hidden()
         close: list[str] = []
         if self._meaning.is_available:
             scope = Scope(None, self._spellings(hidden), statuses=tuple(statuses))
@@ -132,7 +132,7 @@ class Matcher:
         return [*best[:BEFORE_LINKED], *linked, *best[BEFORE_LINKED:]][:limit]
 
     async def _scope(self, project: str | None, outer: Sequence[str]) -> Scope:
-        hidden = self._spellings(await self._scopes.hidden())
+        hidden = self._spellings(await self._lookup.hidden())
         return Scope(self._spellings([project, *outer] if project else []), hidden, self._shared.ids)
 
     def _spellings(self, projects: Collection[str]) -> frozenset[str]:
@@ -198,7 +198,7 @@ class Matcher:
 
 
 def _nominees(
-    worded: list[int], sense: Sense | None, members: frozenset[int], wanted: int
+    worded: list[int], sense: SemanticMatch | None, members: frozenset[int], wanted: int
 ) -> tuple[set[int], dict[int, float]]:
     """The lessons to judge, and the closeness of those that have vectors."""
     if sense is None:

@@ -50,7 +50,7 @@ class _Model:
 
 
 @dataclass(frozen=True)
-class Sense:
+class SemanticMatch:
     """A text's vector, with the lessons' to compare it to."""
 
     vector: Floats
@@ -66,11 +66,11 @@ class Sense:
 
 
 class SemanticIndex:
-    def __init__(self, vectors: Vectors, settings: Core, directory: Path, failures: ErrorReporter) -> None:
+    def __init__(self, vectors: Vectors, settings: Core, directory: Path, reporter: ErrorReporter) -> None:
         self._vectors = vectors
         self._settings = settings
         self._directory = directory
-        self._failures = failures
+        self._reporter = reporter
         self._model: _Model | None = None
         self._is_outdated = False
         self._woken = asyncio.Event()
@@ -114,7 +114,7 @@ class SemanticIndex:
             return None
         return self._model.embedder.embed([text], urgent=True)
 
-    async def finish(self, started: asyncio.Future[Floats], *, is_patient: bool) -> Sense | None:
+    async def finish(self, started: asyncio.Future[Floats], *, is_patient: bool) -> SemanticMatch | None:
         """Call it with no `await` since `start`."""
         if (model := self._model) is None:
             return None
@@ -124,7 +124,7 @@ class SemanticIndex:
             self._fail(error)
             self.wake()
             return None
-        return Sense(vectors[0], model.space, self._vectors) if model is self._model else None
+        return SemanticMatch(vectors[0], model.space, self._vectors) if model is self._model else None
 
     async def cosines(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """For background work. 0 for a pair that the embedder cannot read, and for all if there is none."""
@@ -178,9 +178,9 @@ class SemanticIndex:
             self._opened.set()
 
     def _fail(self, error: Exception) -> None:
-        is_new, self.problem = not self.problem, self._failures.describe(error)
+        is_new, self.problem = not self.problem, self._reporter.describe(error)
         if is_new:
-            self._failures.report(SOURCE, "unavailable", f"{self.problem} Until then, matching uses keywords.")
+            self._reporter.report(SOURCE, "unavailable", f"{self.problem} Until then, matching uses keywords.")
 
     async def _open(self) -> _Model:
         model = await asyncio.to_thread(_load, self._settings, self._directory)
@@ -221,7 +221,7 @@ class SemanticIndex:
                 data += await _packed(model, [lesson])
             except Refused:
                 await _probe(model)
-                self._failures.report(SOURCE, "refused", _REFUSED, "warn")
+                self._reporter.report(SOURCE, "refused", _REFUSED, "warn")
                 data.append(b"")
         return data
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.patches.checkout_finder import Checkouts, NoCheckout
 from reflectd.daemon.patches.instruction_block import key_of
 from reflectd.daemon.patches.merging import Merging, ProbeFailed
@@ -21,16 +21,16 @@ from reflectd.store.store import Store
 @dataclass(frozen=True)
 class AutoMerge:
     _store: Store
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _options: Options
     _checkouts: Checkouts
-    _shelf: PatchRepository
+    _patch_repository: PatchRepository
     _proposals: Proposals
     _merging: Merging
-    _failures: ErrorReporter
+    _reporter: ErrorReporter
 
     async def run(self) -> JobResult:
-        merged, failures, hidden = [], [], await self._scopes.hidden()
+        merged, failures, hidden = [], [], await self._lookup.hidden()
         for project in self._store.projects.all():
             if project.id in hidden or not merges_automatically(self._options.of(project.id)):
                 continue
@@ -41,7 +41,7 @@ class AutoMerge:
             except ProbeFailed as error:
                 failures.append(f"{project.name}: {error.summary}")
             except (ReflectdError, OSError) as error:
-                failures.append(f"{project.name}: {self._failures.describe(error)}")
+                failures.append(f"{project.name}: {self._reporter.describe(error)}")
         return JobResult(bool(merged), {"merged": merged}, failures)
 
     async def _merge(self, project: str) -> Patch:
@@ -53,7 +53,7 @@ class AutoMerge:
         # The scheduler keeps one patch waiting for a project, not one for each run.
         for older in self._patches(project):
             if older.automatic and older.is_open and not older.intent and older.id != patch.id:
-                self._shelf.discard(older)
+                self._patch_repository.discard(older)
         return await self._merging.approve(patch)
 
     def _undecided(self, project: str) -> list[Lesson]:

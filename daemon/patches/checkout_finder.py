@@ -23,7 +23,7 @@ class Checkouts:
 
     async def of(self, project: str, *given: str) -> Checkout:
         """The first of the given directories that is in the project, else the last used, else history's one."""
-        remembered = self._store.memo.get(_REMEMBERED, dict[str, str]) or {}
+        remembered = self._store.key_values.get(_REMEMBERED, dict[str, str]) or {}
         known = [remembered[name] for name in self._store.projects.spellings(project) if name in remembered]
         for directory in (*given, *known):
             if root := await self._root(directory, project):
@@ -31,8 +31,8 @@ class Checkouts:
         return Checkout(await self._from_history(project))
 
     def remember(self, project: str, checkout: Checkout) -> None:
-        remembered = self._store.memo.get(_REMEMBERED, dict[str, str]) or {}
-        self._store.memo.set(_REMEMBERED, remembered | {project: str(checkout.root)})
+        remembered = self._store.key_values.get(_REMEMBERED, dict[str, str]) or {}
+        self._store.key_values.set(_REMEMBERED, remembered | {project: str(checkout.root)})
 
     async def check(self, project: str, checkout: Checkout) -> None:
         if await self._root(str(checkout.root), project) != checkout.root:

@@ -36,23 +36,23 @@ class Merging:
     def __init__(
         self,
         store: Store,
-        shelf: PatchRepository,
+        patch_repository: PatchRepository,
         gate: Gate,
         commands: Commands,
         checkouts: Checkouts,
         options: Options,
-        turns: CheckoutLocks,
-        failures: ErrorReporter,
+        locks: CheckoutLocks,
+        reporter: ErrorReporter,
     ) -> None:
         self._store = store
         self._records = store.patches
-        self._shelf = shelf
+        self._patch_repository = patch_repository
         self._gate = gate
         self._commands = commands
         self._checkouts = checkouts
         self._options = options
-        self._turns = turns
-        self._failures = failures
+        self._locks = locks
+        self._reporter = reporter
 
     async def regate(self, patch: Patch) -> Patch:
         return await self._in_turn(patch, self._regate, State.READY, State.GATE_FAILED)
@@ -72,7 +72,7 @@ class Merging:
                 try:
                     self._settle_intent(patch)
                 except ReflectdError as error:
-                    self._failures.report("patches", "restore_failed", str(error))
+                    self._reporter.report("patches", "restore_failed", str(error))
 
     async def _in_turn(self, patch: Patch, step: Callable[[Patch], Awaitable[Patch]], *states: State) -> Patch:
         async def work() -> Patch:
@@ -88,14 +88,14 @@ class Merging:
                 raise wrong_state(current)
             return await step(current)
 
-        return await self._turns.take(patch.checkout, work)
+        return await self._locks.take(patch.checkout, work)
 
     async def _rebased(self, patch: Patch) -> tuple[Checkout, list[Change]]:
         check_current(self._store, patch)
         checkout = Checkout(Path(patch.checkout))
         await self._checkouts.check(patch.project, checkout)
         # Read again, since forgetting a lesson may have resealed the workspace meanwhile.
-        changes = checkout.rebased(self._shelf.workspace(patch).read(self._records.find(patch.id)).changes)
+        changes = checkout.rebased(self._patch_repository.workspace(patch).read(self._records.find(patch.id)).changes)
         if all(change.before == change.after for change in changes):
             raise ReflectdError(f"The checkout has all of patch {patch.id} already. Reject it.")
         return checkout, changes
@@ -106,11 +106,11 @@ class Merging:
         return await self._judge(patch, changes, checkout, options)
 
     async def _judge(self, patch: Patch, changes: list[Change], checkout: Checkout, options: Reflection) -> Patch:
-        with self._shelf.gating(patch, changes):
-            return self._shelf.file(patch, changes, await self._gate.judge(changes, checkout, options))
+        with self._patch_repository.gating(patch, changes):
+            return self._patch_repository.file(patch, changes, await self._gate.judge(changes, checkout, options))
 
     async def _reject(self, patch: Patch) -> Patch:
-        return self._shelf.move(patch, State.REJECTED)
+        return self._patch_repository.move(patch, State.REJECTED)
 
     async def _approve(self, patch: Patch) -> Patch:
         options = self._options.enabled_for(patch.project)
@@ -127,8 +127,8 @@ class Merging:
         return await self._merge(patch, checkout, [each for each in changes if each.before != each.after], options)
 
     async def _merge(self, patch: Patch, checkout: Checkout, changes: list[Change], options: Reflection) -> Patch:
-        self._shelf.keep_snapshot(patch, Snapshot(changes, checkout.missing_directories(patch.files)))
-        patch = self._shelf.intend(patch, Intent.MERGE)
+        self._patch_repository.keep_snapshot(patch, Snapshot(changes, checkout.missing_directories(patch.files)))
+        patch = self._patch_repository.intend(patch, Intent.MERGE)
         try:
             checkout.write(changes)
             failure = await self._probe(checkout, changes, options)
@@ -138,11 +138,11 @@ class Merging:
             self._settle_intent(patch)
             raise
         if failure is None:
-            return self._shelf.move(patch, State.MERGED)
-        patch = self._shelf.intend(patch, Intent.ROLLBACK)
+            return self._patch_repository.move(patch, State.MERGED)
+        patch = self._patch_repository.intend(patch, Intent.ROLLBACK)
         status = "" if failure.status is None else f"exit status {failure.status}."
         try:
-            self._shelf.add_to_log(patch, _probe_log(options.probe_command, failure))
+            self._patch_repository.add_to_log(patch, _probe_log(options.probe_command, failure))
         finally:
             self._settle_intent(patch)
         said = " ".join(failure.output.split())[-QUOTED_OUTPUT_CHARS:]
@@ -159,8 +159,8 @@ class Merging:
 
     async def _rollback(self, patch: Patch) -> Patch:
         # A conflict or a lost snapshot is refused here, while nothing has begun.
-        self._inverse(patch, self._shelf.snapshots.read(patch.id))
-        return self._settle_intent(self._shelf.intend(patch, Intent.ROLLBACK))
+        self._inverse(patch, self._patch_repository.snapshots.read(patch.id))
+        return self._settle_intent(self._patch_repository.intend(patch, Intent.ROLLBACK))
 
     def _inverse(self, patch: Patch, snapshot: Snapshot) -> list[Change]:
         return Checkout(Path(patch.checkout)).rebased(change.inverse() for change in snapshot.changes)
@@ -168,16 +168,16 @@ class Merging:
     def _settle_intent(self, patch: Patch) -> Patch:
         checkout = Checkout(Path(patch.checkout))
         try:
-            snapshot = self._shelf.snapshots.read(patch.id)
+            snapshot = self._patch_repository.snapshots.read(patch.id)
             checkout.write(self._inverse(patch, snapshot))
         except NoSnapshot:  # nothing can ever undo it, so it must not hold up the checkout
-            self._shelf.move(patch, State.MERGED)
+            self._patch_repository.move(patch, State.MERGED)
             raise
         except (ReflectdError, OSError) as error:
-            cause = self._failures.describe(error)
+            cause = self._reporter.describe(error)
             raise ReflectdError(f"Patch {patch.id} could not be undone in {checkout.root}. {cause}") from error
         checkout.remove_if_empty(snapshot.directories)
-        return self._shelf.move(patch, State.READY if patch.intent == Intent.MERGE else State.ROLLED_BACK)
+        return self._patch_repository.move(patch, State.READY if patch.intent == Intent.MERGE else State.ROLLED_BACK)
 
 
 def _probe_log(command: Sequence[str], failure: Outcome) -> str:

@@ -48,21 +48,21 @@ class Proposals:
     def __init__(
         self,
         store: Store,
-        shelf: PatchRepository,
+        patch_repository: PatchRepository,
         gate: Gate,
         options: Options,
-        turns: CheckoutLocks,
+        locks: CheckoutLocks,
         model: LlmClient | None,
     ) -> None:
         self._store = store
-        self._shelf = shelf
+        self._patch_repository = patch_repository
         self._gate = gate
         self._options = options
-        self._turns = turns
+        self._locks = locks
         self._model = model
 
     def core_lessons(self, project: str) -> list[Lesson]:
-        self._store.standings.settle()
+        self._store.strengths.settle()
         core = self._store.lessons.many(self._store.lessons.ids(["core"], project))
         return [each for each in core if not any(each.only)]  # the file would be read everywhere
 
@@ -73,12 +73,12 @@ class Proposals:
                 f"Lesson {limited.id[:8]} holds {described(*limited.only)}, and the whole team would get the patch. "
                 "Leave it out, or clear its scope with `reflectd edit`."
             )
-        own = Path(os.path.realpath(self._shelf.directory))  # noqa: ASYNC240
+        own = Path(os.path.realpath(self._patch_repository.directory))  # noqa: ASYNC240
         for place in (request.checkout.root, Path(str(resources.files("reflectd")))):
             if own.is_relative_to(place):
                 raise ReflectdError(f"Workspaces would be in {own}, inside {place}. Set REFLECTD_HOME outside it.")
         work = self._check if request.enforce else self._instructions
-        return await self._turns.take(str(request.checkout.root), lambda: work(request))
+        return await self._locks.take(str(request.checkout.root), lambda: work(request))
 
     async def _instructions(self, request: Request) -> Patch:
         changes, lessons = _block_changes(request)
@@ -89,9 +89,9 @@ class Proposals:
         # Proposing the same again judges the same patch afresh.
         same = (other for other in self._store.patches.all() if other.is_open and _is_repeat(other, patch))
         patch = replace(next(same, patch), drafted_from=patch.drafted_from)
-        with self._shelf.gating(patch, changes):
+        with self._patch_repository.gating(patch, changes):
             verdict = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
-            return self._shelf.file(patch, changes, verdict)
+            return self._patch_repository.file(patch, changes, verdict)
 
     async def _check(self, request: Request) -> Patch:
         if self._model is None:
@@ -100,7 +100,7 @@ class Proposals:
         changes = await draft(self._model, request.lessons, request.checkout, options)
         # Without a command the gate runs nothing, and can say at once that the patch cannot pass.
         verdict = _UNREAD if has_command(options) else await self._gate.judge(changes, request.checkout, options)
-        return self._shelf.file(self._new(request, request.lessons, changes), changes, verdict)
+        return self._patch_repository.file(self._new(request, request.lessons, changes), changes, verdict)
 
     def _new(self, request: Request, lessons: Sequence[Lesson], changes: Sequence[Change]) -> Patch:
         return Patch(

@@ -20,7 +20,7 @@ from reflectd.daemon.patches.rationale import rationale
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot, Snapshots
 from reflectd.daemon.patches.working_tree import remove_tree
 from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, Workspace
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.local.patches import Intent, Patch, State
 from reflectd.store.store import Store
 
@@ -35,7 +35,7 @@ _EVENTS = {State.MERGED: "PatchMerged", State.REJECTED: "PatchRejected", State.R
 
 
 class PatchRepository:
-    def __init__(self, store: Store, bus: Bus, directory: Path) -> None:
+    def __init__(self, store: Store, bus: EventBus, directory: Path) -> None:
         self._store = store
         self._records = store.patches
         self._bus = bus

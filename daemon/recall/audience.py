@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles, Instructions
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.store.lessons.queries import Lesson
 
@@ -37,16 +37,16 @@ class Audience:
 
 @dataclass(frozen=True)
 class Audiences:
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _files: InstructionFiles
     _conflicts: FileConflicts
 
     async def place(self, context: HookContext) -> Workplace:
-        return await self._scopes.workplace(context.directory, context.project, context.remote)
+        return await self._lookup.workplace(context.directory, context.project, context.remote)
 
     async def of(self, context: HookContext, paths: Sequence[str] = (".",)) -> Audience:
         place = await self.place(context)
         loaded, team = await self._files.at(context.host, place.own_directory)
         if not place.is_excluded:
             self._conflicts.note_directory(place.project, place.own_directory)
-        return Audience(place, await self._scopes.hidden(), paths, loaded, team, self._conflicts)
+        return Audience(place, await self._lookup.hidden(), paths, loaded, team, self._conflicts)

@@ -86,7 +86,7 @@ class ContextInjector:
     def _unjudged(self, context: HookContext) -> list[str]:
         store, read = self._store, list[str]()
         with store.database.bookkeeping():
-            read += store.standings.survivors_of(store.deliveries.take_reminders(context.conversation))
+            read += store.strengths.survivors_of(store.deliveries.take_reminders(context.conversation))
         verdicts = {Action.USEFUL, Action.NOT_USEFUL}
         owed = [lesson for lesson in read if not verdicts & store.usage.actions_in(lesson, context.conversation)]
         return owed[:MAX_REMINDED]

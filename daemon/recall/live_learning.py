@@ -17,7 +17,7 @@ from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.candidates import CandidateService
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.evidence import Basis, Record
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.rendering import inert, remark
 from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.recurrence.scripts import Scripts
@@ -76,9 +76,9 @@ class _Watched:
 
 
 class LiveLearner:
-    def __init__(self, store: Store, scopes: Scopes, settings: Settings) -> None:
+    def __init__(self, store: Store, lookup: ProjectLookup, settings: Settings) -> None:
         self._store = store
-        self._scopes = scopes
+        self._lookup = lookup
         self._settings = settings
         self._candidates = CandidateService(store)
         self._watched: OrderedDict[str, _Watched] = OrderedDict()
@@ -100,7 +100,7 @@ class LiveLearner:
         if not (plain or may_ask):
             return Reply()
         if plain:
-            place = await self._scopes.workplace(context.directory, context.project, context.remote, register=True)
+            place = await self._lookup.workplace(context.directory, context.project, context.remote, register=True)
             return self._learn(plain, context, place)
         watched.asks += 1
         return Reply(remark(_ASK_ON_CUE))
@@ -175,7 +175,7 @@ class LiveLearner:
 
     async def _watch(self, context: HookContext) -> _Watched | None:
         """None where nothing may be learned. What was said in one project is no evidence in the next."""
-        place = await self._scopes.workplace(context.directory, context.project, context.remote)
+        place = await self._lookup.workplace(context.directory, context.project, context.remote)
         watched = self._watched.pop(context.conversation, None)
         if place.is_excluded:
             return None

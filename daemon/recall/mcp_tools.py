@@ -11,7 +11,7 @@ from reflectd.daemon.lessons import verdicts
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Hold, Refused
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.evidence import Basis
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.rendering import notes, quoted
 from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.daemon.lessons.workplace import Workplace
@@ -41,10 +41,10 @@ class Caller:
 
 
 class Tools:
-    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, live: LiveLearner) -> None:
+    def __init__(self, store: Store, lookup: ProjectLookup, matcher: Matcher, live: LiveLearner) -> None:
         self._live = live
         self._store = store
-        self._scopes = scopes
+        self._lookup = lookup
         self._matcher = matcher
 
     async def search_lessons(self, caller: Caller, query: str, limit: int = 5, include_archived: bool = False) -> str:
@@ -150,7 +150,7 @@ class Tools:
     async def _place(self, caller: Caller, *, to_write: bool = False) -> Workplace:
         if to_write and caller.refusal:
             raise ReflectdError(caller.refusal)
-        return await self._scopes.workplace(caller.directory, caller.project, caller.remote, register=to_write)
+        return await self._lookup.workplace(caller.directory, caller.project, caller.remote, register=to_write)
 
 
 def _unknown(names: Sequence[str]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.hosts import events
 from reflectd.daemon.hosts.events import Event, HookContext, Reply
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.guard import Guard
 from reflectd.daemon.recall.injection import ContextInjector
@@ -19,7 +19,7 @@ from reflectd.daemon.text.shell import paths_in
 
 @dataclass(frozen=True)
 class Responder:
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _injector: ContextInjector
     _learner: LiveLearner
     _guard: Guard
@@ -36,7 +36,7 @@ class Responder:
         self._guard.take_back(context)
 
     async def respond(self, context: HookContext, event: Event | None) -> Reply:
-        context = await self._scopes.continued(context, self._callers.latest(context.conversation))
+        context = await self._lookup.continued(context, self._callers.latest(context.conversation))
         self._callers.note(context)
         if context.agent in self._excluded_agents:
             self._callers.note_worker(context.conversation)

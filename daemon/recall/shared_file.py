@@ -30,7 +30,7 @@ class SharedFile:
         return self._paths.shared(self._setting)
 
     def members(self) -> list[Lesson]:
-        return self._store.lessons.many(seat.lesson for seat in self._tier.current().members)
+        return self._store.lessons.many(entry.lesson for entry in self._tier.current().members)
 
     def entry(self, lesson: Lesson) -> str:
         return one_line(lesson, self._store.policy.get().shared_entry_max_chars)

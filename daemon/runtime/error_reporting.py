@@ -6,7 +6,7 @@ from collections.abc import Callable
 import apsw
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.db.database import DamagedDatabase, DisplacedDatabase, explain
 from reflectd.store.local.error_log import Severity
 from reflectd.store.store import Store
@@ -15,9 +15,9 @@ logger = logging.getLogger(__name__)
 
 
 class ErrorReporter:
-    def __init__(self, store: Store, bus: Bus | None = None, on_damage: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, store: Store, bus: EventBus | None = None, on_damage: Callable[[], None] = lambda: None) -> None:
         self._on_damage = on_damage
-        self._bus = bus or Bus(store.clock)
+        self._bus = bus or EventBus(store.clock)
         self._store = store
 
     def report(self, source: str, kind: str, message: str, severity: Severity = "error") -> None:

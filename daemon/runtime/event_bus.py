@@ -21,7 +21,7 @@ _VERDICTS = (Action.USEFUL, Action.NOT_USEFUL)
 _ERASURES = {Topic.FORGET.value: "LessonForgotten", Topic.PURGE.value: "LessonPurged"}
 
 
-class Bus:
+class EventBus:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._listeners: list[asyncio.Queue[Event]] = []

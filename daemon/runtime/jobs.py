@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
-from reflectd.daemon.runtime.event_bus import Bus
-from reflectd.store.local.job_runs import RunOutcome, Runs
+from reflectd.daemon.runtime.event_bus import EventBus
+from reflectd.store.local.job_runs import JobRuns, RunOutcome
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +45,10 @@ Work = Callable[[], Awaitable[JobResult]]
 
 
 class Jobs:
-    def __init__(self, runs: Runs, failures: ErrorReporter, bus: Bus | None = None) -> None:
-        self._bus = bus or Bus(time.time)
+    def __init__(self, runs: JobRuns, reporter: ErrorReporter, bus: EventBus | None = None) -> None:
+        self._bus = bus or EventBus(time.time)
         self._runs = runs
-        self._failures = failures
+        self._reporter = reporter
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tasks: set[asyncio.Task[JobResult]] = set()
 
@@ -76,7 +76,7 @@ class Jobs:
             try:
                 return await self._recorded(name, work)
             except Exception as error:  # the run itself could not be recorded
-                return JobResult(False, failures=[self._failures.report_exception(name, error)])
+                return JobResult(False, failures=[self._reporter.report_exception(name, error)])
 
     async def _recorded(self, name: str, work: Work) -> JobResult:
         run = self._runs.start(name)
@@ -87,9 +87,9 @@ class Jobs:
             self._runs.finish(run, RunOutcome.INTERRUPTED, {})
             raise
         except Exception as error:
-            result = JobResult(False, failures=[self._failures.describe(error)])
+            result = JobResult(False, failures=[self._reporter.describe(error)])
         for failure in result.failures:
-            self._failures.report(name, "job_failed", failure)
+            self._reporter.report(name, "job_failed", failure)
         self._runs.finish(run, result.outcome, {**result.summary, "failed": len(result.failures)})
         self._bus.publish("JobFinished", {"job": name, "outcome": result.outcome})
         if result.did_something:

@@ -14,7 +14,7 @@ from reflectd.daemon.runtime.jobs import Work
 from reflectd.daemon.runtime.scheduler import TICK_S, Recurring
 from reflectd.store.days import Clock
 from reflectd.store.db.key_value import KeyValueStore
-from reflectd.store.local.job_runs import RunOutcome, Runs
+from reflectd.store.local.job_runs import JobRuns, RunOutcome
 
 # Less than the whole, so that a restart or a late tick is not taken for sleep.
 ENOUGH_SHARE = 0.9
@@ -35,10 +35,10 @@ class _Span(Struct, frozen=True):
 
 
 class ModelHours:
-    def __init__(self, setting: str, memo: KeyValueStore, runs: Runs, clock: Clock) -> None:
+    def __init__(self, setting: str, key_values: KeyValueStore, runs: JobRuns, clock: Clock) -> None:
         self._hours = parse_hours(setting)
         self.setting = setting.strip() if self._hours else ""
-        self._memo = memo
+        self._key_values = key_values
         self._runs = runs
         self._clock = clock
         self._noted_at = clock()
@@ -52,8 +52,8 @@ class ModelHours:
         span = self._latest(self._hours, now)
         if span.is_open(now) and 0 < passed < 4 * TICK_S:
             span = replace(span, awake_s=span.awake_s + passed)
-        if span != self._memo.get(_KEY, _Span):
-            self._memo.set(_KEY, span)
+        if span != self._key_values.get(_KEY, _Span):
+            self._key_values.set(_KEY, span)
 
     def opens_at(self, job: str) -> float:
         """When the job may next use the model, or 0 if it may now."""
@@ -73,7 +73,7 @@ class ModelHours:
 
     def _latest(self, hours: Hours, now: float) -> _Span:
         start, end = hours.latest(now)
-        known = self._memo.get(_KEY, _Span)
+        known = self._key_values.get(_KEY, _Span)
         if known is None or known.setting != self.setting or known.start > start:
             # Nothing is owed for the time before the hours were set, or after the clock was set back.
             return _Span(self.setting, start, end, now - start)

@@ -37,11 +37,11 @@ async def in_steps(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
         await pace.yield_to_requests()
 
 
-async def checkpointed(anchor: FileGuard) -> None:
+async def checkpointed(file_guard: FileGuard) -> None:
     """For a bulk writer. If it went on during a checkpoint, the loop would have to copy what it wrote."""
-    if anchor.copying:
-        await asyncio.to_thread(anchor.copying.exception)
-        anchor.finish_copying()
+    if file_guard.copying:
+        await asyncio.to_thread(file_guard.copying.exception)
+        file_guard.finish_copying()
 
 
 @asynccontextmanager

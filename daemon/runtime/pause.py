@@ -9,20 +9,20 @@ _UNTIL = "pause.until"  # 0 is until it is resumed
 
 
 class Pause:
-    def __init__(self, memo: KeyValueStore, clock: Clock) -> None:
-        self._memo = memo
+    def __init__(self, key_values: KeyValueStore, clock: Clock) -> None:
+        self._key_values = key_values
         self._clock = clock
 
     @property
     def is_on(self) -> bool:
-        until = self._memo.get(_UNTIL, float)
+        until = self._key_values.get(_UNTIL, float)
         return until is not None and (not until or self._clock() < until)
 
     def begin(self, seconds: float | None) -> None:
-        self._memo.set(_UNTIL, self._clock() + seconds if seconds else 0.0)
+        self._key_values.set(_UNTIL, self._clock() + seconds if seconds else 0.0)
 
     def end(self) -> None:
-        self._memo.delete(_UNTIL)
+        self._key_values.delete(_UNTIL)
 
     def refuse(self) -> None:
         if self.is_on:
@@ -35,5 +35,5 @@ class Pause:
         return guarded
 
     def describe(self) -> dict[str, object]:
-        until = self._memo.get(_UNTIL, float)
+        until = self._key_values.get(_UNTIL, float)
         return {"paused": self.is_on, "until": iso_time(until) if until and self.is_on else None}

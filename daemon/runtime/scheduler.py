@@ -12,7 +12,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from reflectd.daemon.runtime.jobs import Jobs, Work
 from reflectd.store.days import DAY, Clock, day_of
-from reflectd.store.local.job_runs import Run, RunOutcome, Runs
+from reflectd.store.local.job_runs import JobRuns, Run, RunOutcome
 
 TICK_S = 30
 RETRY_S = 3600
@@ -58,7 +58,7 @@ class Scheduler:
     def __init__(
         self,
         jobs: Jobs,
-        runs: Runs,
+        runs: JobRuns,
         recurring: Sequence[Recurring],
         clock: Clock,
         on_tick: Sequence[Callable[[], object]] = (),

@@ -27,7 +27,7 @@ from reflectd.daemon.wiring.context import Registry, Services
 
 
 async def attach(services: Services, registry: Registry, matcher: Matcher, queue: ReadingQueue) -> None:
-    store, scopes, failures, core = services.store, services.scopes, services.failures, services.settings.core
+    store, lookup, reporter, core = services.store, services.lookup, services.reporter, services.settings.core
     shared_file = SharedFile(store, services.shared, services.paths, core.shared_path)
     registry.refreshers.append(shared_file.refresh)
     registry.erasers.append(shared_file.refresh)
@@ -39,19 +39,19 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
     callers = Callers()
     workers = {*core.exclude_agents, core.worker_agent}
     pause, mode = services.pause, services.settings.guard.mode
-    audiences = Audiences(scopes, InstructionFiles(services.paths), services.conflicts)
+    audiences = Audiences(lookup, InstructionFiles(services.paths), services.conflicts)
     triggers = TriggerIndex(store, is_enabled=mode != "off")
     registry.refreshers.append(triggers.refresh)
     injector = ContextInjector(store, audiences, matcher, OpeningNotes(store, shared_file, triggers))
-    live = LiveLearner(store, scopes, services.settings)
-    mcp = McpRoute(Tools(store, scopes, matcher, live), callers, pause, failures)
+    live = LiveLearner(store, lookup, services.settings)
+    mcp = McpRoute(Tools(store, lookup, matcher, live), callers, pause, reporter)
     await registry.stack.enter_async_context(running(mcp.run()))
     guard = Guard(store, audiences, triggers, mode)
-    hooks = HookRoutes(Responder(scopes, injector, live, guard, callers, pause, workers, queue.add), failures)
+    hooks = HookRoutes(Responder(lookup, injector, live, guard, callers, pause, workers, queue.add), reporter)
     registry.erasers.extend([hooks.drop_held_notes, live.drop_records])
     routes = [
         *hooks.routes(),
-        *PointerRoutes(store, scopes, matcher, callers, pause, failures, core.attribution_enabled).routes(),
+        *PointerRoutes(store, lookup, matcher, callers, pause, reporter, core.attribution_enabled).routes(),
         *mcp.routes(),
     ]
     registry.routes.extend(routes)
@@ -66,6 +66,6 @@ async def _open_port(services: Services, registry: Registry, routes: list[web.Ro
             tcp.serving(routes, core.mcp_host, core.mcp_port, tcp.load_tokens(file))
         )
     except (ReflectdError, OSError) as error:
-        services.failures.report_exception("http", error)
+        services.reporter.report_exception("http", error)
     else:
         registry.status["http"] = lambda: {"url": url, "tokens": str(file)}

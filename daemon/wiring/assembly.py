@@ -25,13 +25,13 @@ from reflectd.daemon.dashboard.server import DashboardAccess
 from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.maintenance.database_watch import DatabaseWatch
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
 from reflectd.daemon.maintenance.recovery import Recovery
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.daemon.runtime.pacing import checkpointed, running
@@ -65,7 +65,7 @@ class Process:
     stop: Callable[[], None]
     reading_held: tuple[float, float]  # from when to when the scheduler leaves reading history to a command
     restart: asyncio.Event = field(default_factory=asyncio.Event)
-    door: DashboardAccess = field(default_factory=DashboardAccess)
+    access: DashboardAccess = field(default_factory=DashboardAccess)
 
 
 @asynccontextmanager
@@ -79,42 +79,44 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         database_watch = DatabaseWatch(store.database, recovery, paths.lock, process.restart, process.stop)
         stack.callback(database_watch.close)
         store.projection.bring_up_to_date()
-        bus = Bus(store.clock)
+        bus = EventBus(store.clock)
         store.logs.subscribe(bus.publish_records)
-        failures = ErrorReporter(store, bus, database_watch.note_damage)
+        reporter = ErrorReporter(store, bus, database_watch.note_damage)
         prompts = UrgentRequests()
-        mesh = SyncService(
+        sync_service = SyncService(
             store.log,
-            store.memo,
+            store.key_values,
             settings.sync,
             paths.key,
-            partial(failures.report, "sync"),
+            partial(reporter.report, "sync"),
             bus.publish_sync,
             partial(_give_way, store, prompts),
         )
-        stack.push_async_callback(mesh.stop)
-        await mesh.start()
-        store.machine.note_name(mesh.device().name)
+        stack.push_async_callback(sync_service.stop)
+        await sync_service.start()
+        store.machine.note_name(sync_service.device().name)
 
         shared = SharedTier(store, settings.core.shared_enabled)
         services = Services(
             paths,
             settings,
             store,
-            failures,
+            reporter,
             bus,
-            Jobs(store.runs, failures, bus),
-            Scopes(store, Locator(paths.home), settings.core.disabled_projects, settings.sources.exclude_projects),
+            Jobs(store.runs, reporter, bus),
+            ProjectLookup(
+                store, Locator(paths.home), settings.core.disabled_projects, settings.sources.exclude_projects
+            ),
             shared,
-            Presenter(store, mesh.names, shared),
+            Presenter(store, sync_service.names, shared),
             FileConflicts(store),
-            Pause(store.memo, store.clock),
-            ModelHours(settings.schedule.model_hours, store.memo, store.runs, store.clock),
+            Pause(store.key_values, store.clock),
+            ModelHours(settings.schedule.model_hours, store.key_values, store.runs, store.clock),
         )
         registry = Registry(stack)
-        upkeep = DeferredWork(store, failures, registry.erasers, registry.refreshers)
-        local = await projects.attach(services, registry, mesh)
-        await data.attach(services, registry, mesh, upkeep, recovery)
+        deferred_work = DeferredWork(store, reporter, registry.erasers, registry.refreshers)
+        local = await projects.attach(services, registry, sync_service)
+        await data.attach(services, registry, sync_service, deferred_work, recovery)
         _publish_policy(store, watch)
         matcher = await matching.attach(services, registry)
         lessons.attach(services, registry, matcher)
@@ -124,19 +126,21 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         patches.attach(services, registry, model)
         await agents.attach(services, registry, matcher, queue)
 
-        scheduler = await _start_background_work(services, registry, upkeep, [watch.check, database_watch.check], mesh)
+        scheduler = await _start_background_work(
+            services, registry, deferred_work, [watch.check, database_watch.check], sync_service
+        )
         waiting = cast(LearningOperations, registry.operations["learning"]).waiting
         registry.operations.update(
             process=ProcessOperations(watch, process.stop),
-            status=StatusOperations(store, mesh, scheduler, watch, paths.socket, registry.status),
-            health=HealthOperations(store, [partial(_check_settings, watch), mesh.diagnose, *registry.checks]),
-            devices=DeviceOperations(mesh, upkeep, local, store.projects, waiting),
+            status=StatusOperations(store, sync_service, scheduler, watch, paths.socket, registry.status),
+            health=HealthOperations(store, [partial(_check_settings, watch), sync_service.diagnose, *registry.checks]),
+            devices=DeviceOperations(sync_service, deferred_work, local, store.projects, waiting),
         )
         preconditions = Preconditions(store, watch, database_watch, process.restart)
         guard = preconditions.admitting
         await stack.enter_async_context(running(_restart_for_settings(process, services, scheduler, preconditions)))
-        await dashboard.attach(services, registry, process.door, guard)
-        rpc = Rpc(registry.operations, failures, guard)
+        await dashboard.attach(services, registry, process.access, guard)
+        rpc = Rpc(registry.operations, reporter, guard)
         application = web.Application(middlewares=[prompts.track], client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
         application.add_routes([*own_routes, *registry.routes])
@@ -165,7 +169,7 @@ async def _check_settings(watch: SettingsWatch) -> list[CheckResult]:
 
 
 async def _give_way(store: Store, prompts: UrgentRequests) -> None:
-    await checkpointed(store.database.anchor())
+    await checkpointed(store.database.file_guard())
     await prompts.answered()
 
 
@@ -177,15 +181,21 @@ def _publish_policy(store: Store, watch: SettingsWatch) -> None:
 
 
 async def _start_background_work(
-    services: Services, registry: Registry, upkeep: DeferredWork, checks: list[Callable[[], object]], mesh: SyncService
+    services: Services,
+    registry: Registry,
+    deferred_work: DeferredWork,
+    checks: list[Callable[[], object]],
+    sync_service: SyncService,
 ) -> Scheduler:
     store = services.store
     store.runs.close_interrupted()
-    store.logs.subscribe(upkeep.poke)
-    await registry.stack.enter_async_context(running(upkeep.run()))
+    store.logs.subscribe(deferred_work.poke)
+    await registry.stack.enter_async_context(running(deferred_work.run()))
     registry.stack.push_async_callback(services.jobs.close)
     recurring = registry.recurring if services.settings.schedule.enabled else []
-    scheduler = Scheduler(services.jobs, store.runs, recurring, store.clock, [*checks, upkeep.poke], mesh.wake)
+    scheduler = Scheduler(
+        services.jobs, store.runs, recurring, store.clock, [*checks, deferred_work.poke], sync_service.wake
+    )
     scheduler.start()
     registry.stack.callback(scheduler.stop)
     return scheduler

@@ -11,10 +11,10 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.daemon.runtime.pause import Pause
@@ -29,10 +29,10 @@ class Services:
     paths: Paths
     settings: Settings
     store: Store
-    failures: ErrorReporter
-    bus: Bus
+    reporter: ErrorReporter
+    bus: EventBus
     jobs: Jobs
-    scopes: Scopes
+    lookup: ProjectLookup
     shared: SharedTier
     presenter: Presenter
     conflicts: FileConflicts

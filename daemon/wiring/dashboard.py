@@ -12,7 +12,7 @@ from reflectd.daemon.dashboard.server import Dashboard, DashboardAccess
 from reflectd.daemon.wiring.context import Registry, Services
 
 
-async def attach(services: Services, registry: Registry, door: DashboardAccess, guard: Guard) -> None:
+async def attach(services: Services, registry: Registry, access: DashboardAccess, guard: Guard) -> None:
     def allowed_only(operation: str) -> AbstractAsyncContextManager[None]:
         group, _, name = operation.partition("/")
         if name not in ALLOWED.get(group, ()):
@@ -20,13 +20,13 @@ async def attach(services: Services, registry: Registry, door: DashboardAccess, 
         return guard(operation)
 
     operations = registry.operations | {"browse": BrowseOperations(services.store, services.presenter)}
-    rpc = Rpc(operations, services.failures, allowed_only)
+    rpc = Rpc(operations, services.reporter, allowed_only)
     routes = [web.post("/api/{operation:.+}", rpc.handle), web.get("/events", EventRoute(services.bus).handle)]
-    dashboard = Dashboard(door, routes)
+    dashboard = Dashboard(access, routes)
     registry.stack.push_async_callback(dashboard.close)
     registry.operations["ui"] = UiOperations(dashboard)
-    if door.port:
+    if access.port:
         try:
-            await dashboard.listen(door.port)
+            await dashboard.listen(access.port)
         except ReflectdError as error:
-            services.failures.report_exception("dashboard", error)
+            services.reporter.report_exception("dashboard", error)

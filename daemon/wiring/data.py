@@ -13,18 +13,18 @@ from reflectd.sync.service import SyncService
 
 
 async def attach(
-    services: Services, registry: Registry, mesh: SyncService, upkeep: DeferredWork, recovery: Recovery
+    services: Services, registry: Registry, sync_service: SyncService, deferred_work: DeferredWork, recovery: Recovery
 ) -> None:
     store = services.store
     backups = Backups(store, services.paths.backups)
-    restorer = Restorer(store, mesh)
+    restorer = Restorer(store, sync_service)
     store.spending.keep_copy(services.paths.spending)
-    await recovery.refill(restorer, services.failures)
-    lifecycle = Lifecycle(store, mesh.synced_at, upkeep)
+    await recovery.refill(restorer, services.reporter)
+    lifecycle = Lifecycle(store, sync_service.synced_at, deferred_work)
     registry.erasers.append(backups.erase_forgotten)
     registry.recurring.extend([Recurring("lifecycle", DAY, lifecycle.run), Recurring("backup", DAY, backups.daily)])
-    registry.status["purge"] = lambda: store.purging.backlog(mesh.synced_at())
+    registry.status["purge"] = lambda: store.purging.backlog(sync_service.synced_at())
     registry.operations.update(
-        data=DataOperations(store, services.scopes, services.presenter, upkeep, backups, restorer),
+        data=DataOperations(store, services.lookup, services.presenter, deferred_work, backups, restorer),
         lifecycle=LifecycleOperations(services.jobs, lifecycle),
     )

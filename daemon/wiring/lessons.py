@@ -15,18 +15,18 @@ from reflectd.store.usage.impact import count_stops
 
 
 def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
-    store, scopes, presenter = services.store, services.scopes, services.presenter
+    store, lookup, presenter = services.store, services.lookup, services.presenter
     review = Review(store, services.conflicts)
     history = UndoHistory(store)
     registry.erasers.append(history.drop_forgotten)
     registry.status["review"] = review.count
     registry.status["impact"] = lambda: count_stops(store.database)._asdict()
     registry.operations.update(
-        impact=ImpactOperations(store, scopes),
-        lessons=LessonOperations(store, scopes, matcher, presenter, services.settings.guard.mode),
-        review=ReviewOperations(store, review, history, scopes, presenter),
-        bulk=BulkOperations(store, history, scopes, presenter),
+        impact=ImpactOperations(store, lookup),
+        lessons=LessonOperations(store, lookup, matcher, presenter, services.settings.guard.mode),
+        review=ReviewOperations(store, review, history, lookup, presenter),
+        bulk=BulkOperations(store, history, lookup, presenter),
         errors=ErrorOperations(store, services.bus),
         policy=PolicyOperations(store.policy),
-        exchange=ExchangeOperations(store, scopes, presenter),
+        exchange=ExchangeOperations(store, lookup, presenter),
     )

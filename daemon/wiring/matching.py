@@ -13,8 +13,8 @@ from reflectd.store.search.vectors import Vectors
 async def attach(services: Services, registry: Registry) -> Matcher:
     store, settings = services.store, services.settings.core
     vectors, directory = Vectors(store.database), model_directory(services.paths, settings)
-    meaning = SemanticIndex(vectors, settings, directory, services.failures)
-    matcher = Matcher(store, settings, services.scopes, services.shared, meaning)
+    meaning = SemanticIndex(vectors, settings, directory, services.reporter)
+    matcher = Matcher(store, settings, services.lookup, services.shared, meaning)
     readiness = Readiness(meaning, vectors, settings, directory)
 
     async def refresh() -> None:
@@ -25,5 +25,5 @@ async def attach(services: Services, registry: Registry) -> Matcher:
     registry.refreshers.append(refresh)
     registry.status["matcher"] = readiness.status
     registry.checks.append(readiness.check)
-    registry.operations["matching"] = MatchingOperations(matcher, meaning, services.scopes, services.presenter)
+    registry.operations["matching"] = MatchingOperations(matcher, meaning, services.lookup, services.presenter)
     return matcher

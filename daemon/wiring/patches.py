@@ -20,44 +20,44 @@ AUTO_MERGE_EVERY_S = 3600
 
 
 def attach(services: Services, registry: Registry, model: LlmClient | None) -> None:
-    store, failures = services.store, services.failures
-    options, turns = Options(services.settings.reflection, store.projects), CheckoutLocks()
+    store, reporter = services.store, services.reporter
+    options, locks = Options(services.settings.reflection, store.projects), CheckoutLocks()
     checkouts = Checkouts(store, services.paths.home)
-    shelf = PatchRepository(store, services.bus, services.paths.data / "patches")
-    commands = Commands(services.settings, shelf.scratch)
-    gate = Gate(commands, shelf.scratch)
-    proposals = Proposals(store, shelf, gate, options, turns, model)
-    merging = Merging(store, shelf, gate, commands, checkouts, options, turns, failures)
+    patch_repository = PatchRepository(store, services.bus, services.paths.data / "patches")
+    commands = Commands(services.settings, patch_repository.scratch)
+    gate = Gate(commands, patch_repository.scratch)
+    proposals = Proposals(store, patch_repository, gate, options, locks, model)
+    merging = Merging(store, patch_repository, gate, commands, checkouts, options, locks, reporter)
 
     async def erase() -> None:
-        shelf.erase_forgotten()
+        patch_repository.erase_forgotten()
         if any(store.patches.quotes_forgotten(key) for keys in gate.on_trial.values() for key in keys):
             raise ReflectdError("A running gate's copy of a checkout holds forgotten text. It goes when the gate ends.")
 
     async def relabel() -> None:
-        shelf.relabel()
+        patch_repository.relabel()
 
     async def check() -> list[CheckResult]:
         unfinished = [
             CheckResult("patches", False, f"Patch {patch.id} is half done.", "`reflectd errors` says what holds it up.")
             for patch in store.patches.all()
-            if patch.intent and not turns.is_busy(patch.checkout)
+            if patch.intent and not locks.is_busy(patch.checkout)
         ]
         return [*unfinished, *(CheckResult("patches", False, warning) for warning in options.warnings())]
 
     try:
-        shelf.tidy()
+        patch_repository.tidy()
     except OSError as error:  # the rest of the daemon does not depend on it
-        failures.report_exception("patches", error)
+        reporter.report_exception("patches", error)
     merging.recover()
     for warning in options.warnings():
-        failures.report("patches", "auto_merge_without_gate", warning, "warn")
+        reporter.report("patches", "auto_merge_without_gate", warning, "warn")
 
-    parts = (store, services.scopes, options, checkouts, shelf, proposals, merging)
+    parts = (store, services.lookup, options, checkouts, patch_repository, proposals, merging)
     registry.operations["patches"] = PatchOperations(*parts)
-    registry.stack.push_async_callback(turns.close)
+    registry.stack.push_async_callback(locks.close)
     registry.erasers.append(erase)
     registry.refreshers.append(relabel)
     registry.checks.append(check)
     if options.merges_anywhere():
-        registry.recurring.append(Recurring("patches", AUTO_MERGE_EVERY_S, AutoMerge(*parts, failures).run))
+        registry.recurring.append(Recurring("patches", AUTO_MERGE_EVERY_S, AutoMerge(*parts, reporter).run))

@@ -8,16 +8,16 @@ from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.sync.service import SyncService
 
 
-async def attach(services: Services, registry: Registry, mesh: SyncService) -> LocalProjects:
-    store, scopes = services.store, services.scopes
-    local = LocalProjects(store, services.paths.local_projects, mesh.was_ever_paired)
+async def attach(services: Services, registry: Registry, sync_service: SyncService) -> LocalProjects:
+    store, lookup = services.store, services.lookup
+    local = LocalProjects(store, services.paths.local_projects, sync_service.was_ever_paired)
     local.load()
-    await scopes.registry.bring_up_to_date(scopes.is_excluded)
+    await lookup.registry.bring_up_to_date(lookup.is_excluded)
 
     async def check() -> list[CheckResult]:
-        return [*suggest_merges(store, scopes.registry), *check_scopes(store, mesh.peers())]
+        return [*suggest_merges(store, lookup.registry), *check_scopes(store, sync_service.peers())]
 
     registry.refreshers.append(local.save)
     registry.checks.append(check)
-    registry.operations["projects"] = ProjectOperations(store, scopes, local)
+    registry.operations["projects"] = ProjectOperations(store, lookup, local)
     return local

@@ -65,7 +65,7 @@ class Database:
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
         self._committed: list[Callable[[], None]] = []
-        self._anchor: FileGuard | None = None
+        self._file_guard: FileGuard | None = None
 
     @classmethod
     def open(cls, path: Path | None) -> "Database":
@@ -110,17 +110,17 @@ class Database:
     def path(self) -> Path:
         return Path(self.connection.filename)
 
-    def anchor(self) -> FileGuard:
+    def file_guard(self) -> FileGuard:
         """For the one connection that writes to the file."""
-        self._anchor = self._anchor or FileGuard(self.connection)
-        return self._anchor
+        self._file_guard = self._file_guard or FileGuard(self.connection)
+        return self._file_guard
 
     def empty_log(self) -> bool:
         """Truncate the write-ahead log. False, at once, if a reader is in the way."""
         self.connection.set_busy_timeout(0)
         try:
-            if self._anchor:
-                self._anchor.checkpoint(apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            if self._file_guard:
+                self._file_guard.checkpoint(apsw.SQLITE_CHECKPOINT_TRUNCATE)
             else:
                 self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         except apsw.BusyError:

@@ -33,7 +33,7 @@ class Erasure:
         projects: Projects,
         lessons: Lessons,
         index: LessonProjector,
-        memo: KeyValueStore,
+        key_values: KeyValueStore,
         naming: Naming,
         editor: Editor,
     ) -> None:
@@ -44,7 +44,7 @@ class Erasure:
         self._projects = projects
         self._lessons = lessons
         self._index = index
-        self._memo = memo
+        self._key_values = key_values
         self._naming = naming
         self._editor = editor
         self.mentions = Mentions(database)
@@ -170,18 +170,18 @@ class Erasure:
         self.mentions.note(texts)
 
     def _want_scrub(self) -> None:
-        self._memo.set(_SCRUB, (self.pending_scrub() or 0) + 1)
+        self._key_values.set(_SCRUB, (self.pending_scrub() or 0) + 1)
 
     def pending_scrub(self) -> int | None:
         """A ticket for `finish_scrub`, while erased text may still be in episodes, copies or the write-ahead log."""
-        return self._memo.get(_SCRUB, int)
+        return self._key_values.get(_SCRUB, int)
 
     def finish_scrub(self, ticket: int) -> bool:
         """Empty the write-ahead log, once the copies are clean. False if a reader is in the way."""
         if not self._db.empty_log():
             return False
         if self.pending_scrub() == ticket:
-            self._memo.delete(_SCRUB)
+            self._key_values.delete(_SCRUB)
         return True
 
 

@@ -20,12 +20,12 @@ CONTENT = msgspec.json.Decoder(Content)
 
 
 class LessonProjector:
-    def __init__(self, database: Database, logs: Logs, ledger: Ledger, standings: StrengthCache) -> None:
+    def __init__(self, database: Database, logs: Logs, ledger: Ledger, strengths: StrengthCache) -> None:
         self._db = database
         self._graph = Graph(database)
         self._logs = logs
         self._ledger = ledger
-        self._standings = standings
+        self._strengths = strengths
 
     def project(self, lessons: set[str]) -> None:
         written: dict[int, Content] = {}
@@ -101,7 +101,7 @@ class LessonProjector:
         self._db.run(sql, lesson)
         number = self._db.value("DELETE FROM lessons WHERE id = ? RETURNING number", lesson)
         if number is not None:
-            self._standings.revision += 1
+            self._strengths.revision += 1
             self._graph.project(lesson, self._content(number), None)
             self._db.run("DELETE FROM lesson_content WHERE number = ?", number)
             self._db.run("DELETE FROM lesson_text WHERE rowid = ?", number)
@@ -134,7 +134,7 @@ class LessonProjector:
                WHERE id = ?3 AND (survivor, superseded_by) IS NOT (?1, ?2)""",
             [(survivor, successors.get(lesson), lesson) for lesson, survivor in survivors.items()],
         )
-        self._standings.recompute(set(survivors.values()))
+        self._strengths.recompute(set(survivors.values()))
 
     def _connected(self, lessons: set[str]) -> dict[str, bool]:
         """Each connected lesson, and whether it has a pointer."""

@@ -33,7 +33,7 @@ class Purging:
         logs: Logs,
         ledger: Ledger,
         policy: PolicyDocument,
-        standings: StrengthCache,
+        strengths: StrengthCache,
         index: LessonProjector,
     ) -> None:
         self._db = database
@@ -41,12 +41,12 @@ class Purging:
         self._clock = logs.shared.clock
         self._ledger = ledger
         self._policy = policy
-        self._standings = standings
+        self._strengths = strengths
         self._index = index
 
     def run(self, synced_at: SyncTimes) -> list[str]:
         """Count today for each archived lesson, and purge those that are due. Gives the purged ids."""
-        self._standings.settle()
+        self._strengths.settle()
         with self._db.transaction():
             self._count_sightings()
             due = [
@@ -95,7 +95,7 @@ class Purging:
         self._db.run("DELETE FROM archived_sightings")
 
     def is_worth_keeping(self, survivor: str) -> bool:
-        self._standings.settle_one(survivor)
+        self._strengths.settle_one(survivor)
         return bool(
             self._db.value(
                 f"""SELECT 1 FROM lessons WHERE survivor = ?1 AND (touched OR status IN ('active', 'core', 'proposed'))

@@ -69,11 +69,11 @@ class Use:
 
 
 class Lessons:
-    def __init__(self, database: Database, logs: Logs, projects: Projects, standings: StrengthCache) -> None:
+    def __init__(self, database: Database, logs: Logs, projects: Projects, strengths: StrengthCache) -> None:
         self._db = database
         self._logs = logs
         self._projects = projects
-        self._standings = standings
+        self._strengths = strengths
 
     def _select(self, clause: str, *parameters: Any) -> list[Lesson]:
         rows = self._db.rows(f"{_SELECT} {clause}", *parameters)
@@ -83,7 +83,7 @@ class Lessons:
         ]
 
     def get(self, lesson: str) -> Lesson | None:
-        self._standings.settle_one(lesson)
+        self._strengths.settle_one(lesson)
         return next(iter(self._select("WHERE id = ?", lesson)), None)
 
     def find(self, prefix: str) -> Lesson:

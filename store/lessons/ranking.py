@@ -15,11 +15,13 @@ _NO_NUMBER = 1 << 62
 
 
 class Ranking:
-    def __init__(self, database: Database, projects: Projects, policy: PolicyDocument, memo: KeyValueStore) -> None:
+    def __init__(
+        self, database: Database, projects: Projects, policy: PolicyDocument, key_values: KeyValueStore
+    ) -> None:
         self._db = database
         self._projects = projects
         self._policy = policy
-        self._memo = memo
+        self._key_values = key_values
 
     def stated(self, project: str | None, limit: int) -> list[str]:
         """What the person wrote, pinned or said."""
@@ -54,11 +56,11 @@ class Ranking:
         if numbers := self._db.column(f"{sql} ORDER BY key", as_array(lessons), self._policy.get().base_strength):
             newest, last = self._position(project)
             goes_on = numbers[-1] <= newest or not newest
-            self._memo.set(f"turn/{project or ''}", (max(newest, *numbers), numbers[-1] if goes_on else last))
+            self._key_values.set(f"turn/{project or ''}", (max(newest, *numbers), numbers[-1] if goes_on else last))
 
     def _position(self, project: str | None) -> tuple[int, int]:
         """The number of the newest lesson that has had a turn, and of the last one."""
-        return self._memo.get(f"turn/{project or ''}", tuple[int, int]) or (0, 1)
+        return self._key_values.get(f"turn/{project or ''}", tuple[int, int]) or (0, 1)
 
     def _in_scope(self, project: str | None, sql: str, *parameters: Any) -> list[Any]:
         owners = [*self._projects.spellings(project), None] if project else [None]

@@ -27,7 +27,7 @@ def _pair(one: str, other: str) -> str:
 
 class Suggestions:
     def __init__(self, database: Database, ledger: Ledger, locality: Locality) -> None:
-        self._memo = KeyValueStore(database)
+        self._key_values = KeyValueStore(database)
         self._db = database
         self._ledger = ledger
         self._locality = locality
@@ -78,13 +78,13 @@ class Suggestions:
     def declare_distinct(self, one: str, other: str) -> None:
         """On every device, so that none asks again."""
         self._ledger.write([Entry(Topic.DISTINCT, _pair(one, other))], is_local=self._locality.keeps([one, other]))
-        self._memo.delete(_REOPENED + _pair(one, other))
+        self._key_values.delete(_REOPENED + _pair(one, other))
 
     def reopen(self, one: str, other: str) -> None:
         """Take that back. The ledger cannot, so only this device asks again, until any gives the answer anew."""
         if (declared := self._ledger.written_at(Topic.DISTINCT, _pair(one, other))) is not None:
-            self._memo.set(_REOPENED + _pair(one, other), declared)
+            self._key_values.set(_REOPENED + _pair(one, other), declared)
 
     def are_distinct(self, one: str, other: str) -> bool:
         declared = self._ledger.written_at(Topic.DISTINCT, _pair(one, other))
-        return declared is not None and declared != self._memo.get(_REOPENED + _pair(one, other), float)
+        return declared is not None and declared != self._key_values.get(_REOPENED + _pair(one, other), float)

@@ -30,7 +30,7 @@ class Run:
     summary: dict[str, Any]
 
 
-class Runs:
+class JobRuns:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._db = database
         self._clock = clock

@@ -9,18 +9,18 @@ _NAMES = "machine.names"
 
 
 class ThisMachine:
-    def __init__(self, memo: KeyValueStore) -> None:
-        self._memo = memo
+    def __init__(self, key_values: KeyValueStore) -> None:
+        self._key_values = key_values
         self.os = "macos" if sys.platform == "darwin" else "linux"
         self.name = ""
         self._names: set[str] = set()
 
     def note_name(self, name: str) -> None:
         """Its former names still stand for it, since a host name may change with the network."""
-        self.name, self._names = name, self._memo.get(_NAMES, set[str]) or set()
+        self.name, self._names = name, self._key_values.get(_NAMES, set[str]) or set()
         if name.casefold() not in self._names:
             self._names.add(name.casefold())
-            self._memo.set(_NAMES, sorted(self._names))
+            self._key_values.set(_NAMES, sorted(self._names))
 
     def is_called(self, name: str) -> bool:
         return name.casefold() in self._names

@@ -13,11 +13,11 @@ class SourceState(NamedTuple):
 
 class Progress(NamedTuple):
     stamp: str
-    bookmark: bytes
+    cursor: bytes
     read_at: float
 
 
-class Reading:
+class ReadProgress:
     """Headers, bookmarks and projects are encoded by the readers, and opaque here."""
 
     def __init__(self, database: Database) -> None:

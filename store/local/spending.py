@@ -41,9 +41,9 @@ class Reservation:
 
 
 class Spending:
-    def __init__(self, database: Database, memo: KeyValueStore, clock: Clock) -> None:
+    def __init__(self, database: Database, key_values: KeyValueStore, clock: Clock) -> None:
         self._db = database
-        self._memo = memo
+        self._key_values = key_values
         self._clock = clock
         self._copy: Path | None = None
 
@@ -88,13 +88,13 @@ class Spending:
         """A clock that is set back opens no new day until it has run for a whole one."""
         now = self._clock()
         today, latest = day_of(now), self._db.value("SELECT max(day) FROM spending")
-        behind_since = self._memo.get(_BEHIND_SINCE, float)
+        behind_since = self._key_values.get(_BEHIND_SINCE, float)
         if latest is None or latest <= today:
             if behind_since is not None:
-                self._memo.delete(_BEHIND_SINCE)
+                self._key_values.delete(_BEHIND_SINCE)
             return today
         if behind_since is None or now < behind_since:
-            self._memo.set(_BEHIND_SINCE, now)
+            self._key_values.set(_BEHIND_SINCE, now)
         elif now - behind_since >= DAY:
             self._move_before(today)
             return today
@@ -106,5 +106,5 @@ class Spending:
             totals = self._db.row("SELECT sum(calls), sum(failed), sum(tokens) FROM spending WHERE day >= ?", day)
             self._db.run("DELETE FROM spending WHERE day >= ?", day)
             self._db.run(_ADD, day - 1, *totals)
-            self._memo.delete(_BEHIND_SINCE)
+            self._key_values.delete(_BEHIND_SINCE)
         self._write_copy()

@@ -22,10 +22,10 @@ def read_policy(database: Database) -> Policy:
 
 
 class PolicyDocument:
-    def __init__(self, database: Database, log: RecordLog, memo: KeyValueStore) -> None:
+    def __init__(self, database: Database, log: RecordLog, key_values: KeyValueStore) -> None:
         self._db = database
         self._log = log
-        self._memo = memo
+        self._key_values = key_values
 
     def get(self) -> Policy:
         return read_policy(self._db)
@@ -42,10 +42,10 @@ class PolicyDocument:
 
     def publish_file(self, stated: Mapping[str, PolicyValue]) -> None:
         """Publish only what changed in the settings file, so that two files that differ do not take turns."""
-        before = self._memo.get(_LAST_READ, dict[str, PolicyValue]) or {}
+        before = self._key_values.get(_LAST_READ, dict[str, PolicyValue]) or {}
         with self._db.transaction():
             self.set({key: value for key, value in stated.items() if before.get(key) != value})
-            self._memo.set(_LAST_READ, stated)
+            self._key_values.set(_LAST_READ, stated)
 
     def after(self, changes: Sequence[bytes]) -> Policy:
         """As it would be with these further changes."""

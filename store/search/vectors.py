@@ -21,15 +21,15 @@ class Vectors:
 
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._memo = KeyValueStore(database)
+        self._key_values = KeyValueStore(database)
 
     def adopt(self, model: str) -> None:
         """Vectors of two models cannot be compared, so another model starts afresh. Refused lessons are retried."""
         self._db.run("UPDATE vectors SET data = NULL WHERE length(data) = 0")
-        if self._memo.get(_MODEL, str) != model:
+        if self._key_values.get(_MODEL, str) != model:
             with self._db.transaction():
                 self._db.run("UPDATE vectors SET data = NULL WHERE data IS NOT NULL")
-                self._memo.set(_MODEL, model)
+                self._key_values.set(_MODEL, model)
 
     def count_pending(self, at_most: int = -1) -> int:
         return int(self._db.value("SELECT count(*) FROM (SELECT 1 FROM vectors WHERE data IS NULL LIMIT ?)", at_most))

@@ -26,14 +26,14 @@ def write_usage(
 
 class Usage:
     def __init__(
-        self, database: Database, logs: Logs, projects: Projects, standings: StrengthCache, locality: Locality
+        self, database: Database, logs: Logs, projects: Projects, strengths: StrengthCache, locality: Locality
     ) -> None:
         self._db = database
         self._logs = logs
         self._log = logs.shared
         self._projects = projects
         self._locality = locality
-        self._standings = standings
+        self._strengths = strengths
 
     def record(
         self,
@@ -158,14 +158,14 @@ class Usage:
             revived.update(event.lesson for event in events if event.action in REVIVING)
             for project in active:
                 self._project_activity(project, day, device)
-        self._standings.outdate(self._standings.survivors_of(lesson.hex() for lesson in touched), is_old_news)
+        self._strengths.outdate(self._strengths.survivors_of(lesson.hex() for lesson in touched), is_old_news)
         if revived:
             self._db.run(
                 "DELETE FROM archived_sightings WHERE lesson IN (SELECT value FROM json_each(?))",
-                as_array(self._standings.survivors_of(lesson.hex() for lesson in revived)),
+                as_array(self._strengths.survivors_of(lesson.hex() for lesson in revived)),
             )
 
     def _project_activity(self, project: str, day: int, device: bytes) -> None:
         if not self._db.value("SELECT 1 FROM active_days WHERE project = ? AND day = ?", project, day):
-            self._standings.outdate_project(project, day)
+            self._strengths.outdate_project(project, day)
         self._db.run("INSERT OR IGNORE INTO active_days VALUES (?, ?, ?)", project, day, device)

@@ -20,7 +20,7 @@ class SharedCandidate:
     last_day: int  # of its birth or its latest event
 
 
-class Sharing:
+class SharedCandidates:
     def __init__(self, database: Database) -> None:
         self._db = database
 

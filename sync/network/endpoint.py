@@ -14,7 +14,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Sync
 from reflectd.sync.network.addresses import ANY_HOST, Address, advertised_hosts, usable_hosts
 from reflectd.sync.network.listener import Listener
-from reflectd.sync.network.peer_file import Roster
+from reflectd.sync.network.peer_file import PeerFile
 from reflectd.sync.network.peers import Peers
 from reflectd.sync.protocol.group import Group
 from reflectd.sync.protocol.invites import Code, Invites
@@ -41,7 +41,7 @@ class Endpoint:
         invites: Invites,
         listener: Listener,
         peers: Peers,
-        roster: Roster,
+        peer_file: PeerFile,
         on_error: OnError,
     ) -> None:
         self._settings = settings
@@ -49,7 +49,7 @@ class Endpoint:
         self._invites = invites
         self._listener = listener
         self._peers = peers
-        self._roster = roster
+        self._peer_file = peer_file
         self._on_error = on_error
         self._lock = asyncio.Lock()
         self._poke = asyncio.Event()
@@ -143,7 +143,7 @@ class Endpoint:
         host, wanted = self._settings.host, self._settings.port
         try:
             # Then the last port, which is where the others remember this device.
-            await self._listener.open(host, [wanted, self._roster.port])
+            await self._listener.open(host, [wanted, self._peer_file.port])
         except OSError as error:
             where = f"{host} (`sync.host`)" if host not in ANY_HOST else "any address"
             self._report("cannot_listen", f"Cannot listen on {where}: {error.strerror or error}.")
@@ -151,8 +151,8 @@ class Endpoint:
         self.problems.pop("cannot_listen", None)
         if wanted and self.port != wanted:
             logger.warning("port %d is not free, so sync listens on %d instead", wanted, self.port)
-        self._roster.port = self.port
-        self._roster.save()
+        self._peer_file.port = self.port
+        self._peer_file.save()
 
     async def _adjust_discovery(self) -> None:
         if not (self._settings.mdns and self.hosts and (self.port or self.is_needed or self._sought)):

@@ -17,7 +17,7 @@ _STILL_OPEN = f"A code works once, for {LIFETIME_S // 60} minutes, while the inv
 
 
 async def find_inviter(
-    joiner: Joiner, code: Code, address: Address | None, dialer: Dialer, presence: Endpoint
+    joiner: Joiner, code: Code, address: Address | None, dialer: Dialer, endpoint: Endpoint
 ) -> Opened:
     async def dial(candidate: Address) -> Opened:
         opened = await dialer.to_stranger(candidate)
@@ -33,11 +33,11 @@ async def find_inviter(
             raise ReflectdError(f"{error} {_STILL_OPEN}: check the code and the address.") from error
 
     failure = "No device with that code was found on this network."
-    async with presence.seeking(code):
+    async with endpoint.seeking(code):
         loop = asyncio.get_running_loop()
         deadline = loop.time() + SEARCH_S
         while loop.time() < deadline:
-            if not (hints := presence.hints(code.key_prefix)):
+            if not (hints := endpoint.hints(code.key_prefix)):
                 await asyncio.sleep(LOOK_EVERY_S)
                 continue
             try:

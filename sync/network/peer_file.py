@@ -24,7 +24,7 @@ class _Saved(Struct, frozen=True):
     port: int = 0
 
 
-class Roster:
+class PeerFile:
     def __init__(self, path: Path, group: Group) -> None:
         self._path = path
         self._group = group

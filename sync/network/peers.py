@@ -14,10 +14,10 @@ from reflectd.store.db.key_value import KeyValueStore
 from reflectd.sync.network.addresses import Address, is_loopback, is_portable, well_formed
 from reflectd.sync.network.connection import CLOSE_S, Connection, GiveWay, Socket, close_quickly
 from reflectd.sync.network.dialer import Dialer, Unreachable, race
-from reflectd.sync.network.peer_file import Roster
+from reflectd.sync.network.peer_file import PeerFile
 from reflectd.sync.protocol.group import Group
 from reflectd.sync.protocol.messages import MAX_ADDRESSES, MAX_DEVICES, Gossip
-from reflectd.sync.protocol.session import Event, Greeted, Reconciled, Trouble
+from reflectd.sync.protocol.session import Event, Greeted, Reconciled, SyncProblem
 from reflectd.sync.reports import OnError, OnEvent, PeerStatus, SyncResult
 from reflectd.sync.tasks import Condition, Tasks, pause
 
@@ -58,13 +58,13 @@ class _Peer:
 
 
 class Peers:
-    whereabouts: AddressSource
+    address_source: AddressSource
 
     def __init__(
         self,
         group: Group,
-        memo: KeyValueStore,
-        roster: Roster,
+        key_values: KeyValueStore,
+        peer_file: PeerFile,
         dialer: Dialer,
         on_error: OnError,
         on_event: OnEvent,
@@ -72,8 +72,8 @@ class Peers:
     ) -> None:
         self._give_way = give_way
         self._group = group
-        self._memo = memo
-        self._roster = roster
+        self._key_values = key_values
+        self._peer_file = peer_file
         self._dialer = dialer
         self._on_error = on_error
         self._on_event = on_event
@@ -144,8 +144,8 @@ class Peers:
 
     async def _dial(self, peer: _Peer) -> None:
         device = self._group.membership.authors[peer.id]
-        known = self._roster.addresses(peer.id)
-        addresses = list(dict.fromkeys([*known[:1], *self.whereabouts.hints(peer.id), *known[1:]]))
+        known = self._peer_file.addresses(peer.id)
+        addresses = list(dict.fromkeys([*known[:1], *self.address_source.hints(peer.id), *known[1:]]))
         try:
             if not addresses:
                 raise Unreachable("No address is known and mDNS has found none. List it in `sync.addresses`.")
@@ -156,7 +156,7 @@ class Peers:
             if not peer.connections:
                 peer.error = str(error)
             return
-        self._roster.confirm(peer.id, address)
+        self._peer_file.confirm(peer.id, address)
         await self.serve(socket, peer.id, address.host, dialled=True)
 
     async def serve(self, socket: Socket, device_id: bytes, host: str, dialled: bool = False) -> None:
@@ -165,7 +165,7 @@ class Peers:
             await close_quickly(socket)
             return
         peer = self._peer(device_id) if self._group.membership.is_peer(device_id) else _Peer(device_id)
-        connection = Connection(socket, self._group, device_id, self.whereabouts.port, host, dialled, self._give_way)
+        connection = Connection(socket, self._group, device_id, self.address_source.port, host, dialled, self._give_way)
         self._connections.add(connection)
         peer.connections.append(connection)
         self._drop_spare_connections(peer)
@@ -214,27 +214,27 @@ class Peers:
                     self._on_event("peer_connected", self._about(peer))
                 connection.is_greeted, peer.skew, peer.error = True, skew, None
                 if port and not connection.dialled and is_portable(connection.host):
-                    self._roster.confirm(peer.id, Address(connection.host, port))
-                self._roster.save()
+                    self._peer_file.confirm(peer.id, Address(connection.host, port))
+                self._peer_file.save()
                 self._gossip(connection)
             case Gossip(addresses):
                 self._hear(connection, addresses)
             case Reconciled(began):
-                self._memo.set(_synced_key(peer.id), began)
+                self._key_values.set(_synced_key(peer.id), began)
                 peer.error, peer.retry_s = None, FIRST_RETRY_S
-            case Trouble(problem):
+            case SyncProblem(problem):
                 peer.error = problem
                 self._on_error("record_refused", problem)
 
     def _gossip(self, newest: Connection) -> None:
         """Tell the newcomer where everyone is, and everyone where the newcomer is."""
         newcomer = newest.session.peer
-        book = {device_id: self._roster.addresses(device_id) for device_id in list(self._peers)[: MAX_DEVICES - 1]}
+        book = {device_id: self._peer_file.addresses(device_id) for device_id in list(self._peers)[: MAX_DEVICES - 1]}
         for connection in self._connections:
             if connection is newest:
-                told = {**book, self._group.device.id: self.whereabouts.own_addresses()}
+                told = {**book, self._group.device.id: self.address_source.own_addresses()}
             else:
-                told = {newcomer: self._roster.addresses(newcomer)}
+                told = {newcomer: self._peer_file.addresses(newcomer)}
             told.pop(connection.session.peer, None)
             if told:
                 texts = {key: [str(each) for each in known[:MAX_ADDRESSES]] for key, known in told.items()}
@@ -244,13 +244,13 @@ class Peers:
         is_local = is_loopback(connection.host)
         for device_id, texts in addresses.items():
             hints = [each for each in well_formed(texts) if is_local or not each.is_loopback]
-            if not set(hints) <= set(self._roster.addresses(device_id)):
-                self._roster.suggest(device_id, hints)
+            if not set(hints) <= set(self._peer_file.addresses(device_id)):
+                self._peer_file.suggest(device_id, hints)
                 self.retry(device_id)
-        self._roster.save()
+        self._peer_file.save()
 
     def synced_at(self, device_id: bytes) -> float | None:
-        began = self._memo.get(_synced_key(device_id), float)
+        began = self._key_values.get(_synced_key(device_id), float)
         # A time that a fast clock gave would vouch for syncs that have not happened.
         return None if began is None or began > self._group.log.clock() + CLOCK_STEP_S else began
 
@@ -261,7 +261,7 @@ class Peers:
             peer = self._peers.get(device.id) or _Peer(device.id)
             error = membership.why_not_peer(device.id) if membership.is_revoked else peer.error
             synced = self.synced_at(device.id)
-            features = self._memo.get(f"sync.features/{device.id.hex()}", int)
+            features = self._key_values.get(f"sync.features/{device.id.hex()}", int)
             knows_scopes = None if features is None else features > 0
             found.append(
                 PeerStatus(device.id.hex(), device.name, peer.is_connected, synced, error, peer.skew, knows_scopes)
@@ -269,9 +269,9 @@ class Peers:
         return found
 
     def _note_features(self, device_id: bytes, features: int) -> None:
-        if self._memo.get(key := f"sync.features/{device_id.hex()}", int) != features:
+        if self._key_values.get(key := f"sync.features/{device_id.hex()}", int) != features:
             with suppress(*UNWRITABLE):
-                self._memo.set(key, features)
+                self._key_values.set(key, features)
 
     async def reconcile(self, device_id: bytes, timeout_s: float) -> SyncResult:
         """Have both sides compare now, and wait until each holds what the other did."""

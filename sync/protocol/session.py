@@ -60,13 +60,13 @@ class Reconciled:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class SyncProblem:
     """Some records did not get through. The session goes on."""
 
     problem: str
 
 
-Event = Greeted | Gossip | Reconciled | Trouble
+Event = Greeted | Gossip | Reconciled | SyncProblem
 
 
 @dataclass
@@ -94,7 +94,7 @@ class Session:
         self._wake = wake
         self._hello_sent = self._greeted = False
         self._control: deque[Message] = deque()
-        self._news = Announcer(group.log, group.audience, peer, wake)
+        self._announcer = Announcer(group.log, group.audience, peer, wake)
         self._wanted = Wanted(group.log)  # fetched before the search goes on
         self._is_held_up = False  # it wants many, and another has the turn
         self._preview: Search | None = None  # of the urgent ids alone, made once while a round has to wait
@@ -110,7 +110,7 @@ class Session:
         self._pulled = self._pushed = Compared(0, "")  # the last round of this side, and of the peer
 
     def close(self) -> None:
-        self._news.close()
+        self._announcer.close()
         self._group.fetching.give_up(self)
 
     def compare(self) -> int:
@@ -133,7 +133,7 @@ class Session:
 
     def _end(self, reason: str, revocations: Iterable[bytes] = ()) -> None:
         self.ended = reason
-        self._news.hang_up()
+        self._announcer.hang_up()
         self._backlog.clear()
         self._control = deque([Bye(messages.reason(reason), list(islice(revocations, MAX_CHAIN)))])
 
@@ -143,7 +143,7 @@ class Session:
             ends = (self.peer, membership.own_id)
             proofs = sorted(membership.revocations.items(), key=lambda item: item[1].target not in ends)
             self._end(membership.why_not_peer(self.peer), (statement.encoded for statement, _ in proofs))
-        elif self.ended is None and len(self._news) + len(self._wanted) > MAX_QUEUED_IDS:
+        elif self.ended is None and len(self._announcer) + len(self._wanted) > MAX_QUEUED_IDS:
             self._end(f"More than {MAX_QUEUED_IDS} records were waiting, so the connection starts afresh.")
         return self.ended is None
 
@@ -169,13 +169,13 @@ class Session:
         match message:
             case Bye(reason, revocations):
                 self.ended, self.was_refused = reason, True
-                self._news.hang_up()
+                self._announcer.hang_up()
                 self._backlog.clear()
                 self._control.clear()
                 self._group.accept_revocations(revocations)
             case Hello(_, time_ms, port, features):
                 self._greeted = True
-                self._news.open()
+                self._announcer.open()
                 self.events.append(Greeted(time_ms / 1000 - now, port, features))
             case _ if not self._greeted:
                 raise ProtocolError(f"{type(message).__name__} before Hello")
@@ -188,7 +188,7 @@ class Session:
             case Have(ids):
                 self._wanted.add(ids)
             case Reach():
-                self._news.hear(message)
+                self._announcer.hear(message)
             case Compare(ticket):
                 self._peer_ticket, self._last_began = max(ticket, self._peer_ticket), None
             case Compared():
@@ -223,7 +223,7 @@ class Session:
         if not self._is_open():
             return
         batch = [self._backlog.popleft() for _ in range(min(limit, self.backlog))]
-        admission = self._group.admit(self._unplaced + batch, self._news)
+        admission = self._group.admit(self._unplaced + batch, self._announcer)
         strays = admission.unknown_author
         self._unplaced = [each.encode() for each in strays if each.header.kind == Kind.MEMBERSHIP][:MAX_CHAIN]
         self.received += len(admission.added)
@@ -242,7 +242,7 @@ class Session:
 
     def _report(self, problem: str) -> str:
         text = messages.reason(f"{self._group.device.name} refused a record from {self._peer_name}: {problem}.")
-        self.events.append(Trouble(text))
+        self.events.append(SyncProblem(text))
         return text
 
     # Outgoing.
@@ -265,10 +265,10 @@ class Session:
     def _tell_news(self) -> Reach | Push | Have | None:
         match self._their_request:
             case Ask(_, [span]) if is_whole(span):
-                self._news.round_begins()
+                self._announcer.round_begins()
             case Ask() | Want():
-                self._news.round_goes_on()
-        return self._news.next_message(self._load)
+                self._announcer.round_goes_on()
+        return self._announcer.next_message(self._load)
 
     def _answer(self) -> Summary | Records | None:
         request, self._their_request = self._their_request, None

@@ -120,16 +120,16 @@ class _Years:
                 store.projects.register(project, name)
             for passed in range(DAYS):
                 self.now = (self.first_day + passed + 0.5) * DAY
-                with store.database.transaction(), patch.object(store.standings, "outdate_project", _skip):
+                with store.database.transaction(), patch.object(store.strengths, "outdate_project", _skip):
                     for title, body in _share(wordings, passed):
                         self._learn(title, body)
                     self._work_until(events * (passed + 1) // DAYS)
             self.now = time.time()
-            store.standings.settle()
+            store.strengths.settle()
 
     def add(self, wordings):
         # Or a lesson would be born on the store's latest day, as a guard against a slow clock.
-        with closing(self.store) as store, patch.object(store.learning, "_birth_day", day_of):
+        with closing(self.store) as store, patch.object(store.upserter, "_birth_day", day_of):
             store.database.connection.pragma("cache_size", -200_000)
             for passed in range(DAYS):
                 self.now = (self.first_day + passed + 0.5) * DAY
@@ -137,7 +137,7 @@ class _Years:
                     for title, body in _share(wordings, passed):
                         self._learn(title, body, "file")
             self.now = time.time()
-            store.standings.settle()
+            store.strengths.settle()
 
     def _project(self):
         return self.chance.choices(list(PROJECTS), cum_weights=self.popularity)[0]
@@ -150,7 +150,7 @@ class _Years:
             source = Source(source_type, self.chance.randbytes(16).hex(), body.partition("\n")[0])
             draft = Draft(title, body, project, method="model", confidence=0.8, sources=(source,))
             self.events += 1
-        self.held[project].append(bytes.fromhex(self.store.learning.learn(draft).id))
+        self.held[project].append(bytes.fromhex(self.store.upserter.learn(draft).id))
 
     def _work_until(self, events):
         store, day = self.store, day_of(self.now)
@@ -162,7 +162,7 @@ class _Years:
                     change = crdt.standalone_change(usage_values(batch, active))
                     store.log.append(Kind.USAGE, day_document(day), change)
                     self.events += len(batch)
-        with patch.object(store.standings, "outdate", _skip):
+        with patch.object(store.strengths, "outdate", _skip):
             store.usage.seal(day)
 
     def _conversation(self, project):

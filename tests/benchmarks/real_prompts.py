@@ -81,7 +81,7 @@ async def matcher_over(drafts, home, model):
     """A matcher, and the title that each lesson was given: the store may shorten it."""
     home.mkdir(parents=True, exist_ok=True)
     with closing(Store.open(home / "lessons.db", Identity.load_or_create(home / "key"))) as store:
-        titles = {store.learning.learn(draft).id: draft.title for draft in drafts}
+        titles = {store.upserter.learn(draft).id: draft.title for draft in drafts}
         async with rig(store, home, embed_model_dir=str(model or "")) as running:
             if model:
                 await running.embedded(seconds=None)

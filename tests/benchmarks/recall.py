@@ -63,7 +63,7 @@ async def timed(queries, ask):
 
 async def reflectd(corpus, queries, home, model=None):
     with closing(Store.open(home / "lessons.db", Identity.load_or_create(home / "key"))) as store:
-        names = {store.learning.learn(Draft(each["title"], each["body"])).id: each["id"] for each in corpus}
+        names = {store.upserter.learn(Draft(each["title"], each["body"])).id: each["id"] for each in corpus}
         async with rig(store, home, embed_model_dir=str(model or "")) as running:
             if model:
                 await running.embedded(seconds=None)

@@ -25,7 +25,7 @@ def stores():
     for size in (20, 200):
         store = new_store()
         for number in range(size):
-            lesson = store.learning.learn(Draft(f"Lesson {number}", project=WEBSHOP if number % 2 else None)).id
+            lesson = store.upserter.learn(Draft(f"Lesson {number}", project=WEBSHOP if number % 2 else None)).id
         store.log.digest()
         made.append((store, lesson))
     return made

@@ -8,7 +8,7 @@ import msgspec
 from reflectd.daemon.api.operations.import_export import ExchangeOperations
 from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.lessons.presentation import Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from tests.support.stores import new_store
 
@@ -27,7 +27,7 @@ class Desk:
     def __init__(self, clock=None):
         self.store = store = new_store(clock)
         self._presenter = Presenter(store, dict, SharedTier(store, True))
-        self._operations = ExchangeOperations(store, Scopes(store, Locator(Path.home()), ()), self._presenter)
+        self._operations = ExchangeOperations(store, ProjectLookup(store, Locator(Path.home()), ()), self._presenter)
 
     async def bring(self, path, progress=lambda done, total: None, **options):
         return await self._operations.bring(progress, str(path), **options)
@@ -37,7 +37,7 @@ class Desk:
 
     def lessons(self):
         """As JSON, by title."""
-        self.store.standings.settle()
+        self.store.strengths.settle()
         found = self._presenter.lessons(self.store.lessons.many(self.store.lessons.ids()))
         return {lesson["title"]: lesson for lesson in msgspec.json.decode(msgspec.json.encode(found))}
 

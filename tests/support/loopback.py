@@ -32,7 +32,7 @@ class Peer:
         self.store = Store.open(self.directory / "reflectd.db", Identity.load_or_create(key), clock)
         self.mesh = SyncService(
             self.store.log,
-            self.store.memo,
+            self.store.key_values,
             Sync(**self.settings),
             key,
             lambda kind, message: self.errors.append((kind, message)),
@@ -52,7 +52,7 @@ class Peer:
         return await self.mesh.join(invitation.code, invitation.addresses[0], **options)
 
     def learn(self, title):
-        return self.store.learning.learn(Draft(title))
+        return self.store.upserter.learn(Draft(title))
 
     @property
     def digest(self):

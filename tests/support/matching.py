@@ -9,7 +9,7 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Core, Settings
 from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.lessons.presentation import Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -49,7 +49,7 @@ async def rig(store, home, **core):
         settings=settings,
         store=store,
         failures=failures,
-        scopes=Scopes(store, Locator(home), settings.core.disabled_projects),
+        scopes=ProjectLookup(store, Locator(home), settings.core.disabled_projects),
         shared=shared,
         presenter=Presenter(store, dict, shared),
     )

@@ -40,7 +40,7 @@ class Node:
         return {self.group.membership.name_of(member) for member in self.group.membership.members - {self.id}}
 
     def learn(self, title):
-        return self.store.learning.learn(Draft(title))
+        return self.store.upserter.learn(Draft(title))
 
     def records(self):
         return [self.log.encoded(record_id) for record_id in self.log.ids()]

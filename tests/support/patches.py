@@ -17,10 +17,10 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Reflection, Settings
 from reflectd.daemon.history.project_identity import identify
 from reflectd.daemon.history.project_resolver import Locator
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.patches.merging import ProbeFailed
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.daemon.wiring import patches
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.local.patches import Patches
@@ -62,12 +62,12 @@ class Shop:
         self.root, self.data = directory / "webshop", directory / "data"
         self.agents = self.root / "AGENTS.md"
         self.store = new_store(path=self.data / "reflectd.db")
-        self.bus = Bus(self.store.clock)
+        self.bus = EventBus(self.store.clock)
 
     def start(self, model=None, **reflection):
         """As the daemon does when it starts, or takes up new settings."""
         paths = Paths(self.directory, *[self.data] * 5)
-        scopes = Scopes(self.store, Locator(self.directory), ())
+        scopes = ProjectLookup(self.store, Locator(self.directory), ())
         settings, failures = Settings(reflection=Reflection(**reflection)), ErrorReporter(self.store)
         self.registry = Registry(AsyncExitStack())
         patches.attach(
@@ -81,7 +81,7 @@ class Shop:
     def lesson(self, title="Use pnpm, not npm", body="", *, core=False, root=None):
         project = identify(str(root or self.root), self.directory)
         self.store.projects.register(project.id, project.name)
-        lesson = self.store.learning.learn(Draft(title, body, project.id)).id
+        lesson = self.store.upserter.learn(Draft(title, body, project.id)).id
         for number in range(5 if core else 0):
             self.store.usage.record([(lesson, Action.USEFUL)], f"conversation {number}", project.id)
         return lesson

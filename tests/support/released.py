@@ -27,7 +27,7 @@ READ_AT = START + 12 * 86_400
 
 def facts(store):
     """What must still be there, in terms that no migration has a reason to change."""
-    store.standings.settle()
+    store.strengths.settle()
     lessons = store.lessons.many(sorted(store.lessons.ids()))
     return {
         "digest": store.log.digest(),
@@ -65,14 +65,14 @@ def use(store, peer, network):
     store.projects.register(LEDGER, "old-webshop")
     titles = ["Use pnpm", "Pnpm only", "Use npm", "Rejected", "Forgotten", "Archived", "部署之前先备份"]
     kept, merged, old, rejected, forgotten, archived, clashing = (
-        store.learning.learn(learned(title, conversation=title, project=LEDGER)).id for title in titles
+        store.upserter.learn(learned(title, conversation=title, project=LEDGER)).id for title in titles
     )
-    store.learning.learn(
+    store.upserter.learn(
         learned("Proposed", state="proposed", hold="weak", triggers=(Trigger("npm", "E404", "pnpm", "x"),))
     )
     graph = {"entities": (Entity("Tokio", "technology"),), "relations": (Relation("Tokio", "panic", "causes"),)}
     store.editor.mark(
-        store.learning.learn(Draft("Never nest runtimes", "It panics.", tags=("rust",), **graph)).id, "pin"
+        store.upserter.learn(Draft("Never nest runtimes", "It panics.", tags=("rust",), **graph)).id, "pin"
     )
     network.settle()
     peer.editor.edit(clashing, body="On the desktop.")

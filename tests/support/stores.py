@@ -47,13 +47,13 @@ def converge(*stores):
 
 def view(store):
     """Every lesson as a reader sees it today."""
-    store.standings.settle()
+    store.strengths.settle()
     return {lesson.id: lesson for lesson in store.lessons.many(store.lessons.ids())}
 
 
 def projections(store):
     """Every projected row, without the row numbers that depend on the order of arrival."""
-    store.standings.settle()
+    store.strengths.settle()
     numbered = {
         "lessons": "SELECT * FROM lessons",
         "lesson_content": "SELECT 0, id, content FROM lesson_content LEFT JOIN lessons USING (number)",

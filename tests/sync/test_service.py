@@ -139,7 +139,7 @@ async def test_a_backup_is_admitted_on_a_machine_that_never_knew_its_authors(sta
     laptop.learn("Written on the laptop")
     await converge(desk, laptop)
     fresh, ids = await start("fresh"), desk.store.log.ids()
-    fresh.mesh.adopt(desk.store.memo)
+    fresh.mesh.adopt(desk.store.key_values)
     assert len(fresh.mesh.admit([desk.store.log.encoded(each) for each in ids]).added) == len(ids)
     assert fresh.mesh.peers() == []
 

@@ -25,9 +25,9 @@ _CARRY_NOTES = (events.SessionStarted, events.PromptSubmitted, events.CommandFin
 
 
 class HookRoutes:
-    def __init__(self, responder: Responder, failures: ErrorReporter) -> None:
+    def __init__(self, responder: Responder, reporter: ErrorReporter) -> None:
         self._responder = responder
-        self._failures = failures
+        self._reporter = reporter
         self._outbox = Outbox()
         self._duplicates = DuplicateFilter()
         self._late_starts: deque[Hook] = deque(maxlen=MAX_HELD_CONVERSATIONS)
@@ -102,7 +102,7 @@ class HookRoutes:
                     self._outbox.put(context, await self._respond(context, start.event))
             return await self._respond(context, hook.event)
         except Exception as error:
-            self._failures.report_exception(f"hook/{context.host}", error)
+            self._reporter.report_exception(f"hook/{context.host}", error)
             return Reply()
 
     async def _respond(self, context: HookContext, event: Event | None) -> Reply:

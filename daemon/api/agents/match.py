@@ -12,7 +12,7 @@ from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.exclusions import ExcludedProject
 from reflectd.daemon.hosts.events import Remote
 from reflectd.daemon.lessons.delivery import DeliveryService
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.verdicts import lesson_named
 from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.matching.matcher import Matcher
@@ -68,11 +68,11 @@ def _json(value: object, status: int = 200) -> web.Response:
 @dataclass(frozen=True)
 class PointerRoutes:
     _store: Store
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _matcher: Matcher
     _callers: Callers
     _pause: Pause
-    _failures: ErrorReporter
+    _reporter: ErrorReporter
     _accepts_attribution: bool
 
     def routes(self) -> list[web.RouteDef]:
@@ -91,13 +91,13 @@ class PointerRoutes:
         except web.HTTPRequestEntityTooLarge:
             pass
         except Exception as error:
-            self._failures.report_exception("match", error)
+            self._reporter.report_exception("match", error)
         return _json({"pointers": [], "degraded": True})
 
     async def _pointers(self, query: str, scope: _Scope, remote: Remote | None) -> web.Response:
         if self._pause.is_on:
             return _json({"pointers": [], "degraded": False})
-        place = await self._scopes.workplace(scope.cwd or "", scope.project or "", remote)
+        place = await self._lookup.workplace(scope.cwd or "", scope.project or "", remote)
         exclude = set(map(str, scope.exclude or ()))
         match = await self._matcher.match(
             query, place.project, exclude=exclude, is_wanted=place.holds, outer=place.superprojects
@@ -114,7 +114,7 @@ class PointerRoutes:
         except web.HTTPRequestEntityTooLarge:
             pass
         except Exception as error:
-            self._failures.report_exception("attribution", error)
+            self._reporter.report_exception("attribution", error)
         return _json({"recorded": 0, "skipped": 0})
 
     async def _record(self, records: list[Any]) -> int:
@@ -138,11 +138,11 @@ class PointerRoutes:
 
     async def _used_in(self, project: str) -> Workplace | None:
         try:
-            return await self._scopes.workplace("", project, register=True)
+            return await self._lookup.workplace("", project, register=True)
         except ExcludedProject:
             return None
         except AmbiguousProject as error:
-            self._failures.report_exception("attribution", error)
+            self._reporter.report_exception("attribution", error)
             return Workplace(self._store.machine)  # a verdict counts without its project, and is not sent again
 
     def _record_batch(self, conversation: str | None, place: Workplace, batch: list[tuple[str, Action]]) -> int:

@@ -29,10 +29,10 @@ _TOOL_NAMES = ("search_lessons", "get_lessons", "rate_lessons", "add_lesson")
 
 
 class McpRoute:
-    def __init__(self, tools: Tools, callers: Callers, pause: Pause, failures: ErrorReporter) -> None:
+    def __init__(self, tools: Tools, callers: Callers, pause: Pause, reporter: ErrorReporter) -> None:
         self._pause = pause
         self._callers = callers
-        self._failures = failures
+        self._reporter = reporter
         methods = {name: getattr(tools, name) for name in _TOOL_NAMES}
         self._tools = {name: (method, arguments_of(method, without="caller")) for name, method in methods.items()}
         self._wanted = asyncio.Event()
@@ -48,7 +48,7 @@ class McpRoute:
             server = await asyncio.to_thread(importlib.import_module, "reflectd.daemon.api.agents.mcp_server")
             manager = server.session_manager(self._call)
         except Exception as error:
-            self._manager.set_exception(ReflectdError(self._failures.report_exception("mcp", error)))
+            self._manager.set_exception(ReflectdError(self._reporter.report_exception("mcp", error)))
             return
         async with manager.run():
             self._manager.set_result(manager)
@@ -93,7 +93,7 @@ class McpRoute:
         except ReflectdError as error:
             return str(error), True
         except Exception as error:
-            return self._failures.report_exception("mcp", error), True
+            return self._reporter.report_exception("mcp", error), True
 
     def _caller(self, request: web.Request, meta: Mapping[str, Any]) -> Caller:
         directory = unquote(request.headers.get("X-Reflectd-Directory", ""))

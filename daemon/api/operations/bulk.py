@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reflectd.daemon.api.operations.review import outcome
 from reflectd.daemon.lessons.presentation import Json, Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.undo import UndoHistory
 from reflectd.store.store import Store
 
@@ -13,7 +13,7 @@ from reflectd.store.store import Store
 class BulkOperations:
     _store: Store
     _history: UndoHistory
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _presenter: Presenter
 
     async def retire(self, lessons: list[str]) -> Json:
@@ -24,7 +24,7 @@ class BulkOperations:
 
     async def move(self, lessons: list[str], project: str | None) -> Json:
         """With no project, they become global."""
-        owner = await self._scopes.resolve(project, register=True) if project else None
+        owner = await self._lookup.resolve(project, register=True) if project else None
 
         def move(lesson: str) -> None:
             self._store.editor.edit(lesson, project=owner or "")

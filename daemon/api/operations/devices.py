@@ -31,8 +31,8 @@ def former_json(member: FormerMember) -> Json:
 class DeviceOperations:
     def __init__(
         self,
-        mesh: SyncService,
-        upkeep: DeferredWork,
+        sync_service: SyncService,
+        deferred_work: DeferredWork,
         local: LocalProjects,
         projects: Projects,
         waiting: Callable[[], Awaitable[list[Waiting]]],
@@ -40,13 +40,13 @@ class DeviceOperations:
         self._projects = projects
         self._waiting = waiting
         self._local = local
-        self._upkeep = upkeep
-        self._mesh = mesh
+        self._deferred_work = deferred_work
+        self._sync_service = sync_service
 
     async def invite(self) -> Json:
         shared = await self._shared_projects()
         self._local.withdraw()
-        invitation = await self._mesh.invite()
+        invitation = await self._sync_service.invite()
         return {**asdict(invitation), "expires_at": iso_time(invitation.expires_at), "shared_projects": shared}
 
     async def _shared_projects(self) -> list[str]:
@@ -61,27 +61,27 @@ class DeviceOperations:
 
     async def join(self, code: str, address: str | None = None, confirmed: bool = False) -> JoinResult:
         self._local.withdraw()
-        return await self._mesh.join(code, address, confirmed)
+        return await self._sync_service.join(code, address, confirmed)
 
     def peers(self) -> list[Json]:
-        return list(map(peer_json, self._mesh.peers()))
+        return list(map(peer_json, self._sync_service.peers()))
 
     def revoked(self) -> list[Json]:
-        return list(map(former_json, self._mesh.former_members()))
+        return list(map(former_json, self._sync_service.former_members()))
 
     async def sync(self, timeout_s: float = SYNC_TIMEOUT_S) -> list[SyncResult]:
-        results = await self._mesh.sync_now(timeout_s)
+        results = await self._sync_service.sync_now(timeout_s)
         # So that what arrived has taken effect, in every file, when the command returns.
-        await self._upkeep.scrub()
-        await self._upkeep.refresh()
+        await self._deferred_work.scrub()
+        await self._deferred_work.refresh()
         return results
 
     def find(self, device: str) -> Json:
-        found = self._mesh.preview_revocation(device)
+        found = self._sync_service.preview_revocation(device)
         return {"id": found.id, "name": found.name, "warnings": found.warnings}
 
     def revoke(self, device: str) -> Revoked:
-        return self._mesh.revoke(device)
+        return self._sync_service.revoke(device)
 
     async def leave(self) -> Departure:
-        return await self._mesh.leave()
+        return await self._sync_service.leave()

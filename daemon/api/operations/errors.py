@@ -5,7 +5,7 @@ from typing import Any
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json
-from reflectd.daemon.runtime.event_bus import Bus
+from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.days import iso_time
 from reflectd.store.local.error_log import Severity
 from reflectd.store.store import Store
@@ -14,7 +14,7 @@ from reflectd.store.store import Store
 @dataclass(frozen=True)
 class ErrorOperations:
     _store: Store
-    _bus: Bus
+    _bus: EventBus
 
     def listing(self) -> list[Json]:
         return [

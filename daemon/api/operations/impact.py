@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from reflectd.daemon.lessons.presentation import Json
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.recurrence.failures import FailureSeen, title_of
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.pause import Pause
@@ -26,12 +26,12 @@ MAX_PAUSE_S = 10 * 365 * DAY
 @dataclass(frozen=True)
 class ImpactOperations:
     _store: Store
-    _scopes: Scopes
+    _lookup: ProjectLookup
 
     async def show(
         self, days: Annotated[int, Meta(ge=1)] | None = None, project: str | None = None, cwd: str = ""
     ) -> Json:
-        store, owner = self._store, await self._scopes.resolve(project, cwd) if project else None
+        store, owner = self._store, await self._lookup.resolve(project, cwd) if project else None
         since = max(day_of(store.clock()) - days + 1, 0) * DAY if days else 0
         with closing(Database.open_reader(store.database.path)) as reader:
             found = await asyncio.to_thread(

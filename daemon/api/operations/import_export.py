@@ -14,7 +14,7 @@ from reflectd.daemon.history.exclusions import ExcludedProject
 from reflectd.daemon.import_export.exporter import NoteFolder, exported_ids, write_lines
 from reflectd.daemon.import_export.importer import Importer, ImportReport
 from reflectd.daemon.lessons.presentation import PRESENTED_PER_STEP, Json, Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.runtime.jobs import Progress
 from reflectd.store.model.ids import adopted_id
 from reflectd.store.store import Store
@@ -23,16 +23,16 @@ from reflectd.store.store import Store
 @dataclass(frozen=True)
 class ExchangeOperations:
     _store: Store
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _presenter: Presenter
     _exporting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def bring(self, progress: Progress, path: str, project: str | None = None, cwd: str = "") -> ImportReport:
-        owner = await self._scopes.resolve(project, cwd, register=True) if project else None
-        place = await self._scopes.workplace(path if os.path.isdir(path) else os.path.dirname(path))  # noqa: ASYNC240
+        owner = await self._lookup.resolve(project, cwd, register=True) if project else None
+        place = await self._lookup.workplace(path if os.path.isdir(path) else os.path.dirname(path))  # noqa: ASYNC240
         if place.is_excluded:
             raise ExcludedProject(path)
-        return await Importer(self._store, self._scopes, owner, place.project).run(Path(path), progress)
+        return await Importer(self._store, self._lookup, owner, place.project).run(Path(path), progress)
 
     async def take(
         self,
@@ -43,7 +43,7 @@ class ExchangeOperations:
         project: str | None = None,
         cwd: str = "",
     ) -> Json:
-        owner = await self._scopes.resolve(project, cwd) if project else None
+        owner = await self._lookup.resolve(project, cwd) if project else None
         async with self._exporting:
             # In an order that strength does not change, so that two exports can be compared.
             lessons = sorted(self._store.lessons.ids(project=owner))

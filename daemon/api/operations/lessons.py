@@ -10,7 +10,7 @@ from reflectd.daemon.history.exclusions import ExcludedProject
 from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Json, Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.review import why_held
 from reflectd.daemon.lessons.transcripts import transcripts_of
 from reflectd.daemon.lessons.triggers import CommandTrigger, check_stops, command_triggers
@@ -29,11 +29,13 @@ FINDABLE: tuple[Status, ...] = (*LIVE, "archived", "proposed")
 
 
 class LessonOperations:
-    def __init__(self, store: Store, scopes: Scopes, matcher: Matcher, presenter: Presenter, guard_mode: str) -> None:
+    def __init__(
+        self, store: Store, lookup: ProjectLookup, matcher: Matcher, presenter: Presenter, guard_mode: str
+    ) -> None:
         self._guard_mode = guard_mode
         self._matcher = matcher
         self._store = store
-        self._scopes = scopes
+        self._lookup = lookup
         self._presenter = presenter
 
     async def add(
@@ -48,14 +50,14 @@ class LessonOperations:
         only: dict[str, str] | None = None,
     ) -> Json:
         check_stops(stops)
-        owner = None if everywhere else await self._scopes.resolve(project, cwd, register=True)
+        owner = None if everywhere else await self._lookup.resolve(project, cwd, register=True)
         if owner is None and not everywhere:
             raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
-        here = await self._scopes.workplace(cwd)
+        here = await self._lookup.workplace(cwd)
         if everywhere and here.is_excluded:
             raise ExcludedProject(cwd)
         with self._store.locality.learning_in(here.project if everywhere else owner):
-            learned = self._store.learning.learn(
+            learned = self._store.upserter.learn(
                 Draft(title, body, owner, tags=tags).limited_to(_scope(Only(), only, here))
             )
             if learned.outcome == Outcome.FORGOTTEN:
@@ -66,17 +68,17 @@ class LessonOperations:
     async def listing(
         self, project: str | None = None, every_status: bool = False, only_global: bool = False, cwd: str = ""
     ) -> AsyncIterator[list[Json]]:
-        owner = await self._scopes.resolve(project, cwd) if project else None
+        owner = await self._lookup.resolve(project, cwd) if project else None
         found = self._store.lessons.ids(None if every_status else LIVE, owner, only_global=only_global)
         async for part in self._presenter.in_parts(found):
             yield part
 
     async def search(self, text: str, limit: int = 10, project: str | None = None, cwd: str = "") -> list[Json]:
-        own = await self._scopes.resolve(project, cwd)
+        own = await self._lookup.resolve(project, cwd)
         return self._presenter.lessons(self._store.lessons.many(await self._matcher.search(text, FINDABLE, limit, own)))
 
     async def show(self, lesson: str, history: bool = False, cwd: str = "") -> Json:
-        here = await self._scopes.working_in(cwd)
+        here = await self._lookup.working_in(cwd)
         found, presenter = self._store.lessons.find(lesson), self._presenter
         shown = presenter.lesson(found) | {
             "explanation": explain(self._store, found),
@@ -136,10 +138,10 @@ class LessonOperations:
     ) -> Json:
         """`seen` has fields of the lesson's JSON as the person read them. If one has changed, nothing is saved."""
         check_stops(stops or ())
-        owner = await self._scopes.resolve(project, cwd, register=True) if project else None
+        owner = await self._lookup.resolve(project, cwd, register=True) if project else None
         if not (owner or everywhere):
-            await self._scopes.check_writable(self._store.lessons.find(lesson).project)
-        here, found, editor = await self._scopes.workplace(cwd), self._store.lessons.find(lesson), self._store.editor
+            await self._lookup.check_writable(self._store.lessons.find(lesson).project)
+        here, found, editor = await self._lookup.workplace(cwd), self._store.lessons.find(lesson), self._store.editor
         now = self._presenter.lesson(found) if seen else {}
         if changed := [key for key, value in (seen or {}).items() if _sorted_json(now.get(key)) != _sorted_json(value)]:
             raise ReflectdError(f"Its {changed[0].removesuffix('_id')} was changed meanwhile, so nothing was saved.")
@@ -159,7 +161,7 @@ class LessonOperations:
     async def rate(
         self, lesson: str, useful: bool, session: str | None = None, project: str | None = None, cwd: str = ""
     ) -> Json:
-        where = await self._scopes.resolve(project, cwd, register=True)
+        where = await self._lookup.resolve(project, cwd, register=True)
         found = self._store.lessons.find(lesson)
         verdict = Action.USEFUL if useful else Action.NOT_USEFUL
         recorded = self._store.usage.record([(found.id, verdict)], session, where)

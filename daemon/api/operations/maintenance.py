@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reflectd.daemon.consolidation.job import Consolidation
 from reflectd.daemon.lessons.presentation import Json, Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.maintenance.backups import Backups
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
 from reflectd.daemon.maintenance.lifecycle import Lifecycle
@@ -25,9 +25,9 @@ EPISODES_PER_STEP = 10
 @dataclass(frozen=True)
 class DataOperations:
     _store: Store
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _presenter: Presenter
-    _upkeep: DeferredWork
+    _deferred_work: DeferredWork
     _backups: Backups
     _restorer: Restorer
 
@@ -35,14 +35,14 @@ class DataOperations:
         """What `forget` would erase."""
         named = [self._store.lessons.find(lesson).id for lesson in lessons]
         if project:
-            named += self._store.lessons.ids(project=await self._scopes.resolve(project, cwd))
+            named += self._store.lessons.ids(project=await self._lookup.resolve(project, cwd))
         found: dict[str, None] = {}
         async for step in self._in_steps(named):
             found |= dict.fromkeys(self._store.erasure.with_merged(step))
         return [lesson async for part in self._presenter.in_parts(list(found)) for lesson in part]
 
     async def forget(self, lessons: tuple[str, ...], project: str | None = None, cwd: str = "") -> Json:
-        owner = await self._scopes.resolve(project, cwd) if project else None
+        owner = await self._lookup.resolve(project, cwd) if project else None
         erasure, pace = self._store.erasure, Pace()
         # The episodes go first, or their project could teach something new meanwhile.
         while owner and erasure.erase_episodes(owner, EPISODES_PER_STEP):
@@ -59,7 +59,7 @@ class DataOperations:
         return {
             "forgotten": forgotten,
             "renamed": {old: adopted_id(old) for old in sorted(renamed)},
-            "scrubbed": await self._upkeep.scrub(),
+            "scrubbed": await self._deferred_work.scrub(),
             "damaged_copies": list(map(str, set_aside_copies(self._store.database.path))),
         }
 
@@ -67,7 +67,7 @@ class DataOperations:
         """A few at a time, without those that have gone meanwhile."""
         async for step in in_steps(lessons, FORGOTTEN_PER_STEP):
             yield [lesson.id for lesson in self._store.lessons.many(step)]
-            await checkpointed(self._store.database.anchor())
+            await checkpointed(self._store.database.file_guard())
 
     async def backup(self, file: str, force: bool = False) -> Json:
         return {"file": file, "records": await self._backups.write(Path(file), force)}

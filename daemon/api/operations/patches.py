@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.patches.changes import unified_diff
 from reflectd.daemon.patches.checkout_finder import Checkouts
 from reflectd.daemon.patches.merging import Merging
@@ -25,10 +25,10 @@ from reflectd.store.store import Store
 @dataclass(frozen=True)
 class PatchOperations:
     _store: Store
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _options: Options
     _checkouts: Checkouts
-    _shelf: PatchRepository
+    _patch_repository: PatchRepository
     _proposals: Proposals
     _merging: Merging
 
@@ -68,7 +68,7 @@ class PatchOperations:
 
     def _unfiled(self) -> list[Patch]:
         """New patches whose first gate is running."""
-        return [patch for patch, _ in reversed(self._shelf.at_gate.values()) if not patch.seal]
+        return [patch for patch, _ in reversed(self._patch_repository.at_gate.values()) if not patch.seal]
 
     def _find(self, prefix: str) -> Patch:
         start = prefix.strip().lower()
@@ -87,19 +87,19 @@ class PatchOperations:
         if len(owners) > 1:
             names = ", ".join(sorted(map(self._store.projects.name, owners)))
             raise ReflectdError(f"These lessons belong to several projects ({names}). Give --project.")
-        owner = owners.pop() if owners else await self._scopes.resolve(project, cwd, register=True)
+        owner = owners.pop() if owners else await self._lookup.resolve(project, cwd, register=True)
         if owner is None:
             raise ReflectdError("This directory is not in a git repository. Give --project.")
         return owner
 
     def _summary(self, patch: Patch) -> Json:
-        outdated, is_at_gate = why_outdated(self._store, patch), patch.id in self._shelf.at_gate
+        outdated, is_at_gate = why_outdated(self._store, patch), patch.id in self._patch_repository.at_gate
         return {
             "id": patch.id,
             "state": OUTDATED if outdated else patch.state,
             "outdated": outdated,
             "gate_running": is_at_gate,
-            "workspace": str(self._shelf.workspace(patch).path),
+            "workspace": str(self._patch_repository.workspace(patch).path),
             "files": list(patch.files),
             "project": self._store.projects.name(patch.project),
             "checkout": patch.checkout,
@@ -113,7 +113,7 @@ class PatchOperations:
     def _detail(self, patch: Patch) -> Json:
         passed = passed_gate(patch)
         try:
-            contents = self._shelf.contents(patch)
+            contents = self._patch_repository.contents(patch)
         except DamagedWorkspace as error:
             contents, passed = Contents([], str(error)), passed and not patch.is_open
         return self._summary(patch) | {

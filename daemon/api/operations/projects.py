@@ -6,7 +6,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.project_identity import ProjectIdentity
 from reflectd.daemon.history.project_resolver import Project
 from reflectd.daemon.lessons.presentation import Json
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.maintenance.local_projects import LocalProjects
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.model.ids import is_project_id
@@ -16,14 +16,14 @@ MERGED_PER_STEP = 5
 
 
 class ProjectOperations:
-    def __init__(self, store: Store, scopes: Scopes, local: LocalProjects) -> None:
+    def __init__(self, store: Store, lookup: ProjectLookup, local: LocalProjects) -> None:
         self._store = store
-        self._scopes = scopes
+        self._lookup = lookup
         self._local = local
 
     def listing(self) -> list[Json]:
         counts, local = self._store.lessons.live_counts_by_project(), self._store.projects.local()
-        checkouts = self._scopes.registry.checkouts()
+        checkouts = self._lookup.registry.checkouts()
         return [
             {
                 "id": project.id,
@@ -44,11 +44,11 @@ class ProjectOperations:
     async def keep_local(self, project: str, cwd: str = "", name: str = "") -> Json:
         """With `name`, the project is the id of one whose history has yet to be read."""
         store = self._store
-        found = project if name and is_project_id(project) else await self._scopes.find(project, cwd)
+        found = project if name and is_project_id(project) else await self._lookup.find(project, cwd)
         if isinstance(found, ProjectIdentity):
-            await self._scopes.workplace(str(found.root))  # it may be a known project with a new remote
-        registry = self._scopes.registry
-        seen = await self._scopes.in_full(str(found.root)) if isinstance(found, ProjectIdentity) else None
+            await self._lookup.workplace(str(found.root))  # it may be a known project with a new remote
+        registry = self._lookup.registry
+        seen = await self._lookup.in_full(str(found.root)) if isinstance(found, ProjectIdentity) else None
         owner, before = (
             registry.id_of(seen) if seen else store.projects.canonical(str(found)),
             store.lessons.local_ids(),
@@ -71,7 +71,7 @@ class ProjectOperations:
         }
 
     async def sync(self, project: str, cwd: str = "", with_lessons: bool = False) -> Json:
-        store, owner = self._store, await self._scopes.resolve(project, cwd)
+        store, owner = self._store, await self._lookup.resolve(project, cwd)
         if not (owner and store.projects.is_named(owner)):
             raise ReflectdError(f"{project!r} is not a local project. See `reflectd projects`.")
         self._local.share(owner)
@@ -86,7 +86,7 @@ class ProjectOperations:
         }
 
     async def merge(self, source: str, target: str, cwd: str = "") -> Json:
-        old, new = [await self._scopes.resolve(name, cwd, register=True) for name in (source, target)]
+        old, new = [await self._lookup.resolve(name, cwd, register=True) for name in (source, target)]
         if not (source and target and old and new) or old == new:
             raise ReflectdError(f"{source!r} and {target!r} are not two different projects. See `reflectd projects`.")
         self._store.projects.alias(old, new)

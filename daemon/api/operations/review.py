@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.presentation import Json, Presenter
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.review import Question, Reason, Review, are_each_of_a_package, why_held
 from reflectd.daemon.lessons.scoping import said_in
 from reflectd.daemon.lessons.undo import PER_STEP, Decision, Reversal, UndoHistory
@@ -17,14 +17,14 @@ class ReviewOperations:
     _store: Store
     _review: Review
     _history: UndoHistory
-    _scopes: Scopes
+    _lookup: ProjectLookup
     _presenter: Presenter
 
     async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[Json]:
         conflicts = self._review.conflicts
-        conflicts.note_directory(await self._scopes.resolve(None, cwd), cwd)
+        conflicts.note_directory(await self._lookup.resolve(None, cwd), cwd)
         await conflicts.refresh()
-        questions = self._review.questions(await self._scopes.resolve(project, cwd) if project else None)[:limit]
+        questions = self._review.questions(await self._lookup.resolve(project, cwd) if project else None)[:limit]
         shown = self._presenter.lessons(question.lesson for question in questions)
         seen = self._store.lessons.conversation_counts(question.lesson.id for question in questions)
         return [

@@ -35,12 +35,12 @@ class SharedOperations:
 
     def standing(self, lesson: str) -> Json:
         found, tier = self._store.lessons.find(lesson).survivor, self._tier.current()
-        reasons = {seat.lesson: seat.reason for seat in (*tier.next, *tier.members)}
+        reasons = {entry.lesson: entry.reason for entry in (*tier.next, *tier.members)}
         reason = "dropped" if found in tier.dropped else reasons.get(found)
         return self._presenter.lesson(found) | {"reason": reason}
 
     def _seats(self, seats: Sequence[SharedEntry]) -> list[Json]:
-        return [self._presenter.lesson(seat.lesson) | {"reason": seat.reason} for seat in seats]
+        return [self._presenter.lesson(entry.lesson) | {"reason": entry.reason} for entry in seats]
 
     def render(self) -> str:
         self._file.write(self._file.block())

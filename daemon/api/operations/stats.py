@@ -39,7 +39,7 @@ class StatsOperations:
                 "degraded": found.degraded_matches,
                 "over_floor": found.lessons_over_floor,
             },
-            "shared": [seat.lesson for seat in self._shared.current().members],
+            "shared": [entry.lesson for entry in self._shared.current().members],
             "projects": [
                 {"id": project or None, "name": names(project) if project else None, **_tally(tally)}
                 for project, tally in _busiest_first(found.by_project)

@@ -44,7 +44,7 @@ class ProcessOperations:
 @dataclass(frozen=True)
 class StatusOperations:
     _store: Store
-    _mesh: SyncService
+    _sync_service: SyncService
     _scheduler: Scheduler
     _watch: SettingsWatch
     _socket: Path
@@ -58,11 +58,11 @@ class StatusOperations:
             "version": __version__,
             "pid": os.getpid(),
             "socket": str(self._socket),
-            "device": self._mesh.device(),
+            "device": self._sync_service.device(),
             "lessons": {status: counts.get(status, 0) for status in get_args(Status)},
             "digest": store.log.digest(),
-            "peers": list(map(peer_json, self._mesh.peers())),
-            "revoked": list(map(former_json, self._mesh.former_members())),
+            "peers": list(map(peer_json, self._sync_service.peers())),
+            "revoked": list(map(former_json, self._sync_service.former_members())),
             "errors": len(unseen),
             "latest_errors": unseen[:LATEST_ERRORS],
             "warnings": [

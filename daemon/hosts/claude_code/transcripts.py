@@ -119,12 +119,12 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
     return None
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     started: dict[str | None, tuple[_Command, int]] = {}
     at = conversation.started_at
     queue = _Queue()
-    for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
-        bookmark.directory = row.cwd or bookmark.directory
+    for offset, row in rows(conversation.path, _ROW, KINDS, cursor):
+        cursor.directory = row.cwd or cursor.directory
         if row.type in ("queue-operation", "attachment") and (entry := queue.observe(row, at, offset)):
             yield entry
         # Replies that the host makes up, such as API errors, name this model.

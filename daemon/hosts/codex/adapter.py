@@ -31,8 +31,8 @@ class Codex(HostAdapter):
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_rollout else None
         return [found] if found else None
 
-    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
-        return transcripts.read(conversation, bookmark)
+    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
+        return transcripts.read(conversation, cursor)
 
     def resume_command(self, conversation: str) -> list[str]:
         return [self.host.executable, "resume", conversation]

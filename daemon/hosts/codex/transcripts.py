@@ -153,15 +153,15 @@ def is_background(path: str) -> bool:
     return bool(found and found.background)
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     opening = _opening(conversation.path) if conversation.delegated else None
     first_own_row = (opening.payload.subagent_history_start_ordinal if opening else None) or 0
     scope = conversation.copied_from or conversation.id
     commands = _Commands()
     at = conversation.started_at
-    for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+    for offset, row in rows(conversation.path, _ROW, KINDS, cursor):
         if row.type == "turn_context" and isinstance(row.payload.cwd, str):
-            bookmark.directory = row.payload.cwd
+            cursor.directory = row.payload.cwd
         if row.type not in KINDS or (row.ordinal is not None and row.ordinal < first_own_row):
             continue
         item = row.payload.item if row.payload.type == "item_completed" else row.payload

@@ -97,14 +97,14 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
     )
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     started: dict[str | None, tuple[_Command, int]] = {}
     at = conversation.started_at
-    for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+    for offset, row in rows(conversation.path, _ROW, KINDS, cursor):
         data, at, turn, position = row.data, seconds(row.timestamp, at), None, offset
         match row.type:
             case "session.resume" | "session.context_changed" if not row.agent_id:
-                bookmark.directory = (data.context or data).cwd or bookmark.directory
+                cursor.directory = (data.context or data).cwd or cursor.directory
             case "tool.execution_start" if data.tool_name == SHELL:
                 if command := decode(_COMMAND, data.arguments):
                     started[data.tool_call_id] = (command, offset)

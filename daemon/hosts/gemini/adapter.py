@@ -33,8 +33,8 @@ class Gemini(HostAdapter):
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_chat else None
         return [found] if found else None
 
-    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
-        return transcripts.read(conversation, bookmark)
+    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
+        return transcripts.read(conversation, cursor)
 
     def resume_command(self, conversation: str) -> list[str]:
         return [self.host.executable, "--resume", conversation]

@@ -105,10 +105,10 @@ def _project_root(chat: Path) -> str:
     return next((file.read_text("utf-8-sig", "replace").strip() for file in files if file.is_file()), "")
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     taken: deque[tuple[Role, str | None]] = deque(maxlen=REMEMBERED_TURNS)
     at = conversation.started_at
-    for offset, row in _without_copies(rows(conversation.path, _ROW, KINDS, bookmark)):
+    for offset, row in _without_copies(rows(conversation.path, _ROW, KINDS, cursor)):
         at = seconds(row.timestamp, at)
         calls = [(_called(call, seconds(call.timestamp, at)), call.id) for call in row.tool_calls or ()]
         for turn, name in [(_said(row, at), row.id), *calls]:

@@ -41,8 +41,8 @@ class OpenCode(HostAdapter):
         found = json_files.survey(sample.path, sample.stamp, sample.modified) if is_document else None
         return [found] if found else None
 
-    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
-        return _FILE_READERS.get(conversation.layout, database.read)(conversation, bookmark)
+    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
+        return _FILE_READERS.get(conversation.layout, database.read)(conversation, cursor)
 
     def resume_command(self, conversation: str) -> list[str]:
         return [self.host.executable, "--session", conversation]

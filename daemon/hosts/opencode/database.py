@@ -65,25 +65,25 @@ def survey(path: str) -> list[Conversation] | None:
     return list(found.values()) if layouts else None
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     layout = conversation.layout
     with _opened(conversation.path) as database:
         check = f"{layout}:{os.stat(conversation.path).st_ino}"
-        if bookmark.check != check:
-            bookmark.rewind()
+        if cursor.check != check:
+            cursor.rewind()
         has_parts = layout is HistoryFormat.OPENCODE_1 or bool(_columns(database, "session_part"))
-        end = bookmark.end
-        for row in database.execute(_MESSAGES[layout], (conversation.id, bookmark.start)):
+        end = cursor.end
+        for row in database.execute(_MESSAGES[layout], (conversation.id, cursor.start)):
             message_id, kind, position, created, data = row
             end = position + 1
             message = decode(MESSAGE, data or b"")
             if message is None:
-                bookmark.skip(position)
+                cursor.skip(position)
                 continue
             message.type = kind
             parts = (part or b"" for (part,) in database.execute(_PARTS[layout], (message_id,))) if has_parts else ()
-            yield from entries(message, parts, seconds(created, conversation.started_at), position, bookmark)
-        bookmark.end, bookmark.check = end, check
+            yield from entries(message, parts, seconds(created, conversation.started_at), position, cursor)
+        cursor.end, cursor.check = end, check
 
 
 @contextmanager

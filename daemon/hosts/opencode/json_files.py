@@ -73,28 +73,28 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
     )
 
 
-def read_export(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read_export(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     export = decode(_EXPORT, _document(conversation.path))
     if export is None:
         raise ReflectdError("it changed while it was being read")
     for data in export.messages:
         message, parts = _exported(data)
         if message is None:
-            bookmark.skip(0)
+            cursor.skip(0)
         else:
-            yield from entries(message, parts, conversation.started_at, 0, bookmark)
+            yield from entries(message, parts, conversation.started_at, 0, cursor)
 
 
-def read_folders(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read_folders(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     messages = []
     for file in _files(conversation.path, "message", Path(conversation.path).stem):
         if message := decode(MESSAGE, file.read_bytes()):
             messages.append((seconds(message.time.created, conversation.started_at), file.stem, message))
         else:
-            bookmark.skip(0)
+            cursor.skip(0)
     for at, message_id, message in sorted(messages, key=lambda found: found[:2]):
         parts = (file.read_bytes() for file in _files(conversation.path, "part", message_id))
-        yield from entries(message, parts, at, 0, bookmark)
+        yield from entries(message, parts, at, 0, cursor)
 
 
 def _document(path: str) -> bytes:

@@ -85,7 +85,7 @@ def git_project_id(project_id: object) -> str | None:
 
 
 def entries(
-    message: Message, parts: Iterable[bytes | Raw], at: float, position: int, bookmark: ReadCursor
+    message: Message, parts: Iterable[bytes | Raw], at: float, position: int, cursor: ReadCursor
 ) -> Iterator[Entry]:
     """The turns of one message. `at` is used if the message has no time of its own."""
     at = seconds(message.time.created, at)
@@ -94,7 +94,7 @@ def entries(
         if part := decode(_PART, data):
             decoded.append(part)
         else:
-            bookmark.skip(position)
+            cursor.skip(position)
     for turn in _turns(message, decoded, at):
         # Forks and upgrades give a message a new id, but keep its time.
         yield timed_entry(turn, turn.role, position)

@@ -37,8 +37,8 @@ class Pi(HostAdapter):
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_session else None
         return [found] if found else None
 
-    def read(self, conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
-        return transcripts.read(conversation, bookmark)
+    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
+        return transcripts.read(conversation, cursor)
 
     def resume_command(self, conversation: str) -> list[str]:
         return [self.host.executable, "--session", conversation]

@@ -71,10 +71,10 @@ def survey(path: str, stamp: str, modified: float) -> Conversation | None:
     )
 
 
-def read(conversation: Conversation, bookmark: ReadCursor) -> Iterator[Entry]:
+def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     started: dict[str | None, tuple[_Command, int]] = {}
     at = conversation.started_at
-    for offset, row in rows(conversation.path, _ROW, KINDS, bookmark):
+    for offset, row in rows(conversation.path, _ROW, KINDS, cursor):
         if (message := row.message) is None:
             continue
         at = seconds(row.timestamp, at)

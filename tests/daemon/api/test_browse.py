@@ -24,7 +24,7 @@ LESSONS = {
 class Library:
     def __init__(self):
         self.store = new_store()
-        self.ids = {name: self.store.learning.learn(draft).id for name, draft in LESSONS.items()}
+        self.ids = {name: self.store.upserter.learn(draft).id for name, draft in LESSONS.items()}
         self.browse = operations.BrowseOperations(
             self.store, Presenter(self.store, dict, SharedTier(self.store, True))
         ).lessons

@@ -47,7 +47,7 @@ async def consolidate(store, answer=None, *, excluded=(), on_command=False, is_l
 
 
 def learn(store, *titles, project=WEBSHOP):
-    return [store.learning.learn(learned(title, conversation=title, project=project)).id for title in titles]
+    return [store.upserter.learn(learned(title, conversation=title, project=project)).id for title in titles]
 
 
 def live(store):
@@ -91,7 +91,7 @@ async def test_a_correction_is_never_dropped_as_a_duplicate(store, old, correcti
 
 
 async def test_a_model_supersedes_only_with_later_evidence_and_never_a_persons_lesson(store):
-    store.learning.learn(Draft("Deploy by hand", project=WEBSHOP))
+    store.upserter.learn(Draft("Deploy by hand", project=WEBSHOP))
     learn(store, "Deploy with make", "Deploy through CI")
     pairs = [("Deploy by hand", "Deploy through CI"), ("Deploy through CI", "Deploy with make")]
     pairs.append(pairs[1][::-1])
@@ -142,7 +142,7 @@ async def test_an_excluded_project_is_consolidated_without_the_model(store):
     store.projects.register(LEDGER, "ledger")
     learn(store, "Run the payroll migrations first", "Always run payroll migrations first", project=LEDGER)
     for title in ("Run the migrations first", "Sign every commit"):
-        store.learning.learn(Draft(title))
+        store.upserter.learn(Draft(title))
     sent = set()
     runs = [await consolidate(store, lambda shown: sent.update(shown) or {}, excluded=("ledger",)) for _ in range(2)]
     assert sent == {"Run the migrations first", "Sign every commit"}
@@ -207,7 +207,7 @@ async def test_a_lesson_with_a_clash_and_a_suggestion_is_asked_about_one_at_a_ti
 
 async def test_one_rule_learned_with_two_reasons_needs_no_model(store):
     for reason in ("It is faster.", "CI needs it."):
-        store.learning.learn(learned("Use pnpm", reason, reason, project=WEBSHOP))
+        store.upserter.learn(learned("Use pnpm", reason, reason, project=WEBSHOP))
     await consolidate(store)
     assert live(store) == ["Use pnpm"]
 

@@ -69,7 +69,7 @@ async def test_a_command_that_ran_bears_a_lesson_out_and_its_output_does_not(ben
 async def test_the_model_rewords_or_dismisses_what_was_only_counted_and_nothing_else(bench):
     titles = {"Often asked: draft it": "recurrence", "Often asked: go on": "recurrence", "Use tabs": "rules"}
     good, junk, rule = (
-        bench.store.learning.learn(learned(title, project=WEBSHOP, method=method)).id
+        bench.store.upserter.learn(learned(title, project=WEBSHOP, method=method)).id
         for title, method in titles.items()
     )
     bench.episode("c1", DRAFT)

@@ -156,7 +156,7 @@ async def test_an_episode_that_overflows_is_read_in_parts(bench):
 
 
 async def test_an_overflow_that_splitting_cannot_cure_fails(bench):
-    bench.store.learning.learn(learned("Keep words short"))
+    bench.store.upserter.learn(learned("Keep words short"))
     bench.episode("c1", "words " * 1000)
     bench.server.otherwise = OVERFLOW
     assert (await bench.extract()).outcome == "failed"
@@ -191,7 +191,7 @@ async def test_rescans_keep_to_their_interval_and_quota(benches):
 
 
 async def test_a_rescan_adds_what_was_missed_but_no_reoccurrence_or_paraphrase(bench):
-    other = bench.store.learning.learn(learned("Keep the pnpm store", conversation="other")).id
+    other = bench.store.upserter.learn(learned("Keep the pnpm store", conversation="other")).id
     bench.episode("c1", f"{SAID} Deploys need the VPN.")
     await bench.extract(FOUND)
     bench.store.clock.advance(days=31)

@@ -63,7 +63,7 @@ async def test_an_insight_that_overreaches_is_only_proposed(bench, answer, proje
 
 
 async def test_an_insight_found_again_is_one_lesson_and_a_known_lesson_is_no_insight(bench):
-    bench.store.learning.learn(learned("Start the database", conversation="c0", project=WEBSHOP))
+    bench.store.upserter.learn(learned("Start the database", conversation="c0", project=WEBSHOP))
     fill(bench, 6)
     await bench.reflect(insight(1, 2), window=2)
     again = await bench.reflect(insight(1, 2, title="First check the database containers"), window=2)
@@ -102,7 +102,7 @@ async def test_forgetting_an_insight_erases_its_episodes_alone(bench):
 
 
 async def test_a_forget_during_the_call_drops_the_answer(bench):
-    held, loop = bench.store.learning.learn(learned("Mind the zebra", conversation="c0")).id, asyncio.get_running_loop()
+    held, loop = bench.store.upserter.learn(learned("Mind the zebra", conversation="c0")).id, asyncio.get_running_loop()
     fill(bench, 3)
 
     async def forget():

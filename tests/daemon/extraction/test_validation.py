@@ -13,7 +13,7 @@ PNPM = "Install with pnpm"
 
 
 def hold(bench, title, conversation="earlier", **fields):
-    return bench.store.learning.learn(learned(title, conversation=conversation, **{"project": WEBSHOP} | fields)).id
+    return bench.store.upserter.learn(learned(title, conversation=conversation, **{"project": WEBSHOP} | fields)).id
 
 
 async def test_a_lesson_is_stored_with_its_evidence_and_its_graph(bench):
@@ -131,7 +131,7 @@ async def test_a_correction_is_never_seen_again(bench, old, title, said, expecte
     ids=["learned", "a person's", "global"],
 )
 async def test_superseding_waits_for_review_where_it_would_overreach(bench, old, statuses):
-    held = bench.store.learning.learn(old).id
+    held = bench.store.upserter.learn(old).id
     bench.episode("c1", SAID)
     await bench.extract(lessons(lesson(PNPM, SAID, action="supersedes", target=held)))
     assert bench.statuses() == dict(zip((old.title, PNPM), statuses, strict=True))

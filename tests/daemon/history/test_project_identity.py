@@ -73,8 +73,8 @@ def surveyed(folder):
 
 
 def assert_projects(conversations, host_sets, home):
-    atlas = ProjectResolver(conversations, {}, home)
-    projects = {conversation.id: atlas.project(conversation) for conversation in conversations}
+    resolver = ProjectResolver(conversations, {}, home)
+    projects = {conversation.id: resolver.project(conversation) for conversation in conversations}
     wanted = {c["id"]: c["project"] for host_set in host_sets for c in expected(host_set)}
     assert {key: project.name for key, project in projects.items()} == wanted
     assert len({project.id for project in projects.values()}) == len(set(wanted.values()))

@@ -27,13 +27,13 @@ def conversations(places):
     return [conversation for path in paths for conversation in registry.survey(path) or ()]
 
 
-def turns(conversation, role=None, bookmark=None):
-    found = [entry.turn for entry in registry.read(conversation, bookmark or ReadCursor())]
+def turns(conversation, role=None, cursor=None):
+    found = [entry.turn for entry in registry.read(conversation, cursor or ReadCursor())]
     return [turn for turn in found if role in (None, turn.role)]
 
 
-def prompts(path, bookmark=None):
-    return [turn.text for c in registry.survey(str(path)) for turn in turns(c, Role.PERSON, bookmark)]
+def prompts(path, cursor=None):
+    return [turn.text for c in registry.survey(str(path)) for turn in turns(c, Role.PERSON, cursor)]
 
 
 def commands(path):
@@ -125,9 +125,9 @@ def test_a_bad_line_costs_only_itself(line, skipped, first, tmp_path, monkeypatc
     monkeypatch.setattr(jsonl, "MAX_LINE_BYTES", 1_000_000)
     transcript = Transcript(tmp_path)
     (transcript.append(line).person("one") if first else transcript.person("one").append(line)).person("two")
-    bookmark = ReadCursor()
-    assert prompts(transcript.path, bookmark) == ["one", "two"]
-    assert bookmark.skipped == skipped
+    cursor = ReadCursor()
+    assert prompts(transcript.path, cursor) == ["one", "two"]
+    assert cursor.skipped == skipped
 
 
 def test_odd_encodings_lose_no_prompt(tmp_path):
@@ -141,24 +141,24 @@ def test_a_line_that_is_being_written_is_read_once_it_is_whole(tmp_path):
     transcript = Transcript(tmp_path).person("one").person("two")
     data = transcript.path.read_bytes()
     transcript.path.write_bytes(data[:-20])
-    bookmark = ReadCursor()
-    assert prompts(transcript.path, bookmark) == ["one"]
-    bookmark.start = bookmark.end
+    cursor = ReadCursor()
+    assert prompts(transcript.path, cursor) == ["one"]
+    cursor.start = cursor.end
     transcript.append(data[-20:])
-    assert prompts(transcript.path, bookmark) == ["two"]
-    assert bookmark.skipped == 0
+    assert prompts(transcript.path, cursor) == ["two"]
+    assert cursor.skipped == 0
 
 
 @pytest.mark.parametrize("texts", [["new"], ["new", "and", "longer"]])
 def test_a_replaced_file_is_read_from_its_start(texts, tmp_path):
     transcript = Transcript(tmp_path).person("one").person("two")
-    bookmark = ReadCursor()
-    prompts(transcript.path, bookmark)
-    bookmark.start = bookmark.end
+    cursor = ReadCursor()
+    prompts(transcript.path, cursor)
+    cursor.start = cursor.end
     transcript.path.write_bytes(b"")
     for text in texts:
         transcript.person(text)
-    assert prompts(transcript.path, bookmark) == texts
+    assert prompts(transcript.path, cursor) == texts
 
 
 def test_a_file_is_known_by_its_shape_not_its_name(tmp_path):
@@ -295,11 +295,11 @@ def test_a_reading_that_starts_at_a_turns_position_meets_that_turn_again(host_se
         whole = list(registry.read(conversation, ReadCursor()))
         assert len({entry.key for entry in whole}) == len(whole)
         for entry in whole:
-            bookmark = ReadCursor(entry.position, 1)
+            cursor = ReadCursor(entry.position, 1)
             with open(conversation.path, "rb") as file:
-                bookmark.check = jsonl._check(file, 1)
-            keys = {each.key for each in registry.read(conversation, bookmark)}
-            assert bookmark.start == entry.position and entry.key in keys and keys <= {each.key for each in whole}
+                cursor.check = jsonl._check(file, 1)
+            keys = {each.key for each in registry.read(conversation, cursor)}
+            assert cursor.start == entry.position and entry.key in keys and keys <= {each.key for each in whole}
 
 
 @pytest.mark.parametrize(

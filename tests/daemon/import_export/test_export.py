@@ -23,7 +23,7 @@ def content(desk):
 @pytest.fixture
 def desk():
     desk = Desk()
-    editor, learning = desk.store.editor, desk.store.learning
+    editor, upserter = desk.store.editor, desk.store.upserter
     desk.store.projects.register(WEBSHOP, "global")
     rich = Draft(
         AWKWARD,
@@ -39,11 +39,11 @@ def desk():
         relations=(Relation("Redis", "make", "likes", "", 9),),
     )
     ids = {
-        title: learning.learn(learned(title)).id for title in ("Old", "New", "Twin", "Pinned", "Dropped", "Rejected")
+        title: upserter.learn(learned(title)).id for title in ("Old", "New", "Twin", "Pinned", "Dropped", "Rejected")
     }
-    learning.learn(rich)
-    learning.learn(learned("Proposed", state="proposed"))
-    editor.edit(learning.learn(Draft("Written")).id, title="Edited", body="Run `make lint` first")
+    upserter.learn(rich)
+    upserter.learn(learned("Proposed", state="proposed"))
+    editor.edit(upserter.learn(Draft("Written")).id, title="Edited", body="Run `make lint` first")
     editor.supersede(ids["Old"], ids["New"])
     editor.merge(ids["Twin"], ids["Old"])
     editor.mark(ids["Pinned"], "pin")
@@ -75,7 +75,7 @@ WORDS = st.lists(st.sampled_from([*"-:#'\"\\[{&*!|> \n\t", "---", "null", "title
 def test_any_text_survives_a_round_trip(tmp_path_factory, short, body, form):
     first, second, path = Desk(), Desk(Clock(START + 1000)), tmp_path_factory.mktemp("trip") / "out"
     short = short[:100]
-    first.store.learning.learn(Draft(f"{short} x", body, tags=(short,), sources=(Source("note", "n", body),)))
+    first.store.upserter.learn(Draft(f"{short} x", body, tags=(short,), sources=(Source("note", "n", body),)))
     asyncio.run(first.take(path, form))
     asyncio.run(second.bring(path))
     assert content(second) == content(first)
@@ -141,7 +141,7 @@ async def test_a_new_machine_does_not_empty_the_export_that_it_was_meant_to_impo
 async def test_a_lessons_sources_do_not_strengthen_it_on_import(tmp_path, form):
     old, new = Desk(), Desk()
     for number in range(10):
-        lesson = old.store.learning.learn(learned("Skip the tests", conversation=f"c{number}")).id
+        lesson = old.store.upserter.learn(learned("Skip the tests", conversation=f"c{number}")).id
         old.store.usage.record([(lesson, Action.NOT_USEFUL)], f"c{number}")
         old.store.usage.record([(lesson, Action.NOT_USEFUL)], f"d{number}")
     assert old.column("status") == {"Skip the tests": "archived"}

@@ -25,7 +25,7 @@ async def test_an_impossible_transcript_path_does_not_end_the_queue(tmp_path, mo
     parts = new_store(), Settings(), {"HOME": str(tmp_path / "home")}
     jobs, learner = ReportingJobs(), IngestPipeline(*parts, no_embedder)
     reading = triggers.ReadingQueue(
-        jobs, LearningJob(learner, Memories(*parts)), learner, Pause(parts[0].memo, parts[0].clock)
+        jobs, LearningJob(learner, Memories(*parts)), learner, Pause(parts[0].key_values, parts[0].clock)
     )
     moved = Transcript(tmp_path / "elsewhere").person("Hello.")
     reading.add("broken", "/" + "x" * 5000)

@@ -36,7 +36,7 @@ def checkout(tmp_path_factory):
 )
 async def test_a_lesson_is_withheld_only_for_what_has_really_gone(checkout, title, missing):
     store = new_store()
-    lesson = store.lessons.find(store.learning.learn(learned(title, project=WEBSHOP)).id)
+    lesson = store.lessons.find(store.upserter.learn(learned(title, project=WEBSHOP)).id)
     conflicts = FileConflicts(store)
     assert await conflicts.without_outdated([lesson], WEBSHOP, str(checkout / "docs")) == ([] if missing else [lesson])
     assert [cited for _, cited in conflicts.outdated()] == ([missing] if missing else [])

@@ -14,14 +14,14 @@ def store():
 
 
 def proven(store, title, verdicts, projects=(WEBSHOP, LEDGER)):
-    lesson = store.learning.learn(Draft(title)).id
+    lesson = store.upserter.learn(Draft(title)).id
     for number in range(verdicts):
         store.usage.record([(lesson, Action.USEFUL)], str(number), projects[number % len(projects)])
     return lesson
 
 
 def members(store):
-    store.standings.settle()
+    store.strengths.settle()
     return [store.lessons.get(seat.lesson).title for seat in SharedTier(store).current().members]
 
 

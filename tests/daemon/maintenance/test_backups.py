@@ -10,7 +10,7 @@ from tests.support.stores import new_store
 
 async def test_the_five_latest_backups_are_kept_whatever_the_clock_said(tmp_path):
     store = new_store(path=tmp_path / "reflectd.db")
-    store.learning.learn(Draft("Use pnpm"))
+    store.upserter.learn(Draft("Use pnpm"))
     backups = Backups(store, tmp_path / "backups")
     for days in (365, -365, 1, 1, 1, 1, 1):
         store.clock.advance(days=days)
@@ -20,7 +20,7 @@ async def test_the_five_latest_backups_are_kept_whatever_the_clock_said(tmp_path
 
 async def test_a_persons_backups_in_the_same_folder_are_neither_counted_nor_removed(tmp_path):
     store = new_store(path=tmp_path / "reflectd.db")
-    store.learning.learn(Draft("Use pnpm"))
+    store.upserter.learn(Draft("Use pnpm"))
     backups = Backups(store, tmp_path)
     own = [tmp_path / name for name in ("2026-03-24.db", "0-before-upgrade.db", "9th-try.db")]
     for path in own:

@@ -9,7 +9,7 @@ from tests.support.stores import new_store
 
 async def test_a_request_does_not_wait_for_strengths_that_arriving_events_keep_outdating():
     store = new_store()
-    lessons = [store.learning.learn(Draft(f"Lesson {number}")).id for number in range(MAX_SETTLED_AT_ONCE + 1)]
+    lessons = [store.upserter.learn(Draft(f"Lesson {number}")).id for number in range(MAX_SETTLED_AT_ONCE + 1)]
     uses = [(lesson, Action.RETRIEVE) for lesson in lessons]
     store.usage.record(uses, "first")
     settling = asyncio.create_task(settle(store))

@@ -32,9 +32,9 @@ def test_shop_talk_and_length_make_a_crowd_count_for_more_and_a_title_for_less()
 @pytest.mark.parametrize("mode", ["keyword", "embedding"])
 async def test_in_a_crowd_shop_talk_alone_draws_no_lesson_unless_it_is_the_subject(store, tmp_path, mode):
     for number in range(CROWD):
-        store.learning.learn(Draft(f"Shelf s{number}", ""))
+        store.upserter.learn(Draft(f"Shelf s{number}", ""))
     for title, body in LESSONS.items():
-        store.learning.learn(Draft(title, body))
+        store.upserter.learn(Draft(title, body))
     async with rig(store, tmp_path, embed_model_dir=str(real_model()) if mode == "embedding" else "") as running:
         if mode == "embedding":
             await running.embedded(seconds=120)

@@ -46,7 +46,7 @@ LESSONS = {
     ids=lambda value: ascii(value)[:30],
 )
 async def test_a_failure_gets_only_the_fix_that_speaks_of_it(store, tmp_path, command, output, expected):
-    names = {store.learning.learn(Draft(*text)).id: name for name, text in LESSONS.items()}
+    names = {store.upserter.learn(Draft(*text)).id: name for name, text in LESSONS.items()}
     async with rig(store, tmp_path) as running:
         match = await running.matcher.match_failure(command, output, None)
         assert [names[pointer.id] for pointer in match.pointers] == expected

@@ -9,7 +9,7 @@ from tests.support.stores import LEDGER, WEBSHOP, learned
 
 
 def add(store, title, body="", project=None):
-    return store.learning.learn(Draft(title, body, project)).id
+    return store.upserter.learn(Draft(title, body, project)).id
 
 
 @pytest.fixture(params=["keyword", "embedding"])
@@ -23,7 +23,7 @@ async def test_a_match_sees_the_project_global_and_shared_lessons_and_no_hidden_
         store.projects.register(project, name)
     places = {"own": WEBSHOP, "global": None, "alias": old_webshop, "shared": LEDGER, "foreign": LEDGER, "off": hidden}
     ids = {name: add(store, f"Terraform plan {name}", project=project) for name, project in places.items()}
-    store.learning.learn(learned("Terraform plan proposed", state="proposed"))
+    store.upserter.learn(learned("Terraform plan proposed", state="proposed"))
     store.projects.alias(old_webshop, WEBSHOP)
     for name in ("shared", "off"):
         store.editor.mark(ids[name], "pin")

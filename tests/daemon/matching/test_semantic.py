@@ -27,9 +27,9 @@ def stored(store):
 
 async def test_new_synced_and_edited_lessons_are_matched_by_meaning_at_once(store, tmp_path, server):
     peer = new_store()
-    peer.learning.learn(Draft("Call doctor"))
+    peer.upserter.learn(Draft("Call doctor"))
     async with rig(store, tmp_path, embed_url=server.url) as running:
-        lesson = store.learning.learn(Draft("Wash car")).id
+        lesson = store.upserter.learn(Draft("Wash car")).id
         assert await running.titles("automobile", is_patient=True) == ["Wash car"]
         deliver(peer, store)
         assert await running.titles("physician", is_patient=True) == ["Call doctor"]
@@ -39,18 +39,18 @@ async def test_new_synced_and_edited_lessons_are_matched_by_meaning_at_once(stor
 
 
 async def test_a_stuck_backfill_holds_up_no_match(store, tmp_path, server):
-    store.learning.learn(Draft("Wash car"))
+    store.upserter.learn(Draft("Wash car"))
     async with rig(store, tmp_path, embed_url=server.url) as running:
         await running.embedded()
         server.hangs_on = lambda texts: "Prefer pnpm" in texts
-        store.learning.learn(Draft("Prefer pnpm"))
+        store.upserter.learn(Draft("Prefer pnpm"))
         assert await running.titles("automobile") == ["Wash car"]
         assert await running.titles("install with pnpm") == ["Prefer pnpm"]
         assert running.status()["pending"] == 1
 
 
 async def test_the_nearest_of_many_lessons_survives_a_restart_and_a_rebuild(store, tmp_path, server):
-    ids = [store.learning.learn(Draft(f"Topic t{number} u{number}")).id for number in range(60)]
+    ids = [store.upserter.learn(Draft(f"Topic t{number} u{number}")).id for number in range(60)]
     store.editor.edit(ids[30], title="Wash car")
 
     async def texts_embedded(**core):
@@ -70,13 +70,13 @@ async def test_the_nearest_of_many_lessons_survives_a_restart_and_a_rebuild(stor
 
 def test_vectors_go_with_their_lesson_and_are_never_given_to_another_text(store):
     vectors = Vectors(store.database)
-    edited, forgotten = (store.learning.learn(Draft(title)).id for title in ("One", "Two"))
+    edited, forgotten = (store.upserter.learn(Draft(title)).id for title in ("One", "Two"))
     batch = [(lesson, b"x") for lesson in vectors.pending(2)]
     assert len(vectors.save(batch)) == stored(store) == 2
     store.erasure.forget([forgotten])
     assert stored(store) == 1
     store.editor.edit(edited, body="changed")
-    store.learning.learn(Draft("Takes the number of Two"))
+    store.upserter.learn(Draft("Takes the number of Two"))
     assert (vectors.save(batch), stored(store), vectors.count_pending()) == ([], 0, 2)
 
 
@@ -97,14 +97,14 @@ def reply(*vectors):
     ],
 )
 async def test_a_broken_embedder_gives_one_error_and_keywords_until_it_recovers(store, tmp_path, server, fault, said):
-    store.learning.learn(Draft("Wash car"))
+    store.upserter.learn(Draft("Wash car"))
     async with rig(store, tmp_path, embed_url=server.url) as running:
         await running.embedded()
         server.fault, server.hangs_on = lambda texts: fault, lambda texts: fault is None
         for _ in range(3):
             match = await running.matcher.match("wash car", None)
             assert (match.degraded, [pointer.score for pointer in match.pointers]) == (True, [None])
-        store.learning.learn(Draft("Call doctor"))
+        store.upserter.learn(Draft("Call doctor"))
         assert running.status() == {"mode": "keyword", "pending": 1}
         [finding] = await running.registry.checks[0]()
         assert not finding.ok
@@ -120,7 +120,7 @@ async def test_a_broken_embedder_gives_one_error_and_keywords_until_it_recovers(
 async def test_a_lesson_that_the_embedder_refuses_holds_up_no_other(store, tmp_path, server):
     server.fault = lambda texts: "Prefer pnpm" in texts and (400, b"")
     for title in ("Wash car", "Prefer pnpm", "Call doctor"):
-        store.learning.learn(Draft(title))
+        store.upserter.learn(Draft(title))
     async with rig(store, tmp_path, embed_url=server.url) as running:
         await running.embedded()
         assert await running.titles("automobile", is_patient=True) == ["Wash car"]

@@ -28,7 +28,7 @@ async def test_a_patch_is_a_real_change_that_git_can_apply(shop):
 
 async def test_the_workspace_holds_the_case_for_the_patch(shop):
     project = shop.store.lessons.find(shop.lesson(core=True)).project
-    quoted = shop.store.learning.learn(learned("Run make fmt", quote="always format first", project=project)).id
+    quoted = shop.store.upserter.learn(learned("Run make fmt", quote="always format first", project=project)).id
 
     workspace = Path((await shop.propose(quoted, shop.lesson()))["workspace"])
 

@@ -8,7 +8,7 @@ from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.arming import LAPSE_DAYS
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.daemon.recall.audience import Audiences
@@ -28,7 +28,7 @@ class Agent:
     def __init__(self, store, mode="stop"):
         paths = Paths.from_environment()
         store.projects.register(WEBSHOP, "webshop")
-        scopes = Scopes(store, Locator(paths.home), ())
+        scopes = ProjectLookup(store, Locator(paths.home), ())
         audiences = Audiences(scopes, InstructionFiles(paths), FileConflicts(store))
         self.store, self.count = store, 0
         self.guard = Guard(store, audiences, TriggerIndex(store, True), mode)
@@ -127,8 +127,8 @@ async def test_the_persons_rule_is_armed_at_once_until_it_is_overridden_twice(hi
 
 async def test_an_import_or_an_agent_only_suggests_until_the_command_has_failed_twice(history, agent):
     store = history.store
-    store.learning.learn(Draft("Use pnpm, never npm", triggers=suggestions(["npm"])), imported=Imported())
-    store.learning.learn(learned("Join the VPN first", method="agent", triggers=suggestions(["shipctl deploy"])))
+    store.upserter.learn(Draft("Use pnpm, never npm", triggers=suggestions(["npm"])), imported=Imported())
+    store.upserter.learn(learned("Join the VPN first", method="agent", triggers=suggestions(["shipctl deploy"])))
     assert not await agent.is_stopped("npm install")
     for _ in range(2):
         assert not await agent.is_stopped(OFFLINE[0])
@@ -138,10 +138,10 @@ async def test_an_import_or_an_agent_only_suggests_until_the_command_has_failed_
 
 async def test_only_a_live_lesson_of_that_project_stops(history, agent):
     store = history.store
-    store.learning.learn(Draft("Never use yarn", project=LEDGER))
-    store.learning.learn(learned("Never use bun", state="proposed"))
+    store.upserter.learn(Draft("Never use yarn", project=LEDGER))
+    store.upserter.learn(learned("Never use bun", state="proposed"))
     rejected, forgotten, cleared = (
-        store.learning.learn(Draft(f"Never use {name}")).id for name in ("npm", "pip", "uv")
+        store.upserter.learn(Draft(f"Never use {name}")).id for name in ("npm", "pip", "uv")
     )
     assert await agent.is_stopped("npm i") and await agent.is_stopped("pip list") and await agent.is_stopped("uv sync")
     store.editor.reject(rejected)
@@ -163,13 +163,13 @@ async def test_only_a_live_lesson_of_that_project_stops(history, agent):
 )
 async def test_a_stop_has_one_outcome_however_many_lessons_it_gave(history, agent, later, counts):
     for title in ("Use pnpm, never npm", "With pnpm, never run npm install"):
-        history.store.learning.learn(Draft(title))
+        history.store.upserter.learn(Draft(title))
     assert [await agent.is_stopped(line, "c") for line in ("npm install zod", *later)] == [True] + [False] * len(later)
     assert count_stops(history.store.database) == counts
 
 
 async def test_a_stop_that_never_arrived_is_made_again_and_counted_once(history, agent):
-    history.store.learning.learn(Draft("Use pnpm, never npm"))
+    history.store.upserter.learn(Draft("Use pnpm, never npm"))
     assert await agent.is_stopped("npm i", "c")
     agent.guard.take_back(agent.context("c"))
     assert await agent.is_stopped("npm i", "c")
@@ -177,7 +177,7 @@ async def test_a_stop_that_never_arrived_is_made_again_and_counted_once(history,
 
 
 async def test_warn_adds_one_note_and_off_nothing(history):
-    history.store.learning.learn(Draft("Use pnpm, never npm"))
+    history.store.upserter.learn(Draft("Use pnpm, never npm"))
     warning, silent = Agent(history.store, "warn"), Agent(history.store, "off")
     first, second = [await warning.guard.check(warning.context("c"), "npm i") for _ in range(2)]
     assert ("Use pnpm" in first.notes, first.stops, second.notes) == (True, False, "")
@@ -211,12 +211,12 @@ async def test_a_use_that_proves_nothing_does_not_disarm(history, agent):
     ],
 )
 async def test_a_given_stop_spares_only_the_form_that_its_title_asks_for(history, agent, title, stop, line, is_stopped):
-    history.store.editor.edit(history.store.learning.learn(Draft(title)).id, stops=[stop])
+    history.store.editor.edit(history.store.upserter.learn(Draft(title)).id, stops=[stop])
     assert await agent.is_stopped(line) == is_stopped
 
 
 async def test_neither_a_glance_nor_an_edit_of_the_trigger_changes_a_stop(history, agent):
-    lesson = history.store.learning.learn(Draft("Others work on this branch")).id
+    lesson = history.store.upserter.learn(Draft("Others work on this branch")).id
     history.store.editor.edit(lesson, stops=["git push --force"])
     assert [await agent.is_stopped(line, "c") for line in ("git push --force", "git status")] == [True, False]
     assert count_stops(history.store.database) == (1, 0, 0)

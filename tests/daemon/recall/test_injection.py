@@ -9,7 +9,7 @@ from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.matching.matcher import Match, MatchHit
@@ -46,7 +46,7 @@ def store():
 
 @pytest.fixture
 def scopes(store):
-    return Scopes(store, Locator(Paths.from_environment().home), ())
+    return ProjectLookup(store, Locator(Paths.from_environment().home), ())
 
 
 @pytest.fixture
@@ -61,8 +61,8 @@ def ids(text):
 
 
 async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store, injector):
-    own = store.learning.learn(Draft("Use pnpm", project=WEBSHOP)).id
-    other = store.learning.learn(Draft("Use uv", project=LEDGER)).id
+    own = store.upserter.learn(Draft("Use pnpm", project=WEBSHOP)).id
+    other = store.upserter.learn(Draft("Use uv", project=LEDGER)).id
     assert ids(await injector.start(CLAUDE)) == [own]
     assert ids(await injector.prompt(CLAUDE, "x")) == [other]
     assert await injector.prompt(CLAUDE, "x") == await injector.start(CLAUDE) == ""
@@ -72,14 +72,14 @@ async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store,
 
 async def test_what_does_not_fit_the_budget_is_not_counted_as_given(store, injector):
     for number in range(9):
-        store.learning.learn(Draft(f"{number} {'long ' * 190}", "body " * 2000, WEBSHOP))
+        store.upserter.learn(Draft(f"{number} {'long ' * 190}", "body " * 2000, WEBSHOP))
     opening, matched = await injector.start(CLAUDE), await injector.prompt(CLAUDE, "x")
     assert 0 < len(opening) <= BUDGET and 0 < len(matched) <= MATCH_BUDGET
     assert store.deliveries.in_context("c") == {store.lessons.find(each).id for each in ids(opening + matched)}
 
 
 async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, scopes, injector):
-    judged, unjudged = (store.learning.learn(Draft(title)).id for title in ("One", "Two"))
+    judged, unjudged = (store.upserter.learn(Draft(title)).id for title in ("One", "Two"))
     tools = Tools(store, scopes, None, LiveLearner(store, scopes, Settings()))
     await tools.get_lessons(Caller("c"), [judged, unjudged])
     await tools.rate_lessons(Caller("c"), [judged])
@@ -90,7 +90,7 @@ async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, sc
 
 
 async def test_the_shared_tier_is_in_the_hook_only_for_a_host_that_does_not_load_the_file(store, injector):
-    lesson = store.learning.learn(Draft("Use uv", project=LEDGER)).id
+    lesson = store.upserter.learn(Draft("Use uv", project=LEDGER)).id
     store.editor.mark(lesson, "pin")
     paths = Paths.from_environment()
     paths.claude.mkdir()
@@ -105,18 +105,18 @@ def titles(text):
 
 def fill(store, count, **fields):
     titles = [f"Lesson {number} says something that takes about sixty characters" for number in range(count)]
-    return [store.learning.learn(learned(title, project=WEBSHOP, method="model", **fields)).id for title in titles]
+    return [store.upserter.learn(learned(title, project=WEBSHOP, method="model", **fields)).id for title in titles]
 
 
 async def test_the_persons_words_come_first_then_what_was_confirmed_by_strength(store, injector):
-    store.learning.learn(Draft("Use pnpm, never npm", project=WEBSHOP))
-    store.learning.learn(learned("Keep functions short", project=WEBSHOP))
+    store.upserter.learn(Draft("Use pnpm, never npm", project=WEBSHOP))
+    store.upserter.learn(learned("Keep functions short", project=WEBSHOP))
     pinned, once, twice, *_ = fill(store, 150)
     store.editor.mark(pinned, "pin")
     for lesson, conversations in ((once, "a"), (twice, "ab")):
         for conversation in conversations:
             store.usage.record([(lesson, Action.USEFUL)], conversation)
-    store.standings.settle()
+    store.strengths.settle()
     opening = await injector.start(CLAUDE)
     assert [title[:8] for title in titles(opening)[:6]] == [
         "Lesson 0",
@@ -134,7 +134,7 @@ async def test_unconfirmed_lessons_take_turns_and_a_new_one_does_not_wait(store,
     lessons = {each[:8] for each in fill(store, 180)}
     seen = [ids(await injector.start(replace(CLAUDE, conversation=name))) for name in "abc"]
     assert set().union(*seen) == lessons and not set(seen[0]) & set(seen[1])
-    new = store.learning.learn(learned("Restart the worker", project=WEBSHOP, method="model")).id
+    new = store.upserter.learn(learned("Restart the worker", project=WEBSHOP, method="model")).id
     assert ids(await injector.start(replace(CLAUDE, conversation="d")))[0] == new[:8]
 
 
@@ -147,6 +147,6 @@ async def test_bodies_give_way_to_titles_and_fill_what_is_left(store, injector):
 
 async def test_codex_gets_as_much_as_fits_in_bytes(store, injector):
     for number in range(200):
-        store.learning.learn(Draft(f"{number} 部署之前先备份数据库，并且通知值班的同事", project=WEBSHOP))
+        store.upserter.learn(Draft(f"{number} 部署之前先备份数据库，并且通知值班的同事", project=WEBSHOP))
     claude, codex = await injector.start(CLAUDE), await injector.start(replace(CLAUDE, host="codex", conversation="d"))
     assert BUDGET - 200 < len(codex.encode()) <= BUDGET < len(claude.encode())

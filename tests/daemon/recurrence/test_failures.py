@@ -81,7 +81,7 @@ async def test_an_unsafe_remedy_does_not_slip_into_an_active_lesson(history):
 
 
 async def test_a_remedy_that_breaks_a_rule_of_the_persons_is_only_proposed(history):
-    history.store.learning.learn(Draft("Use pnpm, never npm", project=WEBSHOP))
+    history.store.upserter.learn(Draft("Use pnpm, never npm", project=WEBSHOP))
     for _ in range(2):
         await history.learn(STALE, command("npm install"), command("make seed"))
     assert [each.content.hold for each in history.lessons() if each.status == "proposed"] == ["breaks_rule"]

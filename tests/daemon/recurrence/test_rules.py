@@ -44,7 +44,7 @@ async def test_the_last_word_holds_also_within_one_conversation(history):
 
 
 async def test_a_lesson_that_the_person_wrote_is_not_retired_but_questioned(history):
-    own = history.store.learning.learn(Draft("Use yarn, never bun", project=WEBSHOP)).id
+    own = history.store.upserter.learn(Draft("Use yarn, never bun", project=WEBSHOP)).id
     assert set((await history.learn(person("From now on use bun, never yarn."))).values()) == {"active"}
     assert [each.lesson for each in history.store.suggestions.pending()] == [own]
 
@@ -93,7 +93,7 @@ async def test_repeating_a_rule_that_was_edited_into_its_opposite_does_not_stren
     history.store.editor.edit(edited.id, title="Never use tabs for indentation")
     for _ in range(7):
         await history.learn(person("Always use tabs for indentation."))
-    history.store.standings.settle()
+    history.store.strengths.settle()
     assert {lesson.title: lesson.strength for lesson in history.lessons()} == {
         "Never use tabs for indentation": 30,
         "Use tabs for indentation": 90,

@@ -42,7 +42,7 @@ class Laptop:
 
     def start_daemon(self, setting="01:00-04:00"):
         store = self.store
-        self.hours = ModelHours(setting, store.memo, store.runs, self.clock)
+        self.hours = ModelHours(setting, store.key_values, store.runs, self.clock)
         recurring = [self.hours.recurring("job", 3600, self.work)]
         self.scheduler = Scheduler(Jobs(store.runs, ErrorReporter(store)), store.runs, recurring, self.clock)
 

@@ -18,9 +18,9 @@ def database(tmp_path, monkeypatch):
     database = Database.open(tmp_path / "reflectd.db")
     database.run("CREATE TABLE filler (data)")
     assert database.empty_log()
-    anchor = database.anchor()
+    file_guard = database.file_guard()
     yield database
-    anchor.stop()
+    file_guard.stop()
     database.close()
 
 
@@ -35,41 +35,41 @@ def log_pages(database):
 def test_a_writer_that_never_pauses_keeps_the_log_short_and_the_anchor_holding(database):
     for _ in range(30 * PAGES):
         write(database)
-        assert database.anchor().holds()
+        assert database.file_guard().holds()
     assert log_pages(database) < 3 * PAGES
     assert database.empty_log() and log_pages(database) == 0
     assert database.value("SELECT count(*) FROM filler") == 30 * PAGES and database.damage() is None
 
 
 async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(database):
-    anchor, disk = database.anchor(), threading.Event()
-    anchor._thread.submit(disk.wait)
+    file_guard, disk = database.file_guard(), threading.Event()
+    file_guard._thread.submit(disk.wait)
     before = database.path.stat().st_size
     write(database, PAGES)
     write(database)
     assert database.path.stat().st_size == before
     disk.set()
-    await checkpointed(anchor)
-    assert database.path.stat().st_size > before + PAGES * 4096 and anchor.holds()
+    await checkpointed(file_guard)
+    assert database.path.stat().st_size > before + PAGES * 4096 and file_guard.holds()
 
 
 @pytest.mark.parametrize("put", [shutil.move, shutil.copyfile])
 def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(database, tmp_path, put):
-    anchor, disk = database.anchor(), threading.Event()
+    file_guard, disk = database.file_guard(), threading.Event()
     other = shutil.copy(database.path, tmp_path / "other.db")
     content = other.read_bytes()
-    anchor._thread.submit(disk.wait)
+    file_guard._thread.submit(disk.wait)
     write(database, PAGES)
     put(other, database.path)
     os.utime(database.path, (0, 0))  # the file system's clock may not have ticked
     disk.set()
-    anchor.finish_copying()
-    assert not anchor.holds() and database.path.read_bytes() == content
+    file_guard.finish_copying()
+    assert not file_guard.holds() and database.path.read_bytes() == content
 
 
 def test_every_connection_that_checkpoints_asks_macos_for_a_full_flush(tmp_path):
     database = Database.open(tmp_path / "reflectd.db")
-    guard = database.anchor()
+    guard = database.file_guard()
     assert [each.pragma("checkpoint_fullfsync") for each in (database.connection, guard._copier)] == [1, 1]
     guard.stop()
     database.close()

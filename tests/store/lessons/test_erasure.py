@@ -45,17 +45,17 @@ def learn_the_words(store):
         tags=(WORDS["tag"],),
         entities=(Entity(WORDS["entity"]),),
     )
-    lesson = store.learning.learn(draft).id
+    lesson = store.upserter.learn(draft).id
     store.editor.edit(lesson, title=f"Use {WORDS['edit']}")
     store.editor.edit(lesson, title="Use the other one")
-    store.editor.merge(store.learning.learn(Draft(f"Prefer {WORDS['merged']}")).id, lesson)
+    store.editor.merge(store.upserter.learn(Draft(f"Prefer {WORDS['merged']}")).id, lesson)
     add_episode(store, "c1", f"The person said {WORDS['episode']}")
     return lesson
 
 
 def learn_others(store, numbers):
     for number in numbers:
-        store.learning.learn(Draft(f"Lesson {number}", " ".join(f"word{number}x{each}" for each in range(30))))
+        store.upserter.learn(Draft(f"Lesson {number}", " ".join(f"word{number}x{each}" for each in range(30))))
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_no_forgotten_word_stays_as_the_key_of_an_index_page(on_disk):
     kept = " ".join(f"host{number:04}" for number in range(2000))
     secret = " ".join(f"{word}z{end}" for word in kept.split() for end in "qx"[: 1 + int(word[4:]) % 2])
     with store.database.transaction():
-        lessons = [store.learning.learn(Draft(title, body)).id for title, body in (("Kept", kept), ("Secret", secret))]
+        lessons = [store.upserter.learn(Draft(title, body)).id for title, body in (("Kept", kept), ("Secret", secret))]
     store.database.run("INSERT INTO lesson_text (lesson_text) VALUES ('optimize')")
     sql = "SELECT term FROM lesson_text_idx WHERE instr(term, CAST('z' AS BLOB))"
     assert store.database.column(sql)
@@ -101,10 +101,10 @@ def test_no_forgotten_word_stays_as_the_key_of_an_index_page(on_disk):
 
 def test_a_device_that_was_offline_erases_its_own_edits_and_episodes_too(on_disk):
     (desk, desk_folder), (laptop, laptop_folder) = on_disk("desk"), on_disk("laptop")
-    lesson = desk.learning.learn(learned(f"Use {WORDS['title']}", WORDS["body"])).id
+    lesson = desk.upserter.learn(learned(f"Use {WORDS['title']}", WORDS["body"])).id
     converge(desk, laptop)
     desk.erasure.forget([lesson])
-    laptop.learning.learn(learned(f"Use {WORDS['title']}", WORDS["body"], "c2", quote=f"always {WORDS['quote']}"))
+    laptop.upserter.learn(learned(f"Use {WORDS['title']}", WORDS["body"], "c2", quote=f"always {WORDS['quote']}"))
     laptop.editor.edit(lesson, title=f"Use {WORDS['edit']}")
     add_episode(laptop, "c2", WORDS["episode"])
     add_episode(laptop, "c3", f"The agent read: Use {WORDS['title']}")
@@ -133,7 +133,7 @@ def test_an_open_reader_postpones_the_scrub(on_disk):
 
 def test_a_forget_during_a_scrub_asks_for_another(on_disk):
     store, _ = on_disk("desk")
-    first, second = (store.learning.learn(Draft(title)).id for title in ("One", "Two"))
+    first, second = (store.upserter.learn(Draft(title)).id for title in ("One", "Two"))
     store.erasure.forget([first])
     ticket = store.erasure.pending_scrub()
     store.erasure.forget([second])
@@ -143,15 +143,15 @@ def test_a_forget_during_a_scrub_asks_for_another(on_disk):
 
 def test_the_same_evidence_in_other_words_is_not_learned_again():
     store = new_store()
-    store.erasure.forget([store.learning.learn(learned("Use pnpm", quote="pnpm, please")).id])
-    assert store.learning.learn(learned("Prefer pnpm", quote="pnpm, please")).outcome == Outcome.FORGOTTEN
+    store.erasure.forget([store.upserter.learn(learned("Use pnpm", quote="pnpm, please")).id])
+    assert store.upserter.learn(learned("Prefer pnpm", quote="pnpm, please")).outcome == Outcome.FORGOTTEN
 
 
 @pytest.mark.parametrize("titles", list(permutations(["One", "Two", "Three"], 2)))
 def test_a_merged_group_can_be_forgotten_by_a_device_whose_strengths_are_stale(titles):
     desk, laptop = new_store(), new_store()
-    duplicate = desk.learning.learn(Draft(titles[0], project=WEBSHOP)).id
-    survivor = desk.learning.learn(Draft(titles[1], project=LEDGER)).id
+    duplicate = desk.upserter.learn(Draft(titles[0], project=WEBSHOP)).id
+    survivor = desk.upserter.learn(Draft(titles[1], project=LEDGER)).id
     desk.editor.merge(duplicate, survivor)
     converge(desk, laptop)
     laptop.usage.mark_active(WEBSHOP)
@@ -162,8 +162,8 @@ def test_a_merged_group_can_be_forgotten_by_a_device_whose_strengths_are_stale(t
 
 def test_a_twin_under_a_project_alias_is_forgotten_openly_with_what_was_merged_into_it():
     store = new_store()
-    first, twin = (store.learning.learn(Draft("Use pnpm", project=project)).id for project in (WEBSHOP, LEDGER))
-    duplicate = store.learning.learn(Draft("Pnpm only", project=LEDGER)).id
+    first, twin = (store.upserter.learn(Draft("Use pnpm", project=project)).id for project in (WEBSHOP, LEDGER))
+    duplicate = store.upserter.learn(Draft("Pnpm only", project=LEDGER)).id
     store.editor.merge(duplicate, twin)
     store.projects.alias(WEBSHOP, LEDGER)
     assert set(store.erasure.forget([first])) == {first, twin, duplicate}
@@ -175,16 +175,16 @@ def test_each_forget_erases_what_a_conversation_has_added_since_the_last():
     for title in ("Use pnpm", "Run the linter"):
         laptop.clock.advance(days=1)
         said_at = laptop.clock()
-        laptop.learning.learn(learned(title, conversation="long"))
+        laptop.upserter.learn(learned(title, conversation="long"))
         add_episode(laptop, "long", "The same thing in other words")
-        desk.erasure.forget([desk.learning.learn(Draft(title)).id])
+        desk.erasure.forget([desk.upserter.learn(Draft(title)).id])
         converge(desk, laptop)
         assert (laptop.episodes.after(0, 9), laptop.erasure.blocks("long", said_at)) == ([], True)
 
 
 def test_a_survivor_loses_the_strength_of_a_forgotten_duplicate():
     store = new_store()
-    duplicate, survivor = (store.learning.learn(learned(title, conversation=title)).id for title in ("One", "Two"))
+    duplicate, survivor = (store.upserter.learn(learned(title, conversation=title)).id for title in ("One", "Two"))
     store.editor.merge(duplicate, survivor)
     assert store.lessons.get(survivor).strength == 40
     store.erasure.forget([duplicate])

@@ -29,7 +29,7 @@ def test_adding_stores_its_text_and_forgetting_erases_no_other(steps):
         before = texts(store)
         chosen = sorted(before)[number % len(before)] if before else None
         if action == "add" or chosen is None:
-            result = store.learning.learn(Draft(title, project=project))
+            result = store.upserter.learn(Draft(title, project=project))
             if result.outcome is Outcome.FORGOTTEN:
                 assert has_forgotten and (title, project) not in before.values()
             else:
@@ -58,25 +58,25 @@ def test_adding_stores_its_text_and_forgetting_erases_no_other(steps):
 )
 def test_case_matters_only_in_code(first, second, are_same):
     store = new_store()
-    assert (store.learning.learn(Draft(first)).id == store.learning.learn(Draft(second)).id) == are_same
+    assert (store.upserter.learn(Draft(first)).id == store.upserter.learn(Draft(second)).id) == are_same
 
 
 def test_devices_give_a_text_whose_id_is_taken_the_same_next_one():
     laptop, desktop = new_store(), new_store()
-    edited = laptop.learning.learn(Draft("Use pnpm")).id
+    edited = laptop.upserter.learn(Draft("Use pnpm")).id
     laptop.editor.edit(edited, title="Never use pnpm")
     converge(laptop, desktop)
-    assert laptop.learning.learn(Draft("Use pnpm")).id == desktop.learning.learn(Draft("Use pnpm")).id != edited
+    assert laptop.upserter.learn(Draft("Use pnpm")).id == desktop.upserter.learn(Draft("Use pnpm")).id != edited
     assert edited == ids.lesson_id(None, "Use pnpm", "")
 
 
 def test_the_evidence_or_import_that_a_lesson_came_from_does_not_bring_its_first_text_back():
     store = new_store()
-    lesson = store.learning.learn(learned("Use pnpm")).id
+    lesson = store.upserter.learn(learned("Use pnpm")).id
     store.editor.edit(lesson, title="Never use pnpm")
-    assert store.learning.learn(learned("Use pnpm")).outcome is Outcome.KNOWN
-    assert store.learning.learn(Draft("Use pnpm", method="import"), imported=Imported()).outcome is Outcome.KNOWN
-    assert store.learning.learn(learned("Use pnpm", conversation="c2")).outcome is Outcome.NEW
+    assert store.upserter.learn(learned("Use pnpm")).outcome is Outcome.KNOWN
+    assert store.upserter.learn(Draft("Use pnpm", method="import"), imported=Imported()).outcome is Outcome.KNOWN
+    assert store.upserter.learn(learned("Use pnpm", conversation="c2")).outcome is Outcome.NEW
     assert view(store)[lesson].strength == 30
 
 
@@ -84,10 +84,10 @@ def test_forgetting_one_of_a_family_that_the_first_release_imported_keeps_the_ot
     laptop, desktop = new_store(), new_store()
     given = [f"{n:032}" for n in range(40)]
     for each in given:
-        laptop.learning.learn(Draft(f"Lesson {int(each)}"), imported=Imported(each))
+        laptop.upserter.learn(Draft(f"Lesson {int(each)}"), imported=Imported(each))
     laptop.usage.record([(given[5], Action.USEFUL)], "c1")
     laptop.editor.supersede(given[1], given[2])
-    laptop.learning.learn(Draft("Lesson 7", project=WEBSHOP), imported=Imported(f"{99:032}"))
+    laptop.upserter.learn(Draft("Lesson 7", project=WEBSHOP), imported=Imported(f"{99:032}"))
     converge(laptop, desktop)
     assert laptop.erasure.forget([given[7]]) == [given[7]]
     converge(laptop, desktop)

@@ -26,7 +26,7 @@ def sink(store, lesson):
 
 
 def archived(store, title="Use pnpm"):
-    return sink(store, store.learning.learn(learned(title)).id)
+    return sink(store, store.upserter.learn(learned(title)).id)
 
 
 def run_daily(store, days, synced_at=ALONE):
@@ -50,7 +50,7 @@ def test_a_lesson_is_purged_after_enough_separate_days_in_the_archive(store, ttl
 def test_a_purged_lesson_is_learned_afresh_as_the_next_generation(store):
     lesson = archived(store)
     run_daily(store, 7)
-    again = store.learning.learn(learned("Use pnpm", conversation="c2"))
+    again = store.upserter.learn(learned("Use pnpm", conversation="c2"))
     assert (again.id, again.outcome) == (ids.next_generation(lesson), Outcome.NEW)
     assert view(store)[again.id].strength == 30
 
@@ -60,8 +60,8 @@ def test_a_purged_lesson_is_learned_afresh_as_the_next_generation(store):
     [
         lambda store, lesson: store.editor.edit(lesson, body="It is faster."),
         lambda store, lesson: store.editor.mark(lesson, "drop"),
-        lambda store, lesson: store.learning.learn(learned("Use pnpm"), imported=Imported(lesson)),
-        lambda store, lesson: store.editor.merge(store.learning.learn(Draft("Pnpm only")).id, lesson),
+        lambda store, lesson: store.upserter.learn(learned("Use pnpm"), imported=Imported(lesson)),
+        lambda store, lesson: store.editor.merge(store.upserter.learn(Draft("Pnpm only")).id, lesson),
     ],
     ids=["edited", "marked", "imported", "merged with a person's"],
 )

@@ -9,7 +9,7 @@ from reflectd.store.store import Store
 @pytest.mark.parametrize("is_asked_before", [True, False])
 def test_a_write_that_is_undone_leaves_the_fingerprint_as_it_was(is_asked_before):
     store = Store.open(None, Identity())
-    lesson = store.learning.learn(Draft("Use pnpm, never npm")).id
+    lesson = store.upserter.learn(Draft("Use pnpm, never npm")).id
     before = store.log.fingerprint() if is_asked_before else fingerprint(store.log.ids())
     with pytest.raises(InterruptedError), store.database.transaction():
         store.erasure.forget([lesson])

@@ -18,7 +18,7 @@ def trusting(store):
 
 def test_an_altered_record_is_refused_and_the_rest_are_taken():
     a, b = new_store(), new_store()
-    a.learning.learn(Draft("Use pnpm"))
+    a.upserter.learn(Draft("Use pnpm"))
     [record] = a.log.of_kind(Kind.LESSON)
     altered = dataclasses.replace(record, change=record.change.replace(b"pnpm", b"yarn"))
     batch = [altered.encode(), b"rubbish", bytes(MAX_RECORD_BYTES + 1), record.encode()]
@@ -29,14 +29,14 @@ def test_an_altered_record_is_refused_and_the_rest_are_taken():
 
 def test_a_strangers_record_changes_nothing():
     stranger, store = new_store(), new_store()
-    stranger.learning.learn(Draft("Use pnpm"))
+    stranger.upserter.learn(Draft("Use pnpm"))
     admission = store.log.admit(map(stranger.log.encoded, stranger.log.ids()), trusting(store))
     assert (len(admission.unknown_author), store.log.ids()) == (1, [])
 
 
 def test_a_change_waits_for_its_dependency():
     a, b = new_store(), new_store()
-    lesson = a.learning.learn(Draft("Use yarn")).id
+    lesson = a.upserter.learn(Draft("Use yarn")).id
     a.editor.edit(lesson, title="Use npm")
     a.editor.edit(lesson, title="Use pnpm")
     created, first, second = sorted(a.log.of_kind(Kind.LESSON), key=lambda record: record.time)
@@ -51,7 +51,7 @@ def test_a_change_waits_for_its_dependency():
 @pytest.mark.parametrize("version", [1, 2])
 def test_what_is_signed_but_not_understood_is_kept_and_stalls_nothing(kind, version):
     a, b = new_store(), new_store()
-    lesson = a.learning.learn(Draft("Use pnpm")).id
+    lesson = a.upserter.learn(Draft("Use pnpm")).id
     [sound] = a.log.of_kind(Kind.LESSON)
     wrong_types = crdt.next_change([sound.change], {"title": 5, "init/x": "{", "state": "?", "batch/x": b"?"})
     odd = [
@@ -75,13 +75,13 @@ def test_a_record_is_not_stored_or_announced_without_its_projection():
 
 def new_lesson_change():
     other = new_store()
-    other.learning.learn(Draft("Use pnpm"))
+    other.upserter.learn(Draft("Use pnpm"))
     return next(other.log.of_kind(Kind.LESSON)).change
 
 
 def test_sealing_replaces_a_days_records_everywhere_and_keeps_every_event():
     a, b, behind = new_store(), new_store(), new_store()
-    lesson = a.learning.learn(Draft("Use pnpm")).id
+    lesson = a.upserter.learn(Draft("Use pnpm")).id
     for session in "xyz":
         a.usage.record([(lesson, Action.USEFUL)], session)
     deliver(a, behind)
@@ -100,8 +100,8 @@ def test_sealing_replaces_a_days_records_everywhere_and_keeps_every_event():
 
 def test_a_busy_day_is_sealed_once_into_bounded_records():
     store = new_store()
-    lessons = [store.learning.learn(Draft(f"Lesson {number}")).id for number in range(3)]
-    store.standings.outdate = lambda survivors, can_wait: None
+    lessons = [store.upserter.learn(Draft(f"Lesson {number}")).id for number in range(3)]
+    store.strengths.outdate = lambda survivors, can_wait: None
     for session in range(1500):
         store.usage.record([(lesson, Action.RETRIEVE) for lesson in lessons], str(session))
     store.clock.advance(days=1)
@@ -126,7 +126,7 @@ def test_a_rebuild_repairs_the_projections():
     store = new_store()
     store.projects.register(WEBSHOP, "webshop")
     store.policy.set({"useful_bonus": 20})
-    first, second = (store.learning.learn(learned(title, project=WEBSHOP)).id for title in ("Use pnpm", "Pnpm only"))
+    first, second = (store.upserter.learn(learned(title, project=WEBSHOP)).id for title in ("Use pnpm", "Pnpm only"))
     store.usage.record([(first, Action.USEFUL)], "s")
     store.editor.merge(first, second)
     before = projections(store)

@@ -7,7 +7,7 @@ from tests.support.stores import Clock, converge, learned, new_store, view
 
 
 def lessons_on(*stores):
-    found = [stores[0].learning.learn(Draft(title)).id for title in ("One", "Two", "Three")]
+    found = [stores[0].upserter.learn(Draft(title)).id for title in ("One", "Two", "Three")]
     converge(*stores)
     return found
 
@@ -47,8 +47,8 @@ def test_a_pointer_from_a_fast_clock_can_be_turned_around(verb, status):
 
 def test_a_proposal_can_be_accepted_after_what_it_supersedes_was_merged_into_it():
     store = new_store()
-    old = store.learning.learn(Draft("Use npm")).id
-    new = store.learning.learn(learned("Use pnpm", state="proposed"), supersedes=[old]).id
+    old = store.upserter.learn(Draft("Use npm")).id
+    new = store.upserter.learn(learned("Use pnpm", state="proposed"), supersedes=[old]).id
     store.editor.merge(old, new)
     store.editor.restore(new)
     assert view(store)[new].status == "active"

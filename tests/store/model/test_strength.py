@@ -23,7 +23,7 @@ def test_worked_case(case):
     store = new_store(clock)
     store.policy.set({"decay_clock": case["decay_clock"]})
     draft = Draft("Use pnpm", project=WEBSHOP) if case["by_person"] else learned("Use pnpm", project=WEBSHOP)
-    lesson = store.learning.learn(draft).id
+    lesson = store.upserter.learn(draft).id
     # Everything is recorded first, so each expectation also shows that later events wait.
     clock.advance(days=1000)
     for event in case["events"]:
@@ -70,8 +70,8 @@ def test_skipping_quiet_days_changes_nothing(events, active, clock, by_person, t
 
 def test_work_elsewhere_decays_global_lessons_but_not_a_resting_project():
     store = new_store()
-    resting = store.learning.learn(learned("Use pnpm", project=WEBSHOP)).id
-    everywhere = store.learning.learn(learned("Sign commits")).id
+    resting = store.upserter.learn(learned("Use pnpm", project=WEBSHOP)).id
+    everywhere = store.upserter.learn(learned("Sign commits")).id
     store.clock.advance(days=1)
     view(store)
     store.usage.mark_active(LEDGER)
@@ -81,7 +81,7 @@ def test_work_elsewhere_decays_global_lessons_but_not_a_resting_project():
 def test_two_devices_do_not_decay_a_lesson_twice():
     clock = Clock()
     a, b = new_store(clock), new_store(clock)
-    lesson = a.learning.learn(learned("Use pnpm", project=WEBSHOP)).id
+    lesson = a.upserter.learn(learned("Use pnpm", project=WEBSHOP)).id
     clock.advance(days=1)
     a.usage.mark_active(WEBSHOP)
     b.usage.mark_active(WEBSHOP)
@@ -91,7 +91,7 @@ def test_two_devices_do_not_decay_a_lesson_twice():
 
 def test_a_verdict_reported_on_two_devices_counts_once():
     a, b = new_store(), new_store()
-    lesson = a.learning.learn(learned("Use pnpm")).id
+    lesson = a.upserter.learn(learned("Use pnpm")).id
     converge(a, b)
     a.usage.record([(lesson, Action.USEFUL)], "s", WEBSHOP)
     b.usage.record([(lesson, Action.USEFUL)], "s", LEDGER)
@@ -102,7 +102,7 @@ def test_a_verdict_reported_on_two_devices_counts_once():
 
 def test_verdicts_without_a_conversation_count_once_a_day():
     store = new_store()
-    lesson = store.learning.learn(Draft("Use pnpm")).id
+    lesson = store.upserter.learn(Draft("Use pnpm")).id
     assert [store.usage.record([(lesson, Action.USEFUL)], None) for _ in range(2)] == [1, 0]
     store.clock.advance(days=1)
     assert store.usage.record([(lesson, Action.USEFUL)], None) == 1
@@ -110,7 +110,7 @@ def test_verdicts_without_a_conversation_count_once_a_day():
 
 def test_a_policy_change_applies_to_all_history_on_every_device():
     a, b = new_store(), new_store()
-    lesson = a.learning.learn(learned("Use pnpm")).id
+    lesson = a.upserter.learn(learned("Use pnpm")).id
     a.usage.record([(lesson, Action.USEFUL)], "s")
     b.policy.set({"useful_bonus": "50"})
     converge(a, b)
@@ -120,7 +120,7 @@ def test_a_policy_change_applies_to_all_history_on_every_device():
 def test_a_lesson_from_a_fast_clock_is_not_hidden_and_takes_verdicts():
     fast, right = new_store(), new_store()
     fast.clock.advance(days=365)
-    lesson = fast.learning.learn(learned("Use pnpm")).id
+    lesson = fast.upserter.learn(learned("Use pnpm")).id
     deliver(fast, right)
     right.usage.record([(lesson, Action.USEFUL)], "s")
     assert (view(right)[lesson].strength, view(right)[lesson].status) == (40, "active")
@@ -131,7 +131,7 @@ def test_a_lesson_from_a_slow_clock_is_not_aged():
     for day in range(BIRTH - 100, BIRTH + 1):
         store.usage.mark_active(WEBSHOP, day)
     store.clock.advance(days=-365)
-    lesson = store.learning.learn(learned("Use pnpm", project=WEBSHOP)).id
+    lesson = store.upserter.learn(learned("Use pnpm", project=WEBSHOP)).id
     store.clock.advance(days=365)
     assert view(store)[lesson].strength == 28
 
@@ -142,7 +142,7 @@ def test_a_peers_fast_clock_does_not_date_this_devices_lessons():
         fast.clock.advance(days=100)
         fast.usage.mark_active(WEBSHOP)
     deliver(fast, right)
-    assert right.lessons.get(right.learning.learn(learned("Use pnpm")).id).content.born == BIRTH
+    assert right.lessons.get(right.upserter.learn(learned("Use pnpm")).id).content.born == BIRTH
 
 
 def test_thresholds_that_merged_out_of_order_block_no_other_change():

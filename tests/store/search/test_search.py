@@ -24,7 +24,7 @@ TITLES = {
 @pytest.fixture(scope="module")
 def search():
     store = new_store()
-    names = {store.learning.learn(Draft(title)).id: name for name, title in TITLES.items()}
+    names = {store.upserter.learn(Draft(title)).id: name for name, title in TITLES.items()}
     return lambda text: [names[hit.lesson] for hit in store.text.search(text, LIVE, 10)]
 
 
@@ -72,7 +72,7 @@ def test_no_text_is_taken_for_syntax(search, query):
 def test_the_asking_project_comes_first_and_others_follow():
     store = new_store()
     for project in (WEBSHOP, LEDGER):
-        store.learning.learn(Draft("Run the migrations first", project=project))
+        store.upserter.learn(Draft("Run the migrations first", project=project))
     for own, other in ((WEBSHOP, LEDGER), (LEDGER, WEBSHOP)):
         assert [hit.project for hit in store.text.search("migrations", LIVE, 5, own)] == [own, other]
     assert [hit.project for hit in store.text.search("migrations", LIVE, 5, None, [LEDGER])] == [WEBSHOP]
@@ -80,7 +80,7 @@ def test_the_asking_project_comes_first_and_others_follow():
 
 def test_an_edit_replaces_the_indexed_words():
     store = new_store()
-    lesson = store.learning.learn(Draft("Use yarn")).id
+    lesson = store.upserter.learn(Draft("Use yarn")).id
     store.editor.edit(lesson, title="Use pnpm")
     assert [len(store.text.search(word, LIVE, 5)) for word in ("yarn", "pnpm")] == [0, 1]
 
@@ -88,7 +88,7 @@ def test_an_edit_replaces_the_indexed_words():
 def test_an_unfinished_word_counts_beside_whole_ones_and_after_them():
     store = new_store()
     titles = ["Check the configuration", "Use pnpm", "Pin pnpm in its configuration", "Never edit the config"]
-    names = {store.learning.learn(Draft(title)).id: number for number, title in enumerate(titles)}
+    names = {store.upserter.learn(Draft(title)).id: number for number, title in enumerate(titles)}
 
     def found(text):
         return [names[hit.lesson] for hit in store.text.search(text, LIVE, 10)]

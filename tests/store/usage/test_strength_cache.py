@@ -22,7 +22,7 @@ def days_of_use(seed):
     clock = "active" if seed % 3 else "calendar"
     store.policy.set({"decay_per_day": 4, "decay_clock": clock, "shared_max_entries": PLACES, "shared_evict_slack": 9})
     drafts = [Draft(f"Lesson {n}", project=PROJECTS[n % 3], method="model" if n % 4 else "person") for n in range(8)]
-    lessons = [store.learning.learn(draft).id for draft in drafts]
+    lessons = [store.upserter.learn(draft).id for draft in drafts]
     for step in range(150):
         day, project = day_of(store.clock()) - chance.choice([0, 0, 0, 1, 4]), chance.choice(PROJECTS)
         if (roll := chance.random()) < 0.2:
@@ -36,7 +36,7 @@ def days_of_use(seed):
 
 
 def strength(store, lesson, day):
-    life = store.standings.life(lesson)
+    life = store.strengths.life(lesson)
     assert life.active_days == store.database.column(
         "SELECT DISTINCT day FROM active_days WHERE project = coalesce(?, project) ORDER BY day",
         store.lessons.get(lesson).project,
@@ -68,8 +68,8 @@ def test_yesterdays_strongest_keep_their_shared_places(seed):
 
 def test_a_day_without_work_reads_no_events():
     store = new_store()
-    store.learning.learn(Draft("Use pnpm", method="model"))
+    store.upserter.learn(Draft("Use pnpm", method="model"))
     store.clock.advance(days=1)
-    before = store.standings.revision
-    assert store.standings.settle() == 1
-    assert store.standings.revision == before
+    before = store.strengths.revision
+    assert store.strengths.settle() == 1
+    assert store.strengths.revision == before

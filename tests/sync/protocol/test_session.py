@@ -11,7 +11,7 @@ from reflectd.store.log.records import MAX_RECORD_BYTES, SINGLETON, Kind, Record
 from reflectd.store.model.events import Action
 from reflectd.sync.protocol import messages, reconciliation
 from reflectd.sync.protocol.fetching import TURN_S
-from reflectd.sync.protocol.session import COMPARE_EVERY_S, Session, Trouble
+from reflectd.sync.protocol.session import COMPARE_EVERY_S, Session, SyncProblem
 from tests.support.mesh import LATER_KIND, Network, Node, converged, fill
 
 
@@ -21,7 +21,7 @@ def rate(node, lesson, count):
 
 
 def troubles(end):
-    return [event.problem for event in end.events if isinstance(event, Trouble)]
+    return [event.problem for event in end.events if isinstance(event, SyncProblem)]
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from reflectd.store.log.identity import Identity
 from reflectd.store.store import Store
 from reflectd.sync.protocol.group import Group
 from reflectd.sync.protocol.invites import Invites
-from reflectd.sync.protocol.session import Trouble
+from reflectd.sync.protocol.session import SyncProblem
 from tests.support.mesh import START, Network, Node
 
 MAX_DEVICES = 5
@@ -118,7 +118,7 @@ class Cluster(Network):
     def cut(self, end):
         # A session survives a record that it cannot store, which would hide a crash in a projection.
         for event in (*end.events, *end.other.events):
-            assert not isinstance(event, Trouble) or "no link leads" in event.problem, event.problem
+            assert not isinstance(event, SyncProblem) or "no link leads" in event.problem, event.problem
         super().cut(end)
 
     def isolate_all(self):

@@ -76,7 +76,7 @@ class LocalMesh(Mesh):
         )
         older = [self._lesson(node)] if self.random.random() < 0.4 else []
         with store.locality.learning_in(origin):
-            result = store.learning.learn(draft, supersedes=older)
+            result = store.upserter.learn(draft, supersedes=older)
         if SECRET in title:
             self._note_secret(result.id)
         self.tally["local lessons"] += 1

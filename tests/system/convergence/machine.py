@@ -130,7 +130,7 @@ class Mesh(RuleBasedStateMachine):
     def _learn(self, node, title, project, *, imported=None, supersedes=(), **fields):
         self.net.time += 1
         draft = learned(title, conversation=self.random.choice(CONVERSATIONS), project=project, **fields)
-        result = node.store.learning.learn(draft, imported=imported, supersedes=supersedes)
+        result = node.store.upserter.learn(draft, imported=imported, supersedes=supersedes)
         if result.outcome != Outcome.FORGOTTEN:
             held = node.store.lessons.get(result.id)
             cited = node.store.usage.actions_in(held.survivor, draft.sources[0].id)

@@ -66,7 +66,7 @@ class Model:
             for key, day in self.verdicts[name].items():
                 earliest[key] = min(day, earliest.get(key, day))
         expected = Counter((day, action) for (action, _), day in earliest.items())
-        counted = Counter(event for event in store.standings.life(survivor).events if event[1] in VERDICTS)
+        counted = Counter(event for event in store.strengths.life(survivor).events if event[1] in VERDICTS)
         shown = Counter((use.day, use.action) for use in store.lessons.uses(survivor) if use.action in VERDICTS)
         assert counted == shown == expected, "a verdict was not counted exactly once"
 

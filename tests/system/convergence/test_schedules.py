@@ -22,7 +22,7 @@ def net():
 
 def learn(node, title, conversation="c1", **options):
     node.cluster.time += 1
-    return node.store.learning.learn(learned(title, conversation=conversation), **options).id
+    return node.store.upserter.learn(learned(title, conversation=conversation), **options).id
 
 
 def judge(node, lesson, action, *conversations):
@@ -50,7 +50,7 @@ def test_forgetting_a_survivor_also_erases_its_duplicate_from_a_peer_that_never_
     a.store.erasure.forget([survivor])
     judge(b, duplicate, Action.USEFUL, "good")
     assert agreed(net) == {}
-    assert b.store.learning.learn(learned("Pnpm only", conversation="c2")).outcome == Outcome.FORGOTTEN
+    assert b.store.upserter.learn(learned("Pnpm only", conversation="c2")).outcome == Outcome.FORGOTTEN
     assert [list(node.log.of_kind(Kind.LESSON)) for node in net.nodes] == [[], [], []]
 
 
@@ -171,7 +171,7 @@ def test_importing_an_export_made_before_a_forget_brings_nothing_back(net, has_h
     a.store.erasure.forget([lesson])
     if has_heard:
         net.exchange(a, b)
-    result = b.store.learning.learn(Draft(exported.title), imported=Imported(exported.id if with_id else None))
+    result = b.store.upserter.learn(Draft(exported.title), imported=Imported(exported.id if with_id else None))
     assert result.outcome == (Outcome.FORGOTTEN if has_heard else Outcome.NEW)
     assert agreed(net) == {}
 

@@ -106,9 +106,9 @@ def test_a_start_on_a_full_disk_says_so_and_sets_nothing_aside(machine):
 
 def test_yesterdays_strengths_serve_while_todays_cannot_be_written():
     store = new_store(clock := Clock())
-    lesson = store.learning.learn(Draft("Use pnpm")).id
+    lesson = store.upserter.learn(Draft("Use pnpm")).id
     clock.advance(days=1)
     store.database.connection.pragma("query_only", True)
-    assert (store.standings.settle(), store.lessons.find(lesson).strength) == (0, 30)
+    assert (store.strengths.settle(), store.lessons.find(lesson).strength) == (0, 30)
     store.database.connection.pragma("query_only", False)
-    assert store.standings.settle() == 1
+    assert store.strengths.settle() == 1

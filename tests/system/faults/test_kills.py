@@ -65,7 +65,7 @@ def past(tmp_path_factory):
     folder = tmp_path_factory.mktemp("past")
     clock = Clock(time.time() - (DAYS + 1) * DAY)
     with closing(new_store(clock, folder / "reflectd.db", Identity.load_or_create(folder / "device.key"))) as store:
-        ids = [store.learning.learn(Draft(f"Lesson {number}")).id for number in range(LESSONS)]
+        ids = [store.upserter.learn(Draft(f"Lesson {number}")).id for number in range(LESSONS)]
         for number in range(VERDICTS):
             store.usage.record([(ids[number % LESSONS], Action.USEFUL)], f"conversation {number}")
             clock.advance(days=number % VERDICTS_A_DAY == VERDICTS_A_DAY - 1)

@@ -52,12 +52,12 @@ def file_of(data, name):
 def sample_records():
     store = new_store(identity=AUTHOR)
     store.projects.register(WEBSHOP, "webshop")
-    lesson = store.learning.learn(learned("Use pnpm", "Never npm.", project=WEBSHOP, tags=("node",))).id
+    lesson = store.upserter.learn(learned("Use pnpm", "Never npm.", project=WEBSHOP, tags=("node",))).id
     store.editor.edit(lesson, body="Never yarn.")
     store.usage.record([(lesson, Action.USEFUL)], "one", WEBSHOP)
     store.usage.mark_active(WEBSHOP)
     store.policy.publish_file({"useful_bonus": 5.0})
-    store.erasure.forget([store.learning.learn(Draft("Forgotten")).id])
+    store.erasure.forget([store.upserter.learn(Draft("Forgotten")).id])
     return [store.log.encoded(each) for each in store.log.ids()]
 
 
@@ -100,7 +100,7 @@ def signed_nonsense(draw):
 @given(signed_nonsense())
 def test_a_signed_record_with_a_damaged_change_is_kept_and_harms_no_other(data):
     store = new_store()
-    own = store.learning.learn(Draft("Untouched")).id
+    own = store.upserter.learn(Draft("Untouched")).id
     admit(store, RECORDS)
     assert admit(store, [data]).refused == []
     live = projections(store)

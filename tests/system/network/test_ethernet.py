@@ -138,7 +138,7 @@ def test_a_batch_that_outlasts_the_heartbeat_does_not_cost_the_connection(ethern
     desk, laptop = ethernet.host("desk"), ethernet.host("laptop")
     store = Store.open(desk.data / "reflectd.db", Identity.load_or_create(desk.data / "device.key"))
     for number in range(MAX_BATCH_BYTES // 1500):
-        store.learning.learn(Draft(f"Lesson number {number}", "Some words here. " * 60))
+        store.upserter.learn(Draft(f"Lesson number {number}", "Some words here. " * 60))
     store.close()
     desk.namespace.run("tc qdisc add dev eth0 root tbf rate 160kbit burst 4kb latency 2s")
     join(laptop, desk)

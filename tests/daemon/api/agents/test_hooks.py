@@ -13,7 +13,7 @@ from reflectd.config.hosts import HOSTS
 from reflectd.daemon.api.agents.hooks import HookRoutes
 from reflectd.daemon.history.project_resolver import Locator
 from reflectd.daemon.hosts.events import HookContext, Reply
-from reflectd.daemon.lessons.project_scope import Scopes
+from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.guard import Guard
 from reflectd.daemon.recall.injection import ContextInjector
@@ -61,9 +61,9 @@ def queued():
 async def client(injector, guard, callers, queued, failures):
     learner = create_autospec(LiveLearner, instance=True)
     learner.prompt.return_value, learner.command.return_value = Reply(), ""
-    application, scopes = web.Application(), Scopes(new_store(), Locator(Path.home()))
+    application, scopes = web.Application(), ProjectLookup(new_store(), Locator(Path.home()))
     store = new_store()
-    pause = Pause(store.memo, store.clock)
+    pause = Pause(store.key_values, store.clock)
     responder = Responder(
         scopes, injector, learner, guard, callers, pause, ["reflect-worker"], lambda *each: queued.append(each)
     )
