@@ -20,7 +20,7 @@ from reflectd.store.model.events import Action, Event, day_document, usage_value
 from reflectd.store.store import Store
 from tests.benchmarks.table import Gap
 
-TEXTS = Path(os.environ.get("BENCH_TEXTS") or Path(__file__).parents[3] / "shared/data/recall")
+TEXTS = os.environ.get("BENCH_TEXTS")
 LESSONS = 10_000
 DAYS = 3 * 365
 PROJECTS = {ids.text_key("project", f"project-{number}"): f"project-{number}" for number in range(40)}
@@ -37,8 +37,8 @@ CONVERSATION = (
 
 
 def _lines(name):
-    path = TEXTS / f"{name}.jsonl"
-    if not path.exists():
+    path = Path(TEXTS or "", f"{name}.jsonl")
+    if not (TEXTS and path.exists()):
         raise Gap(f"set BENCH_TEXTS to a folder with {path.name}, as docs/performance.md describes")
     return [json.loads(line) for line in path.read_text().splitlines()]
 

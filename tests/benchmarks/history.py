@@ -19,7 +19,7 @@ from tests.benchmarks.peers import PATIENCE_S, status_megabytes
 from tests.benchmarks.table import Gap, Row
 from tests.support.machines import Machine
 
-TRANSCRIPTS = Path(os.environ.get("BENCH_TRANSCRIPTS") or Path(__file__).parents[3] / "shared/data/transcripts")
+TRANSCRIPTS = os.environ.get("BENCH_TRANSCRIPTS")
 BYTES = 10**9
 PROJECTS = 40
 REPEATS = 21
@@ -159,7 +159,8 @@ def _history(work, size):
 
 
 def _write_history(folder, size):
-    originals = {path: _FRESH.split(path.read_bytes()) for path in sorted(TRANSCRIPTS.glob("*/*.json*"))}
+    paths = sorted(Path(TRANSCRIPTS).glob("*/*.json*")) if TRANSCRIPTS else []
+    originals = {path: _FRESH.split(path.read_bytes()) for path in paths}
     if not originals:
         raise Gap("set BENCH_TRANSCRIPTS to a folder of transcripts, as docs/performance.md describes")
     written = age = 0

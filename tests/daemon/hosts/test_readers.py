@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import apsw
 import pytest
@@ -18,8 +17,7 @@ from reflectd.daemon.hosts.opencode import database as opencode_database
 from reflectd.daemon.hosts.opencode.messages import Message, entries
 from reflectd.daemon.text.failures import stopped_for
 from tests.support.history import HOST_SETS, HOSTS, Transcript, expected, install
-
-TRANSCRIPTS = Path(__file__).parents[4] / "shared" / "data" / "transcripts"
+from tests.support.published import published
 
 
 def conversations(places):
@@ -61,10 +59,10 @@ def test_a_failure_and_its_fix_are_each_read_once(host_set):
     assert (fix.text, fix.exit_code) == (f"PYTHONPATH=src {failure.text}", 0)
 
 
-@pytest.mark.skipif(not TRANSCRIPTS.exists(), reason="the published transcripts are not in ../shared")
 def test_published_transcripts_give_the_labelled_turn_counts():
-    for name, label in json.loads((TRANSCRIPTS / "LABELS.json").read_text())["files"].items():
-        (conversation,) = registry.survey(str(TRANSCRIPTS / name))
+    transcripts = published("TEST_TRANSCRIPTS")
+    for name, label in json.loads((transcripts / "LABELS.json").read_text())["files"].items():
+        (conversation,) = registry.survey(str(transcripts / name))
         counts = len(turns(conversation, Role.PERSON)), len(turns(conversation, Role.FEEDBACK))
         assert counts == (label["real_user_turns"], label["user_feedback_in_tool_rejections"]), name
 

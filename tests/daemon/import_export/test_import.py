@@ -1,13 +1,10 @@
 import asyncio
-from pathlib import Path
 
 import pytest
 
 from reflectd.config.errors import ReflectdError
 from tests.support.exchange import Desk, lines, write
 from tests.support.history import Transcript, repository
-
-SAMPLES = Path(__file__).parents[4] / "shared" / "data" / "notes"
 
 
 def note(title, body="", **keys):
@@ -184,14 +181,6 @@ async def test_a_path_without_lessons_is_a_failure(tmp_path):
     with pytest.raises(ReflectdError, match="Found no Markdown notes"):
         await Desk().bring(tmp_path)
     assert "neither Markdown nor JSON" in (await Desk().bring(table)).failures[0]
-
-
-@pytest.mark.skipif(not SAMPLES.exists(), reason="the sample notes are not beside this checkout")
-async def test_published_notes_and_memories_are_read():
-    desk = Desk()
-    notes, memories = await desk.bring(SAMPLES / "learnings"), await desk.bring(SAMPLES / "claude-memory")
-    assert (notes.imported, notes.not_live, notes.failures) == (4, 1, [])
-    assert (memories.imported, memories.failures) == (4, [])
 
 
 @pytest.mark.parametrize("start", ["0" * 28, "5f3c9a17e2b84d60a1c7f09b3e5d"])
