@@ -36,7 +36,7 @@ def test_the_first_up_offers_the_model_that_is_there_and_spends_nothing_without_
     machine.environment["PATH"] = machine.environment["PATH"].partition(":")[0]
     Transcript(machine.home).person("The staging box only answers over the VPN.")
     keyboard, terminal = os.openpty()
-    os.write(keyboard, f"\n{answer}\n".encode() + b"n\n" * 3)
+    os.write(keyboard, f"\n\n{answer}\n".encode() + b"n\n" * 3)
     found = lessons(lesson("Connect to the VPN for staging", "only answers over the VPN"))
     with ScriptedModel(found, port=11434, names=("qwen",)) as server:
         subprocess.run(
