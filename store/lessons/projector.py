@@ -1,6 +1,7 @@
 """Projecting lesson documents into rows, and resolving the pointers between them."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import msgspec
 
@@ -19,6 +20,13 @@ from reflectd.store.usage.strength_cache import StrengthCache
 CONTENT = msgspec.json.Decoder(Content)
 
 
+@cache
+def _upsert(inserted: tuple[str, ...], updated: tuple[str, ...]) -> str:
+    return f"""INSERT INTO lessons (id, survivor, {", ".join(inserted)}) VALUES (?1, ?1{", ?" * len(inserted)})
+               ON CONFLICT (id) DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in updated)}
+               RETURNING number"""
+
+
 class LessonProjector:
     def __init__(self, database: Database, logs: Logs, ledger: Ledger, strengths: StrengthCache) -> None:
         self._db = database
@@ -29,6 +37,7 @@ class LessonProjector:
 
     def project(self, lessons: set[str]) -> None:
         written: dict[int, Content] = {}
+        standing = self._strengths.of_new_lesson()
         for lesson in sorted(lessons):
             shared, local = self._logs.changes_by_log(lesson)
             content = read_content(document := crdt.read(shared + local))
@@ -37,13 +46,13 @@ class LessonProjector:
             else:
                 # A peer may learn the same lesson later. What was created here still stays here.
                 is_local = bool(local) and read_inits(document) != read_inits(crdt.read(shared))
-                written[self._write(lesson, content, is_local)] = content
+                written[self._write(lesson, content, is_local, standing)] = content
         self.relink(lessons)
         # Last and together: FTS5 writes out a segment whenever a statement with a trigger follows its insert.
         for number, content in sorted(written.items()):
             self._index_text(number, content)
 
-    def _write(self, lesson: str, content: Content, is_local: bool) -> int:
+    def _write(self, lesson: str, content: Content, is_local: bool, standing: dict[str, object]) -> int:
         target = content.merged_into or content.superseded_by
         own = {
             "project": content.project,
@@ -62,12 +71,8 @@ class LessonProjector:
             "is_scoped": any(content.only),
             "only_path": content.only_path or None,
         }
-        number: int = self._db.value(
-            f"""INSERT INTO lessons (id, survivor, strength, status, {", ".join(own)})
-                VALUES (?1, ?1, 0, 'proposed'{", ?" * len(own)}) ON CONFLICT (id)
-                DO UPDATE SET {", ".join(f"{column} = excluded.{column}" for column in own)} RETURNING number""",
-            *(lesson, *own.values()),
-        )
+        row = own | standing | {"status": content.state, "last_day": content.born}
+        number: int = self._db.value(_upsert(tuple(row), tuple(own)), lesson, *row.values())
         self._graph.project(lesson, self._content(number), content)
         encoded = msgspec.json.encode(content).decode()
         self._db.run("INSERT OR REPLACE INTO lesson_content VALUES (?, ?)", number, encoded)

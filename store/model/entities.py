@@ -16,6 +16,8 @@ _ERROR = re.compile(
     """,
     re.VERBOSE,
 )
+# Far quicker to search for, and part of every such name.
+_SIGN_OF_ERROR = re.compile(r"E(?:rror|xception|[A-Z\d])|Warning|SIG|[TC]S\d|ORA-")
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 # A longer span is an example, and names nothing that another lesson would name too.
 _NAME = re.compile(r"(?=.*[^\W\d_]{2})\S{2,60}(?: \S{1,30}){0,2}")
@@ -23,7 +25,7 @@ _NAME = re.compile(r"(?=.*[^\W\d_]{2})\S{2,60}(?: \S{1,30}){0,2}")
 
 def mentioned(title: str, body: str) -> tuple[tuple[Entity, ...], tuple[Relation, ...]]:
     text = f"{title}\n{body[:_SCANNED_CHARS]}"
-    errors = list(dict.fromkeys(_ERROR.findall(text)))[:MAX_ERRORS]
+    errors = list(dict.fromkeys(_ERROR.findall(text)))[:MAX_ERRORS] if _SIGN_OF_ERROR.search(text) else []
     spans = dict.fromkeys(span for span in _CODE.findall(text) if span not in errors and _NAME.fullmatch(span))
     code = list(spans)[:MAX_CODE]
     entities = (*(Entity(name, "error") for name in errors), *(Entity(name, "code") for name in code))

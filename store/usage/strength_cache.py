@@ -85,6 +85,10 @@ class StrengthCache:
             for survivor in set(survivors):
                 self._recompute(survivor, policy, today)
 
+    def of_new_lesson(self) -> dict[str, object]:
+        """The columns of a lesson with no past. Usually right, which spares `recompute` moving it in its indexes."""
+        return {"as_of": day_of(self._clock()), "strength": self._policy.get().base_strength}
+
     def _recompute(self, survivor: str, policy: Policy, today: int) -> None:
         sql = "SELECT state, mark, superseded_by FROM lessons WHERE id = ?"
         state, mark, superseded_by = self._db.row(sql, survivor)
@@ -96,7 +100,8 @@ class StrengthCache:
             status = tier(strength, policy, pinned=mark == "pin") if state == "active" else state
         self._db.run(
             """UPDATE lessons SET as_of = ?2, strength = ?3, status = iif(id = ?1, ?4, 'merged'), last_day = ?5
-               WHERE survivor = ?1""",
+               WHERE survivor = ?1
+               AND (as_of, strength, status, last_day) IS NOT (?2, ?3, iif(id = ?1, ?4, 'merged'), ?5)""",
             *(survivor, today, strength, status, life.last_day),
         )
         if status != "archived":

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
+from itertools import accumulate, takewhile
 
 from aiohttp import ClientError, ClientWebSocketResponse, WSMsgType, web
 
 from reflectd.sync.network.addresses import unmapped
 from reflectd.sync.protocol.group import Group
-from reflectd.sync.protocol.messages import MAX_BATCH_RECORDS
 from reflectd.sync.protocol.session import COMPARE_EVERY_S, Session
 from reflectd.sync.tasks import pause
 
@@ -20,7 +20,8 @@ KEEP_ALIVE_S = 5.0
 CLOSE_S = 0.5
 SLICE_S = 0.025  # Automerge holds the GIL, so this is how long an agent may be kept waiting
 TURNS_BETWEEN_SLICES = 10  # of the event loop: a new request needs seven to reach its handler
-FIRST_SLICE = 1  # one sealed day can take longer than a slice
+FIRST_SLICE_BYTES, MAX_SLICE_BYTES = 4_000, 64_000
+FEW_RECORDS = 16
 
 GiveWay = Callable[[], Awaitable[None]]  # returns when nothing more urgent is under way
 Socket = ClientWebSocketResponse | web.WebSocketResponse
@@ -46,6 +47,8 @@ class Connection:
         self.dialled = dialled
         self.is_greeted = False
         self._socket = socket
+        self._group = group
+        self._slice_bytes: float = FIRST_SLICE_BYTES
         self._clock = group.log.clock
         self._sendable = asyncio.Event()
         self._stop = asyncio.Event()
@@ -83,15 +86,27 @@ class Connection:
             self._sendable.set()
 
     async def _admit_backlog(self) -> None:
-        size = FIRST_SLICE
+        """In slices, between which agents are answered. The signatures of a large batch are checked on another core."""
+        backlog = list(self.session.backlog)
+        if len(backlog) > FEW_RECORDS:
+            # Not awaited: whatever it has not reached is checked when it is admitted.
+            asyncio.get_running_loop().run_in_executor(
+                None, self._group.log.verify_ahead, backlog, self._group.author_test
+            )
         while self.session.backlog:
             await self._give_way()
-            started = time.perf_counter()
-            self.session.admit(size)
-            fitting = size * SLICE_S / max(time.perf_counter() - started, 1e-6)
-            size = max(1, min(int(fitting), 2 * size, MAX_BATCH_RECORDS))
+            self._admit_slice()
             for _ in range(TURNS_BETWEEN_SLICES):
                 await asyncio.sleep(0)
+
+    def _admit_slice(self) -> None:
+        """Sized in bytes, since one sealed day takes as long as dozens of lessons."""
+        totals = list(takewhile(lambda total: total <= self._slice_bytes, accumulate(map(len, self.session.backlog))))
+        size = totals[-1] if totals else len(next(iter(self.session.backlog), b""))
+        started = time.perf_counter()
+        self.session.admit(len(totals) or 1)
+        fitting = size * SLICE_S / max(time.perf_counter() - started, 1e-6)
+        self._slice_bytes = min(fitting, 2 * self._slice_bytes, MAX_SLICE_BYTES)
 
     async def _keep_alive(self) -> None:
         # On a slow link the peer's ping is stuck behind the batch that it is sending, so answer unasked.

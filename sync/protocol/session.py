@@ -12,7 +12,7 @@ Its driver feeds it messages with `receive`, calls `admit` until the backlog is 
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -215,14 +215,15 @@ class Session:
             raise ProtocolError(f"{type(answer).__name__} in answer to {type(request).__name__}")
 
     @property
-    def backlog(self) -> int:
-        return len(self._backlog)
+    def backlog(self) -> Collection[bytes]:
+        """The records that were received and are not yet admitted."""
+        return self._backlog
 
     def admit(self, limit: int = MAX_BATCH_RECORDS) -> None:
         """Store up to `limit` of the records received."""
         if not self._is_open():
             return
-        batch = [self._backlog.popleft() for _ in range(min(limit, self.backlog))]
+        batch = [self._backlog.popleft() for _ in range(min(limit, len(self._backlog)))]
         admission = self._group.admit(self._unplaced + batch, self._announcer)
         strays = admission.unknown_author
         self._unplaced = [each.encode() for each in strays if each.header.kind == Kind.MEMBERSHIP][:MAX_CHAIN]

@@ -440,4 +440,4 @@ async def test_a_large_first_sync_is_admitted_in_slices(start, monkeypatch):
     laptop.store.log.subscribe(lambda records, origin: slices.append(len(records)))
     await laptop.join(desk)
     await converge(desk, laptop)
-    assert max(slices) <= connection.FIRST_SLICE < sum(slices)
+    assert slices[-30:] == [1] * 30
