@@ -57,33 +57,54 @@ export function offerUndo(what, undo) {
   return step;
 }
 
+const dropToast = (step) => toasts.set(toasts.get().filter((note) => note.step !== step));
+
 function retract(step) {
   without(undoSteps, step);
-  toasts.set(toasts.get().filter((note) => note.step !== step));
+  dropToast(step);
 }
 
-export async function undo(step = undoSteps.get().at(-1)) {
+async function undo(step) {
   if (!undoSteps.get().includes(step)) return null;
   retract(step);
   return step.undo();
 }
 
+// "Undo last" must never reach past the person's latest act, unasked, to an earlier one. So it does nothing while a
+// change is under way, and one that cannot be undone leaves a step that only says so.
+let changesUnderWay = 0;
+
+export function change(operation, parameters) {
+  changesUnderWay++;
+  return call(operation, parameters).finally(() => changesUnderWay--);
+}
+
+const finalStep = (why) => ({ what: why, undo: () => `Nothing was undone. ${why}` });
+
+export async function changeForGood(operation, parameters, why) {
+  const result = await change(operation, parameters);
+  undoSteps.set([...undoSteps.get(), finalStep(why)]);
+  return result;
+}
+
+export const undoLast = () => (changesUnderWay ? "Nothing was undone. Your latest change is still on its way." : undo(undoSteps.get().at(-1)));
+
 export const named = (lessons) => (lessons.length === 1 ? quoted(lessons[0].title) : counted(lessons.length, "lesson"));
 
-function refuse({ refusals }) {
+export function refuse({ refusals }) {
   if (refusals.length) toast(refusals[0] + (refusals.length > 1 ? ` ${refusals.length - 1} more were left as they are.` : ""), "danger");
 }
 
 // For an operation that gives a decision. `describe` words what was really done, from the lessons as they now are.
+// `afterUndo` gets them as they are then, and may give a truer sentence than "Undone".
 export async function decide(operation, parameters, describe, afterUndo = () => {}) {
-  const outcome = await call(operation, parameters);
+  const outcome = await change(operation, parameters);
   if (outcome.lessons.length) {
     offerUndo(describe(outcome.lessons), async () => {
       const undone = await call("review/undo", { decision: outcome.decision });
       refuse(undone);
       await refresh();
-      afterUndo();
-      return undone.lessons.length > 0 && `Undone: ${named(undone.lessons)}.`;
+      return undone.lessons.length > 0 && (afterUndo(undone.lessons) || `Undone: ${named(undone.lessons)}.`);
     });
   }
   refuse(outcome);
@@ -91,29 +112,40 @@ export async function decide(operation, parameters, describe, afterUndo = () => 
 }
 
 const delayed = new Map();
+export const delayedKeys = signal([]); // until the page shows the outcome
 addEventListener("pagehide", () => delayed.forEach(({ send }) => send()));
 
 // For what cannot be undone once the daemon has it. A later request with the same key takes this one's place.
 export function delay(key, what, operation, parameters, describe) {
   delayed.get(key)?.cancel();
-  function cancel() {
+  function stopWaiting() {
     clearTimeout(timer);
     delayed.delete(key);
-    retract(step);
   }
-  function send() {
-    cancel();
-    act(async () => describe(await call(operation, parameters, true)));
+  function cancel() {
+    stopWaiting();
+    retract(step);
+    without(delayedKeys, key);
+  }
+  async function send() {
+    stopWaiting();
+    dropToast(step);
+    undoSteps.set(undoSteps.get().map((each) => (each === step ? finalStep("It is too late: that has been sent.") : each)));
+    await act(async () => describe(await call(operation, parameters, true)));
+    without(delayedKeys, key);
   }
   const timer = setTimeout(send, DELAY_MS);
   const step = offerUndo(what, () => (cancel(), "Undone. Nothing was recorded."));
   delayed.set(key, { cancel, send });
+  delayedKeys.set([...delayedKeys.get(), key]);
 }
 
 // ---- Confirming
 
 // `names` are the things that it is about. With `fields`, it gives their values in place of true.
 export function confirmed({ title, detail, names = [], fields, label, kind = "danger" }) {
+  // A question that was slow to arrive must not take the place of one that is being answered.
+  if (question.get()) return Promise.resolve(false);
   return new Promise((resolve) => question.set({ title, detail, names, fields, label, kind, resolve }));
 }
 
@@ -137,7 +169,7 @@ function Dialog({ title, detail, names, fields, label, kind, resolve }) {
 
 export function Notices() {
   const [notes, asked] = [toasts.use(), question.use()];
-  useKeys((event) => event.key === "z" && !event.repeat && act(undo));
+  useKeys((event) => event.key === "z" && !event.repeat && act(undoLast));
   const note = ({ message, kind, step }) =>
     h(`div.toast.${kind}`, { key: message }, h("span.text", null, prose(message)), step && button(["Undo", kbd("z")], () => undo(step)));
   return [h("div", { id: "toasts", role: "status" }, notes.map(note)), asked && h(Dialog, asked)];

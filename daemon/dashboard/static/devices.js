@@ -1,6 +1,6 @@
 // The machines that share these lessons.
 
-import { button, confirmed } from "./actions.js";
+import { button, changeForGood, confirmed } from "./actions.js";
 import { call, link } from "./api.js";
 import { ago, card, empty, h, header, prose, waiting, warning } from "./dom.js";
 import { useState } from "./preact-hooks.js";
@@ -47,7 +47,7 @@ export function Devices({ status }) {
     const detail = "It can never sync with your machines again under this key. What it wrote stays, and so does its copy of your lessons.";
     const before = (await call("devices/find", { device: id })).warnings ?? [];
     if (!(await confirmed({ title: `Revoke ${name} (${id.slice(0, 8)})?`, detail: [detail, ...before], label: "Revoke" }))) return null;
-    setWarnings((await call("devices/revoke", { device: id })).warnings);
+    setWarnings((await changeForGood("devices/revoke", { device: id }, "Revoking is permanent.")).warnings);
     return `${name} is revoked.`;
   }
 

@@ -1,7 +1,6 @@
 // Writing and editing a lesson. A draft stays, through other pages and a reload, until it is saved or discarded.
 
-import { act, Button, confirmed } from "./actions.js";
-import { call } from "./api.js";
+import { act, Button, changeForGood, confirmed } from "./actions.js";
 import { h, projectChoices, prose, quoted, select } from "./dom.js";
 import { refresh, useQuery } from "./live.js";
 import { useLayoutEffect, useRef, useState } from "./preact-hooks.js";
@@ -35,7 +34,7 @@ const valuesOf = ({ title, body, tags, project_id, stops, only }) => ({
   path: only.path ?? "",
 });
 
-// By lesson: {base, values}, where `base` is the lesson as it was when the editing began.
+// By lesson: {base, values, isPristine}, where `base` is the lesson as it was when the editing began.
 export const drafts = signal(JSON.parse(sessionStorage.drafts ?? "{}"));
 
 export function setDraft(id, draft) {
@@ -44,18 +43,21 @@ export function setDraft(id, draft) {
   sessionStorage.drafts = JSON.stringify(drafts.get());
 }
 
-export function changedFields(draft) {
+function changedFields(draft) {
   const before = draft ? valuesOf(draft.base) : {};
   return Object.keys(before).filter((name) => draft.values[name] !== before[name]);
 }
 
+// What a link filled in is not the person's work, and gives way to the next link's.
+export const isUnsaved = (draft) => changedFields(draft).length > 0 && !draft.isPristine;
+
 export function startEditing(lesson = BLANK, values = {}) {
-  if (changedFields(drafts.get()[lesson.id]).length) return;
+  if (isUnsaved(drafts.get()[lesson.id])) return;
   const base = Object.fromEntries(Object.keys(BLANK).map((key) => [key, lesson[key]]));
-  setDraft(lesson.id, { base, values: { ...valuesOf(base), ...values } });
+  setDraft(lesson.id, { base, values: { ...valuesOf(base), ...values }, isPristine: true });
 }
 
-addEventListener("beforeunload", (event) => Object.values(drafts.get()).some((draft) => changedFields(draft).length) && event.preventDefault());
+addEventListener("beforeunload", (event) => Object.values(drafts.get()).some(isUnsaved) && event.preventDefault());
 
 // Only the fields that the person changed are sent, so that another's edit of the rest survives.
 function save({ base, values }, changed) {
@@ -69,9 +71,10 @@ function save({ base, values }, changed) {
     project: given("project", values.project || undefined),
     only: scope.length ? Object.fromEntries(scope.map((name) => [name, values[name].trim()])) : undefined,
   };
-  if (base.id === NEW) return call("lessons/add", { ...parameters, everywhere: !values.project });
+  if (base.id === NEW) return changeForGood("lessons/add", { ...parameters, everywhere: !values.project }, "A new lesson can be retired or forgotten.");
   const seen = Object.fromEntries(changed.map((name) => [FIELDS[name][1], base[FIELDS[name][1]]]));
-  return call("lessons/edit", { ...parameters, lesson: base.id, everywhere: given("project", !values.project), seen });
+  const edit = { ...parameters, lesson: base.id, everywhere: given("project", !values.project), seen };
+  return changeForGood("lessons/edit", edit, "To take an edit back, edit again: the lesson's history has what it said.");
 }
 
 // Fields that the person has not changed follow the lesson. For the others they choose.
@@ -87,7 +90,7 @@ function savedMessage(saved) {
 }
 
 // `lesson` is the present one, where that is known. `onClose` gets the lesson that was saved, if any.
-export function Editor({ id, lesson, onClose }) {
+export function Editor({ id, lesson, caution, onClose }) {
   const draft = drafts.use()[id];
   const projects = useQuery("projects/listing").data;
   const [error, setError] = useState("");
@@ -120,7 +123,7 @@ export function Editor({ id, lesson, onClose }) {
 
   async function cancel() {
     const title = `Discard your changes to ${draft.base.title ? quoted(draft.base.title) : "the new lesson"}?`;
-    if (changed.length && !(await confirmed({ title, label: "Discard" }))) return;
+    if (isUnsaved(draft) && !(await confirmed({ title, label: "Discard" }))) return;
     setDraft(id, null);
     onClose?.();
   }
@@ -135,7 +138,7 @@ export function Editor({ id, lesson, onClose }) {
     name,
     value: draft.values[name],
     readOnly: isSaving,
-    onInput: ({ target }) => setDraft(id, { ...draft, values: { ...drafts.get()[id].values, [name]: target.value } }),
+    onInput: ({ target }) => setDraft(id, { base: draft.base, values: { ...drafts.get()[id].values, [name]: target.value } }),
   });
   const field = (name, control, hint) => h("label", null, FIELDS[name][0], control, hint && h("small.muted", { "aria-hidden": true }, hint));
   const owners = [["", "Global: every project"], ...(projects ? projectChoices(projects) : [[draft.values.project, "…"]])];
@@ -153,6 +156,7 @@ export function Editor({ id, lesson, onClose }) {
       field("machine", h("input", { ...bound("machine"), placeholder: "any" })),
       field("os", select(bound("os"), [["", "any"], ["linux", "Linux"], ["macos", "macOS"]])),
       field("path", h("input", { ...bound("path"), placeholder: "anywhere" }))),
+    caution && h("p.warning", null, caution),
     isLeaving && h("p.warning", null, "This lesson is kept on this machine. Moving it there sends its text to your other machines."),
     clashing.length > 0 && h("div.warning.stack", { role: "alert" },
       h("strong", null, "This lesson was changed while you were editing it. It now has:"),

@@ -1,6 +1,6 @@
 // What can be done to one lesson or to many. Each is given the lessons that were on screen when it was asked for.
 
-import { confirmed, decide, delay, named, toast } from "./actions.js";
+import { changeForGood, confirmed, decide, delay, named, refuse, toast } from "./actions.js";
 import { call } from "./api.js";
 import { counted, h, projectChoices, quoted, select } from "./dom.js";
 import { setDraft } from "./editor.js";
@@ -9,12 +9,25 @@ export const isLive = (lesson) => ["active", "core"].includes(lesson.status);
 
 export const retire = (ids) => decide("bulk/retire", { lessons: ids }, (lessons) => `Retired ${named(lessons)}.`);
 
-export function restore(ids) {
-  return decide("bulk/restore", { lessons: ids }, (lessons) => {
-    const [back, stuck] = [lessons.filter(isLive), lessons.filter((lesson) => !isLive(lesson))];
-    const why = "today's not-useful verdicts count after a restore. Restore it tomorrow (UTC), or pin it.";
-    return [back.length && `Restored ${named(back)}.`, stuck.length && `Still archived: ${named(stuck)}, since ${why}`].filter(Boolean).join(" ");
-  });
+function restored(lessons) {
+  const [back, stuck] = [lessons.filter(isLive), lessons.filter((lesson) => !isLive(lesson))];
+  const why = "today's not-useful verdicts count after a restore. Restore it tomorrow (UTC), or pin it.";
+  return [back.length && `Restored ${named(back)}.`, stuck.length && `Still archived: ${named(stuck)}, since ${why}`].filter(Boolean).join(" ");
+}
+
+const RENEWED = "The strength that a restore gives cannot be taken back, but a lesson can be retired.";
+
+// `known` are those of the lessons that the page has read. An archived one comes back by its strength alone.
+export async function restore(ids, known) {
+  const lessons = ids.filter((id) => !known.some((lesson) => lesson.id === id && isLive(lesson)));
+  if (known.filter(({ status }) => status === "archived").length < lessons.length) {
+    const afterUndo = (undone) => undone.some(isLive) && `Undone, except for ${named(undone.filter(isLive))}. ${RENEWED}`;
+    return decide("bulk/restore", { lessons }, restored, afterUndo);
+  }
+  const outcome = await changeForGood("bulk/restore", { lessons }, RENEWED);
+  if (outcome.lessons.length) toast(restored(outcome.lessons));
+  refuse(outcome);
+  return outcome;
 }
 
 export async function move(ids, titles) {
@@ -24,7 +37,10 @@ export async function move(ids, titles) {
     title: `Move ${counted(ids.length, "lesson")}?`,
     names: [...titles, ...(ids.length > titles.length ? [`and ${ids.length - titles.length} more`] : [])],
     fields: h("label", null, "To", select({ name: "project" }, choices)),
-    detail: projects.some((project) => project.local) && "A lesson that leaves a local project goes to your other machines, and undoing does not erase it there.",
+    detail: projects.some((project) => project.local) && [
+      "A lesson that leaves a local project goes to your other machines, and undoing does not erase it there.",
+      "One that enters a local project is moved on this machine only: the others keep it as it is.",
+    ],
     label: "Move",
     kind: "primary",
   });
@@ -44,7 +60,7 @@ export async function forget(ids) {
     label: "Forget",
   });
   if (!isSure) return false;
-  const result = await call("data/forget", { lessons: doomed.map(({ id }) => id) });
+  const result = await changeForGood("data/forget", { lessons: doomed.map(({ id }) => id) }, "Forgetting is permanent.");
   for (const { id } of doomed) setDraft(id, null);
   toast(`Forgot ${counted(result.forgotten.length, "lesson")}.`);
   if (!result.scrubbed) toast("The text is still in a file that is in use or cannot be written. The daemon keeps trying to erase it.", "danger");

@@ -1,7 +1,6 @@
 // One lesson: why it stands where it does, and what can be done about it.
 
-import { button } from "./actions.js";
-import { call } from "./api.js";
+import { button, changeForGood } from "./actions.js";
 import { strengthPlot } from "./charts.js";
 import { ago, badge, code, counted, h, lessonLink, prose, section, waiting } from "./dom.js";
 import { drafts, Editor, startEditing } from "./editor.js";
@@ -52,7 +51,7 @@ export function evidence(lesson) {
 }
 
 function actions(lesson) {
-  const pin = () => call("shared/mark", { lesson: lesson.id, change: lesson.pinned ? "unpin" : "pin" });
+  const pin = () => changeForGood("shared/mark", { lesson: lesson.id, change: lesson.pinned ? "unpin" : "pin" }, "Use the lesson's Pin or Unpin button.");
   const erase = async () => (await forget([lesson.id])) && route.get().subject === lesson.id && go({ subject: "" }, true);
   const bringBack = lesson.status === "proposed" ? "Accept" : "Restore";
   return h("div.actions", null,
@@ -60,7 +59,7 @@ function actions(lesson) {
     button("▲ Useful", () => rate(lesson, true)),
     button("▼ Not useful", () => rate(lesson, false)),
     (isLive(lesson) || lesson.status === "archived") && button(lesson.pinned ? "Unpin" : "Pin", pin),
-    !isLive(lesson) && button(bringBack, () => restore([lesson.id]), "primary"),
+    !isLive(lesson) && button(bringBack, () => restore([lesson.id], [lesson]), "primary"),
     (isLive(lesson) || ["proposed", "archived"].includes(lesson.status)) && button("Retire", () => retire([lesson.id])),
     button("Forget", erase, "quiet.danger"));
 }

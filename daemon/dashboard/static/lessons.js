@@ -2,7 +2,7 @@
 
 import { button } from "./actions.js";
 import { badge, counted, empty, h, header, number, projectChoices, prose, select, useKeys, waiting } from "./dom.js";
-import { changedFields, drafts, Editor, NEW, startEditing } from "./editor.js";
+import { drafts, Editor, isUnsaved, NEW, startEditing } from "./editor.js";
 import { Lesson, scopeOf, statusBadge } from "./lesson.js";
 import { forget, isLive, move, restore, retire } from "./lesson-actions.js";
 import { useQuery, useSteadyOrder } from "./live.js";
@@ -29,7 +29,7 @@ function row(lesson, place, selection) {
       h("span.meta", null,
         lesson.status !== "active" && statusBadge(lesson),
         lesson.local && badge("local"),
-        changedFields(drafts.get()[lesson.id]).length > 0 && badge("unsaved"),
+        isUnsaved(drafts.get()[lesson.id]) && badge("unsaved"),
         h("span.muted.clip", null, [lesson.project ?? "global", scopeOf(lesson)].filter(Boolean).join(" · ")),
         h(`progress.${lesson.status}`, { max: 100, value: lesson.strength, "aria-label": "Strength" }),
         h("span.strength", null, Math.round(lesson.strength)))));
@@ -39,7 +39,7 @@ function bulkActions({ chosen, clear }, lessons) {
   const shown = lessons.filter(({ id }) => chosen.includes(id));
   const clearing = (work) => async () => (await work()) && clear();
   return h("div.actions", null,
-    !shown.every(isLive) && button("Restore", clearing(() => restore(chosen))),
+    !shown.every(isLive) && button("Restore", clearing(() => restore(chosen, shown))),
     shown.some(({ status }) => status !== "rejected") && button("Retire", clearing(() => retire(chosen))),
     button("Move", clearing(() => move(chosen, shown.map(({ title }) => title)))),
     button("Forget", clearing(() => forget(chosen)), "danger"));
@@ -98,7 +98,7 @@ export function Lessons({ place }) {
     search.current.focus();
   });
   const filter = (name, label, value) => ({ "aria-label": label, value, onInput: ({ target }) => go({ query: { [name]: target.value, n: "" } }, name === "q") });
-  const isStarted = changedFields(drafts.use()[NEW]).length > 0;
+  const isStarted = isUnsaved(drafts.use()[NEW]);
   return h(`div.stack.split-page${subject ? ".has-selection" : ""}`, null,
     header("Lessons", "Everything that agents can be told.", h("a.button.primary", { href: href({ ...place, subject: NEW }) }, isStarted ? "Finish your new lesson" : "Add a lesson")),
     h("div.toolbar", null,

@@ -1,7 +1,6 @@
 // How the memory is doing: its errors, its tiers, and how lessons are used.
 
-import { button } from "./actions.js";
-import { call } from "./api.js";
+import { button, changeForGood } from "./actions.js";
 import { bars, legend, periods } from "./charts.js";
 import { ago, badge, card, counted, empty, h, header, number, prose, waiting } from "./dom.js";
 import { tile } from "./impact.js";
@@ -57,7 +56,7 @@ function spend(spending) {
 function errors(all) {
   const open = all.filter((error) => !error.acked).toReversed();
   if (!open.length) return h("p.muted", null, "No errors. A job, source, model or peer that fails shows up here.");
-  const acknowledging = (some) => () => call("errors/acknowledge", { errors: some.map(({ id }) => id) });
+  const acknowledging = (some) => () => changeForGood("errors/acknowledge", { errors: some.map(({ id }) => id) }, "An error stays acknowledged.");
   const row = (error) =>
     h("li", { key: `${error.id} ${all.filter(({ id }) => id === error.id).indexOf(error)}` },
       h("div", null,

@@ -1,6 +1,6 @@
 // A patch in review: what it would change, in which checkout, and what its gate said.
 
-import { act, Button, confirmed, delay, offerUndo } from "./actions.js";
+import { act, Button, change, changeForGood, confirmed, delay, offerUndo } from "./actions.js";
 import { call } from "./api.js";
 import { sideBySide } from "./diff.js";
 import { ago, badge, code, counted, h, kbd, lessonLink, section, useKeys, waiting, warning } from "./dom.js";
@@ -24,13 +24,13 @@ function choicesFor(patch, onDone) {
 
   async function approve() {
     if (!(await sure(`Change ${where}?`, "You can roll it back.", "Apply", "primary"))) return;
-    await run("approve");
+    await change("patches/approve", { patch: patch.id });
     offerUndo(`Applied to ${where}.`, () => run("rollback").then(() => `Rolled back ${where}.`));
     onDone();
   }
   async function rollBack() {
     if (!(await sure(`Roll back the change to ${where}?`, "Your own edits since then stay.", "Roll back"))) return null;
-    await run("rollback");
+    await changeForGood("patches/rollback", { patch: patch.id }, "`reflectd patch propose` drafts that change again.");
     onDone();
     return `Rolled back ${where}.`;
   }

@@ -3,10 +3,11 @@
 import { ago, h, lessonLink, prose, section } from "./dom.js";
 import { evidence } from "./lesson.js";
 
-const WITHHELD = { accept: ["Give it to agents", "Now given to agents:"], reject: ["Retire it", "Retired"] };
+const WITHHELD = { accept: ["Give it to agents", "Now given to agents:"], reject: ["Retire it", "Retired"], onEdit: "Saving a change makes it your own, and agents are then given it." };
 const keepBoth = ["Keep both", "Kept both:"];
 
 // For each kind: its name, and for each answer the button's label and the word for having done it.
+// `onEdit` warns where saving an edit answers the question too.
 export const KINDS = {
   proposal: { name: "proposal", accept: ["Accept", "Accepted"], reject: ["Reject", "Rejected"] },
   duplicate: { name: "duplicate", asks: "It may repeat this lesson", accept: ["Merge them", "Merged"], reject: keepBoth },

@@ -1,8 +1,8 @@
 // Everything that waits for a decision, best evidence first, by keyboard or many at once.
 
-import { act, Button, button, confirmed, decide, named, undo, undoSteps } from "./actions.js";
-import { badge, counted, empty, h, header, kbd, number, prose, useKeys, waiting } from "./dom.js";
-import { changedFields, drafts, Editor, startEditing } from "./editor.js";
+import { act, Button, button, confirmed, decide, delayedKeys, named, undoLast, undoSteps } from "./actions.js";
+import { badge, counted, empty, h, header, kbd, number, prose, quoted, useKeys, waiting } from "./dom.js";
+import { drafts, Editor, isUnsaved, startEditing } from "./editor.js";
 import { heading } from "./lesson.js";
 import { refresh, useQuery, useSteadyOrder } from "./live.js";
 import { isOpen, Patch, stateBadge, titleOf } from "./patch.js";
@@ -28,7 +28,7 @@ function row(item, place, selection) {
       h("span.title", null, item.review ? prose(item.title) : titleOf(item)),
       h("span.meta", null,
         item.review ? badge(item.review, KINDS[item.review].name) : stateBadge(item),
-        changedFields(drafts.get()[item.id]).length > 0 && badge("unsaved"),
+        isUnsaved(drafts.get()[item.id]) && badge("unsaved"),
         h("span.muted.clip", null, facts.filter(Boolean).join(" · ")))));
 }
 
@@ -43,7 +43,8 @@ function Question({ lesson, answer }) {
     if (choice) act(() => give(choice));
     else startEditing(lesson);
   });
-  if (isEditing) return h(Editor, { id: lesson.id, lesson });
+  const follow = (saved) => saved && route.get().page === "review" && route.get().subject === lesson.id && open(saved);
+  if (isEditing) return h(Editor, { id: lesson.id, lesson, caution: KINDS[lesson.review].onEdit, onClose: follow });
   return [
     heading(lesson),
     h("div.actions", null,
@@ -55,18 +56,21 @@ function Question({ lesson, answer }) {
 
 function bulkActions(chosen, answer, clear) {
   const answering = (place, verb) => async () => {
-    const names = chosen.map((lesson) => `${answersTo(lesson)[place].label}: ${lesson.title}`);
+    const replaced = ({ replaces }) => (place === 0 ? replaces.map(({ title }) => `, which supersedes ${quoted(title)}`).join("") : "");
+    const names = chosen.map((lesson) => `${answersTo(lesson)[place].label}: ${lesson.title}${replaced(lesson)}`);
     const isSure = await confirmed({ title: `${verb} ${counted(chosen.length, "question")}?`, names, detail: "You can undo this.", label: verb, kind: "primary" });
     if (!isSure) return;
-    await answer(chosen, { accept: place === 0 }, `${verb}ed`);
+    // To reject a merge is to keep the lesson, so "Rejected" is not true of every kind.
+    const [done, ...others] = new Set(chosen.map((lesson) => answersTo(lesson)[place].done));
+    await answer(chosen, { accept: place === 0 }, others.length ? "Answered the questions about" : done);
     clear();
   };
   return h("div.actions", null, button("Accept", answering(0, "Accept")), button("Reject", answering(1, "Reject")));
 }
 
 function settled(id, next) {
-  const unsaved = changedFields(drafts.get()[id]).length > 0 && h("p", null, h("a", { href: `#/lessons/${id}` }, "Your unsaved edit is with the lesson"));
-  return empty("This is no longer waiting", "It was settled somewhere else.", unsaved, next && h("button", { onClick: () => open(next) }, "Next", kbd("j")));
+  const unsaved = isUnsaved(drafts.get()[id]) && h("p", null, h("a", { href: `#/lessons/${id}` }, "Your unsaved edit is with the lesson"));
+  return empty("This is no longer waiting", "An answer or an edit has settled it.", unsaved, next && h("button", { onClick: () => open(next) }, "Next", kbd("j")));
 }
 
 export function Review({ place }) {
@@ -74,13 +78,14 @@ export function Review({ place }) {
   const [answered, setAnswered] = useState([]); // left out until the daemon's own list has caught up
   const isBusy = useRef(false);
   const position = useRef(0);
+  const leaving = [...answered, ...delayedKeys.use()];
   const lastStep = undoSteps.use().at(-1);
   drafts.use();
 
   const isLoaded = Boolean(queue.data && patches.data);
   const showsApplied = place.query.show === "applied";
   const applied = isLoaded ? patches.data.filter(({ state }) => ["merged", "rolled_back"].includes(state)) : [];
-  const due = isLoaded ? [...patches.data.filter(isOpen), ...queue.data].filter(({ id }) => !answered.includes(id)) : [];
+  const due = isLoaded ? [...patches.data.filter(isOpen), ...queue.data].filter(({ id }) => !leaving.includes(id)) : [];
   const items = useSteadyOrder(showsApplied ? applied : due, showsApplied);
   const selection = useSelection(items.filter(({ review }) => review && review !== "clash").map(({ id }) => id), showsApplied);
   const list = useScrollMemory(`review ${showsApplied}`, items.length > 0);
@@ -104,7 +109,9 @@ export function Review({ place }) {
   async function answer(questions, choice, done) {
     if (isBusy.current) return;
     isBusy.current = true;
-    const comeBack = () => route.get().page === "review" && open(questions[0]);
+    function comeBack() {
+      if (route.get().page === "review") go({ subject: questions[0].id, query: { show: "" } }, true);
+    }
     const outcome = await decide("review/answer", { seen: revisions(questions), ...choice }, (lessons) => `${done} ${named(lessons)}.`, comeBack)
       .finally(() => (isBusy.current = false));
     const ids = outcome.lessons.map(({ id }) => id);
@@ -135,7 +142,7 @@ export function Review({ place }) {
     const nothing = showsApplied
       ? empty("No patch has been applied", "`reflectd patch propose` turns lessons into a change to AGENTS.md.")
       : empty("Nothing to review", "Weak evidence, likely duplicates and patches from `reflectd patch propose` wait here.");
-    if (!items.length && !leftPatch) return h("div.card.whole", null, changedFields(drafts.get()[place.subject]).length ? settled(place.subject) : nothing);
+    if (!items.length && !leftPatch) return h("div.card.whole", null, isUnsaved(drafts.get()[place.subject]) ? settled(place.subject) : nothing);
     const chosen = items.filter(({ id }) => selection.chosen.includes(id));
     const total = `${queue.data.length === LISTED && !showsApplied ? "The first " : ""}${number(items.length)} ${showsApplied ? "applied or rolled back" : "waiting"}`;
     return [
@@ -152,6 +159,6 @@ export function Review({ place }) {
       h("p.keys.muted", null, kbd("j"), kbd("k"), " move ", kbd("x"), " select"),
       h("div.actions", null,
         (applied.length > 0 || showsApplied) && h("div.tabs", null, tab("", "Waiting"), tab("applied", `Past patches (${applied.length})`)),
-        h(Button, { work: undo, disabled: !lastStep, title: lastStep?.what }, "Undo last", kbd("z")))),
+        h(Button, { work: undoLast, disabled: !lastStep, title: lastStep?.what }, "Undo last", kbd("z")))),
     h("div.split", null, body()));
 }

@@ -74,6 +74,12 @@ def test_unsaved_text_outlives_keys_rows_events_and_a_reload_and_overwrites_no_n
 
 def test_a_first_lesson_is_added_and_its_tags_project_scope_and_triggers_are_edited(machine, open_page):
     page = open_page(machine, "")
+    # What one link filled in gives way to the next one's.
+    for title in ("One mistake", "Another mistake"):
+        page.evaluate(f"location.hash = '#/lessons/new?title={title}'")
+        expect(page.get_by_label("Title")).to_have_value(title)
+        page.go_back()
+        expect(page.get_by_role("heading", level=1)).to_have_text("Impact")
     page.get_by_role("link", name="Add your first lesson").click()
     page.get_by_label("Title").fill("The lock file is pnpm's")
     press(page, "Save")
@@ -158,11 +164,22 @@ def test_many_lessons_are_retired_brought_back_moved_and_forgotten(machine, open
 
     expect(bar).to_contain_text("30 lessons")
     everything.check()
+    # A question that is slow to arrive does not take the place of the one on screen.
+    with holding(page, "data/doomed"):
+        press(bar, "Forget")
+        press(bar, "Move")
+        expect(page.get_by_role("dialog")).to_contain_text("Move 30 lessons?")
+    page.wait_for_function("() => replies['data/doomed']")
+    await_redraw(page)
+    expect(page.get_by_role("dialog")).to_contain_text("Move 30 lessons?")
+    confirm(page, "Cancel")
     press(bar, "Forget")
     expect(page.locator("dialog li")).to_have_count(30)
     confirm(page, "Forget")
     expect(page.get_by_text("No lesson matches")).to_be_visible()
     assert list(statuses(machine)) == ["Write tests first"]
+    page.keyboard.press("z")
+    expect(toasts(page)).to_contain_text("Nothing was undone. Forgetting is permanent.")
 
 
 def test_a_verdict_can_be_undone_before_it_counts_and_restore_tells_the_truth(machine, open_page):
@@ -178,6 +195,8 @@ def test_a_verdict_can_be_undone_before_it_counts_and_restore_tells_the_truth(ma
     expect(toasts(page)).to_contain_text("Rating “Use pnpm” as useful")
     page.clock.fast_forward(5000)
     expect(page.get_by_text("Strength 40")).to_be_visible()
+    page.keyboard.press("z")
+    expect(toasts(page)).to_contain_text("Nothing was undone. It is too late")
 
     # One that still waits is not lost with the page.
     other = add(machine, "Write tests first")
@@ -190,4 +209,5 @@ def test_a_verdict_can_be_undone_before_it_counts_and_restore_tells_the_truth(ma
     page.evaluate(f"location.hash = '#/lessons/{faded}'")
     press(page, "Restore")
     expect(toasts(page)).to_contain_text("Still archived: “Use tabs”")
+    expect(toasts(page).get_by_role("button")).to_have_count(0)  # strength cannot be taken back
     assert statuses(machine)["Use tabs"] == "archived"

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.browser import confirm, holding, press, toasts
+from tests.support.clients import call_tool
 from tests.support.history import repository
 from tests.support.lessons import add, propose, statuses
 
@@ -26,7 +27,12 @@ def test_the_queue_is_ranked_by_evidence_and_every_decision_is_undone(machine, o
     with holding(page, "review/answer"):
         answer(page, "Accept me", "a")
         page.keyboard.press("r")
-    answer(page, "Reject me", "r")
+    expect(page.locator(".detail h2")).to_have_text("Reject me")
+    # Nor does z, pressed before the answer has arrived, undo the decision before it.
+    with holding(page, "review/answer"):
+        answer(page, "Reject me", "r")
+        page.keyboard.press("z")
+        expect(toasts(page)).to_contain_text("still on its way")
     answer(page, "Always run migrations", "a")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert statuses(machine) == before | {
@@ -49,6 +55,7 @@ def test_the_queue_is_ranked_by_evidence_and_every_decision_is_undone(machine, o
     confirm(page, "Reject")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert sorted(statuses(machine).values()) == ["active", "active", "rejected", "rejected"]
+    expect(toasts(page)).to_contain_text("Answered the questions about 3 lessons")
     press(page, "Undo last")
     expect(page.locator(".total")).to_have_text("3 waiting")
 
@@ -66,6 +73,18 @@ def test_a_key_decides_nothing_during_an_edit_and_a_late_answer_is_refused(machi
         expect(toasts(page)).to_contain_text("has changed since you read it")
     expect(page.locator(".detail h2")).to_have_text("Delete the lock file")
     assert statuses(machine) == {"Delete the lock file": "proposed"}
+
+    app = repository(machine.home / "app")
+    (app / "AGENTS.md").write_text("- Use npm for all packages.\n")
+    call_tool(machine, "add_lesson", directory=app, title="Use pnpm, never npm", body="")
+    machine.run("review", cwd=app)
+    page.locator(".item", has_text="withheld").click()
+    expect(page.locator(".detail")).to_contain_text("AGENTS.md:1")
+    press(page, "Give it to agents")
+    expect(page.locator(".total")).to_have_text("1 waiting")
+    press(toasts(page), "Undo")
+    answer(page, "Use pnpm, never npm", "e")
+    expect(page.locator("form.editor")).to_contain_text("agents are then given it")
 
 
 def test_each_version_of_a_clash_is_one_machines_and_names_its_project(machines, open_page):
@@ -136,6 +155,11 @@ def test_every_applied_patch_is_listed_and_can_be_rolled_back(machine, open_page
         if app != apps[-1]:
             machine.call("patches/approve", patch=patch["id"])
     page = open_page(machine, "review")
+    # One whose rejection is waiting to be sent cannot be approved meanwhile.
+    expect(page.locator(".detail")).to_contain_text(str(apps[-1]))
+    press(page, "Reject")
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    page.keyboard.press("z")
     press(page, "Approve")
     confirm(page, "Apply")
     page.get_by_role("link", name="Past patches (7)").click()
