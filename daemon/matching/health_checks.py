@@ -12,28 +12,28 @@ CHECK = "matcher"
 
 
 class Readiness:
-    def __init__(self, meaning: SemanticIndex, vectors: Vectors, settings: Core, directory: Path) -> None:
-        self._meaning = meaning
+    def __init__(self, semantic: SemanticIndex, vectors: Vectors, settings: Core, directory: Path) -> None:
+        self._semantic = semantic
         self._vectors = vectors
         self._settings = settings
         self._directory = directory
 
     def status(self) -> dict[str, object]:
         """With no embedder at all, nothing is waiting for one."""
-        meaning = self._meaning
-        pending = self._vectors.count_pending() if meaning.is_available or meaning.problem else 0
-        return {"mode": "embedding" if meaning.is_available else "keyword", "pending": pending}
+        semantic = self._semantic
+        pending = self._vectors.count_pending() if semantic.is_available or semantic.problem else 0
+        return {"mode": "embedding" if semantic.is_available else "keyword", "pending": pending}
 
     async def check(self) -> list[CheckResult]:
-        await self._meaning.settle(PATIENT_WAIT_S)
-        if trial := self._meaning.start("a trial"):
-            await self._meaning.finish(trial, is_patient=True)
+        await self._semantic.settle(PATIENT_WAIT_S)
+        if trial := self._semantic.start("a trial"):
+            await self._semantic.finish(trial, is_patient=True)
         return [self._finding()]
 
     def _finding(self) -> CheckResult:
-        if self._meaning.problem:
-            return CheckResult(CHECK, False, "Matching has fallen back to keywords.", self._meaning.problem)
-        if self._meaning.is_available:
+        if self._semantic.problem:
+            return CheckResult(CHECK, False, "Matching has fallen back to keywords.", self._semantic.problem)
+        if self._semantic.is_available:
             pending = self._vectors.count_pending()
             waiting = f" Lessons still to embed: {pending:,}." if pending else ""
             return CheckResult(CHECK, True, f"Matching by meaning, with {self._settings.embed_model}.{waiting}")

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from reflectd.daemon.matching.crowding import NEUTRAL_RIVALS, SHOP_TALK, crowding
+from reflectd.daemon.matching.crowding import JARGON, NEUTRAL_RIVALS, crowding
 from reflectd.daemon.text.word_weights import EVERYDAY, content_words
 from reflectd.store.search import terms
 from reflectd.store.search.keywords import Entry, Keywords
@@ -31,7 +31,7 @@ FEW_HOLDERS = 2
 SHORT_PROMPT_TERMS = 8
 # Chance is reckoned for a scope of at least and at most this many lessons.
 FEWEST_RIVALS, MOST_RIVALS = 25, 10_000
-# Nominating reads the index for the rarest words only, and stops at this many entries.
+# Picking candidates reads the index for the rarest words only, and stops at this many entries.
 MAX_POSTINGS = 1_500
 
 
@@ -42,7 +42,7 @@ class Term:
     holders: int
     worth: float
     is_everyday: bool
-    is_shop_talk: bool
+    is_jargon: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Question:
+class QueryTerms:
     terms: list[Term]
     rivals: int  # lessons that might match by chance
     worth: float
@@ -67,17 +67,17 @@ class Question:
         return all(term.is_everyday for term in self.terms)
 
     @cached_property
-    def shop_talk(self) -> float:
-        return sum(term.worth for term in self.terms if term.is_shop_talk) / self.worth
+    def jargon(self) -> float:
+        return sum(term.worth for term in self.terms if term.is_jargon) / self.worth
 
 
 class LexicalScorer:
     def __init__(self, keywords: Keywords) -> None:
         self._keywords = keywords
         self._everyday = frozenset(keywords.stems(" ".join(EVERYDAY)))
-        self._shop_talk = frozenset(keywords.stems(" ".join(SHOP_TALK)))
+        self._jargon = frozenset(keywords.stems(" ".join(JARGON)))
 
-    def question(self, text: str, scope_size: int) -> Question:
+    def weigh(self, text: str, scope_size: int) -> QueryTerms:
         by_stem = self._by_stem(text)
         holders, total = self._keywords.frequencies(by_stem.values())
         found = []
@@ -87,18 +87,18 @@ class LexicalScorer:
             # Other projects' lessons can show that a word is common, but not make it rarer than the scope allows.
             share = max((holders[word] + prior) / (total + PRIOR_LESSONS), 1 / (scope_size + PRIOR_LESSONS))
             worth = -math.log(share) * (EVERYDAY_WEIGHT if is_everyday else 1)
-            found.append(Term(word, stem, holders[word], worth, is_everyday, stem in self._shop_talk))
+            found.append(Term(word, stem, holders[word], worth, is_everyday, stem in self._jargon))
         rivals = min(max(scope_size, FEWEST_RIVALS), MOST_RIVALS)
-        return Question(found, rivals, BASE_WORTH + sum(term.worth for term in found))
+        return QueryTerms(found, rivals, BASE_WORTH + sum(term.worth for term in found))
 
     def is_everyday(self, stem: str) -> bool:
         return stem in self._everyday or stem.isdigit()
 
-    def nominate(self, question: Question, members: Collection[int], count: int) -> list[int]:
-        """The members that share the most with the question's rarer words."""
+    def top(self, query: QueryTerms, members: Collection[int], count: int) -> list[int]:
+        """The members that share the most with the query's rarer words."""
         shared: dict[int, float] = defaultdict(float)
         postings = 0
-        for term in sorted((term for term in question.terms if term.holders), key=lambda term: term.holders):
+        for term in sorted((term for term in query.terms if term.holders), key=lambda term: term.holders):
             postings += term.holders
             if postings > MAX_POSTINGS and len(shared) >= min(count, len(members)):
                 break
@@ -107,21 +107,19 @@ class LexicalScorer:
                     shared[number] += term.worth
         return heapq.nlargest(count, shared, key=shared.__getitem__)
 
-    def overlap(self, question: Question, entry: Entry) -> Overlap:
-        title = question.stems.intersection(self._keywords.stems(entry.title))
-        anywhere = title | question.stems.intersection(self._keywords.stems(entry.body))
+    def overlap(self, query: QueryTerms, entry: Entry) -> Overlap:
+        title = query.stems.intersection(self._keywords.stems(entry.title))
+        anywhere = title | query.stems.intersection(self._keywords.stems(entry.body))
         evidence = telling = 0.0
         has_subject = False
-        for term in question.terms:
+        for term in query.terms:
             if term.stem in anywhere:
                 is_in_title = term.stem in title
                 evidence += term.worth if is_in_title else term.worth * BODY_WEIGHT
-                telling += term.worth if is_in_title and not term.is_shop_talk else 0
+                telling += term.worth if is_in_title and not term.is_jargon else 0
                 has_subject |= not term.is_everyday
-        crowd = crowding(
-            question.rivals, question.shop_talk, question.worth / TYPICAL_WORTH, telling / math.sqrt(question.worth)
-        )
-        is_convincing = has_subject and (_beats_chance(question, evidence, crowd) or _names(question, title))
+        crowd = crowding(query.rivals, query.jargon, query.worth / TYPICAL_WORTH, telling / math.sqrt(query.worth))
+        is_convincing = has_subject and (_beats_chance(query, evidence, crowd) or _names(query, title))
         return Overlap(evidence, crowd, is_convincing)
 
     def _by_stem(self, text: str) -> dict[str, str]:
@@ -129,16 +127,16 @@ class LexicalScorer:
         return {stem: word for word in words for stem in self._keywords.stems(word)[:1]}
 
 
-def _beats_chance(question: Question, evidence: float, crowd: float) -> bool:
+def _beats_chance(query: QueryTerms, evidence: float, crowd: float) -> bool:
     # A long prompt has more chances to share a word.
-    damping = math.pow(TYPICAL_WORTH / question.worth, LENGTH_DAMPING)
+    damping = math.pow(TYPICAL_WORTH / query.worth, LENGTH_DAMPING)
     return evidence * damping >= math.log(NEUTRAL_RIVALS) + crowd + MARGIN_OVER_CHANCE
 
 
-def _names(question: Question, title: frozenset[str]) -> bool:
+def _names(query: QueryTerms, title: frozenset[str]) -> bool:
     """The title holds all of the prompt, or a word of a short prompt that hardly any other lesson has."""
-    if len(title) == len(question.terms) > 1:
+    if len(title) == len(query.terms) > 1:
         return True
-    return len(question.terms) <= SHORT_PROMPT_TERMS and any(
-        term.stem in title and term.holders <= FEW_HOLDERS and not term.is_everyday for term in question.terms
+    return len(query.terms) <= SHORT_PROMPT_TERMS and any(
+        term.stem in title and term.holders <= FEW_HOLDERS and not term.is_everyday for term in query.terms
     )

@@ -1,6 +1,6 @@
 """Which lessons an agent should see now. Nothing here records usage.
 
-Words and meaning each nominate a few lessons of the scope, and only those are scored. Lesson numbers are good only
+Words and meaning each pick a few candidates from the scope, and only those are scored. Lesson numbers are good only
 until the next write, so nothing is awaited between reading a scope's members and naming the lessons.
 """
 
@@ -15,7 +15,7 @@ from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.triggers import triggers_of
 from reflectd.daemon.matching.failed_commands import FailedCommand
-from reflectd.daemon.matching.lexical import LexicalScorer, Overlap, Question
+from reflectd.daemon.matching.lexical import LexicalScorer, Overlap, QueryTerms
 from reflectd.daemon.matching.scoring import score
 from reflectd.daemon.matching.semantic import BRIEF_WAIT_S, PATIENT_WAIT_S, SemanticIndex, SemanticMatch
 from reflectd.daemon.text.word_weights import content_words
@@ -25,7 +25,7 @@ from reflectd.store.search.keywords import Entry, Keywords, Scope
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import Status
 
-# Nominees beyond the number asked for.
+# Candidates beyond the number asked for.
 BY_MEANING = 16
 BY_WORDS = 6
 BY_WORDS_ALONE = 40
@@ -61,16 +61,16 @@ class _Found(NamedTuple):
 
 class Matcher:
     def __init__(
-        self, store: Store, settings: Core, lookup: ProjectLookup, shared: SharedTier, meaning: SemanticIndex
+        self, store: Store, settings: Core, lookup: ProjectLookup, shared: SharedTier, semantic: SemanticIndex
     ) -> None:
         self._store = store
         self._settings = settings
         self._lookup = lookup
         self._shared = shared
-        self._meaning = meaning
-        self.cosines = meaning.cosines
+        self._semantic = semantic
+        self.cosines = semantic.cosines
         self._keywords = Keywords(store.database)
-        self._wording = LexicalScorer(self._keywords)
+        self._lexical = LexicalScorer(self._keywords)
 
     async def match(
         self,
@@ -104,8 +104,8 @@ class Matcher:
         """By words alone whatever the mode, so there are no scores and it is never degraded."""
         members = self._keywords.members(await self._scope(project, outer))
         failure = FailedCommand(command, output, self._keywords)
-        nominees = self._wording.nominate(self._wording.question(failure.text, len(members)), members, BY_WORDS_ALONE)
-        entries = self._keywords.entries(nominees)
+        candidates = self._lexical.top(self._lexical.weigh(failure.text, len(members)), members, BY_WORDS_ALONE)
+        entries = self._keywords.entries(candidates)
         triggers = {each.id: triggers_of(each) for each in self._store.lessons.many(entry.id for entry in entries)}
         found = [_Found(fit, entry.id) for entry in entries if (fit := failure.fit(entry, triggers[entry.id]))]
         return self._answer(found, exclude, min(MAX_FIXES, self._settings.match_max_pointers), False, is_wanted)
@@ -114,16 +114,16 @@ class Matcher:
         """The full-text hits and the lessons that are close in meaning, fused by rank; then a few through the graph."""
         hidden = await self._lookup.hidden()
         close: list[str] = []
-        if self._meaning.is_available:
+        if self._semantic.is_available:
             scope = Scope(None, self._spellings(hidden), statuses=tuple(statuses))
             found, _ = await self._find(text, scope, limit, is_patient=True)
             lessons = self._store.lessons.many(each.id for each in _best_first(found) if each.score is not None)
             close = [
                 each.id for each in sorted(lessons, key=lambda each: not own_project or each.project != own_project)
             ]
-        worded = [hit.lesson for hit in self._store.text.search(text, statuses, limit, own_project, hidden)]
+        by_words = [hit.lesson for hit in self._store.text.search(text, statuses, limit, own_project, hidden)]
         fused: dict[str, float] = defaultdict(float)
-        for ranking in (worded, close):
+        for ranking in (by_words, close):
             for place, lesson in enumerate(ranking):
                 fused[lesson] += 1 / (FUSION_RANK + place)
         best = sorted(fused, key=lambda lesson: -fused[lesson])[:limit]
@@ -144,38 +144,38 @@ class Matcher:
         text = query.lstrip()[: length + REDACTION_MARGIN_CHARS].encode(errors="replace").decode()
         return (redact(text) if self._settings.embed_url else text)[:length]
 
-    async def _find(self, query: str, scope: Scope, wanted: int, is_patient: bool) -> tuple[list[_Found], bool]:
+    async def _find(self, prompt: str, scope: Scope, wanted: int, is_patient: bool) -> tuple[list[_Found], bool]:
         """The lessons over the floor, and whether keywords had to do."""
-        text = self._cut(query)
+        text = self._cut(prompt)
         if not content_words(text):
-            return [], not self._meaning.is_available
-        await self._meaning.settle(PATIENT_WAIT_S if is_patient else BRIEF_WAIT_S)
+            return [], not self._semantic.is_available
+        await self._semantic.settle(PATIENT_WAIT_S if is_patient else BRIEF_WAIT_S)
         # All that needs no vector is done while the embedder works.
-        started = self._meaning.start(text)
+        started = self._semantic.start(text)
         members = self._keywords.members(scope)
-        question = self._wording.question(text, len(members))
-        worded = self._wording.nominate(question, members, wanted + BY_WORDS_ALONE)
-        overlap = cache(partial(self._wording.overlap, question))
-        for entry in self._keywords.entries(worded[: wanted + BY_WORDS]) if started else ():
+        query = self._lexical.weigh(text, len(members))
+        by_words = self._lexical.top(query, members, wanted + BY_WORDS_ALONE)
+        overlap = cache(partial(self._lexical.overlap, query))
+        for entry in self._keywords.entries(by_words[: wanted + BY_WORDS]) if started else ():
             overlap(entry)
-        sense = await self._meaning.finish(started, is_patient=is_patient) if started else None
+        embedded = await self._semantic.finish(started, is_patient=is_patient) if started else None
         members = self._keywords.members(scope)
-        nominees, closeness = _nominees([each for each in worded if each in members], sense, members, wanted)
+        candidates, closeness = _candidates([each for each in by_words if each in members], embedded, members, wanted)
         judged = (
-            self._judge(question, entry, overlap(entry), closeness.get(entry.number), scope)
-            for entry in self._keywords.entries(nominees)
+            self._judge(query, entry, overlap(entry), closeness.get(entry.number), scope)
+            for entry in self._keywords.entries(candidates)
         )
-        return list(filter(None, judged)), sense is None
+        return list(filter(None, judged)), embedded is None
 
     def _judge(
-        self, question: Question, entry: Entry, overlap: Overlap, closeness: float | None, scope: Scope
+        self, query: QueryTerms, entry: Entry, overlap: Overlap, closeness: float | None, scope: Scope
     ) -> _Found | None:
         lift = self._settings.match_shared_lift if entry.id in scope.shared else 1
         floor = self._settings.match_min_similarity
         if closeness is None:
             # With no vector, it ranks as if its meaning had just reached the floor.
-            return _Found(score(floor, overlap, question) * lift, entry.id) if overlap.is_convincing else None
-        lifted = score(closeness, overlap, question) * lift
+            return _Found(score(floor, overlap, query) * lift, entry.id) if overlap.is_convincing else None
+        lifted = score(closeness, overlap, query) * lift
         return _Found(lifted, entry.id, round(lifted, 4)) if lifted >= floor else None
 
     def _answer(
@@ -197,14 +197,14 @@ class Matcher:
         return Match(pointers, degraded, len(found))
 
 
-def _nominees(
-    worded: list[int], sense: SemanticMatch | None, members: frozenset[int], wanted: int
+def _candidates(
+    by_words: list[int], embedded: SemanticMatch | None, members: frozenset[int], wanted: int
 ) -> tuple[set[int], dict[int, float]]:
     """The lessons to judge, and the closeness of those that have vectors."""
-    if sense is None:
-        return set(worded), {}
-    nominees = {*worded[: wanted + BY_WORDS], *sense.nominate(members, wanted + BY_MEANING)}
-    return nominees, sense.closeness(nominees)
+    if embedded is None:
+        return set(by_words), {}
+    candidates = {*by_words[: wanted + BY_WORDS], *embedded.top(members, wanted + BY_MEANING)}
+    return candidates, embedded.closeness(candidates)
 
 
 def _best_first(found: list[_Found]) -> list[_Found]:

@@ -15,6 +15,6 @@ def passages(title: str, body: str) -> list[str]:
     parts = [title]
     for line in map(str.strip, body.splitlines()):
         parts += _SENTENCE_END.split(line) if len(line) > MAX_LINE_CHARS else [line]
-    worded = [part for part in parts if any(map(str.isalpha, part))]
-    texts = [f"{title}\n{body}".strip(), *worded[:MAX_PARTS]]
+    by_words = [part for part in parts if any(map(str.isalpha, part))]
+    texts = [f"{title}\n{body}".strip(), *by_words[:MAX_PARTS]]
     return list(dict.fromkeys(text[:MAX_PASSAGE_CHARS] for text in texts))

@@ -1,6 +1,6 @@
 """The arithmetic on vectors. They are kept as one signed byte a dimension.
 
-Memory holds only each lesson's first vector, by lesson number, and serves only to nominate. Scores come from the
+Memory holds only each lesson's first vector, by lesson number, and serves only to pick candidates. Scores come from the
 stored vectors, so a row that an edit or a deletion has left stale does no harm. `einsum` is used rather than `@`,
 whose library starts threads that spin.
 """
@@ -18,7 +18,7 @@ from reflectd.store.search.keywords import CACHED_SCOPES
 
 WHOLE_WEIGHT = 0.5  # the rest goes to the lesson's closest passage
 MIN_SHORTLIST = 400
-SHORTLIST_PER_NOMINEE = 8
+SHORTLIST_PER_CANDIDATE = 8
 SHORTLIST_SHARE = 0.02
 GROWTH_ROWS = 2048
 
@@ -61,7 +61,7 @@ class VectorSpace:
         self._signs[:, numbers] = _signs(rows)
         self._scales[numbers] = 1 / _lengths(rows.astype(np.float32))
 
-    def nominate(self, query: Floats, members: frozenset[int], count: int) -> list[int]:
+    def top(self, query: Floats, members: frozenset[int], count: int) -> list[int]:
         """The members that are nearest as a whole."""
         if len(members) <= count:
             return list(members)
@@ -69,7 +69,7 @@ class VectorSpace:
         numbers = numbers[: np.searchsorted(numbers, len(self._rows))]
         numbers = numbers[self._scales[numbers] > 0]
         # Agreeing signs are a rough measure of closeness, and far cheaper.
-        shortlist = max(MIN_SHORTLIST, count * SHORTLIST_PER_NOMINEE, int(len(numbers) * SHORTLIST_SHARE))
+        shortlist = max(MIN_SHORTLIST, count * SHORTLIST_PER_CANDIDATE, int(len(numbers) * SHORTLIST_SHARE))
         if len(numbers) > shortlist:
             differing = np.bitwise_count(self._signs ^ _signs(query[None])).sum(axis=0, dtype=np.int32)
             numbers = numbers[np.argpartition(differing[numbers], shortlist)[:shortlist]]

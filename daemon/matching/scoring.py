@@ -2,7 +2,7 @@
 
 import math
 
-from reflectd.daemon.matching.lexical import Overlap, Question
+from reflectd.daemon.matching.lexical import Overlap, QueryTerms
 
 WORD_PULL = 0.065
 CHANCE_PULL = 0.05
@@ -10,9 +10,9 @@ VAGUE_PULL = 0.2
 MAX_PULL = 0.9
 
 
-def score(closeness: float, overlap: Overlap, question: Question) -> float:
+def score(closeness: float, overlap: Overlap, query: QueryTerms) -> float:
     """A cosine, moved by a share of its distance from 1: up for shared words, down for a crowd or a vague prompt."""
-    pull = WORD_PULL * overlap.evidence / math.sqrt(question.worth)
+    pull = WORD_PULL * overlap.evidence / math.sqrt(query.worth)
     pull -= CHANCE_PULL * overlap.crowding
-    pull -= VAGUE_PULL * question.is_vague
+    pull -= VAGUE_PULL * query.is_vague
     return closeness + (1 - closeness) * min(pull, MAX_PULL)

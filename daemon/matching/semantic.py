@@ -57,8 +57,8 @@ class SemanticMatch:
     space: "VectorSpace"
     vectors: Vectors
 
-    def nominate(self, members: frozenset[int], count: int) -> list[int]:
-        return self.space.nominate(self.vector, members, count)
+    def top(self, members: frozenset[int], count: int) -> list[int]:
+        return self.space.top(self.vector, members, count)
 
     def closeness(self, numbers: Collection[int]) -> dict[int, float]:
         """Without the lessons that have no vectors yet."""

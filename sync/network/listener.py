@@ -18,7 +18,7 @@ from reflectd.sync.network.tls import Contexts
 from reflectd.sync.protocol.group import Group
 from reflectd.sync.protocol.invites import Invites
 from reflectd.sync.protocol.messages import MAX_MESSAGE_BYTES, MAX_STRANGER_BYTES
-from reflectd.sync.protocol.pairing import Host, State
+from reflectd.sync.protocol.pairing import Inviter, State
 from reflectd.sync.tasks import Tasks
 
 SYNC_PATH = "/sync"
@@ -155,9 +155,9 @@ class Listener:
     async def _pair(self, request: web.BaseRequest) -> web.WebSocketResponse:
         stranger = web.WebSocketResponse(max_msg_size=MAX_STRANGER_BYTES, compress=False)
         await stranger.prepare(request)
-        host = Host(self._group, self._invites)
+        inviter = Inviter(self._group, self._invites)
         with contextlib.suppress(ConnectionError):
-            while host.state is not State.DONE and (got := await stranger.receive()).type is WSMsgType.BINARY:
-                await stranger.send_bytes(host.answer(got.data, self._group.log.clock()))
+            while inviter.state is not State.DONE and (got := await stranger.receive()).type is WSMsgType.BINARY:
+                await stranger.send_bytes(inviter.answer(got.data, self._group.log.clock()))
         await close_quickly(stranger)
         return stranger

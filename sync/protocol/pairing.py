@@ -1,14 +1,14 @@
 """Both sides of a conversation with a device that has shown no certificate, with no socket and no clock.
 
-    joiner                                host
-    checks the host's key against the code
+    joiner                                inviter
+    checks the inviter's key against the code
     Knock(secret, device)           ->    WAITING: checks the secret
                                     <-    Offer(device, others)       OFFERED
     the person confirms, if need be
     Accept(signature)               ->    uses up the code, stores the link
     stores the link                 <-    Welcome(signature)          DONE
 
-A member that the host has not heard of sends Introduction(chain) instead, and gets Welcome. The host answers
+A member that the inviter has not heard of sends Introduction(chain) instead, and gets Welcome. The inviter answers
 anything that it refuses with Bye. Nothing changes on either side before Accept.
 """
 
@@ -47,7 +47,7 @@ def check_not_revoked(group: Group, device_id: bytes) -> None:
         raise ReflectdError(membership.why_not_peer(device_id))
 
 
-class Host:
+class Inviter:
     def __init__(self, group: Group, invites: Invites) -> None:
         self._group = group
         self._invites = invites
@@ -123,7 +123,7 @@ class Joiner:
             return False
 
     def knock(self, certificate: bytes) -> bytes:
-        """`certificate` is the one that the host proved on this very connection."""
+        """`certificate` is the one that the inviter proved on this very connection."""
         if not self.is_inviter(certificate):
             raise ReflectdError("The device that answered did not make that code. Check the code and address.")
         return messages.encode(Knock(messages.PROTOCOL, self._code.secret, self._group.device))
@@ -159,7 +159,7 @@ def introduction(group: Group, member: bytes) -> bytes:
 
 
 def read_answer(data: bytes) -> Offer | Welcome:
-    """Raises the host's refusal."""
+    """Raises the inviter's refusal."""
     answer = messages.decode(messages.FROM_HOST, data)
     if isinstance(answer, Bye):
         raise ReflectdError(answer.reason)

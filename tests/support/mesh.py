@@ -99,14 +99,14 @@ class Network:
     @staticmethod
     def pair(inviter, joiner):
         code = inviter.invites.issue(inviter.id, inviter.now).code
-        guest, host = pairing.Joiner(joiner.group, code), pairing.Host(inviter.group, inviter.invites)
+        guest, host = pairing.Joiner(joiner.group, code), pairing.Inviter(inviter.group, inviter.invites)
         proposal = guest.consider(host.answer(guest.knock(inviter.group.device.certificate), inviter.now))
         guest.finish(proposal, host.answer(guest.accept(proposal), inviter.now))
 
     def connect(self, caller, callee):
         """Both ends. As over TLS, a caller that the callee has not heard of introduces itself first."""
         if caller.id not in callee.group.membership.linked:
-            host = pairing.Host(callee.group, callee.invites)
+            host = pairing.Inviter(callee.group, callee.invites)
             host.answer(pairing.introduction(caller.group, callee.id), callee.now)
         near, far = End(caller, callee), End(callee, caller)
         near.other, far.other = far, near

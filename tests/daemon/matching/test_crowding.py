@@ -21,7 +21,7 @@ def test_only_their_number_counts_among_few_lessons(rivals):
     assert crowding(rivals, 0.9, 8, 0) == crowding(rivals, 0, 1, 3) == math.log(rivals / NEUTRAL_RIVALS)
 
 
-def test_shop_talk_and_length_make_a_crowd_count_for_more_and_a_title_for_less():
+def test_jargon_and_length_make_a_crowd_count_for_more_and_a_title_for_less():
     plain = crowding(CROWD, 0, 1, 0)
     assert crowding(CROWD, 0.2, 1, 0) > plain
     assert crowding(CROWD, 0, 4, 0) > plain == crowding(CROWD, 0, 0.2, 0)
@@ -30,7 +30,7 @@ def test_shop_talk_and_length_make_a_crowd_count_for_more_and_a_title_for_less()
 
 
 @pytest.mark.parametrize("mode", ["keyword", "embedding"])
-async def test_in_a_crowd_shop_talk_alone_draws_no_lesson_unless_it_is_the_subject(store, tmp_path, mode):
+async def test_in_a_crowd_jargon_alone_draws_no_lesson_unless_it_is_the_subject(store, tmp_path, mode):
     for number in range(CROWD):
         store.upserter.learn(Draft(f"Shelf s{number}", ""))
     for title, body in LESSONS.items():

@@ -7,12 +7,12 @@ from reflectd.config.errors import ReflectdError
 from reflectd.sync.network.addresses import Address
 from reflectd.sync.protocol import messages
 from reflectd.sync.protocol.invites import LIFETIME_S, MAX_TRIES, Code
-from reflectd.sync.protocol.pairing import Host, Joiner, read_answer
+from reflectd.sync.protocol.pairing import Inviter, Joiner, read_answer
 from tests.support.mesh import Node
 
 
 def offer(inviter, joiner, code):
-    guest, host = Joiner(joiner.group, code), Host(inviter.group, inviter.invites)
+    guest, host = Joiner(joiner.group, code), Inviter(inviter.group, inviter.invites)
     proposal = guest.consider(host.answer(guest.knock(inviter.group.device.certificate), inviter.now))
     return guest, host, proposal
 
@@ -110,7 +110,7 @@ def test_a_bad_signature_neither_links_nor_uses_up_the_code(nodes):
 def test_a_newer_protocol_is_refused_by_name_whatever_follows(nodes):
     a = nodes[0]
     with pytest.raises(ReflectdError, match=r"protocol 2 .* Upgrade reflectd on a\."):
-        read_answer(Host(a.group, a.invites).answer(msgspec.msgpack.encode(["knock", 2, {"new": 1}]), a.now))
+        read_answer(Inviter(a.group, a.invites).answer(msgspec.msgpack.encode(["knock", 2, {"new": 1}]), a.now))
 
 
 _values = st.recursive(st.integers(0, 2) | st.binary(max_size=20) | st.text(max_size=4), st.lists)
@@ -121,7 +121,7 @@ _host = Node("host")
 @given(st.binary() | _shaped.map(lambda each: msgspec.msgpack.encode([each[0], *each[1]])))
 def test_anything_else_from_a_stranger_is_refused_and_changes_nothing(data):
     with pytest.raises(ReflectdError):
-        read_answer(Host(_host.group, _host.invites).answer(data, _host.now))
+        read_answer(Inviter(_host.group, _host.invites).answer(data, _host.now))
     assert _host.log.ids() == []
 
 

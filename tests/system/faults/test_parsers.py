@@ -112,7 +112,7 @@ def test_a_signed_record_with_a_damaged_change_is_kept_and_harms_no_other(data):
 def sample_messages():
     host, guest = Node("host"), Node("guest")
     joiner = pairing.Joiner(guest.group, host.invites.issue(host.id, START).code)
-    desk = pairing.Host(host.group, host.invites)
+    desk = pairing.Inviter(host.group, host.invites)
     offer = desk.answer(knock := joiner.knock(host.group.device.certificate), START)
     welcome = desk.answer(accept := joiner.accept(joiner.consider(offer)), START)
     statements = [each.encoded for each in host.group.membership.statements.values()]
@@ -142,7 +142,7 @@ def test_a_wire_message_is_read_whole_or_refused(data):
 @given(damaged_msgpack(MESSAGES))
 def test_no_pairing_message_links_a_stranger(data):
     host = Node("host")
-    answer = pairing.Host(host.group, host.invites).answer(data, START)
+    answer = pairing.Inviter(host.group, host.invites).answer(data, START)
     assert isinstance(messages.decode(messages.FROM_HOST, answer), messages.Bye)
     assert host.members == set()
 
