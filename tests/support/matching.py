@@ -43,13 +43,13 @@ async def until(condition, seconds=30):
 @asynccontextmanager
 async def rig(store, home, **core):
     settings = Settings(Core(**core))
-    failures, shared = ErrorReporter(store), SharedTier(store)
+    reporter, shared = ErrorReporter(store), SharedTier(store)
     services = SimpleNamespace(
         paths=Paths(home, home, home, home, home, home / "socket"),
         settings=settings,
         store=store,
-        failures=failures,
-        scopes=ProjectLookup(store, Locator(home), settings.core.disabled_projects),
+        reporter=reporter,
+        lookup=ProjectLookup(store, Locator(home), settings.core.disabled_projects),
         shared=shared,
         presenter=Presenter(store, dict, shared),
     )
