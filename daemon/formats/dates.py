@@ -1,71 +1,60 @@
-"""Dates as people write them. One that can be read in two ways is refused."""
+"""Dates as people write them. One that is incomplete, or can be read in two ways, is refused."""
 
 import re
-from datetime import UTC, datetime
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone
 
 from reflectd.daemon.formats.text_file import BadInput
 
-_MONTHS = "january february march april may june july august september october november december"
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-_CLOCK = re.compile(
-    r"""(?:t|,?\ (?:at\ )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?\ ?(?P<half>[ap]m)?
-    \ ?(?:z|utc|gmt)?\ ?(?P<zone>[+-]\d\d(?::?\d\d)?)?$""",
+MAX_DATE_CHARS = 80
+
+_UNIX_TIME = re.compile(r"(\d{9,10}(?:\.\d+)?)|(\d{12,13})")
+_YEAR_FIRST = re.compile(r"\d{4}")
+_DOTTED = re.compile(r"\d\d?\. *\d\d?\. *\d{4}")  # these start with the day wherever they are in use
+_DASH = re.compile(r"[‐-―−]")
+_IGNORED = re.compile(
+    r"""^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?  # dateutil would take it for a missing day
+    |(?:UTC|GMT|Z)(?=\ ?[+-]\d)  # dateutil would give GMT+1 its POSIX meaning, an hour behind
+    |(?<=:\d\d)[.,]\d+  # a fraction of a second
+    |(?P<clock>(?<![\d:])(?:1[3-9]|2[0-3]):[\d:]+)\ ?PM  # needless after 13:05
+    |[^A-Z0-9:+./-]""",
     re.VERBOSE,
 )
-_PART = re.compile(r"(\d+)(?:st|nd|rd|th)?|([a-z]+)")
-_UNIX_TIME = re.compile(r"(\d{9,10}(?:\.\d+)?)|(\d{12,13})")
-MAX_DATE_CHARS = 80
+# dateutil fills what is missing from a default, so a date is complete if two defaults give one result.
+_DEFAULTS = (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
 
 
 def parse_time(written: str) -> float:
     """Unix seconds. A time without a zone is UTC."""
-    text = " ".join(written[:MAX_DATE_CHARS].lower().split())
+    written = written[:MAX_DATE_CHARS]
+    text = " ".join(written.upper().split())
     if unix := _UNIX_TIME.fullmatch(text):
         return float(unix[1]) if unix[1] else int(unix[2]) / 1000
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     try:
-        moment = _moment(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError) as error:
-        raise BadInput(f"{written[:MAX_DATE_CHARS]!r} is not a whole date. Write it as YYYY-MM-DD.") from error
+        earlier, *others = sorted(_readings(_IGNORED.sub(r"\g<clock> ", _DASH.sub("-", text)).strip()))
+    except (ValueError, ArithmeticError) as error:
+        raise BadInput(f"{written!r} is not a whole date. Write it as YYYY-MM-DD.") from error
+    if others:
+        raise BadInput(f"The date {written!r} is ambiguous. Write {earlier.date()} or {others[0].date()}.")
+    return earlier.timestamp()
 
 
-def _moment(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text.upper())
-    except ValueError:
-        clock = _CLOCK.search(text)
-    year, month, day = _calendar_day(_WEEKDAY.sub("", text[: clock.start()] if clock else text))
-    return datetime.fromisoformat(f"{year:04}-{month:02}-{day:02}T{_iso_clock(clock) if clock else '00:00'}")
+def _readings(text: str) -> set[datetime]:
+    from dateutil.parser import parse  # 3 MB of memory, which ISO dates do not need
+
+    readings = set()
+    for day_first in (False,) if _YEAR_FIRST.match(text) else (True,) if _DOTTED.match(text) else (False, True):
+        moment, other = (parse(text, default=each, dayfirst=day_first, tzinfos=_zone) for each in _DEFAULTS)
+        if moment != other or f"{moment.year:04}" not in text:
+            raise ValueError("the day, the month or the century is missing")
+        readings.add(moment)
+    return readings
 
 
-def _iso_clock(clock: re.Match[str]) -> str:
-    hour = int(clock["hour"])
-    if clock["half"]:
-        hour = hour % 12 + (12 if clock["half"] == "pm" else 0)
-    return f"{hour:02}:{clock['minute']}:{clock['second'] or '00'}{clock['zone'] or ''}"
-
-
-def _calendar_day(text: str) -> tuple[int, int, int]:
-    parts = [number or word for number, word in _PART.findall(text) if word != "of"]
-    first, second, third = parts
-    if len(first) == 4 and first.isdigit():
-        return int(first), _month(second), int(third)
-    if len(third) != 4:
-        raise ValueError("the year is not written in full")
-    if first.isalpha():
-        return int(third), _month(first), int(second)
-    # Dates with dots start with the day wherever they are in use.
-    if second.isalpha() or int(first) > 12 or int(first) == int(second) or ("." in text and int(second) <= 12):
-        return int(third), _month(second), int(first)
-    if int(second) > 12:
-        return int(third), int(first), int(second)
-    raise BadInput(
-        f"The date {text!r} is ambiguous. Write {third}-{second:0>2}-{first:0>2} or {third}-{first:0>2}-{second:0>2}."
-    )
-
-
-def _month(part: str) -> int:
-    if part.isdigit():
-        return int(part)
-    (month,) = (number for number, name in enumerate(_MONTHS.split(), 1) if name.startswith(part))
-    return month
+def _zone(name: str | None, offset: int | None) -> timezone:
+    if name and offset is None:
+        raise ValueError("an abbreviation such as CST stands for several zones")
+    return timezone(timedelta(seconds=offset or 0))
