@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import fields
 
-from reflectd.config.errors import ReflectdError
+from reflectd.config.errors import ReflectdError, abbreviated
 from reflectd.config.files import decode_text
 from reflectd.config.hours import parse_hours
-from reflectd.config.mistakes import shown, toml_remedy
 from reflectd.config.paths import Paths
 from reflectd.config.policy import POLICY_KEYS, PolicyValue, parse_policy_value
 from reflectd.config.settings import LoadedSettings, ProjectReflection, Settings, Words
@@ -50,7 +50,7 @@ def load_settings(paths: Paths) -> LoadedSettings:
 
 
 def _is_absent(file: Path) -> bool:
-    """A link that leads nowhere is not: taking it for no settings would lift every exclusion."""
+    """A dangling link is an error: to run with the defaults instead would lift every exclusion."""
     for path in (file, *file.parents):
         try:
             path.lstat()
@@ -81,7 +81,7 @@ def parse_settings(text: str, file: str) -> LoadedSettings:
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ReflectdError(f"{file} is not valid TOML: {error}. {toml_remedy(text, str(error))}") from error
+        raise ReflectdError(f"{file} is not valid TOML: {error}. Correct {_faulty_line(text, error)}") from error
     warnings: list[str] = []
     try:
         policy = _take_replicated_keys(tables.get("core"), warnings)
@@ -90,11 +90,17 @@ def parse_settings(text: str, file: str) -> LoadedSettings:
             if name in _SECTIONS:
                 sections[name] = _section(name, table, _SECTIONS[name], warnings)
             else:
-                strays = [f"{name}.{key}" for key in table] if isinstance(table, dict) else [name]
-                warnings += map(_unknown, strays)
+                unknown = [f"{name}.{key}" for key in table] if isinstance(table, dict) else [name]
+                warnings += map(_unknown, unknown)
     except ReflectdError as error:
         raise ReflectdError(f"{file}: {error}") from error
     return LoadedSettings(Settings(**sections), file, policy, tuple(f"{file}: {text}" for text in warnings))
+
+
+def _faulty_line(text: str, error: Exception) -> str:
+    # The error has no attribute for its line before Python 3.14.
+    place = re.search(r"at line (\d+)", str(error))
+    return "this line: " + abbreviated(text.split("\n")[int(place[1]) - 1]) if place else "it."
 
 
 def _take_replicated_keys(core: object, warnings: list[str]) -> dict[str, PolicyValue]:
@@ -107,7 +113,7 @@ def _take_replicated_keys(core: object, warnings: list[str]) -> dict[str, Policy
 
 def _section(name: str, table: object, shape: type[Struct], warnings: list[str]) -> Any:
     if not isinstance(table, dict):
-        raise ReflectdError(f"{name} cannot be {shown(table)}. Write it as a section, [{name}].")
+        raise ReflectdError(f"{name} cannot be {abbreviated(table)}. Write it as a section, [{name}].")
     types = {field.name: field.type for field in fields(shape)}
     values: dict[str, object] = {}
     for key, value in table.items():
@@ -126,7 +132,9 @@ def _section(name: str, table: object, shape: type[Struct], warnings: list[str])
 def _value(section: str, key: str, value: object, wanted: Any) -> object:
     if isinstance(value, str) and wanted in (Words, Words | None):
         if key in _COMMAND_KEYS:
-            raise ReflectdError(f'{section}.{key} cannot be {shown(value)}. Give a list, such as ["make", "test"].')
+            raise ReflectdError(
+                f'{section}.{key} cannot be {abbreviated(value)}. Give a list, such as ["make", "test"].'
+            )
         value = [item.strip() for item in value.split(",") if item.strip()]
     if isinstance(value, str) and section == "model" and key in ("agent", "reasoning_effort"):
         value = value.strip().lower()
@@ -135,7 +143,7 @@ def _value(section: str, key: str, value: object, wanted: Any) -> object:
             parse_hours(str(value))
         return msgspec.convert(value, wanted, strict=False)
     except (msgspec.ValidationError, ReflectdError) as error:
-        raise ReflectdError(f"{section}.{key} cannot be {shown(value)}. {error}.") from error
+        raise ReflectdError(f"{section}.{key} cannot be {abbreviated(value)}. {error}.") from error
 
 
 def _unknown(name: str) -> str:

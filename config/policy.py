@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from reflectd.config.errors import ReflectdError
-from reflectd.config.mistakes import shown
+from reflectd.config.errors import ReflectdError, abbreviated
 
 PolicyValue = float | int | str
 Points = Annotated[float, Meta(ge=0, le=100)]
@@ -58,5 +57,5 @@ def parse_policy_value(key: str, value: object) -> PolicyValue:
         wanted = {Points: "a number from 0 to 100", Count: "a whole number from 0 to 100000"}.get(
             _TYPES[key], '"active" or "calendar"'
         )
-        raise ReflectdError(f"{key} cannot be {shown(value)}. Give {wanted}.") from error
+        raise ReflectdError(f"{key} cannot be {abbreviated(value)}. Give {wanted}.") from error
     return parsed

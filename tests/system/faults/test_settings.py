@@ -12,19 +12,15 @@ def test_a_choice_may_be_in_any_case():
 
 
 @pytest.mark.parametrize(
-    ("line", "remedy"),
+    ("line", "shown"),
     [
-        ("```toml", "Remove the ```"),
-        ("port =\N{NO-BREAK SPACE}4012", "Retype the no-break space"),
-        ("name = “desk”", "Retype the left double quotation mark"),
-        ("mdns = False", "true or false"),
-        ("port = 4,012", "without a comma"),
-        (r'name = "C:\Users\me"', "single quotes"),
-        ("name: desk", "key = value"),
-        ("name = desk", "double quotes"),
-        ("port = ", "Correct that line"),
+        ("```toml", "'```toml'"),
+        ("port =\N{NO-BREAK SPACE}4012", r"'port =\xa04012'"),
+        ("name = “desk”", "'name = “desk”'"),
+        ("mdns = False", "'mdns = False'"),
     ],
 )
-def test_a_line_that_is_not_toml_gets_its_own_remedy(line, remedy):
-    with pytest.raises(ReflectdError, match=f"line 2.*{remedy}"):
+def test_a_line_that_is_not_toml_is_quoted(line, shown):
+    with pytest.raises(ReflectdError, match="line 2") as refusal:
         parse_settings(f"[sync]\n{line}\n", "file")
+    assert str(refusal.value).endswith(f"Correct this line: {shown}")
