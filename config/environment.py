@@ -12,17 +12,12 @@ import msgspec
 from msgspec import Struct
 
 from reflectd.config.files import write_atomically
-from reflectd.config.hosts import HOSTS
-from reflectd.config.paths import Paths, make_private, named_places
+from reflectd.config.paths import HOST_VARIABLES, Paths, make_private, named_places
 from reflectd.config.tokens import TOKENS
 
 Profiles = Sequence[Mapping[str, str]]  # each has the variables that lead a host to one of its folders
 
-PROFILE_VARIABLES = (
-    *(host.folder[0] for host in HOSTS.values() if not host.folder[0].startswith("XDG_")),
-    "OPENCODE_DB",
-    "PI_CODING_AGENT_SESSION_DIR",
-)
+PROFILE_VARIABLES = (*HOST_VARIABLES, "OPENCODE_DB", "PI_CODING_AGENT_SESSION_DIR")
 # Without these it would not be the same daemon, or would not find the person's login.
 _OWN = ("HOME", "USER", "LOGNAME", "DBUS_SESSION_BUS_ADDRESS", "REFLECT_CONFIG", *TOKENS)
 _OWN_PREFIXES = ("REFLECTD_", "XDG_")
@@ -51,7 +46,7 @@ def _load(paths: Paths) -> _Saved:
         return _Saved()
 
 
-def _chosen(names: Iterable[str]) -> dict[str, str]:
+def _current_values(names: Iterable[str]) -> dict[str, str]:
     given = os.environ | named_places()
     return {name: given[name] for name in names if given.get(name) and given[name].isprintable()}
 
@@ -64,15 +59,15 @@ def remember(paths: Paths, *, replace: bool) -> None:
     """Note this profile, and the person's variables if they are not known yet or are to be replaced."""
     saved = _load(paths)
     if (replace or saved.variables is None) and not is_inside_agent():
-        saved.variables = _chosen((*_NEEDED, *_NETWORK))
-    if (profile := _chosen(PROFILE_VARIABLES)) not in saved.profiles:
+        saved.variables = _current_values((*_NEEDED, *_NETWORK))
+    if (profile := _current_values(PROFILE_VARIABLES)) not in saved.profiles:
         saved.profiles.append(profile)
     _save(paths, saved)
 
 
 def forget_profile(paths: Paths, variables: Iterable[str]) -> None:
     """No longer read the folders that these variables name at present."""
-    saved, present = _load(paths), _chosen(variables).items()
+    saved, present = _load(paths), _current_values(variables).items()
     # One profile can name the folders of several agents, and the others' are still read.
     left = [{name: value for name, value in each.items() if (name, value) not in present} for each in saved.profiles]
     if left != saved.profiles:
@@ -111,7 +106,7 @@ def with_profiles(environment: Mapping[str, str], further: Profiles) -> list[Map
 
 
 def clean(paths: Paths, model_key: str) -> dict[str, str]:
-    """`model_key` is the variable that the settings name."""
+    """The environment in which to start the daemon. `model_key` names the variable with the model's API key."""
     own = [name for name in os.environ if name in _OWN or name.startswith(_OWN_PREFIXES)]
     saved = _load(paths).variables
-    return (_chosen(_NEEDED) if saved is None else saved) | _chosen([*own, model_key])
+    return (_current_values(_NEEDED) if saved is None else saved) | _current_values([*own, model_key])

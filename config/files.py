@@ -1,22 +1,28 @@
-"""Reading text as people save it, and replacing a file without a moment in which it is half written."""
+"""Converting between files and text, and replacing a file atomically."""
 
-import codecs
+import json
 import os
 import tempfile
 from pathlib import Path
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, as text with Unix line ends."""
+    return data.decode(json.detect_encoding(data), errors).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8, or what a byte order mark says, with Unix line ends. Raises UnicodeDecodeError."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+def decode_verbatim(data: bytes) -> str:
+    """For editing someone else's file: `encode_verbatim` gives back every byte, whatever the encoding."""
+    return data.decode(errors="surrogateescape")
+
+
+def encode_verbatim(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def without_surrogates(text: str | Path) -> str:
+    """With `?` for what UTF-8 cannot hold: half an emoji, or an undecodable byte of a file name."""
+    return str(text).encode(errors="replace").decode()
 
 
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:

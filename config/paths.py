@@ -8,22 +8,29 @@ from pathlib import Path
 from reflectd.config import hosts, socket_path
 from reflectd.config.errors import ReflectdError
 
-_HOST_VARIABLES = (host.folder[0] for host in hosts.HOSTS.values() if not host.folder[0].startswith("XDG_"))
-PLACE_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", *_HOST_VARIABLES)
+# Each moves one agent's own folder.
+HOST_VARIABLES = tuple(host.folder[0] for host in hosts.HOSTS.values() if not host.folder[0].startswith("XDG_"))
+PLACE_VARIABLES = ("REFLECTD_HOME", "REFLECT_CONFIG", *HOST_VARIABLES)
+
+
+def expand_home(path: str | Path, home: Path) -> Path:
+    """Like `expanduser`, but for a given home directory."""
+    parts = Path(path).parts
+    return home.joinpath(*parts[1:]) if parts[:1] == ("~",) else Path(path)
 
 
 def locate(place: hosts.Place, home: Path, environment: Mapping[str, str] = os.environ) -> Path:
+    """The path of an agent's file or folder, which an environment variable may have moved."""
     variable, default, below = place
     given = environment.get(variable, "")
-    # The specification has a relative XDG directory ignored.
+    # The XDG specification says to ignore a relative directory.
     if not given or (variable.startswith("XDG_") and not os.path.isabs(given)):
         return home / default / below
-    is_in_home = given == "~" or given.startswith("~/")
-    return Path(os.path.abspath(home / given[2:] if is_in_home else given), below)
+    return Path(os.path.abspath(expand_home(given, home)), below)
 
 
 def named_places() -> dict[str, str]:
-    """Those of the variables that are set, made absolute: the daemon and the agents work in other directories."""
+    """The `PLACE_VARIABLES` that are set, made absolute: the daemon and the agents work in other directories."""
     given = {name: value for name in PLACE_VARIABLES if (value := os.environ.get(name))}
     return {name: os.path.abspath(os.path.expanduser(value)) for name, value in given.items()}
 

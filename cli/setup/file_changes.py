@@ -1,4 +1,4 @@
-"""Working out the change to one file, and making it."""
+"""Planning and applying setup's change to one of an agent's files. Whatever else it holds stays byte for byte."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from reflectd.cli.setup.config_entries import Listed, Part, Unwanted, WholeFile
 from reflectd.cli.setup.receipts import Receipt, Receipts
 from reflectd.cli.views.output import tilde
 from reflectd.config.errors import ReflectdError
-from reflectd.config.files import write_atomically
+from reflectd.config.files import decode_verbatim, encode_verbatim, write_atomically
 
 _BOM = "\ufeff"
 
@@ -37,14 +37,14 @@ class Change:
 
 
 def read(path: Path) -> str | None:
-    """Bytes that are not UTF-8 are carried through unchanged."""
+    """None if there is no such file."""
     try:
         data = path.read_bytes()
     except FileNotFoundError:
         return None
     if b"\0" in data:
         raise ReflectdError("it is not UTF-8 text. Save it as UTF-8.")
-    return data.decode(errors="surrogateescape")
+    return decode_verbatim(data)
 
 
 def plain_text(text: str) -> str:
@@ -68,29 +68,30 @@ def _wanted(part: Part) -> Part:
     return part.part if isinstance(part, Unwanted) else part
 
 
-def _unwired(target: Target, text: str, empty: Sequence[tuple[list[str], str]] = ()) -> tuple[str, list[str]]:
+def _without_entries(target: Target, text: str, empty: Sequence[tuple[list[str], str]] = ()) -> tuple[str, list[str]]:
     parts = reversed(target.parts)
     return _edited(text, [(_wanted(part).label, partial(jsonc.keeping, empty, part.unwire)) for part in parts])
 
 
-def _is_touched(target: Target, text: str) -> bool:
+def _has_entries(target: Target, text: str) -> bool:
     # A string in a list does not say who put it there.
-    telling = [part for part in target.parts if not isinstance(_wanted(part), Listed)]
-    return bool(_unwired(Target(target.path, telling), text)[1])
+    distinctive = [part for part in target.parts if not isinstance(_wanted(part), Listed)]
+    return bool(_without_entries(Target(target.path, distinctive), text)[1])
 
 
 def _original(target: Target, text: str, receipt: Receipt | None) -> tuple[str, list[str]]:
-    if receipt is None and not _is_touched(target, text):
+    """The text as it would be without setup's entries, and their labels."""
+    if receipt is None and not _has_entries(target, text):
         return text, []
-    unwired, labels = _unwired(target, text, receipt.empty if receipt else ())
-    return (receipt.original(unwired) if receipt else unwired), labels[::-1]
+    remaining, labels = _without_entries(target, text, receipt.empty if receipt else ())
+    return (receipt.original(remaining) if receipt else remaining), labels[::-1]
 
 
 def is_set_up(target: Target) -> bool:
-    return _is_touched(target, read(target.path) or "")
+    return _has_entries(target, read(target.path) or "")
 
 
-def _wiring(target: Target, receipt: Receipt | None) -> Change:
+def _plan_setup(target: Target, receipt: Receipt | None) -> Change:
     before = read(target.path)
     after, labels = _edited(before or "", [(part.label, part.wire) for part in target.parts])
     if not labels:
@@ -100,7 +101,7 @@ def _wiring(target: Target, receipt: Receipt | None) -> Change:
     created = list(dict.fromkeys([*missing, *(receipt.created if receipt else [])]))
     original = _original(target, before, receipt)[0] if before else ""
     empty = jsonc.filled(plain_text(original), plain_text(after)) if _is_shared_json(target) else []
-    kept = Receipt.of(_unwired(target, after, empty)[0], original, created, empty)
+    kept = Receipt.of(_without_entries(target, after, empty)[0], original, created, empty)
     return Change(target.path, labels, before, after, kept)
 
 
@@ -108,7 +109,7 @@ def _is_shared_json(target: Target) -> bool:
     return target.path.suffix in (".json", ".jsonc") and not any(isinstance(part, WholeFile) for part in target.parts)
 
 
-def _unwiring(target: Target, receipt: Receipt | None) -> Change:
+def _plan_removal(target: Target, receipt: Receipt | None) -> Change:
     before = read(target.path)
     after, labels = _original(target, before or "", receipt)
     if not labels:
@@ -123,7 +124,7 @@ def plan(target: Target, receipts: Receipts, *, remove: bool) -> Change:
     receipt = receipts.files.get(str(target.path))
     remove = remove or all(isinstance(part, Unwanted) for part in target.parts)
     try:
-        change = _unwiring(target, receipt) if remove else _wiring(target, receipt)
+        change = _plan_removal(target, receipt) if remove else _plan_setup(target, receipt)
         if change.labels and change.before is not None and not os.access(target.path, os.W_OK):
             raise ReflectdError("it is read-only. Make it writable.")
     except ReflectdError as error:
@@ -138,7 +139,7 @@ def apply(change: Change, receipts: Receipts) -> None:
         if change.labels and change.after is None:
             os.unlink(os.path.realpath(change.path))
         elif change.labels and change.after is not None:
-            write_atomically(change.path, change.after.encode(errors="surrogateescape"))
+            write_atomically(change.path, encode_verbatim(change.after))
     except OSError as error:
         raise ReflectdError(f"Cannot write {tilde(change.path)}: {error.strerror}. Make it writable.") from error
     former = receipts.files.pop(str(change.path), None)

@@ -1,1 +1,1 @@
-"""Reading the files that people write: Markdown, front matter and dates."""
+"""Reading the files that people write: Markdown, YAML, JSON and dates."""

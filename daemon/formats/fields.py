@@ -13,24 +13,24 @@ _NUMBER = re.compile(r"([+-]?\d*[.,]?\d+(?:e[+-]?\d{1,3})?) ?(%)?")
 SHOWN_CHARS = 60
 
 
-def _plain(key: str) -> str:
+def _normalised(key: str) -> str:
     """Equal for `created_at`, `createdAt` and `Created At`."""
     return "".join(filter(str.isalnum, key)).casefold()
 
 
 class Fields:
-    """Each reader takes several names for one value, and uses the first that is there and not empty."""
+    """A mapping from JSON or YAML. Each getter takes a key and its synonyms, and uses the first that has a value."""
 
     def __init__(self, items: Iterable[tuple[str, object, int | None]] = ()) -> None:
         """`items` are each a key, its value and its line."""
         self._values: dict[str, object] = {}
         self._places: dict[str, tuple[str, int | None]] = {}
-        self._asked: set[str] = set()
+        self._read: set[str] = set()
         for key, value, line in items:
-            if self._values.get(_plain(key), value) != value:
+            if self._values.get(_normalised(key), value) != value:
                 raise BadInput(f"The key {key[:SHOWN_CHARS]!r} is given twice. Keep one.", line)
-            self._values[_plain(key)] = value
-            self._places[_plain(key)] = key, line
+            self._values[_normalised(key)] = value
+            self._places[_normalised(key)] = key, line
 
     def items(self) -> Iterator[tuple[str, object, int | None]]:
         return ((key, self._values[name], line) for name, (key, line) in self._places.items())
@@ -39,8 +39,8 @@ class Fields:
     def line(self) -> int | None:
         return next((line for _, line in self._places.values()), None)
 
-    def unasked(self) -> list[str]:
-        return [key for name, (key, _) in self._places.items() if name not in self._asked]
+    def unread_keys(self) -> list[str]:
+        return [key for name, (key, _) in self._places.items() if name not in self._read]
 
     def raw(self, *names: str) -> object:
         return self._values.get(self._find(names))
@@ -68,14 +68,14 @@ class Fields:
             raise self.refusal(names, "a number")
         return float(found[1].replace(",", ".")) / (100 if found[2] else 1)
 
-    def share(self, *names: str) -> float | None:
+    def fraction(self, *names: str) -> float | None:
         """From 0 to 1, given as a number or a tier."""
         text = self.text(*names).lower()
         if text in TIERS or not text:
             return TIERS.get(text)
-        if not _NUMBER.fullmatch(text) or not 0 <= (share := self.number(*names) or 0.0) <= 1:
+        if not _NUMBER.fullmatch(text) or not 0 <= (fraction := self.number(*names) or 0.0) <= 1:
             raise self.refusal(names, "high, medium, low or a number from 0 to 1")
-        return share
+        return fraction
 
     def flag(self, *names: str) -> bool:
         text = self.text(*names).lower()
@@ -108,14 +108,15 @@ class Fields:
         return found
 
     def refusal(self, names: Iterable[str], wanted: str) -> BadInput:
+        """The error for a value that is not what is `wanted`."""
         name = self._find(names)
         (key, line), value = self._places[name], self._values[name]
         shown = "a list" if isinstance(value, list) else "a map" if isinstance(value, Fields) else repr(value)
         return BadInput(f"`{key}` is {shown[:SHOWN_CHARS]}, but must be {wanted}.", line)
 
     def _find(self, names: Iterable[str]) -> str:
-        plain = list(map(_plain, names))
-        self._asked.update(plain)
+        plain = list(map(_normalised, names))
+        self._read.update(plain)
         return next((name for name in plain if self._values.get(name) not in (None, "", [])), "")
 
     def _item_text(self, item: object, names: Iterable[str]) -> str:

@@ -1,7 +1,8 @@
 """YAML and front matter as `Fields`, under limits.
 
 Only the parser's events are used, so no object is ever constructed, and every scalar stays as it was written:
-the tag `3.10` is no number and the title `No` is no boolean.
+the tag `3.10` is not a number and the title `No` is not a boolean. `yaml.compose` is avoided because, in some
+releases of PyYAML, deep nesting overflows its C stack before a limit can be checked.
 """
 
 import json
@@ -51,7 +52,7 @@ def split_front_matter(text: str) -> tuple[Fields, str]:
 
 
 def read_yaml(text: str, first_line: int = 1) -> Fields:
-    """Prose that lacks the quotes that YAML wants, as for a colon in a title, is given them."""
+    """If the parser stops at unquoted prose, such as a title with a colon, that line is quoted and parsed again."""
     text = _FENCED.sub(r"\1\2", text)
     text = _HASH_LINE.sub(_quoted, _LINE_START.sub(lambda start: start[0].translate(_SPACES), text))
     lines, repaired = text.split("\n"), set[int]()
@@ -76,6 +77,8 @@ def _quoted(line: re.Match[str]) -> str:
 
 
 class _Builder:
+    """Builds `Fields`, lists and strings from the parser's events."""
+
     def __init__(self, text: str, first_line: int) -> None:
         self._events: Iterator[yaml.Event] = yaml.parse(text, _LOADER)
         self._first_line = first_line

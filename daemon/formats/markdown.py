@@ -1,11 +1,13 @@
-"""Finding a title in Markdown that has no key for one."""
+"""Deriving a lesson's title from Markdown.
+
+A CommonMark parser would miss headings and bullets that were pasted from web pages, with no-break spaces and `•`.
+"""
 
 import re
 import textwrap
 
 MAX_DERIVED_TITLE_CHARS = 200
 
-# Any kind of space follows a marker: text from a web page has no-break ones.
 HEADING = re.compile(r"#{1,6}[^\S\n]+(?P<hashed>[^\n]+)")
 BULLET = re.compile(r"(?:[-*+•]|\d+[.)])[^\S\n]+")
 

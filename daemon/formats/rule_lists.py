@@ -1,4 +1,4 @@
-"""Markdown that lists rules or facts, taken apart into single ones that each make sense without the rest."""
+"""Splitting a Markdown list of rules or facts into items that each make sense alone."""
 
 import re
 from collections.abc import Iterator
@@ -25,64 +25,12 @@ _FORBIDS = re.compile(
 _IS_NEGATIVE = re.compile(r"(?i)\W*(?:never|no|not|do not|don['’]t|avoid)\b")
 _IS_A_THING = re.compile(r"(?i)[^a-z]|\w+(?:ing|ed|[^s]s)\b|(?:the|an?|any)\b|\S*[./_]")
 # These head a part of the file, and say nothing that its items need.
-_GENERAL = frozenset(
-    [
-        "key",
-        "general",
-        "common",
-        "important",
-        "project",
-        "code",
-        "coding",
-        "other",
-        "user",
-        "auto",
-        "useful",
-        "my",
-        "our",
-        "known",
-        "and",
-        "&",
-        "memory",
-        "memories",
-        "note",
-        "rule",
-        "fact",
-        "guideline",
-        "instruction",
-        "convention",
-        "command",
-        "learning",
-        "lesson",
-        "learned",
-        "gotcha",
-        "tip",
-        "pattern",
-        "preference",
-        "misc",
-        "miscellaneous",
-        "overview",
-        "index",
-        "feedback",
-        "reference",
-        "decision",
-        "detail",
-        "always",
-        "do",
-        "these",
-        "style",
-        "git",
-        "test",
-        "testing",
-        "build",
-        "workflow",
-        "development",
-        "architecture",
-        "structure",
-        "environment",
-        "setup",
-        "tooling",
-    ]
+_GENERAL_WORD = re.compile(
+    r"""(?:key|general|common|important|project|code|coding|other|user|auto|useful|my|our|known|and|&|memory|memories
+    |note|rule|fact|guideline|instruction|convention|command|learning|lesson|learned|gotcha|tip|pattern|preference
+    |misc|miscellaneous|overview|index|feedback|reference|decision|detail|always|do|these|style|git|test|testing
+    |build|workflow|development|architecture|structure|environment|setup|tooling).?|.*\.mdc?""",
+    re.VERBOSE,
 )
 _CONDITION = re.compile(r"(?i)(?:when|whenever|if|before|after|while|on|in|for|only)\b")
 # What stands under these may be the opposite of advice.
@@ -182,8 +130,7 @@ def in_context(title: str, body: str, headings: tuple[str, ...]) -> tuple[str, s
 
 
 def _is_general(heading: str) -> bool:
-    words = heading.lower().split()
-    return all(word in _GENERAL or word[:-1] in _GENERAL or word.endswith((".md", ".mdc")) for word in words)
+    return all(map(_GENERAL_WORD.fullmatch, heading.lower().split()))
 
 
 def _forbidding(heading: str) -> re.Match[str] | None:

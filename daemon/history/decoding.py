@@ -1,4 +1,4 @@
-"""Typed JSON decoding that forgives what real history files contain."""
+"""Lenient, typed decoding of the JSON that agents and models write."""
 
 import json
 from datetime import UTC, datetime
@@ -55,7 +55,7 @@ def seconds(time: object, default: float) -> float:
 
 
 def decoded(data: bytes | None, kind: type[T]) -> T | None:
-    """A value kept in the store. One that another version wrote only costs reading again."""
+    """A cached MessagePack value, or None if it is missing or another version wrote it in another shape."""
     try:
         return msgspec.msgpack.decode(data, type=kind) if data else None
     except msgspec.DecodeError:

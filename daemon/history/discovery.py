@@ -6,6 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reflectd.config.files import without_surrogates
+from reflectd.config.paths import expand_home
+
+expand = expand_home
+
 TRANSCRIPT_SUFFIXES = (".jsonl", ".jsonl.zst")
 # Never history, though some of them quote it.
 SKIPPED_FOLDERS = (".git", "node_modules", "tool-results", "file-history")
@@ -21,18 +26,14 @@ class SourcePath:
 
 @dataclass(slots=True)
 class Listing:
+    """The files found, each with its `stamp_of`, and a message for each that could not be listed."""
+
     stamps: dict[str, str] = field(default_factory=dict)  # by path
     failures: list[str] = field(default_factory=list)
 
 
 def home_of(environment: Mapping[str, str]) -> Path:
     return Path(environment.get("HOME") or Path.home())
-
-
-def expand(path: str | Path, home: Path) -> Path:
-    """`path` with a leading `~` taken to mean `home`."""
-    parts = Path(path).parts
-    return home.joinpath(*parts[1:]) if parts[:1] == ("~",) else Path(path)
 
 
 def given_places(paths: Iterable[str | Path]) -> list[SourcePath]:
@@ -75,8 +76,7 @@ def stamp_of(path: str) -> str:
 
 def unreadable(path: str, error: Exception | str) -> str:
     cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-    shown = os.fsencode(path).decode(errors="replace")
-    return f"Could not read {shown}: {cause}. It will be tried again in the next run."
+    return f"Could not read {without_surrogates(path)}: {cause}. It will be tried again in the next run."
 
 
 def _walk(folder: str, suffixes: tuple[str, ...], listing: Listing, linked: set[str]) -> None:

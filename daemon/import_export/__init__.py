@@ -1,1 +1,1 @@
-"""Bringing lessons in from files, and taking them out again."""
+"""Importing lessons from files, and exporting them."""

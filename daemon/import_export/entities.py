@@ -36,7 +36,7 @@ def read_entities(fields: Fields) -> tuple[Entity, ...]:
 
 
 def read_relations(fields: Fields) -> tuple[Relation, ...]:
-    """Without those that no longer hold."""
+    """The relations that still hold."""
     return tuple(
         Relation(_required(item, "source"), _required(item, "target"), *_kind(item, "relates_to"), _strength(item))
         for item in fields.sections("relations", "relationships", "causal_relations")
@@ -70,12 +70,13 @@ def entity_item(entity: Entity) -> dict[str, Any]:
 
 
 def relation_item(relation: Relation) -> dict[str, Any]:
-    spoken = f"{relation.source} {relation.type} {relation.target}"
-    kind = _valid_kind(relation, _RELATION_TYPES, "relates_to", spoken)
+    description = f"{relation.source} {relation.type} {relation.target}"
+    kind = _valid_kind(relation, _RELATION_TYPES, "relates_to", description)
     return {"source": relation.source, "target": relation.target, "strength": relation.strength, **kind}
 
 
-def _valid_kind(member: Entity | Relation, types: tuple[str, ...], default: str, spoken: str) -> dict[str, Any]:
+def _valid_kind(member: Entity | Relation, types: tuple[str, ...], default: str, description: str) -> dict[str, Any]:
+    """A type and a description that reflect-kb accepts, with the real ones under `OWN_KEY` if they differ."""
     exact = {"type": member.type, "description": member.description}
-    valid = {"type": member.type if member.type in types else default, "description": member.description or spoken}
+    valid = {"type": member.type if member.type in types else default, "description": member.description or description}
     return valid if valid == exact else {**valid, OWN_KEY: exact}

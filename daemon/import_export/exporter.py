@@ -1,4 +1,4 @@
-"""Writing lessons to files. Only what an export wrote is ever replaced or removed. All of it blocks."""
+"""Writing lessons to files. Only what an export wrote is ever replaced or removed. Every function here blocks."""
 
 import os
 import re
@@ -55,7 +55,7 @@ def _files_in(root: Path) -> Iterator[Path]:
 
 
 def _ids_in_lines(path: Path) -> set[str] | None:
-    """None if it is no export."""
+    """The ids in a JSONL export, or None if the file is not one."""
     try:
         with path.open("rb") as file:
             return {msgspec.json.decode(line, type=_ExportedLine).id for line in file if line.strip()}
@@ -64,7 +64,7 @@ def _ids_in_lines(path: Path) -> set[str] | None:
 
 
 class NoteFolder:
-    """In reflect-kb's layout: live lessons in documents/, and the rest in archived/."""
+    """A Markdown export, in reflect-kb's layout: live lessons in documents/, and the rest in archived/."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -100,7 +100,7 @@ class NoteFolder:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """Whole or not at all, but without waiting for the disk: an export may be tens of thousands of files."""
+    """Like `write_atomically`, but without fsync: an export may be tens of thousands of files."""
     path.parent.mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
         try:

@@ -1,14 +1,16 @@
-"""Which files under a path hold lessons, and reading each by its kind. All of it blocks."""
+"""Listing the files to import, and choosing the reader for each. Every function here blocks."""
 
 import os
 import re
 from pathlib import Path
 
+from reflectd.config.files import without_surrogates
 from reflectd.daemon.formats.instruction_file import is_instruction_file
-from reflectd.daemon.formats.text_file import MAX_NOTE_BYTES, BadInput, located, read_text
+from reflectd.daemon.formats.json_values import looks_like_json
+from reflectd.daemon.formats.text_file import MAX_NOTE_BYTES, BadInput, located
 from reflectd.daemon.import_export.entries import Batch
 from reflectd.daemon.import_export.instruction_rules import read_rules
-from reflectd.daemon.import_export.lesson_json import looks_like_json, read_lessons
+from reflectd.daemon.import_export.lesson_json import read_lessons
 from reflectd.daemon.import_export.markdown_notes import FolderDefaults, read_note
 
 MAX_JSON_BYTES = 256 << 20
@@ -63,7 +65,7 @@ def _holds_notes(parent: Path, name: str) -> bool:
 def read_file(path: Path, root: Path, now: float, batch: Batch) -> None:
     suffix = path.suffix.lower()
     try:
-        text = read_text(path, MAX_NOTE_BYTES if suffix in NOTE_SUFFIXES else MAX_JSON_BYTES)
+        text = batch.read_text(path, MAX_NOTE_BYTES if suffix in NOTE_SUFFIXES else MAX_JSON_BYTES)
         if is_instruction_file(path):
             read_rules(path, text, batch)
         elif suffix in (*LINES_SUFFIXES, ".json") or looks_like_json(text):
@@ -79,7 +81,7 @@ def read_file(path: Path, root: Path, now: float, batch: Batch) -> None:
 def _defaults_for(path: Path, root: Path) -> FolderDefaults:
     # A folder called "archived" further above what the person named is no part of it.
     archived = ARCHIVE in (path.parent.name, *path.relative_to(root.parent).parts[:-1])
-    place = str(path).encode(errors="replace").decode()
+    place = without_surrogates(path)
     if shard := _SHARD.match(place):
         return FolderDefaults(shard[1], branch=(shard[2] or "").replace("__", "/"), archived=archived)
     if solutions := _SOLUTIONS.match(place):

@@ -1,4 +1,4 @@
-"""Storing what files hold. An import only adds: the same one again changes nothing, so a stopped one can resume."""
+"""Storing imported lessons. An import only adds, so repeating one changes nothing and a stopped one can resume."""
 
 import asyncio
 from collections import defaultdict
@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.files import without_surrogates
 from reflectd.daemon.formats.text_file import located
 from reflectd.daemon.history.project_resolver import Basis, Project
 from reflectd.daemon.hosts.claude_code import memory_origins
@@ -39,11 +40,12 @@ class ImportReport:
     differing: int = 0  # of those known: the store has another text, which stays
     forgotten: int = 0
     unknown_keys: list[str] = field(default_factory=list)
+    encodings: dict[str, str] = field(default_factory=dict)  # by path, for the files that are not UTF-8
     failures: list[str] = field(default_factory=list)
 
 
 class Importer:
-    """One import. `project` is for the lessons that say nothing of theirs, and the files lie in `origin`."""
+    """Runs one import. `project` is the default for its lessons, and `origin` is the project that holds the files."""
 
     def __init__(
         self, store: Store, lookup: ProjectLookup, project: str | None = None, origin: str | None = None
@@ -59,7 +61,8 @@ class Importer:
 
     async def run(self, root: Path, progress: Progress) -> ImportReport:
         batch = await self._read(root, progress)
-        self._report.unknown_keys = sorted(key.encode(errors="replace").decode() for key in batch.unknown_keys)
+        self._report.unknown_keys = sorted(map(without_surrogates, batch.unknown_keys))
+        self._report.encodings = {without_surrogates(path): name for path, name in batch.encodings.items()}
         families = await asyncio.to_thread(_texts_by_family, batch.entries)
         pace = Pace()
         for done, entry in enumerate(await asyncio.to_thread(list, _successors_first(batch.entries)), 1):
@@ -67,7 +70,7 @@ class Importer:
                 draft = self._checked(entry)
                 draft = replace(draft, project=await self._project_of(entry))
                 with self._store.locality.learning_in(draft.project or self._origin, is_local=entry.is_local):
-                    self._keep(entry, draft, entry.id and self._id_here(entry.id, draft, families))
+                    self._store_entry(entry, draft, entry.id and self._local_id(entry.id, draft, families))
             except DisplacedDatabase:
                 raise
             except ReflectdError as error:
@@ -100,8 +103,8 @@ class Importer:
             raise ReflectdError(f"Another lesson in this import has the id {entry.id}. Remove the id from one.")
         return draft
 
-    def _id_here(self, given: str, draft: Draft, families: Mapping[str, set[str]]) -> str:
-        """Ids that begin alike stand for one lesson, so another program's serial numbers cannot be kept."""
+    def _local_id(self, given: str, draft: Draft, families: Mapping[str, set[str]]) -> str:
+        """The id to store. Ids with one prefix mean one lesson, so another program's serial numbers are replaced."""
         lessons, ledger, adopted = self._store.lessons, self._store.ledger, ids.adopted_id(given)
         if lessons.many([ledger.current_generation(given)]):
             return given
@@ -116,37 +119,37 @@ class Importer:
         if entry.project_id:
             name = entry.project or entry.project_id
             await self._lookup.check_writable(Project(entry.project_id, name, Basis.RECORDED_ID))
-            # An export does not get a project out of its machine's keeping, unless it is shared here anyway.
+            # A local project stays local, unless this machine already shares it.
             if entry.is_local and not self._store.projects.is_named(entry.project_id):
                 self._store.projects.set_local(entry.project_id, True)
             self._store.projects.register(entry.project_id, name)
             return entry.project_id
         if entry.project is not None:
             if entry.project not in self._projects:
-                self._projects[entry.project] = await self._named(entry.project.replace("\0", ""))
+                self._projects[entry.project] = await self._project_named(entry.project.replace("\0", ""))
             return self._projects[entry.project]
         if entry.is_of_its_repository and not self._project:
             return await self._lookup.resolve(None, str(entry.path.parent), register=True)
         if entry.draft.method != MEMORY or self._project:
             return self._project
         if (folder := entry.path.parent) not in self._projects:
-            self._projects[folder] = await self._of_memories(folder)
+            self._projects[folder] = await self._project_of_memories(folder)
         return self._projects[folder]
 
-    async def _named(self, project: str) -> str | None:
+    async def _project_named(self, project: str) -> str | None:
         # Of several projects with one name the first stays the choice, so a repeat finds its lessons.
         if len(self._store.projects.matching(project)) > 1:
             return self._store.projects.by_name_alone(project)
         return await self._lookup.reported(project, register=True)
 
-    async def _of_memories(self, folder: Path) -> str | None:
+    async def _project_of_memories(self, folder: Path) -> str | None:
         beside = await asyncio.to_thread(memory_origins.conversation_beside, folder, self._store.reading.directories())
         if beside:
             return await self._lookup.working_in(beside.directory, register=True)
         # The project is not on this machine. Its lessons must not become global for that.
         return self._store.projects.by_name_alone(folder.parent.name) if memory_origins.is_keyed(folder) else None
 
-    def _keep(self, entry: Entry, draft: Draft, own_id: str | None) -> None:
+    def _store_entry(self, entry: Entry, draft: Draft, own_id: str | None) -> None:
         store, report = self._store, self._report
         successor = self._successor(entry)
         if entry.successor and not successor:
@@ -163,7 +166,7 @@ class Importer:
                 return
             held, is_new = store.lessons.find(learned.id), learned.outcome is Outcome.NEW
         self._stored.update(dict.fromkeys(filter(None, entry.names), held.id))
-        self._set_standing(held, entry, successor)
+        self._apply_decisions(held, entry, successor)
         if is_new:
             report.imported += 1
             report.were_archived += entry.was_archived
@@ -179,7 +182,7 @@ class Importer:
         lesson = self._stored.get(entry.successor, entry.successor)
         return self._store.lessons.get(lesson) if ids.is_lesson_id(lesson) else None
 
-    def _set_standing(self, held: Lesson, entry: Entry, successor: Lesson | None) -> None:
+    def _apply_decisions(self, held: Lesson, entry: Entry, successor: Lesson | None) -> None:
         editor = self._store.editor
         # Once anything has been decided about a lesson here, a file no longer has a say.
         if not (successor or entry.mark) or self._store.lessons.history(held.id)[1]:

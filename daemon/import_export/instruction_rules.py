@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from reflectd.config.files import without_surrogates
 from reflectd.daemon.formats.instruction_file import read_instruction_file
 from reflectd.daemon.formats.rule_lists import ListedRule
 from reflectd.daemon.formats.text_file import check_decoded
@@ -23,7 +24,7 @@ def read_rules(path: Path, text: str, batch: Batch) -> None:
     check_decoded(text)
     file = read_instruction_file(text)
     scope = f"For files that match {file.only_for}." if file.only_for else ""
-    source = Source("resource", path.name.encode(errors="replace").decode())
+    source = Source("resource", without_surrogates(path.name))
     for rule in filter(_is_a_rule, file.rules):
         body = f"{rule.body}\n\n{scope}".strip()
         draft = Draft(rule.title, body, category=category_of(rule.title), method=METHOD, sources=(source,))

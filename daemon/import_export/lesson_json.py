@@ -1,12 +1,10 @@
 """Reading lessons as JSON: one a line, or an array, however it is laid out."""
 
-import json
-import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from reflectd.daemon.formats.fields import Fields
-from reflectd.daemon.formats.text_file import BadInput, check_decoded, located
+from reflectd.daemon.formats.json_values import json_values
+from reflectd.daemon.formats.text_file import BadInput, located
 from reflectd.daemon.import_export.entities import read_entities, read_relations
 from reflectd.daemon.import_export.entries import METHOD, Batch, Entry
 from reflectd.daemon.lessons.triggers import suggestions
@@ -28,25 +26,9 @@ _COMPUTED_KEYS = ("strength", "shared")
 # Times are exported in whole seconds. This keeps sources of the same second in their order.
 _SOURCE_STEP_S = 1e-4
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=lambda pairs: Fields((key, value, None) for key, value in pairs),
-    parse_float=str,
-    parse_int=str,
-    parse_constant=str,
-    strict=False,
-)
-_RECORD_START = re.compile(r"(?m)^(?=\ufeff?\{)")
-# An array's punctuation, and the comment lines and code fences that pasting leaves.
-_BETWEEN = re.compile(r"(?m)(?:[\s\[\],\ufeff\x1e]|^(?:#|//|```).*)*+")
-_OPEN_BRACE = re.compile(r"\{[ \t]*\n")
-
-
-def looks_like_json(text: str) -> bool:
-    return re.match(r'[\s\[]*\{\s*"', text) is not None
-
 
 def read_lessons(path: Path, text: str, batch: Batch) -> None:
-    for line, value in _values(text):
+    for line, value in json_values(text):
         wrapped = value.each("lessons") if isinstance(value, Fields) and not value.raw("title") else []
         for item in wrapped or [value]:
             try:
@@ -55,53 +37,9 @@ def read_lessons(path: Path, text: str, batch: Batch) -> None:
                 if not isinstance(item, Fields):
                     raise BadInput('This is not a JSON object. Write a lesson as {"title": "..."}.')
                 batch.entries.append(lesson_entry(item, path, line))
-                batch.unknown_keys.update(item.unasked())
+                batch.unknown_keys.update(item.unread_keys())
             except BadInput as error:
                 batch.failures.append(located(path, error, line))
-
-
-def _values(text: str) -> Iterator[tuple[int, object]]:
-    """Each value or fault, with its line. The text is cut up first, so that a broken line cannot swallow the next."""
-    line = 1
-    for part in _RECORD_START.split(text):
-        counted = end = 0
-        while (start := _skip(part, end)) < len(part):
-            line += part.count("\n", counted, start)
-            counted = start
-            try:
-                value, end = _decode(part, start, line)
-            except BadInput as error:
-                value, end = error, _end_of_broken(part, start)
-            yield line, value
-        line += part.count("\n", counted)
-
-
-def _skip(text: str, at: int) -> int:
-    between = _BETWEEN.match(text, at)
-    return between.end() if between else at
-
-
-def _decode(text: str, start: int, line: int) -> tuple[object, int]:
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-    except json.JSONDecodeError as error:
-        line += text[start : error.pos].rstrip().count("\n")
-        cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise BadInput(f"This is not valid JSON ({cause}). Write one object on each line.", line) from error
-    except RecursionError as error:
-        raise BadInput("The JSON is nested too deeply to be a lesson. Remove it.") from error
-    check_decoded(text[start:end], line)
-    return value, end
-
-
-def _end_of_broken(text: str, start: int) -> int:
-    """The end of the line or, for an object laid out over several, of the line that closes it."""
-    if _OPEN_BRACE.match(text, start):
-        indent = text[text.rfind("\n", 0, start) + 1 : start]
-        end = text.find(closing := f"\n{indent}}}", start)
-        return len(text) if end < 0 else end + len(closing)
-    end = text.find("\n", start)
-    return len(text) if end < 0 else end
 
 
 def lesson_entry(fields: Fields, path: Path, line: int | None = None) -> Entry:
@@ -130,8 +68,8 @@ def lesson_entry(fields: Fields, path: Path, line: int | None = None) -> Entry:
 def _draft(fields: Fields) -> Draft:
     if not fields.text("title"):
         raise BadInput('The lesson has no `title`. Give one, as in {"title": "Use pnpm, never npm"}.')
-    provenance, importance = fields.section("provenance"), fields.share("importance")
-    confidence = provenance.share("confidence")
+    provenance, importance = fields.section("provenance"), fields.fraction("importance")
+    confidence = provenance.fraction("confidence")
     return Draft(
         title=fields.text("title"),
         body=fields.text("body", "content", "text", "description"),
@@ -140,7 +78,7 @@ def _draft(fields: Fields) -> Draft:
         importance=0.5 if importance is None else importance,
         state=_state(fields),
         method=provenance.text("method") or METHOD,
-        confidence=fields.share("confidence") if confidence is None else confidence,
+        confidence=fields.fraction("confidence") if confidence is None else confidence,
         sources=tuple(_source(source, place) for place, source in enumerate(provenance.sections("sources"))),
         entities=read_entities(fields),
         relations=read_relations(fields),

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from reflectd.config.files import without_surrogates
 from reflectd.daemon.formats import markdown
 from reflectd.daemon.formats.fields import TIERS, Fields
 from reflectd.daemon.formats.front_matter import read_yaml, split_front_matter
-from reflectd.daemon.formats.text_file import BadInput, check_decoded, located, read_text
+from reflectd.daemon.formats.text_file import BadInput, check_decoded, located
 from reflectd.daemon.hosts.claude_code.memory_files import is_memory, read_memory
 from reflectd.daemon.import_export.entities import OWN_KEY, read_entities, read_relations, sidecar_of
 from reflectd.daemon.import_export.entries import METHOD, Batch, Entry
@@ -38,7 +39,7 @@ _CONTENT_KEYS = {
 
 @dataclass(frozen=True, slots=True)
 class FolderDefaults:
-    """What a note's place among the folders says of it."""
+    """The defaults that a note gets from the folders that it is in."""
 
     project: str | None = None
     branch: str = ""
@@ -50,23 +51,19 @@ def read_note(path: Path, text: str, defaults: FolderDefaults, now: float, batch
     check_decoded(text)
     fields, body = split_front_matter(text)
     if fields.raw(OWN_KEY):
-        entries = [_exported(path, fields, body, defaults, now)]
+        entries = [_exported_entry(path, fields, body, defaults, now)]
     elif is_memory(path, fields):
         memory = read_memory(path, fields, body)
-        source = Source("memory", _name(path), at=memory.modified or 0.0)
+        source = Source("memory", without_surrogates(path.stem), at=memory.modified or 0.0)
         drafts = [replace(draft, sources=(source,)) for draft in memory.drafts]
         drafts = [replace(draft, state="rejected") for draft in drafts] if defaults.archived else drafts
         entries = [Entry(draft, path, created=memory.modified, project=defaults.project) for draft in drafts]
     else:
-        entries = [_foreign(path, fields, body, defaults, now)]
+        entries = [_note_entry(path, fields, body, defaults, now)]
     batch.entries += (_with_sidecar(entry, batch) for entry in entries)
 
 
-def _name(path: Path) -> str:
-    return path.stem.encode(errors="replace").decode()
-
-
-def _exported(path: Path, fields: Fields, body: str, defaults: FolderDefaults, now: float) -> Entry:
+def _exported_entry(path: Path, fields: Fields, body: str, defaults: FolderDefaults, now: float) -> Entry:
     own = fields.section(OWN_KEY)
     visible = [(key, fields.raw(key), None) for key in ("title", "category", "tags", "superseded_by")]
     entry = lesson_entry(Fields([*own.items(), *visible, ("body", body, None)]), path)
@@ -75,11 +72,11 @@ def _exported(path: Path, fields: Fields, body: str, defaults: FolderDefaults, n
     return entry
 
 
-def _foreign(path: Path, fields: Fields, body: str, defaults: FolderDefaults, now: float) -> Entry:
-    name = fields.text("id", "name") or _name(path)
+def _note_entry(path: Path, fields: Fields, body: str, defaults: FolderDefaults, now: float) -> Entry:
+    name = fields.text("id", "name") or without_surrogates(path.stem)
     created = _created(fields, body)
-    title, body = _wording(fields, markdown.without_asides(body), name)
-    confidence, importance = fields.share("confidence_num", "confidence"), fields.share("importance")
+    title, body = _title_and_body(fields, markdown.without_asides(body), name)
+    confidence, importance = fields.fraction("confidence_num", "confidence"), fields.fraction("importance")
     branch = [f"branch:{defaults.branch}"] if defaults.branch else []
     draft = Draft(
         title,
@@ -104,7 +101,7 @@ def _foreign(path: Path, fields: Fields, body: str, defaults: FolderDefaults, no
     )
 
 
-def _wording(fields: Fields, body: str, name: str) -> tuple[str, str]:
+def _title_and_body(fields: Fields, body: str, name: str) -> tuple[str, str]:
     title = fields.text("title")
     heading, rest = markdown.split_heading(body)
     if heading and (not title or normalise(heading) == normalise(title)):
@@ -177,7 +174,7 @@ def _with_sidecar(entry: Entry, batch: Batch) -> Entry:
     if not (sidecar := sidecar_of(entry.path)):
         return entry
     try:
-        check_decoded(text := read_text(sidecar))
+        check_decoded(text := batch.read_text(sidecar))
         fields = read_yaml(text)
         entities, relations = read_entities(fields), read_relations(fields)
     except (BadInput, OSError) as error:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from reflectd.config.paths import Paths
+from reflectd.config.files import without_surrogates
+from reflectd.config.paths import Paths, expand_home
 from reflectd.daemon.formats.instruction_file import InstructionFile, read_instruction_file
 from reflectd.daemon.formats.text_file import BadInput, read_text
 from reflectd.daemon.hosts import instruction_places
@@ -38,7 +39,7 @@ class Line:
 
 
 class Instructions:
-    """The sentences of some files."""
+    """The sentences of some instruction files, indexed for comparison with lessons."""
 
     def __init__(self, lines: Sequence[Line] = ()) -> None:
         self.lines = lines
@@ -46,6 +47,7 @@ class Instructions:
         self._index = RuleIndex([_ENTRY.sub("", line.text) for line in lines])
 
     def state(self, lesson: Lesson) -> bool:
+        """Whether the files already say what the lesson does."""
         return lesson.id[:8] in self._keys or self._index.stating(lesson.title) is not None
 
     def contradicting(self, title: str) -> Line | None:
@@ -53,12 +55,12 @@ class Instructions:
         return None if number is None else self.lines[number]
 
     def objection(self, lesson: Lesson) -> Line | None:
-        """None for a lesson that the person added, edited or accepted."""
+        """The line that contradicts a lesson. A lesson that the person added, edited or accepted has none."""
         return None if lesson.content.touched else self.contradicting(lesson.title)
 
 
 def team_instructions(directory: str | Path) -> Instructions:
-    """It blocks."""
+    """The instruction files that the checkout has for any agent. This blocks."""
     return _read(instruction_places.of_the_team(Path(directory)), Path.home(), with_imports=True)
 
 
@@ -67,7 +69,7 @@ class InstructionFiles:
         self._paths = paths
 
     async def at(self, host: str, directory: str) -> tuple[Instructions, Instructions]:
-        """Those that the host loads there, and all of the team's."""
+        """The instructions that this host loads in the directory, and those that the checkout has for any agent."""
         if not os.path.isabs(directory):
             return Instructions(), Instructions()
         loaded = instruction_places.loaded_by(ADAPTERS[host], Path(directory), self._paths)
@@ -89,7 +91,7 @@ def _read(files: Iterable[Path], home: Path, with_imports: bool) -> Instructions
                 imports = _file(stamp := (path, status.st_mtime_ns, status.st_size)).imports
                 stamps[real] = stamp
                 for name in imports if with_imports else ():
-                    waiting.append(home / name[2:] if name.startswith("~/") else path.parent / name)
+                    waiting.append(path.parent / expand_home(name, home))
     return _instructions(tuple(stamps.values()))
 
 
@@ -108,4 +110,4 @@ def _lines(stamp: _Stamp) -> Iterator[Line]:
     # A rule for some files only is loaded with those, and says nothing of the others.
     for rule in () if file.only_for else file.rules:
         for sentence in _SENTENCE_END.split(rule.title):
-            yield Line(str(stamp[0]).encode(errors="replace").decode(), rule.line, sentence[:MAX_LINE_CHARS])
+            yield Line(without_surrogates(stamp[0]), rule.line, sentence[:MAX_LINE_CHARS])

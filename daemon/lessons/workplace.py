@@ -1,4 +1,4 @@
-"""Where an agent works, and which lessons hold there."""
+"""The machine, project and directory in which an agent works, and which lessons apply there."""
 
 import posixpath
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ class Workplace:
 
     @property
     def own_directory(self) -> str:
-        """Empty if its files are not this machine's."""
+        """The directory, or "" if it is not on this machine."""
         return "" if self.remote_os else self.directory
 
     @property
@@ -38,17 +38,17 @@ class Workplace:
         return lesson.project in (None, self.project, *self.superprojects)
 
     def suits(self, only: Only) -> bool:
-        """By machine and operating system."""
+        """Whether a scope allows this machine and operating system."""
         return only.os in ("", self.remote_os) and not only.machine if self.remote_os else self.machine.suits(only)
 
     def holds(self, lesson: Lesson, paths: Iterable[str] = (".",)) -> bool:
-        """For work on any of these paths, which are absolute or start from its directory."""
+        """Whether the lesson's scope covers any of these paths, which are absolute or relative to `directory`."""
         only = lesson.only
         inside = (self.relative(lesson.project, path) for path in paths)
         return self.suits(only) and (not only.path or any(each and is_under(each, only.path) for each in inside))
 
     def relative(self, project: str | None, path: str) -> str | None:
-        """To the top of that project's checkout. None if it is not in there."""
+        """The path relative to the root of that project's checkout, or None if it is outside."""
         root = dict(self.outer).get(project or "", self.root).rstrip("/")
         whole = posixpath.normpath(posixpath.join(self.directory, path))
         return whole[len(root) + 1 :] if self.root and self.directory and is_under(whole, root) else None

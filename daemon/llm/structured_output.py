@@ -1,4 +1,4 @@
-"""From a Struct to the schema that a model is held to, and from the model's words back to the Struct."""
+"""Structured output: the JSON schema of a Struct, and parsing a model's answer into that Struct."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.llm.errors import BadAnswer
 
 T = TypeVar("T")
@@ -18,6 +19,7 @@ _THOUGHT_END = re.compile(r"</(think|thinking|reasoning)>")
 _OPENING = re.compile(r'\{\s*["}]')
 # Not strict: models put raw line breaks in strings.
 _DECODER = json.JSONDecoder(strict=False)
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 
 
 def strict_schema(shape: type) -> dict[str, Any]:
@@ -85,9 +87,8 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
         if not (opening := _OPENING.search(text, position)):
             return
         try:
-            found, position = _DECODER.raw_decode(text, opening.start())
-            # Half of a surrogate pair could be neither stored nor printed.
-            yield json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
+            _, position = _DECODER.raw_decode(text, opening.start())
+            yield decode(_OBJECT, text[opening.start() : position].encode(errors="replace")) or {}
         except json.JSONDecodeError as error:
             position = max(error.pos, opening.end())  # what is whole inside a broken object is not the answer
         except (ValueError, RecursionError):

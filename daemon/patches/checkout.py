@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.files import decode_text
 from reflectd.daemon.patches.changes import Change, naming
 
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
@@ -23,6 +24,7 @@ class Checkout:
     root: Path
 
     def locate(self, path: str) -> Path:
+        """The absolute path, if a patch may write there."""
         parts = path.split("/")
         if path.startswith(("/", "~")) or ".." in parts:
             raise _refusal(path, "leads outside the repository")
@@ -57,8 +59,8 @@ class Checkout:
         return [change.onto(self.read(change.path)) for change in changes]
 
     def instruction_files(self) -> dict[str, bytes | None]:
-        """Those in use, less any that only links to or imports another. With none, a new AGENTS.md."""
-        names = (self._behind(name) for name in INSTRUCTION_FILES if os.path.lexists(self.root / name))
+        """The files to patch, without any that links to or imports another. If there are none, a new AGENTS.md."""
+        names = (self._link_target(name) for name in INSTRUCTION_FILES if os.path.lexists(self.root / name))
         files = {name: self.read(name) for name in names}
         for name, data in list(files.items()):
             if b"\0" in (data or b""):
@@ -68,7 +70,7 @@ class Checkout:
                 del files[name]
         return files or {INSTRUCTION_FILES[0]: None}
 
-    def _behind(self, name: str) -> str:
+    def _link_target(self, name: str) -> str:
         """The instruction file that this one is a link to. Any other link is left for `locate` to refuse."""
         target = Path(os.path.realpath(self.root / name))
         return next((other for other in INSTRUCTION_FILES if target == self.root / other), name)
@@ -79,7 +81,7 @@ class Checkout:
         return sorted((parent for parent in parents if not (self.root / parent).exists()), reverse=True)
 
     def write(self, changes: Sequence[Change]) -> None:
-        """All that can run out of room or permission comes before the first file is replaced."""
+        """Every file is staged before the first is replaced, so a full disk or a denied write changes nothing."""
         wanted = [change for change in changes if change.before != change.after]
         try:
             for change in wanted:
@@ -124,7 +126,7 @@ def _staged(place: Path) -> Path:
 
 
 def _imports(name: str, data: bytes) -> set[str]:
-    found = re.findall(r"(?<!\S)@(\S+\.md)\b", data.decode("utf-8-sig", errors="replace"))
+    found = re.findall(r"(?<!\S)@(\S+\.md)\b", decode_text(data, "replace"))
     return {os.path.normpath(os.path.join(os.path.dirname(name), path)) for path in found}
 
 

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.files import decode_verbatim, encode_verbatim
 from reflectd.config.marked_block import read_block, with_block, without_block
 from reflectd.daemon.lessons.file_imports import without_imports
 from reflectd.daemon.lessons.rendering import inert
@@ -21,7 +22,7 @@ KEY_DIGITS = 8
 
 _ENTRY = re.compile(rf"(?m)^- \[([0-9a-f]{{{KEY_DIGITS}}})\] .*(?:\n  .*)*\n")
 _MASK = re.compile(r"- \[\w+\] \(forgotten; ([0-9a-f]{64})\)\n")
-_UNSEEN = ("Cc", "Cf", "Cs")
+_INVISIBLE_CATEGORIES = ("Cc", "Cf", "Cs")
 # Emoji and some scripts need one between two of their characters.
 _NEEDLESS_JOINER = re.compile(rf"(?<![^\0-\x7f{JOINERS}])[{JOINERS}]|[{JOINERS}](?![^\0-\x7f])")
 
@@ -32,13 +33,17 @@ def key_of(lesson: str) -> str:
 
 def entry_for(lesson: Lesson) -> str:
     """Every further line is indented, so none can pass for a marker or another entry."""
-    body = (line for line in map(_harmless, lesson.body.splitlines()) if line)
-    title = _harmless(" ".join(lesson.title.split()))
+    body = (line for line in map(_sanitised, lesson.body.splitlines()) if line)
+    title = _sanitised(" ".join(lesson.title.split()))
     return without_imports(f"- [{key_of(lesson.id)}] {title}\n" + "".join(f"  {line}\n" for line in body))
 
 
-def _harmless(line: str) -> str:
-    seen = "".join(each for each in line.expandtabs(4) if unicodedata.category(each) not in _UNSEEN or each in JOINERS)
+def _sanitised(line: str) -> str:
+    seen = "".join(
+        each
+        for each in line.expandtabs(4)
+        if unicodedata.category(each) not in _INVISIBLE_CATEGORIES or each in JOINERS
+    )
     return inert(_NEEDLESS_JOINER.sub("", seen)).rstrip()
 
 
@@ -51,12 +56,12 @@ def title_of(entry: str) -> str:
 
 
 def block_of(data: bytes | None) -> str:
-    content = read_block(_text(data), BLOCK)
+    content = read_block(decode_verbatim(data or b""), BLOCK)
     return f"{content}\n" if content else ""
 
 
 def outside_block(data: bytes | None) -> str:
-    return without_block(_text(data), BLOCK)
+    return without_block(decode_verbatim(data or b""), BLOCK)
 
 
 def entries_of(data: bytes | None) -> dict[str, str]:
@@ -76,15 +81,15 @@ def with_entries(data: bytes | None, wanted: Mapping[str, str | None]) -> bytes:
     if added := "".join(entry for key, entry in wanted.items() if entry and key not in held):
         content = (content if content.strip() else f"{HEADING}\n\n") + added
     if content.strip() in ("", HEADING):
-        return _bytes(outside_block(data))
-    return _bytes(with_block(_text(data), BLOCK, content))
+        return encode_verbatim(outside_block(data))
+    return encode_verbatim(with_block(decode_verbatim(data or b""), BLOCK, content))
 
 
 def fingerprint(entry: str | None) -> str | None:
     """The same for an entry and for its mask."""
     if entry is None:
         return None
-    return mask[1] if (mask := _MASK.fullmatch(entry)) else hashlib.sha256(_bytes(entry)).hexdigest()
+    return mask[1] if (mask := _MASK.fullmatch(entry)) else hashlib.sha256(encode_verbatim(entry)).hexdigest()
 
 
 def is_mask(entry: str) -> bool:
@@ -96,11 +101,3 @@ def masked(data: bytes, is_forgotten: Callable[[str], bool]) -> bytes:
     hidden = {key: entry for key, entry in entries_of(data).items() if is_forgotten(key)}
     masks = {key: f"- [{key}] (forgotten; {fingerprint(entry)})\n" for key, entry in hidden.items()}
     return with_entries(data, masks) if masks else data
-
-
-def _text(data: bytes | None) -> str:
-    return (data or b"").decode(errors="surrogateescape")
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
-from reflectd.config.files import write_atomically
+from reflectd.config.files import decode_verbatim, encode_verbatim, write_atomically
 from reflectd.config.marked_block import with_block
 from reflectd.config.paths import Paths
 from reflectd.daemon.hosts.adapter import HostAdapter
@@ -54,7 +54,7 @@ class SharedFile:
         return self._is_named(self._paths.shared_files(self._setting), adapter)
 
     def _copies(self) -> list[Path]:
-        """With the one in OpenCode's directory if an agent loads it, as with settings from another machine."""
+        """The files to write. Agent settings copied from another machine may name the one in OpenCode's directory."""
         files, usual = self._paths.shared_files(self._setting), self._paths.shared_for_opencode(self._setting)
         is_missed = usual not in files and any(self._is_named([usual], adapter) for adapter in ADAPTERS.values())
         return [usual, *filter(Path.exists, files)] if is_missed else files
@@ -67,14 +67,10 @@ class SharedFile:
 
 def _write(path: Path, block: str) -> None:
     try:
-        before = _text_of(path)
+        before = decode_verbatim(path.read_bytes()) if path.exists() else ""
         if (after := with_block(before, BLOCK, block)) != before:
-            write_atomically(path, after.encode(errors="surrogateescape"))
+            write_atomically(path, encode_verbatim(after))
     except OSError as error:
         raise ReflectdError(f"Cannot write {path}: {error.strerror}. Check core.shared_path.") from error
     except ReflectdError as error:
         raise ReflectdError(f"{path} was left alone: {error}") from error
-
-
-def _text_of(path: Path) -> str:
-    return path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""

@@ -1,4 +1,4 @@
-"""Where Claude Code's memory files are. Names and `stat` tell nearly all, so this is cheap to repeat. It blocks."""
+"""Finding Claude Code's memory files. It blocks, but opens none of them, so it is cheap to repeat."""
 
 import json
 import os
@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reflectd.config.hosts import CLAUDE_CODE
-from reflectd.config.paths import locate
+from reflectd.config.paths import expand_home, locate
 from reflectd.daemon.formats.text_file import BadInput, read_text
-from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath, expand, home_of, list_files
+from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath, home_of, list_files
 from reflectd.daemon.hosts.claude_code.memory_files import INDEX
 from reflectd.daemon.hosts.claude_code.memory_origins import FOLDER, is_keyed
 
@@ -18,17 +18,17 @@ _HISTORY_SUFFIXES = (*TRANSCRIPT_SUFFIXES, ".json", ".db")
 
 @dataclass(frozen=True, slots=True)
 class MemoryPlace:
-    """One file."""
+    """A memory file, and what is known of the project that it belongs to."""
 
     path: Path
     stamp: str
     folder: Path
-    transcripts: Path  # the folder that has one for each project's key
+    transcripts: Path  # Claude Code's `projects` folder
     directory: str = ""  # of the project whose settings name the folder
 
 
 def usual_memories(environment: Mapping[str, str], directories: Iterable[str]) -> list[MemoryPlace]:
-    """`directories` are those in which agents have worked."""
+    """The memories in the default folders, and in those that the settings of these working directories name."""
     home, claude = home_of(environment), _claude_folder(environment)
     owners = dict.fromkeys(sorted((claude / "projects").glob(f"*/{FOLDER}")), "")
     settings = {Path(directory, ".claude", "settings.local.json"): directory for directory in directories}
@@ -43,6 +43,7 @@ def usual_memories(environment: Mapping[str, str], directories: Iterable[str]) -
 
 
 def given_memories(environment: Mapping[str, str], given: str) -> list[MemoryPlace]:
+    """The memories under a path that the person named."""
     usual = _claude_folder(environment) / "projects"
     return [
         MemoryPlace(path, stamp, folder, folder.parent.parent if is_keyed(folder) else usual)
@@ -80,6 +81,6 @@ def _moved_folder(settings: Path, home: Path) -> Path | None:
     named = values.get("autoMemoryDirectory") if isinstance(values, dict) else None
     if not isinstance(named, str) or "\0" in named:
         return None
-    folder = expand(named, home)
+    folder = expand_home(named, home)
     # Never a folder so wide that every Markdown file of the person's would be learned.
     return folder if folder.is_absolute() and not home.is_relative_to(folder) else None

@@ -79,7 +79,7 @@ def _draft(title: str, body: str, kind: str) -> Draft:
 
 
 def _facts(path: Path, text: str) -> Iterator[tuple[Draft, str]]:
-    """Each with its title as the file has it."""
+    """The items of MEMORY.md that are not links, each with its title before any heading was added to it."""
     for block in blocks(text):
         lines, heading = block.lines, block.nearest_heading
         kept = [line for line in lines if not _is_index_line(path, line)]

@@ -1,4 +1,8 @@
-"""The conversation and the project that a memory file comes from. All of it blocks."""
+"""Finding the conversation and the project that a memory file comes from. Every function here blocks.
+
+Claude Code keeps a project's files in `projects/<key>`, where the key is the project's path with hyphens for all
+but letters and digits.
+"""
 
 import glob
 import os
@@ -20,7 +24,7 @@ def is_keyed(folder: Path) -> bool:
 
 
 def conversation_named(name: str, projects: Path) -> Conversation | None:
-    """`projects` is the folder that has one for each key."""
+    """The conversation with this id, in any project."""
     return (
         next(_conversations(projects.glob(f"*/{glob.escape(name)}.jsonl")), None)
         if name.replace("-", "").isalnum()
@@ -29,7 +33,7 @@ def conversation_named(name: str, projects: Path) -> Conversation | None:
 
 
 def conversation_beside(folder: Path, known_directories: Iterable[str]) -> Conversation | None:
-    """One that shows where a memory folder's project is. Claude Code deletes old transcripts, but keeps memories."""
+    """A conversation in the memory folder's project, or a stand-in for one if the transcripts have been deleted."""
     if folder.name != FOLDER:
         return None
     if folder.parent.name == ".claude":  # kept in a repository

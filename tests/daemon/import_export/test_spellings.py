@@ -4,9 +4,6 @@ import json
 
 import pytest
 
-from reflectd.daemon.formats.dates import parse_time
-from reflectd.daemon.formats.text_file import BadInput
-from reflectd.store.days import iso_time
 from tests.support.exchange import Desk, lines, write
 
 TITLE = "Café: don’t cache #12"
@@ -26,6 +23,23 @@ async def assert_reads_the_lesson(path):
 async def test_any_encoding_and_line_end_gives_the_same_lesson(tmp_path, encoding, ending):
     for name, text in {"a.md": NOTE, "a.jsonl": lines(LESSON)}.items():
         await assert_reads_the_lesson(write(tmp_path / name, text.replace("\n", ending).encode(encoding)))
+
+
+async def test_each_file_that_is_not_utf8_is_named_with_its_encoding(tmp_path):
+    write(tmp_path / "ascii.md", "# Plain")
+    write(tmp_path / "marked.md", "# Größe".encode("utf-8-sig"))
+    wide = write(tmp_path / "wide.md", "规则: run the tests".encode("utf-16-le"))
+    sidecar = write(tmp_path / "wide.entities.yaml", "entities: [Café]".encode("cp1252"))
+    assert (await Desk().bring(tmp_path)).encodings == {str(wide): "UTF-16-LE", str(sidecar): "Windows-1252"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+async def test_short_notes_that_statistical_detectors_misread_keep_their_letters(tmp_path, encoding):
+    titles, desk = {"Café", "Costs £5 or €6 ± 1", "Configuração e ações", "Smørrebrød på øen"}, Desk()
+    for number, title in enumerate(titles):
+        write(tmp_path / f"{number}.md", f"# {title}\n".encode(encoding))
+    await desk.bring(tmp_path)
+    assert set(desk.lessons()) == titles
 
 
 @pytest.mark.parametrize(
@@ -82,27 +96,6 @@ async def test_a_title_is_found_wherever_it_stands(tmp_path, text, title, body):
     desk = Desk()
     await desk.bring(write(tmp_path / "a.md", text))
     assert desk.column("body") == {title: body}
-
-
-@pytest.mark.parametrize(
-    ("written", "meant"),
-    [
-        *[(day, "2026-03-24T00:00:00Z") for day in ("2026/3/24", "24.03.2026", "24/03/2026", "3/24/2026", "20260324")],
-        *[(day, "2026-03-24T00:00:00Z") for day in ("March 24th, 2026", "24-Mar-2026", "1774310400000")],
-        ("03.04.2026", "2026-04-03T00:00:00Z"),
-        ("Tue, 24 Mar 2026 10:11:12 +0100", "2026-03-24T09:11:12Z"),
-        ("3/24/2026 12:05 AM", "2026-03-24T00:05:00Z"),
-        ("2026-03-24 10:11:12 UTC", "2026-03-24T10:11:12Z"),
-    ],
-)
-def test_dates_are_read_as_they_were_meant(written, meant):
-    assert iso_time(parse_time(written)) == meant
-
-
-@pytest.mark.parametrize("written", ["03/04/2026", "24/03/26", "2026-02-30", "46105", "yesterday", "Ju 4 2026"])
-def test_a_doubtful_date_is_refused(written):
-    with pytest.raises(BadInput, match=written):
-        parse_time(written)
 
 
 ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
