@@ -9,57 +9,46 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
-    from reflectd.config.replies.lessons import AddedLessonJson
-    from reflectd.config.replies.jobs import BacklogJson
-    from reflectd.config.replies.data import BackupJson
-    from reflectd.config.replies.status import BadgeJson
-    from reflectd.config.replies.jobs import ConsolidationJson
-    from reflectd.config.replies.lessons import CurveJson
-    from reflectd.config.replies.lessons import DecisionJson
-    from reflectd.config.replies.devices import DepartureJson
-    from reflectd.config.replies.lessons import EditedLessonJson
-    from reflectd.config.replies.status import ErrorJson
-    from reflectd.config.replies.models import EstimateJson
-    from reflectd.config.replies.data import ExportJson
-    from reflectd.config.replies.status import FindingJson
-    from reflectd.config.replies.data import ForgottenJson
-    from reflectd.config.replies.devices import FormerMemberJson
-    from reflectd.config.replies.usage import ImpactJson
-    from reflectd.config.replies.data import ImportJson
-    from reflectd.config.replies.devices import InvitationJson
-    from reflectd.config.replies.devices import JoinJson
-    from reflectd.config.replies.jobs import LearningJson
-    from reflectd.config.replies.lessons import LessonDetailJson
-    from reflectd.config.replies.lessons import LessonJson
-    from reflectd.config.replies.jobs import LifecycleJson
-    from reflectd.config.replies.status import LinksJson
-    from reflectd.config.replies.projects import LocalProjectJson
-    from reflectd.config.replies.data import LossesJson
-    from reflectd.config.replies.models import OfferJson
-    from reflectd.config.replies.lessons import PageJson
-    from reflectd.config.replies.patches import PatchDetailJson
-    from reflectd.config.replies.patches import PatchJson
-    from reflectd.config.replies.status import PauseJson
-    from reflectd.config.replies.devices import PeerJson
-    from reflectd.config.replies.status import ProcessJson
-    from reflectd.config.replies.projects import ProjectJson
-    from reflectd.config.replies.patches import ProposedPatchJson
-    from reflectd.config.replies.lessons import QuestionJson
-    from reflectd.config.replies.lessons import RatedLessonJson
-    from reflectd.config.replies.data import RestoredJson
-    from reflectd.config.replies.devices import RevocationJson
-    from reflectd.config.replies.devices import RevocationPreviewJson
-    from reflectd.config.replies.lessons import SharedLessonJson
-    from reflectd.config.replies.lessons import SharedTierJson
-    from reflectd.config.replies.lessons import SimilarJson
-    from reflectd.config.replies.models import SpendingJson
-    from reflectd.config.replies.usage import StatsJson
-    from reflectd.config.replies.status import StatusJson
-    from reflectd.config.replies.devices import SyncResultJson
-    from reflectd.config.replies.projects import SyncedProjectJson
-    from reflectd.config.replies.models import TrialJson
-    from reflectd.config.replies.jobs import UnreadJson
     from reflectd.config.policy import PolicyValue
+    from reflectd.config.replies.data import BackupJson, ExportJson, ForgottenJson, ImportJson, LossesJson, RestoredJson
+    from reflectd.config.replies.devices import (
+        DepartureJson,
+        FormerMemberJson,
+        InvitationJson,
+        JoinJson,
+        PeerJson,
+        RevocationJson,
+        RevocationPreviewJson,
+        SyncResultJson,
+    )
+    from reflectd.config.replies.jobs import BacklogJson, ConsolidationJson, LearningJson, LifecycleJson, UnreadJson
+    from reflectd.config.replies.lessons import (
+        AddedLessonJson,
+        CurveJson,
+        DecisionJson,
+        EditedLessonJson,
+        LessonDetailJson,
+        LessonJson,
+        PageJson,
+        QuestionJson,
+        RatedLessonJson,
+        SharedLessonJson,
+        SharedTierJson,
+        SimilarJson,
+    )
+    from reflectd.config.replies.models import EstimateJson, OfferJson, SpendingJson, TrialJson
+    from reflectd.config.replies.patches import PatchDetailJson, PatchJson, ProposedPatchJson
+    from reflectd.config.replies.projects import LocalProjectJson, ProjectJson, SyncedProjectJson
+    from reflectd.config.replies.status import (
+        BadgeJson,
+        ErrorJson,
+        FindingJson,
+        LinksJson,
+        PauseJson,
+        ProcessJson,
+        StatusJson,
+    )
+    from reflectd.config.replies.usage import ImpactJson, StatsJson
 
 Reply = TypeVar("Reply")
 
@@ -117,8 +106,8 @@ IMPACT_SHOW: Route[ImpactJson] = Route("impact/show")
 
 STATS_SHOW: Route[StatsJson] = Route("stats/show")
 
-POLICY_SHOW: Route[dict[str,PolicyValue]] = Route("policy/show")
-POLICY_CHANGE: Route[dict[str,PolicyValue]] = Route("policy/change")
+POLICY_SHOW: Route[dict[str, PolicyValue]] = Route("policy/show")
+POLICY_CHANGE: Route[dict[str, PolicyValue]] = Route("policy/change")
 
 PROJECTS_LISTING: Route[list[ProjectJson]] = Route("projects/listing")
 PROJECTS_KEEP_LOCAL: Route[LocalProjectJson] = Route("projects/keep_local")

@@ -1,25 +1,32 @@
 """Starting the daemon in the background, and stopping it."""
 
+from __future__ import annotations
+
 import os
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from reflectd.cli import AS_MODULE
 from reflectd.cli.client.rpc import DaemonDown, DaemonUnreachable, request
-from reflectd.config import environment, lock
+from reflectd.config import environment, lock, routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths, make_private, named_places
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import ProcessJson
+
 
 START_S = 300.0  # a start may have a migration or a damaged database to get through
 STOP_S = 15.0
 POLL_S = 0.02
 
 
-def _spawn(paths: Paths, hold_reading_s: float, for_agent: bool) -> "subprocess.Popen[bytes]":
+def _spawn(paths: Paths, hold_reading_s: float, for_agent: bool) -> subprocess.Popen[bytes]:
     variables = os.environ | named_places()
     if for_agent or environment.is_inside_agent():
         variables = environment.clean(paths, _model_key(paths))
@@ -55,7 +62,7 @@ def start_daemon(hold_reading_s: float = 0, *, for_agent: bool = False) -> None:
             if child is None:
                 child = _spawn(paths, hold_reading_s, for_agent)
             elif child.poll() is not None:
-                raise ReflectdError(_last_words(paths))
+                raise ReflectdError(_startup_failure(paths))
         return False
 
     # A daemon takes its lock only after its imports, and a crowd of agents would each start one meanwhile.
@@ -75,7 +82,7 @@ def stop_daemon() -> bool:
     def is_gone() -> bool:
         nonlocal is_asked
         # One that is still starting holds the lock before it listens.
-        is_asked = is_asked or _answers("process/stop", STOP_S)
+        is_asked = is_asked or _answers(routes.PROCESS_STOP, STOP_S)
         return not lock.is_held(paths.lock)
 
     if not wait_for(is_gone, STOP_S):
@@ -84,7 +91,7 @@ def stop_daemon() -> bool:
     return was_running
 
 
-def _answers(operation: str = "process/hello", timeout: float = START_S) -> bool:
+def _answers(operation: routes.Route[ProcessJson] = routes.PROCESS_HELLO, timeout: float = START_S) -> bool:
     try:
         request(operation, {}, timeout)
     except DaemonUnreachable:
@@ -103,7 +110,7 @@ def wait_for(condition: Callable[[], bool], seconds: float, poll_s: float = POLL
     return True
 
 
-def _last_words(paths: Paths) -> str:
+def _startup_failure(paths: Paths) -> str:
     lines = paths.startup_log.read_text(errors="replace").strip().splitlines()
     if lines and lines[-1].startswith("reflectd: "):
         return lines[-1].removeprefix("reflectd: ")

@@ -1,13 +1,21 @@
-"""Asking the daemon to do something."""
+"""Calling the daemon's routes. `reflectd.daemon.api.rpc` describes the protocol."""
+
+from __future__ import annotations
 
 import json
 import os
 import time
 from collections.abc import Callable, Generator
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from reflectd.cli.client.connection import Connection, DaemonDown
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
+from reflectd.config.routes import Reply, Route
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import BadgeJson
+
 
 __all__ = ["DaemonDown", "ask", "call", "current_directory"]
 
@@ -24,8 +32,12 @@ class DaemonUnreachable(ReflectdError):
 
 
 def call(
-    operation: str, on_progress: OnProgress | None = None, on_part: OnPart | None = None, /, **arguments: object
-) -> Any:
+    operation: Route[Reply],
+    on_progress: OnProgress | None = None,
+    on_part: OnPart | None = None,
+    /,
+    **arguments: object,
+) -> Reply:
     """Start the daemon if it is down, and wait for as long as the operation takes."""
     try:
         if os.environ.get("REFLECT_CONFIG"):
@@ -38,19 +50,23 @@ def call(
         return request(operation, arguments, None, on_progress, on_part=on_part)
 
 
-def ask(operation: str, /, **arguments: object) -> Any:
-    """Raises DaemonDown rather than start the daemon."""
+@overload
+def ask(operation: Literal["errors/badge"], /) -> BadgeJson: ...
+@overload
+def ask(operation: Route[Reply], /, **arguments: object) -> Reply: ...
+def ask(operation: Any, /, **arguments: object) -> Any:
+    """Like `call`, but with a time limit, and it raises DaemonDown rather than start the daemon."""
     return request(operation, arguments, QUICK_S)
 
 
 def request(
-    operation: str,
+    operation: Route[Reply],
     arguments: dict[str, object],
     timeout: float | None,
     on_progress: OnProgress | None = None,
     socket: str = "",
     on_part: OnPart | None = None,
-) -> Any:
+) -> Reply:
     # Bytes of a command line that are not UTF-8 would otherwise be refused as lone surrogates.
     body = json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
     parts: list[Any] = []
@@ -64,7 +80,7 @@ def request(
             case {"error": error}:
                 raise ReflectdError(error)
     replies.close()
-    return parts or message["result"]
+    return cast(Reply, parts or message["result"])
 
 
 def _replies(operation: str, body: bytes, timeout: float | None, socket: str) -> Generator[Any, None, None]:
@@ -110,7 +126,7 @@ def _pid_if_started() -> str | None:
 def _check_same_settings() -> None:
     from reflectd.cli.commands.doctor_checks import settings_mismatch
 
-    if mismatch := settings_mismatch(request("process/hello", {}, None)["settings"]):
+    if mismatch := settings_mismatch(request(routes.PROCESS_HELLO, {}, None)["settings"]):
         raise ReflectdError(mismatch)
 
 

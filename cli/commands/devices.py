@@ -1,8 +1,11 @@
 """Pairing machines, and keeping them level."""
 
+from __future__ import annotations
+
 import math
 import shlex
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,7 +14,6 @@ from reflectd.cli.commands.projects import offer_local, projects_to_share
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.views.output import (
     SHORT_ID,
-    Json,
     confirm,
     emit,
     is_interactive,
@@ -21,7 +23,21 @@ from reflectd.cli.views.output import (
     styled,
     table,
 )
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.devices import (
+        DepartureJson,
+        DeviceJson,
+        FormerMemberJson,
+        InvitationJson,
+        JoinJson,
+        PeerJson,
+        RevocationJson,
+        SyncResultJson,
+    )
+
 
 MAX_TIMEOUT_S = 86_400
 _UNPAIRED = "No other machine is paired. `reflectd invite` pairs one."
@@ -33,7 +49,7 @@ _UNPAIRED = "No other machine is paired. `reflectd invite` pairs one."
 def invite(yes: bool, as_json: bool) -> None:
     """Print the command that pairs another of your machines with this one."""
     _offer_local(as_json, yes)
-    emit(call("devices/invite"), as_json, _print_invitation)
+    emit(call(routes.DEVICES_INVITE), as_json, _print_invitation)
 
 
 def _offer_local(as_json: bool, yes: bool) -> None:
@@ -50,12 +66,12 @@ def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -
     """Pair with the machine on which `reflectd invite` printed the code."""
     _offer_local(as_json, yes)
     request = {"code": " ".join(code), "address": address}
-    result = call("devices/join", **request)
+    result = call(routes.DEVICES_JOIN, **request)
     if not result["joined"]:
         for side, devices in (("This group: ", result["ours"]), ("The other:  ", result["theirs"])):
             click.echo(side + _listed(devices), err=True)
         confirm("Merge the two groups, so that all these devices share all their lessons?", yes)
-        result = call("devices/join", **request, confirmed=True)
+        result = call(routes.DEVICES_JOIN, **request, confirmed=True)
     emit(result, as_json, _print_joined)
 
 
@@ -65,10 +81,10 @@ def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -
 def peers(revoked: bool, as_json: bool) -> None:
     """List the paired machines, and say why one is unreachable."""
     if revoked:
-        emit(call("devices/revoked"), as_json, _print_former)
+        emit(call(routes.DEVICES_REVOKED), as_json, _print_former)
         return
-    emit(call("devices/peers"), as_json, _print_peers)
-    if not as_json and (former := call("devices/revoked")):
+    emit(call(routes.DEVICES_PEERS), as_json, _print_peers)
+    if not as_json and (former := call(routes.DEVICES_REVOKED)):
         say()
         _print_former(former)
 
@@ -86,7 +102,7 @@ def sync(timeout: float, as_json: bool) -> None:
     """Compare with every paired machine now, and wait."""
     if math.isnan(timeout):
         raise click.BadParameter("nan is not a number of seconds.", param_hint="'--timeout'")
-    results = call("devices/sync", timeout_s=timeout)
+    results = call(routes.DEVICES_SYNC, timeout_s=timeout)
     emit(results, as_json, _print_synced)
     if results and not any(result["reached"] for result in results):
         raise ReflectdError(f"No sync was completed. {results[0]['name']}: {results[0]['error']}")
@@ -101,10 +117,10 @@ def sync(timeout: float, as_json: bool) -> None:
 @json_option
 def revoke(device: str, yes: bool, as_json: bool) -> None:
     """Shut a lost or retired machine out for good."""
-    target = call("devices/find", device=device)
+    target = call(routes.DEVICES_FIND, device=device)
     if is_interactive():
         confirm(f"Revoke {_listed([target])} for good?", yes)
-    emit(call("devices/revoke", device=target["id"]), as_json, _print_revoked)
+    emit(call(routes.DEVICES_REVOKE, device=target["id"]), as_json, _print_revoked)
 
 
 @click.command()
@@ -114,14 +130,14 @@ def leave(yes: bool, as_json: bool) -> None:
     """Stop syncing with the other machines, and keep the lessons."""
     if is_interactive():
         confirm("Leave the group? Coming back takes a new invite.", yes)
-    emit(call("devices/leave"), as_json, _print_departure)
+    emit(call(routes.DEVICES_LEAVE), as_json, _print_departure)
 
 
-def _listed(devices: Sequence[Json]) -> str:
+def _listed(devices: Sequence[DeviceJson]) -> str:
     return plain(", ".join(f"{device['name']} ({device['id'][:SHORT_ID]})" for device in devices))
 
 
-def _print_invitation(invitation: Json) -> None:
+def _print_invitation(invitation: InvitationJson) -> None:
     command = f"reflectd join {invitation['code']}"
     addressed = [f"{command} --address {shlex.quote(address)}" for address in invitation["addresses"]]
     first, *others = [command, *addressed] if invitation["discoverable"] or not addressed else addressed
@@ -135,14 +151,14 @@ def _print_invitation(invitation: Json) -> None:
     say(f"The code works once and expires {expires}. Whoever uses it gets every lesson that is not local.")
 
 
-def _print_joined(result: Json) -> None:
+def _print_joined(result: JoinJson) -> None:
     state = "Both now hold the same shared lessons." if result["synced"] else "Syncing goes on in the background."
     say(f"Paired with {_listed([result['inviter']])}. {state}")
     if others := result["theirs"][1:]:
         say(f"Also in the group: {_listed(others)}.")
 
 
-def _print_peers(members: Sequence[Json]) -> None:
+def _print_peers(members: Sequence[PeerJson]) -> None:
     if not members:
         say(_UNPAIRED)
         return
@@ -159,7 +175,7 @@ def _print_peers(members: Sequence[Json]) -> None:
     table(["ID", "NAME", "STATE", "SYNCED", "PROBLEM"], rows)
 
 
-def _print_former(former: Sequence[Json]) -> None:
+def _print_former(former: Sequence[FormerMemberJson]) -> None:
     if not former:
         say("No machine has been revoked or has left.")
         return
@@ -175,7 +191,7 @@ def _print_former(former: Sequence[Json]) -> None:
     table(["ID", "FORMER MEMBER", "WHEN", "HOW"], rows)
 
 
-def _print_synced(results: Sequence[Json]) -> None:
+def _print_synced(results: Sequence[SyncResultJson]) -> None:
     if not results:
         say(_UNPAIRED)
     for result in results:
@@ -183,13 +199,13 @@ def _print_synced(results: Sequence[Json]) -> None:
         say(plain(result["name"]), ": ", state)
 
 
-def _print_revoked(revoked: Json) -> None:
+def _print_revoked(revoked: RevocationJson) -> None:
     say(f"Revoked {_listed([revoked])}. The other members refuse it as soon as they have synced.")
     for warning in revoked["warnings"]:
         say(plain(warning))
 
 
-def _print_departure(departure: Json) -> None:
+def _print_departure(departure: DepartureJson) -> None:
     say(f"Left the group, and kept the lessons. This device is now {_listed([departure['device']])}.")
     if departure["not_told"] and not departure["told"]:
         old = departure["former_id"][:SHORT_ID]

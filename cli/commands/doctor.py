@@ -1,7 +1,10 @@
 """Finding out what is wrong, and what to do about it."""
 
+from __future__ import annotations
+
 import shlex
 import sys
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -11,11 +14,15 @@ from reflectd.cli.commands.doctor_checks import finding, settings_mismatch
 from reflectd.cli.commands.service import service_findings
 from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection
-from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, tilde
+from reflectd.cli.views.output import counted, emit, plain, say, styled, tilde
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
 from reflectd.config.settings import LoadedSettings
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import FindingJson
 
 
 @click.command()
@@ -40,34 +47,37 @@ def doctor(rebuild: bool, as_json: bool) -> None:
         loaded, findings = LoadedSettings(), [finding("settings", False, str(error))]
     if rebuild:
         try:
-            lessons = request("health/rebuild", {}, None)
+            lessons = request(routes.HEALTH_REBUILD, {}, None)
         except DaemonDown:
             lessons = offline_doctor.rebuild(paths, loaded)
         findings.append(finding("rebuild", True, f"Rebuilt {counted(lessons, 'lesson')} from the records."))
-    findings += [*offline_doctor.examine(paths, loaded), *_daemon_findings()]
+    findings += [*cast("list[FindingJson]", offline_doctor.examine(paths, loaded)), *_daemon_findings()]
     findings += [*service_findings(paths, loaded.settings.model.api_key_env), *_agent_findings(paths, loaded)]
     is_well = all(each["ok"] for each in findings)
-    emit({"ok": is_well, "findings": findings}, as_json, _print_findings)
+    emit({"ok": is_well, "findings": findings}, as_json, lambda _: _print_findings(findings))
     sys.exit(0 if is_well else 1)
 
 
-def _daemon_findings() -> list[Json]:
+def _daemon_findings() -> list[FindingJson]:
     try:
-        hello = ask("process/hello")
+        hello = ask(routes.PROCESS_HELLO)
         mismatch = settings_mismatch(hello["settings"])
-        return [finding("daemon", not mismatch, mismatch or f"Running as pid {hello['pid']}."), *ask("health/check")]
+        return [
+            finding("daemon", not mismatch, mismatch or f"Running as pid {hello['pid']}."),
+            *ask(routes.HEALTH_CHECK),
+        ]
     except DaemonDown:
         return [finding("daemon", True, "Not running, so the network was not checked. `reflectd up` starts it.")]
     except ReflectdError as error:
         return [finding("daemon", False, str(error))]
 
 
-def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[Json]:
+def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[FindingJson]:
     from reflectd.cli.setup.installer import Installer
     from reflectd.cli.setup.remote_port import port_problem
 
     installer = Installer(paths, loaded.settings.core)
-    findings = [installer.check(host) for host in detection.installed(paths)]
+    findings = [cast("FindingJson", installer.check(host)) for host in detection.installed(paths)]
     if url := port_url() or installer.setup_context.receipts.remote:
         problem = port_problem(url)
         return [*findings, finding("remote", not problem, problem or f"Agents here use the daemon at {url}.")]
@@ -77,14 +87,14 @@ def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[Json]:
     return findings
 
 
-def _mark(each: Json) -> str:
+def _mark(each: FindingJson) -> str:
     if not each["ok"]:
         return styled("✗", "red")
     return styled("!", "yellow") if each["remedy"] else styled("✓", "green")
 
 
-def _print_findings(report: Json) -> None:
-    for each in report["findings"]:
+def _print_findings(findings: list[FindingJson]) -> None:
+    for each in findings:
         say(_mark(each), f" {each['check']:<13}", plain(each["what"]))
         if each["remedy"]:
             say(" " * 15, styled(each["remedy"], "yellow"))

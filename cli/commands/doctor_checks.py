@@ -1,12 +1,17 @@
 """What the command line finds out for itself, beside the daemon's checks."""
 
-import os
+from __future__ import annotations
 
-from reflectd.cli.views.output import Json
+import os
+from typing import TYPE_CHECKING
+
 from reflectd.config.paths import named_places
 
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import FindingJson
 
-def finding(check: str, ok: bool, what: str, remedy: str = "") -> Json:
+
+def finding(check: str, ok: bool, what: str, remedy: str = "") -> FindingJson:
     """One line of `doctor`."""
     return {"check": check, "ok": ok, "what": what, "remedy": remedy}
 

@@ -1,13 +1,20 @@
 """The error sink."""
 
+from __future__ import annotations
+
 import json
+from typing import TYPE_CHECKING
 
 import click
 
 from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
 from reflectd.cli.views.lessons import indented
-from reflectd.cli.views.output import Json, counted, emit, relative, say, styled
+from reflectd.cli.views.output import counted, emit, relative, say, styled
+from reflectd.config import routes
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import ErrorJson
 
 
 @click.group(invoke_without_command=True)
@@ -18,11 +25,11 @@ def errors(context: click.Context, with_acknowledged: bool, as_json: bool) -> No
     """Show, count or acknowledge what has failed."""
     if context.invoked_subcommand is None:
         # As JSON each says whether it is acknowledged, so none is left out.
-        found = [error for error in call("errors/listing") if as_json or with_acknowledged or not error["acked"]]
+        found = [error for error in call(routes.ERRORS_LISTING) if as_json or with_acknowledged or not error["acked"]]
         emit(found, as_json, _print_errors)
 
 
-def _print_errors(found: list[Json]) -> None:
+def _print_errors(found: list[ErrorJson]) -> None:
     for error in found:
         color = None if error["acked"] else "red" if error["severity"] == "error" else "yellow"
         repeats = f" · {error['count']} times" if error["count"] > 1 else ""
@@ -38,7 +45,7 @@ def _print_errors(found: list[Json]) -> None:
 @json_option
 def count(as_json: bool) -> None:
     """Print how many errors are unacknowledged."""
-    emit(call("errors/badge")["errors"], as_json, click.echo)
+    emit(call(routes.ERRORS_BADGE)["errors"], as_json, click.echo)
 
 
 @errors.command()
@@ -46,11 +53,11 @@ def count(as_json: bool) -> None:
 @json_option
 def ack(ids: tuple[str, ...], as_json: bool) -> None:
     """Mark these errors, or all, as seen."""
-    done = call("errors/acknowledge", errors=ids)
+    done = call(routes.ERRORS_ACKNOWLEDGE, errors=ids)
     emit({"acknowledged": done}, as_json, lambda _: say(f"Acknowledged {counted(done, 'error')}."))
 
 
-def _json_object(_context: click.Context, _option: click.Parameter, text: str) -> Json:
+def _json_object(_context: click.Context, _option: click.Parameter, text: str) -> dict[str, object]:
     try:
         if isinstance(value := json.loads(text), dict):
             return value
@@ -68,10 +75,16 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str) -
 @click.option("--context", default="{}", callback=_json_object, metavar="JSON", help="Further details.")
 @json_option
 def append(
-    text: str | None, message: str | None, source: str, kind: str, severity: str, context: Json, as_json: bool
+    text: str | None,
+    message: str | None,
+    source: str,
+    kind: str,
+    severity: str,
+    context: dict[str, object],
+    as_json: bool,
 ) -> None:
     """Report a failure from a script of your own."""
     if not (message := message or text):
         raise click.UsageError("Give the message.")
-    added = call("errors/append", message=message, source=source, kind=kind, severity=severity, context=context)
+    added = call(routes.ERRORS_APPEND, message=message, source=source, kind=kind, severity=severity, context=context)
     emit(added, as_json, lambda error: say(error["id"]))

@@ -7,6 +7,7 @@ import click
 
 from reflectd.cli.client.connection import Connection
 from reflectd.cli.client.rpc import DaemonDown, ask, call
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
 
 RECONNECT_S = 0.2
@@ -16,14 +17,14 @@ RECONNECT_S = 0.2
 @click.option("--json", is_flag=True, hidden=True, expose_value=False)
 def events() -> None:
     """Print lesson, sync, job and patch events as they happen, one JSON object a line."""
-    call("process/hello")
+    call(routes.PROCESS_HELLO)
     with contextlib.suppress(KeyboardInterrupt):
         while True:
             _follow()
             # The stream also ends when the daemon takes up new settings.
             time.sleep(RECONNECT_S)
             try:
-                ask("process/hello")
+                ask(routes.PROCESS_HELLO)
             except (DaemonDown, ReflectdError) as error:
                 raise ReflectdError("The daemon has stopped. `reflectd up` starts it.") from error
 

@@ -8,6 +8,7 @@ from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import json_option, project_option
 from reflectd.cli.views.impact import pause_line, print_impact
 from reflectd.cli.views.output import emit, say
+from reflectd.config import routes
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _PART = re.compile(
@@ -22,7 +23,7 @@ _LONGEST_S = 366 * 86_400
 @json_option
 def impact(days: int | None, project: str | None, as_json: bool) -> None:
     """Show which commands were stopped, and which mistakes still recur."""
-    emit(call("impact/show", days=days, project=project, cwd=current_directory()), as_json, print_impact)
+    emit(call(routes.IMPACT_SHOW, days=days, project=project, cwd=current_directory()), as_json, print_impact)
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, duration: str | None) -> float | None:
@@ -41,11 +42,11 @@ def _seconds(_context: click.Context, _option: click.Parameter, duration: str | 
 def pause(seconds: float | None, as_json: bool) -> None:
     """Stop reading history, giving notes and stopping commands on this machine."""
     later = "What is said meanwhile is read afterwards."
-    emit(call("pause/begin", seconds=seconds), as_json, lambda state: say(f"{pause_line(state)} {later}"))
+    emit(call(routes.PAUSE_BEGIN, seconds=seconds), as_json, lambda state: say(f"{pause_line(state)} {later}"))
 
 
 @click.command()
 @json_option
 def resume(as_json: bool) -> None:
     """End a pause."""
-    emit(call("pause/end"), as_json, lambda _: say("reflectd is reading, giving notes and stopping commands."))
+    emit(call(routes.PAUSE_END), as_json, lambda _: say("reflectd is reading, giving notes and stopping commands."))

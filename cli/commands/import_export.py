@@ -1,13 +1,21 @@
 """Bringing lessons in from files, and taking them out."""
 
+from __future__ import annotations
+
 import os
+from typing import TYPE_CHECKING
 
 import click
 
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import ANY_PATH, json_option, not_blank, project_option
-from reflectd.cli.views.output import Json, counted, emit, plain, progress_bar, say, warn
+from reflectd.cli.views.output import counted, emit, plain, progress_bar, say, warn
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.data import ExportJson, ImportJson
+
 
 SHOWN_FAILURES = 50
 SHOWN_KEYS = 10
@@ -30,7 +38,7 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
     if not os.path.exists(path):
         raise ReflectdError(f"{path} does not exist. Give a JSONL file, a Markdown note or a folder of notes.")
     with progress_bar("Importing") as advance:
-        result = call("exchange/bring", advance, path=_absolute(path), project=project, cwd=current_directory())
+        result = call(routes.EXCHANGE_BRING, advance, path=_absolute(path), project=project, cwd=current_directory())
     emit(result, as_json, _print_imported)
     if result["unknown_keys"]:
         warn(
@@ -50,7 +58,7 @@ def export(path: str, form: str | None, force: bool, project: str | None, as_jso
     form = form or ("markdown" if os.path.isdir(path) or path.endswith("/") else "jsonl")
     with progress_bar("Exporting") as advance:
         result = call(
-            "exchange/take",
+            routes.EXCHANGE_TAKE,
             advance,
             path=_absolute(path),
             form=form,
@@ -79,7 +87,7 @@ def _fail_on(failures: list[str]) -> None:
         raise ReflectdError(f"{len(failures):,} files or lines were left out. Correct them and run this again.{hint}")
 
 
-def _print_imported(result: Json) -> None:
+def _print_imported(result: ImportJson) -> None:
     waiting = f", of which {result['not_live']:,} not live (`reflectd list --all`)" if result["not_live"] else ""
     say(f"Imported {counted(result['imported'], 'lesson')}{waiting}.")
     if archived := result["were_archived"]:
@@ -91,7 +99,7 @@ def _print_imported(result: Json) -> None:
         say(f"Skipped {counted(result['forgotten'], 'lesson')} that had been forgotten.")
 
 
-def _print_exported(result: Json) -> None:
+def _print_exported(result: ExportJson) -> None:
     removed = f" Removed {counted(result['removed'], 'outdated note')}." if result["removed"] else ""
     say(f"Exported {counted(result['exported'], 'lesson')} to {plain(result['path'])}.{removed}")
     if local := result["local"]:

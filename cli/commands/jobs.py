@@ -1,6 +1,9 @@
 """Running a job now."""
 
+from __future__ import annotations
+
 import os
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,7 +18,12 @@ from reflectd.cli.views.jobs import (
     print_reflected,
     print_waiting,
 )
-from reflectd.cli.views.output import Json, counted, emit, progress_bar, say
+from reflectd.cli.views.output import counted, emit, progress_bar, say
+from reflectd.config import routes
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.jobs import ConsolidationJson, LearningJson
+
 
 _GRAVEST_FIRST = ("failed", "waiting", "ok", "nothing")
 
@@ -32,7 +40,7 @@ def run(paths: tuple[str, ...], dry_run: bool, retry: bool, again: bool, as_json
     if dry_run and again:
         raise click.UsageError("Give --dry-run or --again, not both.")
     if dry_run:
-        emit(call("learning/waiting", paths=absolute), as_json, print_waiting)
+        emit(call(routes.LEARNING_WAITING, paths=absolute), as_json, print_waiting)
         return
     read = _read(absolute, again)
     extracted = ask_model(absolute, retry)
@@ -47,43 +55,44 @@ def run(paths: tuple[str, ...], dry_run: bool, retry: bool, again: bool, as_json
 @json_option
 def reflect(window: int | None, as_json: bool) -> None:
     """Ask the model for patterns across the latest episodes."""
-    finish(call("learning/reflect", window=window), as_json, print_reflected)
+    finish(call(routes.LEARNING_REFLECT, window=window), as_json, print_reflected)
 
 
 @click.command()
 @json_option
 def lifecycle(as_json: bool) -> None:
     """Bring strengths up to today, seal finished days and purge."""
-    finish(call("lifecycle/run"), as_json, print_lifecycle)
+    finish(call(routes.LIFECYCLE_RUN), as_json, print_lifecycle)
 
 
-def ask_model(paths: list[str], retry: bool = False) -> Json | None:
+def ask_model(paths: list[str], retry: bool = False) -> LearningJson | None:
     """None without one."""
     with progress_bar("Asking the model") as advance:
-        result: Json | None = call("learning/extract", advance, paths=paths, retry=retry)
-    return result
+        return call(routes.LEARNING_EXTRACT, advance, paths=paths, retry=retry)
 
 
-def learn(paths: list[str], again: bool = False) -> Json:
+def learn(paths: list[str], again: bool = False) -> LearningJson:
     """Wait for the reading only, and leave the model to work in the background."""
-    return _read(paths, again) | {"backlog": call("learning/extract_later")}
+    return _read(paths, again) | {"backlog": call(routes.LEARNING_EXTRACT_LATER)}
 
 
-def _read(paths: list[str], again: bool) -> Json:
+def _read(paths: list[str], again: bool) -> LearningJson:
     with progress_bar("Reading conversations") as advance:
-        result: Json = call("learning/run", advance, paths=paths, again=again)
-    return result
+        return call(routes.LEARNING_RUN, advance, paths=paths, again=again)
 
 
-def _combined(read: Json, extracted: Json) -> Json:
+def _combined(read: LearningJson, extracted: LearningJson) -> LearningJson:
     """The totals of both jobs, with the model's own figures under `model`."""
-    return read | {
-        **{key: read.get(key, 0) + extracted.get(key, 0) for key in ("learned", "proposed", "reoccurrences")},
-        **{key: read[key] + extracted[key] for key in ("examples", "failures")},
-        "outcome": min(read["outcome"], extracted["outcome"], key=_GRAVEST_FIRST.index),
-        "progressed": read["progressed"] or extracted["progressed"] or bool(extracted.get("episodes")),
-        "model": extracted,
-    }
+    total = read.copy()
+    total["learned"] = read.get("learned", 0) + extracted.get("learned", 0)
+    total["proposed"] = read.get("proposed", 0) + extracted.get("proposed", 0)
+    total["reoccurrences"] = read.get("reoccurrences", 0) + extracted.get("reoccurrences", 0)
+    total["examples"] = read["examples"] + extracted["examples"]
+    total["failures"] = read["failures"] + extracted["failures"]
+    total["outcome"] = min(read["outcome"], extracted["outcome"], key=_GRAVEST_FIRST.index)
+    total["progressed"] = read["progressed"] or extracted["progressed"] or bool(extracted.get("episodes"))
+    total["model"] = extracted
+    return total
 
 
 @click.command()
@@ -91,11 +100,11 @@ def _combined(read: Json, extracted: Json) -> Json:
 def consolidate(as_json: bool) -> None:
     """Merge duplicates and retire outdated lessons."""
     with progress_bar("Comparing lessons") as advance:
-        result = call("consolidation/run", advance)
-    finish(result, as_json, _print_result)
+        result = call(routes.CONSOLIDATION_RUN, advance)
+    finish(result, as_json, _print_consolidated)
 
 
-def _print_result(result: Json) -> None:
+def _print_consolidated(result: ConsolidationJson) -> None:
     compared = counted(result["compared"], "new or edited lesson")
     say(f"Compared {compared}: {result['merged']:,} merged, {result['superseded']:,} superseded.")
     if result["merged"] or result["superseded"]:

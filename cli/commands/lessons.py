@@ -1,17 +1,25 @@
 """Reading and writing single lessons."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import FREE_TEXT, json_option, not_blank, project_option, refuse_both
 from reflectd.cli.views.lessons import lesson_row, print_lesson, print_lessons, print_rows, print_summary
-from reflectd.cli.views.output import SHORT_ID, Json, emit, is_interactive, json_list, say, warn
+from reflectd.cli.views.output import SHORT_ID, emit, is_interactive, json_list, say, warn
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.scope_words import SYSTEMS
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.lessons import LessonJson
+
 
 MAX_LIMIT = 10_000
 
@@ -31,7 +39,7 @@ def _scope_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _scope(given: dict[str, str | None]) -> dict[str, str]:
     if machine := given["machine"]:
-        state = call("status/show")
+        state = call(routes.STATUS_SHOW)
         names = [state["device"]["name"], *(peer["name"] for peer in state["peers"])]
         if machine.casefold() not in map(str.casefold, names):
             warn(f"No machine is called {machine}, so no agent gets this lesson yet. There are: {', '.join(names)}.")
@@ -60,7 +68,7 @@ def add(
     """Write a lesson yourself. It does not decay."""
     refuse_both(project, everywhere)
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
-    added = call("lessons/add", title=title, body=body, tags=tags, stops=stops, only=_scope(only), **where)
+    added = call(routes.LESSONS_ADD, title=title, body=body, tags=tags, stops=stops, only=_scope(only), **where)
     is_new = added.pop("is_new")
     emit(added, as_json, print_summary)
     if not (is_new or as_json):
@@ -83,10 +91,10 @@ def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_j
     asked = {"project": project, "every_status": every_status, "only_global": everywhere, "cwd": current_directory()}
     if as_json:
         with json_list() as print_part:
-            call("lessons/listing", None, print_part, **asked)
+            call(routes.LESSONS_LISTING, None, print_part, **asked)
         return
     rows: list[list[str]] = []
-    call("lessons/listing", None, lambda part: rows.extend(map(lesson_row, part)), **asked)
+    call(routes.LESSONS_LISTING, None, lambda part: rows.extend(map(lesson_row, part)), **asked)
     hint = "No lessons here yet. `reflectd run` learns from your agents' history, and `reflectd add` writes one."
     print_rows(rows, when_empty=hint)
 
@@ -98,7 +106,7 @@ def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_j
 @json_option
 def search(text: tuple[str, ...], limit: int, project: str | None, as_json: bool) -> None:
     """Search the lessons of all projects, this one's first."""
-    lessons = call("lessons/search", text=" ".join(text), limit=limit, project=project, cwd=current_directory())
+    lessons = call(routes.LESSONS_SEARCH, text=" ".join(text), limit=limit, project=project, cwd=current_directory())
     emit(lessons, as_json, partial(print_lessons, when_empty="No lesson matches."))
 
 
@@ -108,7 +116,7 @@ def search(text: tuple[str, ...], limit: int, project: str | None, as_json: bool
 @json_option
 def show(lesson: str, history: bool, as_json: bool) -> None:
     """Show a lesson, why it has its strength, and its evidence."""
-    emit(call("lessons/show", lesson=lesson, history=history, cwd=current_directory()), as_json, print_lesson)
+    emit(call(routes.LESSONS_SHOW, lesson=lesson, history=history, cwd=current_directory()), as_json, print_lesson)
 
 
 @click.command()
@@ -138,10 +146,10 @@ def edit(
     refuse_both(project, everywhere)
     scope = _scope(only)
     if title is None and body is None and not (tags or project or everywhere or stops or scope or share):
-        title, body = _in_editor(call("lessons/show", lesson=lesson))
+        title, body = _in_editor(call(routes.LESSONS_SHOW, lesson=lesson))
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
     edited = call(
-        "lessons/edit",
+        routes.LESSONS_EDIT,
         lesson=lesson,
         title=title,
         body=body,
@@ -157,7 +165,7 @@ def edit(
         say(f"This is a copy of {edited['copy_of'][:SHORT_ID]}, with a new id. Your other machines {others}.")
 
 
-def _in_editor(lesson: Json) -> tuple[str | None, str | None]:
+def _in_editor(lesson: LessonJson) -> tuple[str | None, str | None]:
     """The first line is the title. Only what the person changed is written, so a peer's edit meanwhile survives."""
     if not (is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise ReflectdError("There is no terminal to open an editor in. Give --title or --body.")
@@ -176,7 +184,7 @@ def rate(lesson: str, verdict: str, session: str | None, project: str | None, as
     """Judge a lesson, as an agent would."""
     useful = verdict == "useful"
     rated = call(
-        "lessons/rate", lesson=lesson, useful=useful, session=session, project=project, cwd=current_directory()
+        routes.LESSONS_RATE, lesson=lesson, useful=useful, session=session, project=project, cwd=current_directory()
     )
     emit(rated, as_json, print_summary)
     if not (as_json or rated["recorded"]):
@@ -188,7 +196,7 @@ def rate(lesson: str, verdict: str, session: str | None, project: str | None, as
 @json_option
 def restore(lesson: str, as_json: bool) -> None:
     """Bring back an archived, rejected, merged or superseded lesson."""
-    restored = call("lessons/restore", lesson=lesson)
+    restored = call(routes.LESSONS_RESTORE, lesson=lesson)
     emit(restored, as_json, print_summary)
     if restored["status"] == "archived":
         raise ReflectdError(

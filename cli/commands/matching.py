@@ -1,7 +1,10 @@
 """Trying the matcher, and getting its model."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,11 +12,14 @@ from reflectd.cli.client.rpc import DaemonDown, ask, call, current_directory
 from reflectd.cli.commands.lessons import MAX_LIMIT
 from reflectd.cli.options import FREE_TEXT, json_option, project_option
 from reflectd.cli.views.lessons import scope, short_id
-from reflectd.cli.views.output import Json, emit, plain, progress_bar, say, table, tilde
-from reflectd.config import embedding
+from reflectd.cli.views.output import emit, plain, progress_bar, say, table, tilde
+from reflectd.config import embedding, routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.lessons import ScoredLessonJson
 
 
 @click.command(context_settings=FREE_TEXT)
@@ -23,11 +29,11 @@ from reflectd.config.paths import Paths
 @json_option
 def similar(text: tuple[str, ...], limit: int | None, project: str | None, as_json: bool) -> None:
     """Show what an agent would be given for this prompt. Records nothing."""
-    found = call("matching/similar", text=" ".join(text), limit=limit, project=project, cwd=current_directory())
+    found = call(routes.MATCHING_SIMILAR, text=" ".join(text), limit=limit, project=project, cwd=current_directory())
     emit(found["lessons"], as_json, partial(_print_similar, degraded=found["degraded"]))
 
 
-def _print_similar(lessons: list[Json], degraded: bool) -> None:
+def _print_similar(lessons: list[ScoredLessonJson], degraded: bool) -> None:
     if lessons:
         table(
             ["ID", "SCORE", "PROJECT", "TITLE"],
@@ -65,7 +71,7 @@ def should_fetch() -> bool:
     return is_missing and not settings.embed_url and embedding.has_extra()
 
 
-def fetch_model(quiet: bool, force: bool = False) -> Json:
+def fetch_model(quiet: bool, force: bool = False) -> dict[str, object]:
     """`quiet` leaves out the closing line, but not a terminal's progress bar."""
     paths = Paths.from_environment()
     settings = load_settings(paths).settings.core
@@ -81,7 +87,7 @@ def fetch_model(quiet: bool, force: bool = False) -> Json:
         with progress_bar("Fetching the embedding model", in_bytes=True) as progress:
             download(settings.embed_model_repo, directory, progress)
     with suppress(DaemonDown):
-        ask("matching/reload")
+        ask(routes.MATCHING_RELOAD)
     if not quiet:
         say(f"The embedding model is {'now' if is_wanted else 'already'} in {plain(tilde(directory))}.")
     return {"directory": str(directory), "downloaded": is_wanted}

@@ -1,11 +1,20 @@
 """Turning lessons into reviewed changes to a repository."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import json_option, project_option, yes_option
 from reflectd.cli.views.lessons import short_id
-from reflectd.cli.views.output import Json, emit, is_interactive, plain, relative, say, styled, table, tilde, warn
+from reflectd.cli.views.output import emit, is_interactive, plain, relative, say, styled, table, tilde, warn
+from reflectd.config import routes
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.patches import PatchDetailJson, PatchJson
+
 
 SHOWN_OUTPUT_LINES = 30
 
@@ -30,13 +39,13 @@ def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: b
 
     It takes the lessons that you name, or else the project's core ones.
     """
-    proposed = call("patches/propose", lessons=lessons, project=project, enforce=enforce, cwd=current_directory())
+    proposed = call(routes.PATCHES_PROPOSE, lessons=lessons, project=project, enforce=enforce, cwd=current_directory())
     for warning in proposed.pop("warnings"):
         warn(warning)
     if not proposed["awaits_gate"]:
         emit(proposed, as_json, _print_patch)
     elif _may_run(proposed, yes):
-        emit(call("patches/gate", patch=proposed["id"]), as_json, _print_verdict)
+        emit(call(routes.PATCHES_GATE, patch=proposed["id"]), as_json, _print_verdict)
     else:
         emit(proposed, as_json, _print_verdict)
 
@@ -47,16 +56,16 @@ def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: b
 @json_option
 def gate(name: str, yes: bool, as_json: bool) -> None:
     """Run a patch's gate on the checkout as it is now. Exits 1 unless it passes."""
-    found = call("patches/show", patch=name)
+    found = call(routes.PATCHES_SHOW, patch=name)
     if found["state"] not in ("ready", "gate_failed") or not found["drafted_by_model"] or _may_run(found, yes):
-        found = call("patches/gate", patch=found["id"])
+        found = call(routes.PATCHES_GATE, patch=found["id"])
         emit(found, as_json, _print_verdict)
         if found["state"] == "ready":
             return
     raise SystemExit(1)
 
 
-def _may_run(drafted: Json, yes: bool) -> bool:
+def _may_run(drafted: PatchDetailJson, yes: bool) -> bool:
     """The code is shown in any case, on stderr so that --json stays one value."""
     click.echo(_colored(drafted["diff"]), err=True)
     if yes:
@@ -73,7 +82,7 @@ def _may_run(drafted: Json, yes: bool) -> bool:
 @json_option
 def listing(as_json: bool) -> None:
     """List patches, newest first."""
-    emit(call("patches/listing"), as_json, _print_listing)
+    emit(call(routes.PATCHES_LISTING), as_json, _print_listing)
 
 
 @patch.command()
@@ -81,7 +90,7 @@ def listing(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show a patch's diff and what its gate said."""
-    emit(call("patches/show", patch=name), as_json, _print_patch)
+    emit(call(routes.PATCHES_SHOW, patch=name), as_json, _print_patch)
 
 
 @patch.command()
@@ -89,7 +98,7 @@ def show(name: str, as_json: bool) -> None:
 @json_option
 def approve(name: str, as_json: bool) -> None:
     """Write a ready patch into the checkout, and probe it. Nothing is committed."""
-    emit(call("patches/approve", patch=name), as_json, _print_outcome)
+    emit(call(routes.PATCHES_APPROVE, patch=name), as_json, _print_outcome)
 
 
 @patch.command()
@@ -97,7 +106,7 @@ def approve(name: str, as_json: bool) -> None:
 @json_option
 def reject(name: str, as_json: bool) -> None:
     """Turn a patch down and remove its workspace."""
-    emit(call("patches/reject", patch=name), as_json, _print_outcome)
+    emit(call(routes.PATCHES_REJECT, patch=name), as_json, _print_outcome)
 
 
 @patch.command()
@@ -105,10 +114,10 @@ def reject(name: str, as_json: bool) -> None:
 @json_option
 def rollback(name: str, as_json: bool) -> None:
     """Undo a merged patch, keeping your own edits."""
-    emit(call("patches/rollback", patch=name), as_json, _print_outcome)
+    emit(call(routes.PATCHES_ROLLBACK, patch=name), as_json, _print_outcome)
 
 
-def _state(found: Json) -> str:
+def _state(found: PatchJson) -> str:
     if found["gate_running"]:
         return styled("gate running", "yellow")
     return styled(found["state"], _STATE_COLORS.get(found["state"]))
@@ -119,7 +128,7 @@ def _colored(diff: str) -> str:
     return "\n".join(styled(line, _DIFF_COLORS.get(line[:1])) for line in lines)
 
 
-def _print_listing(patches: list[Json]) -> None:
+def _print_listing(patches: list[PatchJson]) -> None:
     if not patches:
         say("No patches yet. In a repository, `reflectd patch propose` makes one from its core lessons.")
         return
@@ -140,14 +149,14 @@ def _print_listing(patches: list[Json]) -> None:
             say(f"\n{each['id']}: ", plain(each["outdated"]))
 
 
-def _print_patch(found: Json) -> None:
+def _print_patch(found: PatchDetailJson) -> None:
     for lesson in found["lessons"]:
         say(short_id(lesson), "  ", plain(lesson["title"]))
     say("\n", _colored(found["diff"]))
     _print_verdict(found)
 
 
-def _print_verdict(found: Json) -> None:
+def _print_verdict(found: PatchDetailJson) -> None:
     if found["gate"]["command"]:
         say(styled(f"$ {found['gate']['command']}", bold=True))
     lines = found["gate"]["output"].splitlines()
@@ -157,7 +166,7 @@ def _print_verdict(found: Json) -> None:
     _print_outcome(found)
 
 
-def _print_outcome(found: Json) -> None:
+def _print_outcome(found: PatchJson) -> None:
     name = found["id"]
     say(f"Patch {name}  ", _state(found), plain(f"  {', '.join(found['files'])} in {tilde(found['checkout'])}"))
     next_steps = {

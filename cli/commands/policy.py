@@ -1,10 +1,18 @@
 """Showing and changing the replicated policy."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from reflectd.cli.client.rpc import call
 from reflectd.cli.options import FREE_TEXT, json_option
-from reflectd.cli.views.output import Json, emit, say
+from reflectd.cli.views.output import emit, say
+from reflectd.config import routes
+
+if TYPE_CHECKING:
+    from reflectd.config.policy import PolicyValue
 
 
 @click.group(invoke_without_command=True)
@@ -13,7 +21,7 @@ from reflectd.cli.views.output import Json, emit, say
 def policy(context: click.Context, as_json: bool) -> None:
     """Show or set the numbers that all your machines share."""
     if context.invoked_subcommand is None:
-        emit(call("policy/show"), as_json, _print_policy)
+        emit(call(routes.POLICY_SHOW), as_json, _print_policy)
 
 
 @policy.command("set", context_settings=FREE_TEXT)
@@ -22,9 +30,9 @@ def policy(context: click.Context, as_json: bool) -> None:
 @json_option
 def set_policy(key: str, value: str, as_json: bool) -> None:
     """Change one number, on every machine and for all history."""
-    emit(call("policy/change", key=key, value=value), as_json, _print_policy)
+    emit(call(routes.POLICY_CHANGE, key=key, value=value), as_json, _print_policy)
 
 
-def _print_policy(values: Json) -> None:
+def _print_policy(values: dict[str, PolicyValue]) -> None:
     for key, value in values.items():
         say(f"{key:<24}{value:{'' if isinstance(value, str) else 'g'}}")

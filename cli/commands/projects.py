@@ -1,14 +1,30 @@
 """Listing projects, merging them, and keeping them on this machine."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
 from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.options import ANY_PATH, json_option, not_blank
-from reflectd.cli.views.output import Json, counted, emit, plain, say, styled, table, tilde
+from reflectd.cli.views.output import counted, emit, plain, say, styled, table, tilde
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.jobs import UnreadJson
+    from reflectd.config.replies.projects import LocalProjectJson, ProjectJson, SyncedProjectJson
+
+
+class ProjectChoice(NamedTuple):
+    """A line of a numbered list from which the person picks projects."""
+
+    id: str
+    name: str
+    detail: str  # what tells it from another of the same name
 
 
 @click.group(invoke_without_command=True)
@@ -17,7 +33,7 @@ from reflectd.config.errors import ReflectdError
 def projects(context: click.Context, as_json: bool) -> None:
     """List the projects, merge two, or keep one on this machine."""
     if context.invoked_subcommand is None:
-        emit(call("projects/listing"), as_json, _print_projects)
+        emit(call(routes.PROJECTS_LISTING), as_json, _print_projects)
 
 
 @projects.command()
@@ -26,7 +42,7 @@ def projects(context: click.Context, as_json: bool) -> None:
 @json_option
 def merge(source: str, target: str, as_json: bool) -> None:
     """Treat project A as project B, on every machine."""
-    merged = call("projects/merge", source=source, target=target, cwd=current_directory())
+    merged = call(routes.PROJECTS_MERGE, source=source, target=target, cwd=current_directory())
     emit(merged, as_json, lambda project: _print_projects([project]))
 
 
@@ -35,7 +51,7 @@ def merge(source: str, target: str, as_json: bool) -> None:
 @json_option
 def local(project: str, as_json: bool) -> None:
     """Keep what is written in a project on this machine. It works here as before."""
-    emit(call("projects/keep_local", project=project, cwd=current_directory()), as_json, _print_kept)
+    emit(call(routes.PROJECTS_KEEP_LOCAL, project=project, cwd=current_directory()), as_json, _print_kept)
 
 
 @projects.command()
@@ -44,31 +60,32 @@ def local(project: str, as_json: bool) -> None:
 @json_option
 def sync(project: str, with_lessons: bool, as_json: bool) -> None:
     """Share what is written in a local project from now on."""
-    shared = call("projects/sync", project=project, with_lessons=with_lessons, cwd=current_directory())
+    shared = call(routes.PROJECTS_SYNC, project=project, with_lessons=with_lessons, cwd=current_directory())
     emit(shared, as_json, _print_shared)
 
 
-def unread_projects(waiting: Sequence[Json]) -> list[Json]:
-    """Of the conversations that wait to be read, those with the most first."""
+def unread_projects(waiting: Sequence[UnreadJson]) -> list[ProjectChoice]:
+    """The projects of these conversations, those with the most first."""
     counts, last = Counter(each["project_id"] for each in waiting), {each["project_id"]: each for each in waiting}
     return [
-        {"id": key, "name": last[key]["project"], "directories": [last[key]["directory"]], "conversations": count}
+        ProjectChoice(key, last[key]["project"], f"{counted(count, 'conversation')}  {tilde(last[key]['directory'])}")
         for key, count in counts.most_common()
     ]
 
 
-def projects_to_share() -> list[Json]:
-    """Also those whose history has yet to be read, as on a machine that has just been set up."""
+def projects_to_share() -> list[ProjectChoice]:
+    """Includes those whose history has not been read yet, as on a machine that has just been set up."""
     try:
-        unread = unread_projects(call("learning/waiting"))
+        unread = unread_projects(call(routes.LEARNING_WAITING))
     except ReflectdError:  # `run` reports a source that cannot be read
         unread = []
-    held = call("projects/listing")
+    held = call(routes.PROJECTS_LISTING)
     known = {name for each in held for name in (each["id"], *each["aliases"])}
-    return [*(each for each in held if not each["local"]), *(each for each in unread if each["id"] not in known)]
+    shared = [ProjectChoice(each["id"], each["name"], _location(each)) for each in held if not each["local"]]
+    return [*shared, *(each for each in unread if each.id not in known)]
 
 
-def offer_local(found: Sequence[Json], ask: bool) -> None:
+def offer_local(found: Sequence[ProjectChoice], ask: bool) -> None:
     if not found:
         return
     say("A machine that you pair gets the names and lessons of these projects:\n")
@@ -79,34 +96,33 @@ def offer_local(found: Sequence[Json], ask: bool) -> None:
         say("\n`reflectd projects local P` keeps one on this machine.")
 
 
-def print_numbered(found: Sequence[Json]) -> None:
+def print_numbered(found: Sequence[ProjectChoice]) -> None:
     for number, project in enumerate(found, 1):
-        count = f"{counted(project['conversations'], 'conversation')}  " if "conversations" in project else ""
-        say(f"  {number:>3}  {plain(project['name'])}  ", styled(count + _whereabouts(project), dim=True))
+        say(f"  {number:>3}  {plain(project.name)}  ", styled(project.detail, dim=True))
 
 
-def keep_chosen(chosen: Sequence[Json]) -> None:
+def keep_chosen(chosen: Sequence[ProjectChoice]) -> None:
     for project in chosen:
-        _print_kept(call("projects/keep_local", project=project["id"], name=project["name"]))
+        _print_kept(call(routes.PROJECTS_KEEP_LOCAL, project=project.id, name=project.name))
     say()
 
 
-def choose(found: Sequence[Json], question: str) -> list[Json]:
-    """By their numbers in a list that was printed, or by their names."""
+def choose(found: Sequence[ProjectChoice], question: str) -> list[ProjectChoice]:
+    """Ask for projects by their numbers in the printed list, or by their names."""
 
-    def chosen(answer: str) -> list[Json]:
+    def chosen(answer: str) -> list[ProjectChoice]:
         picked = []
         for word in answer.replace(",", " ").split():
-            if not (named := [each for number, each in enumerate(found, 1) if word in (str(number), each["name"])]):
+            if not (named := [each for number, each in enumerate(found, 1) if word in (str(number), each.name)]):
                 raise click.BadParameter(f"{word} is not in the list.")
             picked += named
         return picked
 
-    picked: list[Json] = click.prompt(question, default="", show_default=False, value_proc=chosen)
+    picked: list[ProjectChoice] = click.prompt(question, default="", show_default=False, value_proc=chosen)
     return picked
 
 
-def _print_kept(project: Json) -> None:
+def _print_kept(project: LocalProjectJson) -> None:
     say(f"{plain(project['name'])} is local: nothing that is written in it leaves this machine.")
     if project["inside"]:
         say(f"So are the projects inside it: {plain(', '.join(project['inside']))}.")
@@ -119,7 +135,7 @@ def _print_kept(project: Json) -> None:
             say(f"`reflectd forget --project {project['id'][:8]}` erases its lessons everywhere, on this machine too.")
 
 
-def _print_shared(project: Json) -> None:
+def _print_shared(project: SyncedProjectJson) -> None:
     say(f"What is written in {plain(project['name'])} from now on goes to your other machines.")
     if project["shared_now"]:
         say(f"Shared {counted(project['shared_now'], 'earlier lesson')} too, under new ids.")
@@ -127,13 +143,13 @@ def _print_shared(project: Json) -> None:
         say(f"Still only here: {counted(project['still_local'], 'lesson')}. Add --with-lessons to share those too.")
 
 
-def _whereabouts(project: Json) -> str:
-    """What tells it from a namesake."""
+def _location(project: ProjectJson) -> str:
+    """Its remote and its first directory."""
     first, *others = [*map(tilde, project["directories"])] or [""]
-    return "  ".join(filter(None, (project.get("remote"), first, f"(+{len(others)})" if others else "")))
+    return "  ".join(filter(None, (project["remote"], first, f"(+{len(others)})" if others else "")))
 
 
-def _print_projects(found: list[Json]) -> None:
+def _print_projects(found: list[ProjectJson]) -> None:
     if not found:
         say("No projects yet. They appear when `reflectd run` reads a conversation, or with `reflectd add`.")
         return
@@ -142,7 +158,7 @@ def _print_projects(found: list[Json]) -> None:
             styled(project["id"], "cyan"),
             f"{project['lessons']:7}",
             plain(project["name"]) + (styled(" (local)", "yellow") if project["local"] else ""),
-            plain(_whereabouts(project)),
+            plain(_location(project)),
         ]
         for project in found
     )

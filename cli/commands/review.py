@@ -1,7 +1,10 @@
 """Deciding on proposals, suggested merges and clashing edits."""
 
+from __future__ import annotations
+
 from collections import Counter
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +12,14 @@ from reflectd.cli.client.rpc import call, current_directory
 from reflectd.cli.commands.review_steps import Stepper
 from reflectd.cli.options import json_option, project_option, yes_option
 from reflectd.cli.views.lessons import print_summary
-from reflectd.cli.views.output import Json, confirm, counted, emit, is_interactive, say, warn
+from reflectd.cli.views.output import confirm, counted, emit, is_interactive, print_json, say, warn
 from reflectd.cli.views.review import print_queue
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.lessons import LessonJson, QuestionJson
+
 
 # What clearing the queue does about each kind of question.
 _DISMISSALS = {
@@ -25,9 +33,8 @@ _DISMISSALS = {
 }
 
 
-def _queue(project: str | None) -> list[Json]:
-    queue: list[Json] = call("review/queue", project=project, cwd=current_directory())
-    return queue
+def _queue(project: str | None) -> list[QuestionJson]:
+    return call(routes.REVIEW_QUEUE, project=project, cwd=current_directory())
 
 
 @click.group(invoke_without_command=True)
@@ -51,7 +58,7 @@ def review(context: click.Context, project: str | None, as_list: bool, as_json: 
 @json_option
 def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
     """Activate a proposal, carry out a suggestion, or settle a clash."""
-    _report(call("review/decide", lessons=lessons, accept=True, keep=keep), as_json)
+    _report(call(routes.REVIEW_DECIDE, lessons=lessons, accept=True, keep=keep), as_json)
 
 
 @review.command()
@@ -77,7 +84,7 @@ def reject(
     if everything:
         _clear(project or (context.parent.params["project"] if context.parent else None), yes, as_json)
     else:
-        _report(call("review/decide", lessons=lessons, accept=False, retire=retire), as_json)
+        _report(call(routes.REVIEW_DECIDE, lessons=lessons, accept=False, retire=retire), as_json)
 
 
 def _clear(project: str | None, yes: bool, as_json: bool) -> None:
@@ -86,7 +93,7 @@ def _clear(project: str | None, yes: bool, as_json: bool) -> None:
     plan = ", ".join(f"{verb} {counted(count, noun)}" for (verb, noun), count in effects.items())
     if queue and is_interactive():
         confirm(f"This will {plan}. Go on?", yes)
-    outcome = call("review/answer", seen={question["id"]: question["revision"] for question in queue}, accept=None)
+    outcome = call(routes.REVIEW_ANSWER, seen={question["id"]: question["revision"] for question in queue}, accept=None)
     said = f"Cleared {counted(len(outcome['lessons']), 'question')}. `reflectd review undo` brings them back."
     emit(outcome["lessons"], as_json, lambda _: say(said if queue else "Nothing waits for review."))
     if queue and (left := _queue(project)):
@@ -97,15 +104,15 @@ def _clear(project: str | None, yes: bool, as_json: bool) -> None:
 @json_option
 def undo(as_json: bool) -> None:
     """Take back the latest decision, made here or in the dashboard."""
-    outcome = call("review/undo")
+    outcome = call(routes.REVIEW_UNDO)
     emit(outcome["lessons"], as_json, lambda lessons: _report(lessons, False))
     if outcome["refusals"]:
         raise ReflectdError(" ".join(outcome["refusals"]))
 
 
-def _report(decided: list[Json], as_json: bool) -> None:
+def _report(decided: list[LessonJson], as_json: bool) -> None:
     if as_json:
-        emit(decided[0] if len(decided) == 1 else decided, True, say)
+        print_json(decided[0] if len(decided) == 1 else decided)
     else:
         for lesson in decided:
             print_summary(lesson)

@@ -1,7 +1,10 @@
 """Starting the daemon at login."""
 
+from __future__ import annotations
+
 import contextlib
 import os
+from typing import TYPE_CHECKING, TypedDict
 
 import click
 
@@ -10,17 +13,30 @@ from reflectd.cli.commands.doctor_checks import finding
 from reflectd.cli.options import json_option
 from reflectd.cli.setup.command_line import Invocation
 from reflectd.cli.setup.service_managers import Manager, find_manager, installed_manager
-from reflectd.cli.views.output import Json, emit, plain, say, styled, tilde
+from reflectd.cli.views.output import emit, plain, say, styled, tilde
 from reflectd.config import environment, lock
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths, make_private
 
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import FindingJson
+
+
 TAKEOVER_S = 15.0
 
 # PATH finds git, the agents and the gates' tools.
 _INHERITED = ("PATH", "LANG")
+
+
+class Installed(TypedDict):
+    installed: bool
+    manager: str
+    file: str
+    running: bool
+    variables: list[str]
+    notes: list[str]
 
 
 @click.group()
@@ -35,7 +51,7 @@ def install(as_json: bool) -> None:
     emit(install_service(Paths.from_environment()), as_json, print_installed)
 
 
-def install_service(paths: Paths) -> Json:
+def install_service(paths: Paths) -> Installed:
     key = load_settings(paths).settings.model.api_key_env
     manager, invocation = find_manager(paths), Invocation.current()
     given = environment.clean(paths, key) if environment.is_inside_agent() else os.environ
@@ -68,7 +84,7 @@ def _missing_key(manager: Manager, paths: Paths, key: str) -> tuple[str, str] | 
     return f"The service has no {key} for the model.", f"Run `reflectd service install` in a shell where {key} is set."
 
 
-def service_findings(paths: Paths, key: str) -> list[Json]:
+def service_findings(paths: Paths, key: str) -> list[FindingJson]:
     """For `doctor`. `key` is the variable that holds the model's key."""
     if not (manager := installed_manager(paths)):
         return []
@@ -100,7 +116,7 @@ def _has_started(manager: Manager, paths: Paths) -> bool:
     return lock.is_held(paths.lock)
 
 
-def print_installed(result: Json) -> None:
+def print_installed(result: Installed) -> None:
     say(f"{result['manager']} now starts reflectd at login: {plain(tilde(result['file']))}")
     if result["variables"]:
         private = tilde(Paths.from_environment().environment)

@@ -1,6 +1,7 @@
 """Connecting the installed agents to reflectd."""
 
 import sys
+from typing import TypedDict
 
 import click
 
@@ -12,7 +13,8 @@ from reflectd.cli.setup.hosts import SETUPS
 from reflectd.cli.setup.installer import Installer, Outcome
 from reflectd.cli.setup.model_choice import ModelOptions, remove_model, set_up_model
 from reflectd.cli.setup.remote_port import keep_tokens, port_problem
-from reflectd.cli.views.output import Json, emit, is_interactive, plain, say, styled, tilde
+from reflectd.cli.views.output import emit, is_interactive, plain, say, styled, tilde
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
@@ -22,6 +24,18 @@ _COLORS = {"create": "green", "edit": "yellow", "delete": "red"}
 _NO_AGENT = (
     f"Found none of {detection.named(list(detection.NAMES))}. Install one, or name it, as in `reflectd setup codex`."
 )
+
+
+class _AgentReport(TypedDict):
+    agent: str
+    changes: list[dict[str, object]]
+    errors: list[str]
+
+
+class _Report(TypedDict):
+    applied: bool
+    agents: list[_AgentReport]
+    notes: list[str]
 
 
 @click.command()
@@ -81,7 +95,7 @@ def set_up(
         outcomes = installer.carry_out(hosts, remove=remove)
     errors = [error for outcome in outcomes for error in outcome.errors]
     wired = [] if remove or dry_run else [outcome.host for outcome in outcomes if not outcome.errors]
-    report = {
+    report: _Report = {
         "applied": not dry_run,
         "agents": list(map(_described, outcomes)),
         "notes": _notes(installer, wired) if hosts else [_NO_AGENT],
@@ -101,8 +115,10 @@ def _core(paths: Paths, remove: bool) -> Core:
         raise
 
 
-def _described(outcome: Outcome) -> Json:
-    changes = [{"path": str(each.path), "action": each.action, "parts": each.labels} for each in outcome.changes]
+def _described(outcome: Outcome) -> _AgentReport:
+    changes: list[dict[str, object]] = [
+        {"path": str(each.path), "action": each.action, "parts": each.labels} for each in outcome.changes
+    ]
     return {"agent": outcome.host, "changes": changes, "errors": outcome.errors}
 
 
@@ -113,7 +129,7 @@ def _notes(installer: Installer, wired: list[str]) -> list[str]:
         notes += filter(None, [port_problem(setup_context.receipts.remote)])
     if wired and setup_context.has_shared_file:
         try:
-            call("shared/render")
+            call(routes.SHARED_RENDER)
         except (ReflectdError, DaemonDown, OSError) as error:
             notes.append(f"{tilde(setup_context.shared)} will be written once the daemon runs. {error}")
     if wired and setup_context.invocation.is_temporary:
@@ -135,7 +151,7 @@ def _print_changes(outcomes: list[Outcome], remove: bool) -> None:
             say(f"  {action}  {plain(tilde(change.path)):<{width}}  ", styled(", ".join(change.labels), dim=True))
 
 
-def _print_ending(report: Json) -> None:
+def _print_ending(report: _Report) -> None:
     if any(agent["changes"] for agent in report["agents"]):
         say(
             "\nDone. Agents that are open notice it when they restart."

@@ -1,11 +1,20 @@
 """The shared tier: what every conversation gets."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
 from reflectd.cli.views.lessons import heading, print_summary, short_id
-from reflectd.cli.views.output import Json, emit, plain, say, styled, tilde
+from reflectd.cli.views.output import emit, plain, say, styled, tilde
+from reflectd.config import routes
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.lessons import LessonJson, SharedTierJson
+
 
 _CHANGES = {
     "pin": "Give a lesson a place, whatever its strength.",
@@ -21,7 +30,7 @@ _CHANGES = {
 def shared(context: click.Context, as_json: bool) -> None:
     """Show or steer the lessons that every conversation gets."""
     if context.invoked_subcommand is None:
-        emit(call("shared/show"), as_json, _print_tier)
+        emit(call(routes.SHARED_SHOW), as_json, _print_tier)
 
 
 @shared.command()
@@ -30,9 +39,9 @@ def shared(context: click.Context, as_json: bool) -> None:
 def show(lesson: str | None, as_json: bool) -> None:
     """Show the members, why each is in, and who is next; or where one lesson stands."""
     if lesson is None:
-        emit(call("shared/show"), as_json, _print_tier)
+        emit(call(routes.SHARED_SHOW), as_json, _print_tier)
     else:
-        emit(call("shared/standing", lesson=lesson), as_json, _print_marked)
+        emit(call(routes.SHARED_STANDING, lesson=lesson), as_json, lambda found: _print_marked(found, found["reason"]))
 
 
 def _add_change(change: str, summary: str) -> None:
@@ -40,20 +49,20 @@ def _add_change(change: str, summary: str) -> None:
     @click.argument("lesson", metavar="ID")
     @json_option
     def command(lesson: str, as_json: bool) -> None:
-        emit(call("shared/mark", lesson=lesson, change=change), as_json, _print_marked)
+        emit(call(routes.SHARED_MARK, lesson=lesson, change=change), as_json, _print_marked)
 
 
 for _change, _summary in _CHANGES.items():
     _add_change(_change, _summary)
 
 
-def _print_marked(lesson: Json) -> None:
+def _print_marked(lesson: LessonJson, reason: str | None = None) -> None:
     print_summary(lesson)
-    reason = f": {lesson['reason']}" if lesson.get("reason") else ""
-    say(f"It is {'in' if lesson['shared'] else 'not in'} the shared tier{reason}.")
+    why = f": {reason}" if reason else ""
+    say(f"It is {'in' if lesson['shared'] else 'not in'} the shared tier{why}.")
 
 
-def _print_tier(tier: Json) -> None:
+def _print_tier(tier: SharedTierJson) -> None:
     if not tier["enabled"]:
         say("The shared tier is off here, because core.shared_enabled is false.")
         return
@@ -62,8 +71,13 @@ def _print_tier(tier: Json) -> None:
     else:
         say(f"No lesson is shared yet. One joins at strength {tier['strength_floor']:g}, once it was judged useful in")
         say(f"{tier['min_projects']} projects, or with `reflectd shared pin ID`.")
-    for title, lessons in (("", tier["members"]), ("Next", tier["next"]), ("Dropped", tier["dropped"])):
-        if title and lessons:
-            heading(title)
-        for lesson in lessons:
-            say(short_id(lesson), "  ", plain(lesson["title"]), "  ", styled(lesson.get("reason", ""), dim=True))
+    _print_section("", [(each, each["reason"]) for each in tier["members"]])
+    _print_section("Next", [(each, each["reason"]) for each in tier["next"]])
+    _print_section("Dropped", [(each, None) for each in tier["dropped"]])
+
+
+def _print_section(title: str, lessons: list[tuple[LessonJson, str | None]]) -> None:
+    if title and lessons:
+        heading(title)
+    for lesson, reason in lessons:
+        say(short_id(lesson), "  ", plain(lesson["title"]), "  ", styled(reason or "", dim=True))

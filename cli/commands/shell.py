@@ -7,7 +7,7 @@ from click.shell_completion import get_completion_class
 from msgspec import to_builtins
 
 from reflectd.cli.options import json_option
-from reflectd.cli.views.output import emit, plain, say, warn
+from reflectd.cli.views.output import emit, plain, print_json, say, warn
 from reflectd.config.loading import load_settings, settings_file
 from reflectd.config.paths import Paths
 
@@ -29,7 +29,7 @@ def settings(sample: bool, as_json: bool) -> None:
     loaded = load_settings(paths)
     for warning in loaded.warnings:
         warn(warning)
-    emit({"file": file, "settings": to_builtins(loaded.settings)}, True, say)
+    print_json({"file": file, "settings": to_builtins(loaded.settings)})
 
 
 @click.command()

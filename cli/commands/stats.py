@@ -1,12 +1,21 @@
 """How much the lessons are used."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
 import click
 
 from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
-from reflectd.cli.views.output import Json, counted, emit, plain, say, table
+from reflectd.cli.views.output import counted, emit, plain, say, table
+from reflectd.config import routes
 
-_COLUMNS = {
+if TYPE_CHECKING:
+    from reflectd.config.replies.usage import NamedTallyJson, StatsJson
+
+
+_COLUMNS: dict[str, Literal["injections", "retrievals", "useful", "not_useful", "reoccurrences"]] = {
     "INJECTED": "injections",
     "READ": "retrievals",
     "USEFUL": "useful",
@@ -20,14 +29,14 @@ _COLUMNS = {
 @json_option
 def stats(days: int, as_json: bool) -> None:
     """Show how lessons are used and judged, by project and device."""
-    emit(call("stats/show", days=days), as_json, _print_stats)
+    emit(call(routes.STATS_SHOW, days=days), as_json, _print_stats)
 
 
 def _share(share: float | None) -> str:
     return "–" if share is None else f"{share:.0%}"
 
 
-def _print_stats(found: Json) -> None:
+def _print_stats(found: StatsJson) -> None:
     matches = found["matches"]
     say(f"In the last {counted(found['days'], 'day')}, on all machines:")
     say(f"  {found['injections']:,} injected, of which judged: {_share(found['injection_coverage'])}")
@@ -44,6 +53,6 @@ def _print_stats(found: Json) -> None:
             table([*_COLUMNS, "JUDGED", title], map(_row, rows))
 
 
-def _row(row: Json) -> list[str]:
+def _row(row: NamedTallyJson) -> list[str]:
     counts = [f"{row[key]:{len(title)},}" for title, key in _COLUMNS.items()]
     return [*counts, f"{_share(row['coverage']):>6}", plain(row["name"] or "(none)")]

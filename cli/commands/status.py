@@ -1,8 +1,11 @@
 """The one screen that says how things stand."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,8 +15,15 @@ from reflectd.cli.options import json_option
 from reflectd.cli.setup import detection
 from reflectd.cli.views.impact import pause_line, stops_line
 from reflectd.cli.views.jobs import REREAD
-from reflectd.cli.views.output import SHORT_ID, Json, counted, emit, plain, relative, say, styled, warn
+from reflectd.cli.views.output import SHORT_ID, counted, emit, plain, print_json, relative, say, styled, warn
+from reflectd.config import routes
 from reflectd.config.paths import Paths
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.devices import PeerJson
+    from reflectd.config.replies.models import ModelStatusJson
+    from reflectd.config.replies.status import MatcherJson, PurgeJson, StatusJson
+
 
 _LABEL_WIDTH = 10
 _TIERS = {"core": "magenta", "active": "green", "archived": None, "proposed": "yellow"}
@@ -25,17 +35,17 @@ _OUTCOMES = {"ok": "green", "failed": "red", "interrupted": "yellow", "running":
 def status(as_json: bool) -> None:
     """Show this device, its lessons, its peers and its jobs."""
     try:
-        if os.environ.get("REFLECT_CONFIG") and (mismatch := settings_mismatch(ask("process/hello")["settings"])):
+        if os.environ.get("REFLECT_CONFIG") and (mismatch := settings_mismatch(ask(routes.PROCESS_HELLO)["settings"])):
             warn(mismatch)
-        emit(ask("status/show"), as_json, _print_status)
+        emit(ask(routes.STATUS_SHOW), as_json, _print_status)
     except DaemonDown:
         if as_json:
-            emit({"running": False}, True, say)
+            print_json({"running": False})
         click.echo("reflectd is not running. `reflectd up` starts it.", err=True)
         sys.exit(1)
 
 
-def _print_status(state: Json) -> None:
+def _print_status(state: StatusJson) -> None:
     device = state["device"]
     about = f"  {device['id'][:SHORT_ID]} · reflectd {state['version']} · pid {state['pid']}"
     _rows("Device", [styled(device["name"], bold=True) + styled(about, dim=True)])
@@ -59,19 +69,19 @@ def _rows(label: str, lines: Sequence[str]) -> None:
         say(styled(f"{'' if number else label:<{_LABEL_WIDTH}}", dim=True), line)
 
 
-def _tiers(counts: Json) -> str:
+def _tiers(counts: dict[str, int]) -> str:
     return " · ".join(
         styled(f"{counts[tier]:,} {tier}", color if counts[tier] else None) for tier, color in _TIERS.items()
     )
 
 
-def _matcher(matcher: Json) -> str:
+def _matcher(matcher: MatcherJson) -> str:
     if matcher["mode"] == "keyword":
         return "by keyword"
     return "by meaning and keyword" + (f" ({matcher['pending']:,} still to embed)" if matcher["pending"] else "")
 
 
-def _model(model: Json) -> str:
+def _model(model: ModelStatusJson) -> str:
     today = model["today"]
     spent = (
         f"{today['calls']:,} of {model['daily_calls']:,} calls, {today['tokens']:,} of {model['daily_tokens']:,} tokens"
@@ -80,21 +90,21 @@ def _model(model: Json) -> str:
     return f"{plain(model['name'])} · today {spent}{problem}"
 
 
-def _peer(peer: Json) -> str:
+def _peer(peer: PeerJson) -> str:
     state = styled("● connected", "green") if peer["connected"] else styled("○ offline", "yellow")
     synced = f"synced {relative(peer['last_sync'])}" if peer["last_sync"] else "never synced"
     why = "" if peer["connected"] or not peer["last_error"] else styled(f" · {peer['last_error']}", dim=True)
     return f"{styled(peer['name'], bold=True)}  {state} · {synced}{why}"
 
 
-def _purge(purge: Json) -> list[str]:
+def _purge(purge: PurgeJson) -> list[str]:
     if not purge["lessons"]:
         return []
     names = ", ".join(purge["waiting_for"])
     return [plain(f"Purging {counted(purge['lessons'], 'archived lesson')} waits for a sync with {names}.")]
 
 
-def _jobs(state: Json) -> list[str]:
+def _jobs(state: StatusJson) -> list[str]:
     last = {run["job"]: run for run in reversed(state["runs"])}
     lines = []
     for job in sorted(last.keys() | state["next_runs"].keys()):
@@ -108,7 +118,7 @@ def _jobs(state: Json) -> list[str]:
     return lines
 
 
-def _errors(state: Json) -> list[str]:
+def _errors(state: StatusJson) -> list[str]:
     if not state["errors"]:
         return ["none"]
     more = state["errors"] - len(state["latest_errors"])
@@ -121,7 +131,7 @@ def setup_step() -> str:
     return f"`reflectd setup` gives the lessons to {detection.named(hosts)}." if hosts else ""
 
 
-def next_step(state: Json) -> str:
+def next_step(state: StatusJson) -> str:
     setup = setup_step()
     steps = [
         (setup, setup),

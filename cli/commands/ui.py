@@ -9,6 +9,7 @@ import click
 from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
 from reflectd.cli.views.output import emit, is_interactive, say
+from reflectd.config import routes
 
 
 @click.command()
@@ -17,7 +18,7 @@ from reflectd.cli.views.output import emit, is_interactive, say
 @json_option
 def ui(no_browser: bool, port: int, as_json: bool) -> None:
     """Open the dashboard in your browser."""
-    links = call("ui/open", port=port)
+    links = call(routes.UI_OPEN, port=port)
     emit({"url": links["url"]}, as_json, lambda link: say(link["url"]))
     # Without a screen, `webbrowser` would start a text browser in this terminal.
     has_screen = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 import click
 
@@ -13,7 +13,7 @@ from reflectd.cli.client.launcher import stop_daemon
 from reflectd.cli.commands.service import remove_service
 from reflectd.cli.options import json_option, yes_option
 from reflectd.cli.setup.service_managers import installed_manager
-from reflectd.cli.views.output import SHORT_ID, Json, confirm, emit, plain, say, styled, tilde, warn
+from reflectd.cli.views.output import SHORT_ID, confirm, emit, plain, say, styled, tilde, warn
 from reflectd.config import lock
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
@@ -22,6 +22,14 @@ from reflectd.config.settings import Core
 
 if TYPE_CHECKING:
     from reflectd.cli.setup.file_changes import Change
+
+
+class _Report(TypedDict):
+    changes: list[dict[str, object]]
+    erased: list[str]
+    kept: list[str]
+    trusted_as: str | None
+    errors: list[str]
 
 
 @click.command()
@@ -38,14 +46,16 @@ def uninstall(data: bool, yes: bool, as_json: bool) -> None:
     core = _core(paths)
     removal, manager, device = Removal(paths, core), installed_manager(paths), paired_id(paths)
     service = [manager.file] if manager else []
-    doomed = own_files(paths, core) if data else []
+    to_erase = own_files(paths, core) if data else []
     if data and has_only_written_settings(paths.settings):
-        doomed.append(paths.settings)
+        to_erase.append(paths.settings)
     changes = removal.preview().changes
-    if changes or service or doomed:
+    if changes or service or to_erase:
         if not (as_json and yes):
-            _print_plan(changes, [*service, *doomed], device, to_stderr=as_json)
-        confirm("Erase all this? Lessons that no other machine has are lost." if doomed else "Make these changes?", yes)
+            _print_plan(changes, [*service, *to_erase], device, to_stderr=as_json)
+        confirm(
+            "Erase all this? Lessons that no other machine has are lost." if to_erase else "Make these changes?", yes
+        )
 
     remove_service(paths)
     stop_daemon()
@@ -53,13 +63,13 @@ def uninstall(data: bool, yes: bool, as_json: bool) -> None:
     with lock.holding(paths.lock) if paths.data.is_dir() else contextlib.nullcontext():
         outcome = removal.carry_out()
         # A later attempt needs the store's record of the profiles and of what setup changed.
-        erased = [] if outcome.errors else doomed
+        erased = [] if outcome.errors else to_erase
         outcome.errors += _erase(erased)
     erased = [*service, *(path for path in erased if not os.path.lexists(path))]
     deleted = [each.path for each in outcome.changes if each.after is None and each.path in removal.shared_files]
     own = own_directories(paths) if data else []
     _remove_if_empty([*own, *(path.parent for path in (*deleted, *erased))], own, paths.home)
-    report = {
+    report: _Report = {
         "changes": [{"path": str(each.path), "action": each.action, "parts": each.labels} for each in outcome.changes],
         "erased": list(map(str, erased)),
         "kept": [
@@ -82,12 +92,12 @@ def _core(paths: Paths) -> Core:
         return Core()
 
 
-def _erase(doomed: list[Path]) -> list[str]:
+def _erase(to_erase: list[Path]) -> list[str]:
     """Gives what went wrong. One file that cannot go does not keep the others."""
     from reflectd.daemon.patches.working_tree import remove_tree
 
     errors = []
-    for path in doomed:
+    for path in to_erase:
         try:
             if path.is_dir() and not path.is_symlink():
                 remove_tree(path)
@@ -107,11 +117,11 @@ def _remove_if_empty(directories: Iterable[Path], own: list[Path], home: Path) -
                     each.rmdir()
 
 
-def _print_plan(changes: "list[Change]", doomed: list[Path], device: str | None, *, to_stderr: bool) -> None:
+def _print_plan(changes: "list[Change]", to_erase: list[Path], device: str | None, *, to_stderr: bool) -> None:
     lines = [
         "This stops the daemon, and changes these files:",
         *(f"  {each.action:<6}  {tilde(each.path)}  ({', '.join(each.labels)})" for each in changes),
-        *(f"  delete  {tilde(path)}{'/ and all in it' if path.is_dir() else ''}" for path in doomed),
+        *(f"  delete  {tilde(path)}{'/ and all in it' if path.is_dir() else ''}" for path in to_erase),
         "Directories that this leaves empty go too. Close your agents first, or they may start the daemon again.",
         *(
             ["This device is paired. To have the others stop trusting it, run `reflectd leave` first."]
@@ -123,7 +133,7 @@ def _print_plan(changes: "list[Change]", doomed: list[Path], device: str | None,
         click.echo(plain(line), err=to_stderr)
 
 
-def _print_ending(report: Json, data: bool) -> None:
+def _print_ending(report: _Report, data: bool) -> None:
     if report["errors"]:
         say("reflectd is stopped, but not all of it was removed. Correct what follows, then run this again.")
     else:

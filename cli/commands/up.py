@@ -1,6 +1,9 @@
 """From nothing to lessons in one command."""
 
+from __future__ import annotations
+
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import click
 
@@ -25,12 +28,17 @@ from reflectd.cli.setup import detection, service_managers
 from reflectd.cli.setup.model_choice import offer_model
 from reflectd.cli.views.impact import pause_line, print_worst
 from reflectd.cli.views.jobs import has_read, print_extracted, print_learned, print_places
-from reflectd.cli.views.output import Json, counted, emit, is_interactive, say, styled, warn
-from reflectd.config import environment
+from reflectd.cli.views.output import counted, emit, is_interactive, say, styled, warn
+from reflectd.config import environment, routes
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.jobs import LearningJson
+    from reflectd.config.replies.status import StatusJson
+
 
 # Long enough to answer the first run's questions before the scheduler reads anything by itself.
 HOLD_READING_S = 1800
@@ -49,7 +57,7 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
         warn(warning)
     environment.remember(paths, replace=True)
     _start_this_version()
-    state = call("status/show")
+    state = call(routes.STATUS_SHOW)
     has_person = is_interactive() and not (yes or as_json)
     if state["pause"]["paused"]:
         emit({"status": state}, as_json, lambda _: say(f"reflectd is running. {pause_line(state['pause'])}"))
@@ -65,14 +73,14 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
     if not offline:
         _fetch_model()
     result = learn([], again=has_person and state["reread_advised"] and click.confirm(_READ_AGAIN, default=True))
-    state = call("status/show")
-    emit(result | {"status": state}, as_json, _print_welcome)
+    state = call(routes.STATUS_SHOW)
+    emit({**result, "status": state}, as_json, lambda _: _print_welcome(result, state))
     # The daemon is up and the other sources were read, so one unreadable source is no failure of `up`.
     for failure in result["failures"]:
         warn(failure)
     if may_ask and result.get("conversations") and not state["model"]:
         _offer_model(paths)
-        state = call("status/show")
+        state = call(routes.STATUS_SHOW)
     if may_ask:
         _offer_setup(paths)
         _offer_service(paths)
@@ -85,7 +93,7 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
 
 def _start_this_version() -> None:
     try:
-        if ask("process/hello")["version"] == __version__:
+        if ask(routes.PROCESS_HELLO)["version"] == __version__:
             return
         stop_daemon()
     except DaemonDown:
@@ -131,14 +139,14 @@ def _offer_service(paths: Paths) -> None:
 
 
 def _choose_projects(paths: Paths) -> None:
-    if not (projects := unread_projects(call("learning/waiting"))):
+    if not (projects := unread_projects(call(routes.LEARNING_WAITING))):
         return
     say("Found conversations in these projects. Only their lessons go to machines that you pair.\n")
     print_numbered(projects)
     left_out = choose(projects, "\nLeave any out? Give their numbers, or press Enter to read all")
     if left_out:
-        namesakes = Counter(each["name"] for each in projects)
-        names = [each["name"] if namesakes[each["name"]] == 1 else each["id"] for each in left_out]
+        namesakes = Counter(each.name for each in projects)
+        names = [each.name if namesakes[each.name] == 1 else each.id for each in left_out]
         already = load_settings(paths).settings.sources.exclude_projects
         update_settings(paths, "sources", {"exclude_projects": [*already, *names]})
     if len(left_out) < len(projects):
@@ -146,12 +154,11 @@ def _choose_projects(paths: Paths) -> None:
         keep_chosen([each for each in kept if each not in left_out])
 
 
-def _print_welcome(result: Json) -> None:
-    state = result["status"]
+def _print_welcome(result: LearningJson, state: StatusJson) -> None:
     say(f"reflectd is running on {styled(state['device']['name'], bold=True)}.")
     if has_read(result):
         print_learned(result)
-        print_worst(call("impact/show")["repeats"])
+        print_worst(call(routes.IMPACT_SHOW)["repeats"])
     elif total := state["lessons"]["active"] + state["lessons"]["core"]:
         say(f"Nothing new to read. It knows {counted(total, 'lesson')}.")
     else:
@@ -159,7 +166,7 @@ def _print_welcome(result: Json) -> None:
         print_places(result)
 
 
-def _print_next(state: Json, has_history: bool) -> None:
+def _print_next(state: StatusJson, has_history: bool) -> None:
     if has_history or state["lessons"]["active"] + state["lessons"]["core"]:
         say(f"\nNext: {next_step(state)}")
         return

@@ -1,22 +1,29 @@
 """Choosing a model. Nothing is spent before the person has seen the cost and agreed."""
 
+from __future__ import annotations
+
 import math
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypedDict
 
 import click
 
 from reflectd.cli.client.rpc import call
-from reflectd.cli.views.output import Json, confirm, counted, emit, is_interactive, plain, say, styled
+from reflectd.cli.views.output import confirm, counted, emit, is_interactive, plain, say, styled
+from reflectd.config import routes
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.model_context import ADVISED_CONTEXT_TOKENS, LONGER_CONTEXT
 from reflectd.config.model_url import api_base, is_local, shown
 from reflectd.config.paths import Paths
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.models import EstimateJson, OfferJson, SpendingJson, TrialJson
+
 
 _NONE_FOUND = (
     "Found no model: no llama.cpp, Ollama, LM Studio or vLLM on its usual port, and none of OpenCode, Claude Code and "
@@ -39,26 +46,36 @@ class ModelOptions:
         return f"{self.name or 'the default model'} through {self.agent}"
 
 
+class Cost(TypedDict):
+    """What it would take a model to read the history so far."""
+
+    calls: int
+    tokens: int
+    days: int | None  # None if a cap of 0 allows nothing
+    daily_calls: int
+    daily_tokens: int
+
+
 @dataclass(frozen=True)
-class _Found:
+class _Candidate:
     options: ModelOptions
     agent_path: tuple[str, ...] = ()
     forwards_to: str = ""  # the host that gets the text, if the server only passes it on
     problem: str = ""
 
     @classmethod
-    def of(cls, offer: Json, wanted: ModelOptions) -> "_Found":
+    def of(cls, offer: OfferJson, wanted: ModelOptions) -> _Candidate:
         options = ModelOptions(offer["url"], offer["name"] or wanted.name, wanted.api_key_env, offer["agent"])
         return cls(options, tuple(offer["agent_path"]), offer["forwards_to"], offer["problem"])
 
     @property
-    def settings(self) -> Json:
+    def settings(self) -> dict[str, object]:
         return asdict(self.options) | {"agent_path": self.agent_path}
 
     def __str__(self) -> str:
         return str(self.options)
 
-    def as_json(self) -> Json:
+    def as_json(self) -> dict[str, object]:
         url = self.options.url
         return self.settings | {"url": url and shown(url), "forwards_to": self.forwards_to or None}
 
@@ -68,7 +85,7 @@ def remove_model(paths: Paths, *, dry_run: bool, as_json: bool) -> None:
     current = load_settings(paths).settings.model
     has_model = bool(current.url or current.agent)
     if has_model and not dry_run:
-        _write(paths, _Found(ModelOptions()))
+        _write(paths, _Candidate(ModelOptions()))
     ending = "The model would be removed." if dry_run else "The model is removed. Its lessons stay."
     report = {"applied": has_model and not dry_run, "model": None}
     emit(report, as_json, lambda _: say(ending if has_model else "No model is set."))
@@ -80,16 +97,20 @@ def set_up_model(paths: Paths, wanted: ModelOptions, *, dry_run: bool, yes: bool
             click.echo(text, err=as_json)
 
     _check(wanted)
-    estimate = call("learning/estimate")
+    estimate = call(routes.LEARNING_ESTIMATE)
     found = _candidates(wanted)
     chosen = _pick(found) if is_interactive() and not (yes or dry_run or as_json) else found[0]
-    backlog = cost(estimate, call("models/spending", days=1))
-    report = {"applied": False, "found": [each.as_json() for each in found], "model": chosen.as_json()}
+    backlog = cost(estimate, call(routes.MODELS_SPENDING, days=1))
+    report: dict[str, object] = {
+        "applied": False,
+        "found": [each.as_json() for each in found],
+        "model": chosen.as_json(),
+    }
     report |= {"backlog": backlog, "trial": None}
     tell(_proposal(chosen, found, backlog))
     if not dry_run:
         confirm("Try it on a short bundled sample, in one call?", yes)
-        report["trial"] = trial = call("models/trial", **chosen.settings)
+        report["trial"] = trial = call(routes.MODELS_TRIAL, **chosen.settings)
         tell(_trial(trial))
         if (context := trial["context_tokens"]) and context < ADVISED_CONTEXT_TOKENS:
             tell(
@@ -106,10 +127,10 @@ def set_up_model(paths: Paths, wanted: ModelOptions, *, dry_run: bool, yes: bool
 
 def offer_model(paths: Paths) -> bool:
     """Offer a model that this machine already has, if it has one. Whether the person took it."""
-    if not (found := _unasked(_on_this_machine())):
+    if not (found := _proposable(_on_this_machine())):
         return False
     say("\nA model would find more: corrections, and what you said only once.\n")
-    say(_proposal(found[0], found, cost(call("learning/estimate"), call("models/spending", days=1))))
+    say(_proposal(found[0], found, cost(call(routes.LEARNING_ESTIMATE), call(routes.MODELS_SPENDING, days=1))))
     if not click.confirm("\nLearn from your history with a model?", default=False):
         say("Nothing was spent. `reflectd setup model` chooses one later.")
         return False
@@ -120,12 +141,11 @@ def offer_model(paths: Paths) -> bool:
     return True
 
 
-def cost(estimate: Json, spending: Json) -> Json:
-    """`days` is None where a cap of 0 allows nothing."""
+def cost(estimate: EstimateJson, spending: SpendingJson) -> Cost:
     calls, tokens = estimate["calls"], estimate["tokens"]
-    caps = {key: spending[key] for key in ("daily_calls", "daily_tokens")}
-    days = math.ceil(max(calls / caps["daily_calls"], tokens / caps["daily_tokens"])) if all(caps.values()) else None
-    return {"calls": calls, "tokens": tokens, "days": days, **caps}
+    daily_calls, daily_tokens = spending["daily_calls"], spending["daily_tokens"]
+    days = math.ceil(max(calls / daily_calls, tokens / daily_tokens)) if daily_calls and daily_tokens else None
+    return {"calls": calls, "tokens": tokens, "days": days, "daily_calls": daily_calls, "daily_tokens": daily_tokens}
 
 
 def _check(wanted: ModelOptions) -> None:
@@ -140,39 +160,39 @@ def _check(wanted: ModelOptions) -> None:
         api_base(wanted.url)
 
 
-def _candidates(wanted: ModelOptions) -> list[_Found]:
+def _candidates(wanted: ModelOptions) -> list[_Candidate]:
     if wanted.agent:
         return [_installed(wanted)]
     if wanted.url:
         return _served(wanted)
     found = _on_this_machine()
     if not wanted.name:
-        return _unasked(found) or _refuse(found)
+        return _proposable(found) or _refuse(found)
     if named := [each for each in found if each.options.name in (wanted.name, f"{wanted.name}:latest")]:
         return named
     raise ReflectdError(f"No server on this machine has {wanted.name}. Give --url or --agent too.")
 
 
-def _installed(wanted: ModelOptions) -> _Found:
-    if not (offer := call("models/installed", agent=wanted.agent, path=_own_path())):
+def _installed(wanted: ModelOptions) -> _Candidate:
+    if not (offer := call(routes.MODELS_INSTALLED, agent=wanted.agent, path=_own_path())):
         raise ReflectdError(f"There is no {wanted.agent} on PATH. Install it, or add its directory to core.path_extra.")
     if offer["problem"]:
         raise ReflectdError(offer["problem"])
-    return _Found.of(offer, wanted)
+    return _Candidate.of(offer, wanted)
 
 
-def _served(wanted: ModelOptions) -> list[_Found]:
-    offers = call("models/served", url=wanted.url, name=wanted.name, api_key_env=wanted.api_key_env)
-    found = [_Found.of(offer, wanted) for offer in offers]
+def _served(wanted: ModelOptions) -> list[_Candidate]:
+    offers = call(routes.MODELS_SERVED, url=wanted.url, name=wanted.name, api_key_env=wanted.api_key_env)
+    found = [_Candidate.of(offer, wanted) for offer in offers]
     if wanted.name or not found:
-        return found or [_Found(wanted)]
+        return found or [_Candidate(wanted)]
     if len(found) > 1 and not is_local(api_base(wanted.url)):  # their prices differ too much to take the first
         raise ReflectdError(f"{shown(wanted.url)} has {len(found)} models, such as {offers[0]['name']}. Give --name.")
-    return _unasked(found) or _refuse(found)
+    return _proposable(found) or _refuse(found)
 
 
-def _on_this_machine() -> list[_Found]:
-    return [_Found.of(offer, ModelOptions()) for offer in call("models/offers", path=_own_path())]
+def _on_this_machine() -> list[_Candidate]:
+    return [_Candidate.of(offer, ModelOptions()) for offer in call(routes.MODELS_OFFERS, path=_own_path())]
 
 
 def _own_path() -> str:
@@ -180,12 +200,12 @@ def _own_path() -> str:
     return os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
 
 
-def _unasked(found: Sequence[_Found]) -> list[_Found]:
-    """Those that may be proposed. Whoever runs a server of their own does not expect it to pass their history on."""
+def _proposable(found: Sequence[_Candidate]) -> list[_Candidate]:
+    """Whoever runs their own server does not expect it to pass history on, so one that does must be named."""
     return [each for each in found if not (each.forwards_to or each.problem)]
 
 
-def _refuse(found: Sequence[_Found]) -> NoReturn:
+def _refuse(found: Sequence[_Candidate]) -> NoReturn:
     reasons = [
         each.problem or f"{each} runs at {each.forwards_to}; to send history there, give --name {each.options.name}."
         for each in found
@@ -193,7 +213,7 @@ def _refuse(found: Sequence[_Found]) -> NoReturn:
     raise ReflectdError(" ".join(["Found no model to propose.", *reasons]) if found else _NONE_FOUND)
 
 
-def _pick(found: Sequence[_Found]) -> _Found:
+def _pick(found: Sequence[_Candidate]) -> _Candidate:
     if len(found) == 1:
         return found[0]
     for number, each in enumerate(found, 1):
@@ -202,7 +222,7 @@ def _pick(found: Sequence[_Found]) -> _Found:
     return found[choice - 1]
 
 
-def _privacy(chosen: _Found) -> str:
+def _privacy(chosen: _Candidate) -> str:
     url, agent = chosen.options.url, chosen.options.agent
     if chosen.forwards_to:
         return f"Redacted history goes to {chosen.forwards_to}: the server only passes it on."
@@ -211,7 +231,7 @@ def _privacy(chosen: _Found) -> str:
     return f"Redacted history goes to {agent}'s provider, on your account there."
 
 
-def _proposal(chosen: _Found, found: Sequence[_Found], backlog: Json) -> str:
+def _proposal(chosen: _Candidate, found: Sequence[_Candidate], backlog: Cost) -> str:
     days = "which the caps do not allow" if backlog["days"] is None else f"over {counted(backlog['days'], 'day')}"
     waiting = f"{counted(backlog['calls'], 'call')} and about {counted(backlog['tokens'], 'token')}, {days}"
     rows = [
@@ -224,12 +244,12 @@ def _proposal(chosen: _Found, found: Sequence[_Found], backlog: Json) -> str:
     return "\n".join(styled(f"{label:<11}", dim=True) + text for label, text in rows)
 
 
-def _trial(trial: Json) -> str:
+def _trial(trial: TrialJson) -> str:
     spent = f"\nFor {counted(trial['tokens'], 'token')}, it learned"
     if not trial["titles"]:
         return styled(f"{spent} nothing from a sample that has lessons. A larger model would do better.", "yellow")
     return "\n".join([f"{spent} from the sample:", *(f"  {plain(title)}" for title in trial["titles"])])
 
 
-def _write(paths: Paths, chosen: _Found) -> None:
+def _write(paths: Paths, chosen: _Candidate) -> None:
     update_settings(paths, "model", {key: value or None for key, value in chosen.settings.items()})

@@ -1,33 +1,41 @@
 """How stops and repeated mistakes look at a terminal."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-from reflectd.cli.views.output import SHORT_ID, Json, counted, plain, relative, say, styled, table
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from reflectd.cli.views.output import SHORT_ID, counted, plain, relative, say, styled, table
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import PauseJson
+    from reflectd.config.replies.usage import EffectJson, ImpactJson, RepeatJson, StopCountsJson
+
 
 LISTED = 10
 WORST = 3
 
 
-def pause_line(state: Json) -> str:
+def pause_line(state: PauseJson) -> str:
     until = f"It resumes {relative(state['until'])}, or with" if state["until"] else "To end that, run"
     return f"Paused: no reading, notes or stops. {until} `reflectd resume`."
 
 
-def stops_line(counts: Json) -> str:
+def stops_line(counts: StopCountsJson) -> str:
     if not counts["stopped"]:
         return "No command has been stopped"
     outcomes = f"{counts['heeded']:,} heeded, {counts['overridden']:,} run anyway"
     return f"{counted(counts['stopped'], 'command')} stopped: {outcomes}"
 
 
-def _repeats_line(repeats: Sequence[Json]) -> str:
+def _repeats_line(repeats: Sequence[RepeatJson]) -> str:
     times = sum(each["conversations"] - 1 for each in repeats)
     return (
         f"{counted(len(repeats), 'mistake')} {'was' if len(repeats) == 1 else 'were'} repeated {counted(times, 'time')}"
     )
 
 
-def print_worst(repeats: Sequence[Json]) -> None:
+def print_worst(repeats: Sequence[RepeatJson]) -> None:
     if repeats:
         say(
             "\n",
@@ -37,7 +45,7 @@ def print_worst(repeats: Sequence[Json]) -> None:
         _print_repeats(repeats[:WORST])
 
 
-def print_impact(impact: Json) -> None:
+def print_impact(impact: ImpactJson) -> None:
     period = f" in the last {counted(impact['days'], 'day')}" if impact["days"] else ""
     say(styled(stops_line(impact), bold=True), f", on this machine{period}.")
     if stopping := [each for each in impact["lessons"] if each["stopped"]]:
@@ -62,7 +70,9 @@ def print_impact(impact: Json) -> None:
     )
 
 
-def _print_lessons(lessons: Sequence[Json], *counts: str) -> None:
+def _print_lessons(
+    lessons: Sequence[EffectJson], *counts: Literal["delivered", "stopped", "heeded", "recurred"]
+) -> None:
     rows = (
         [
             styled(each["id"][:SHORT_ID], "cyan"),
@@ -75,7 +85,7 @@ def _print_lessons(lessons: Sequence[Json], *counts: str) -> None:
     _print_rest(lessons)
 
 
-def _print_repeats(repeats: Sequence[Json]) -> None:
+def _print_repeats(repeats: Sequence[RepeatJson]) -> None:
     rows = (
         [
             styled((each["lesson"] or each["proposal"] or "")[:SHORT_ID], "cyan"),
@@ -88,6 +98,6 @@ def _print_repeats(repeats: Sequence[Json]) -> None:
     _print_rest(repeats)
 
 
-def _print_rest(items: Sequence[Json]) -> None:
+def _print_rest(items: Sequence[object]) -> None:
     if len(items) > LISTED:
         say(styled(f"… and {len(items) - LISTED:,} more; --json has them all.", dim=True))

@@ -1,18 +1,27 @@
 """How the result of a job looks at a terminal."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
 
 from reflectd.cli.views.lessons import print_lessons
-from reflectd.cli.views.output import Json, counted, emit, plain, say, table, tilde, warn
+from reflectd.cli.views.output import counted, emit, plain, say, table, tilde, warn
 from reflectd.config.errors import ReflectdError
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.jobs import JobJson, LearningJson, LifecycleJson, UnreadJson
+
 
 BUDGET_SPENT = (
     "Today's model budget is spent. It starts again at 00:00 UTC, or raise model.daily_tokens and daily_calls."
 )
 REREAD = "`reflectd run --again` reads your history anew: this release learns more from it, and counts nothing twice."
 
+Job = TypeVar("Job", bound="JobJson")
 
-def finish(result: Json, as_json: bool, render: Callable[[Json], None]) -> None:
+
+def finish(result: Job, as_json: bool, render: Callable[[Job], None]) -> None:
     """Print what a job got done, then fail if any of it failed."""
     if as_json or not result["failures"] or result["progressed"]:
         emit(result, as_json, render)
@@ -22,18 +31,18 @@ def finish(result: Json, as_json: bool, render: Callable[[Json], None]) -> None:
         raise ReflectdError(result["failures"][-1])
 
 
-def has_read(result: Json) -> bool:
+def has_read(result: LearningJson) -> bool:
     """A job that broke has no figures."""
     return bool(result.get("conversations") or result.get("memory_files"))
 
 
-def print_learned(result: Json) -> None:
+def print_learned(result: LearningJson) -> None:
     _print_read(result)
     if result.get("reread_advised"):
         say(REREAD)
 
 
-def _print_read(result: Json) -> None:
+def _print_read(result: LearningJson) -> None:
     counts = {"conversation": result["conversations"], "memory file": result.get("memory_files")}
     read = [counted(count, noun) for noun, count in counts.items() if count]
     if not read:
@@ -53,11 +62,11 @@ def _print_read(result: Json) -> None:
         say(f"The model reads {counted(backlog['waiting'], 'conversation')} {when}.")
 
 
-def print_places(result: Json) -> None:
+def print_places(result: LearningJson) -> None:
     say("\n".join(f"  {plain(tilde(place))}" for place in result["places"]))
 
 
-def _print_found(lead: str, result: Json, noun: str = "new lesson") -> None:
+def _print_found(lead: str, result: LearningJson, noun: str = "new lesson") -> None:
     found = [counted(result["learned"], noun)]
     found += [f"{result['proposed']:,} proposed"] if result["proposed"] else []
     found += [f"{result['reoccurrences']:,} seen again"] if result["reoccurrences"] else []
@@ -71,13 +80,13 @@ def _print_found(lead: str, result: Json, noun: str = "new lesson") -> None:
         say(f"Refused: {', '.join(f'{count:,} {why}' for why, count in refused.items()).replace('_', ' ')}.")
 
 
-def print_both(read: Json, extracted: Json) -> None:
+def print_both(read: LearningJson, extracted: LearningJson) -> None:
     if has_read(read) or ("conversations" in read and not extracted.get("conversations")):
         print_learned(read)
     print_extracted(extracted)
 
 
-def print_extracted(extracted: Json) -> None:
+def print_extracted(extracted: LearningJson) -> None:
     if extracted.get("conversations"):
         spent = f"{counted(extracted['conversations'], 'conversation')} for {counted(extracted['tokens'], 'token')}"
         _print_found(f"The model read {spent}", extracted)
@@ -91,7 +100,7 @@ def print_extracted(extracted: Json) -> None:
         say(f"Set aside: {counted(extracted['set_aside'], 'conversation')}. `reflectd run --retry` tries again.")
 
 
-def print_reflected(result: Json) -> None:
+def print_reflected(result: LearningJson) -> None:
     if result["stopped"] == "budget":
         say(BUDGET_SPENT)
     elif result["episodes"]:
@@ -101,7 +110,7 @@ def print_reflected(result: Json) -> None:
         say("No episode is waiting for reflection. `reflectd run` reads new history.")
 
 
-def print_waiting(waiting: list[Json]) -> None:
+def print_waiting(waiting: list[UnreadJson]) -> None:
     if not waiting:
         say("No conversation is waiting.")
         return
@@ -109,6 +118,6 @@ def print_waiting(waiting: list[Json]) -> None:
     table(["HOST", "PROJECT", "PROMPTS", "CONVERSATION"], rows)
 
 
-def print_lifecycle(result: Json) -> None:
+def print_lifecycle(result: LifecycleJson) -> None:
     tiers = ", ".join(f"{count:,} {status}" for status, count in result["lessons"].items()) or "no lessons"
     say(f"Up to date: {tiers}. Sealed {counted(result['sealed'], 'record')}, purged {result['purged']:,}.")

@@ -6,14 +6,15 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
-Json = dict[str, Any]
+Json = Mapping[str, Any]
+T = TypeVar("T")
 
 SHORT_ID = 8
 GUTTER = 2
@@ -44,15 +45,19 @@ def warn(message: str) -> None:
     click.echo(f"{styled('warning:', 'yellow')} {plain(message)}", err=True)
 
 
-def emit(data: Any, as_json: bool, render: Callable[[Any], None]) -> None:
+def emit(data: T, as_json: bool, render: Callable[[T], None]) -> None:
     if as_json:
-        click.echo(_as_json(data))
+        print_json(data)
     else:
         render(data)
 
 
+def print_json(data: object) -> None:
+    click.echo(_as_json(data))
+
+
 @contextmanager
-def json_list() -> Iterator[Callable[[list[Json]], None]]:
+def json_list() -> Iterator[Callable[[Sequence[object]], None]]:
     """Prints what `emit` would for a list that comes in parts, none of them empty.
 
     Only at the end, so that a pager does not keep the daemon waiting and a failure leaves no half list.
@@ -65,7 +70,7 @@ def json_list() -> Iterator[Callable[[list[Json]], None]]:
     click.echo(end if texts else "[]")
 
 
-def _as_json(data: Any) -> str:
+def _as_json(data: object) -> str:
     return json.dumps(data, indent=2 if sys.stdout.isatty() else None)
 
 
@@ -119,7 +124,7 @@ def is_interactive() -> bool:
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Go on only with the person's word. Nothing prompts without a terminal."""
+    """Raise unless the person agrees. Without a terminal, only --yes counts as agreeing."""
     if yes:
         return
     if not is_interactive():

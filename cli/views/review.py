@@ -1,7 +1,15 @@
 """How the questions in review look at a terminal."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from reflectd.cli.views.lessons import indented, print_versions, scope, short_id
-from reflectd.cli.views.output import Json, counted, plain, say, styled, tilde
+from reflectd.cli.views.output import counted, plain, say, styled, tilde
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.lessons import QuestionJson
+
 
 INDENT = 10
 MAX_QUOTES = 2
@@ -16,7 +24,7 @@ _WORDS = {
 }
 
 
-def print_queue(queue: list[Json]) -> None:
+def print_queue(queue: list[QuestionJson]) -> None:
     for question in queue:
         print_question(question)
         if question["review"] == "clash":
@@ -28,11 +36,11 @@ def print_queue(queue: list[Json]) -> None:
         say("Nothing waits for review.")
 
 
-def print_question(question: Json) -> None:
+def print_question(question: QuestionJson) -> None:
     seen = f" · seen in {counted(question['conversations'], 'conversation')}" if question["conversations"] else ""
     say(short_id(question), "  ", styled(question["title"], bold=True), styled(f"  {scope(question)}{seen}", dim=True))
     if question["review"] == "clash":
-        print_versions(question)
+        print_versions(question["clashes"])
     elif question["review"] == "proposal":
         _print_proposal(question)
     else:
@@ -42,7 +50,7 @@ def print_question(question: Json) -> None:
         say(" " * INDENT, styled(f"Accept to {accepted}; reject to {rejected}{apart}.", dim=True))
 
 
-def _subject(question: Json) -> str:
+def _subject(question: QuestionJson) -> str:
     if other := question["other"]:
         return f"{short_id(other)}  {plain(other['title'])}"
     if line := question["line"]:
@@ -50,7 +58,7 @@ def _subject(question: Json) -> str:
     return plain(question["missing"] or "a lesson that has been forgotten")
 
 
-def _print_proposal(question: Json) -> None:
+def _print_proposal(question: QuestionJson) -> None:
     for text in filter(None, (question["body"], question["held"])):
         say(indented(text, INDENT))
     for old in question["replaces"]:

@@ -117,7 +117,12 @@ class EventJson(TypedDict):
     device: str
 
 
-class LessonDetailJson(LessonJson):
+class HistoryJson(TypedDict, total=False):
+    history: list[EditJson]
+    events: list[EventJson]
+
+
+class LessonDetailJson(LessonJson, HistoryJson):
     explanation: list[str]
     conversations: int
     triggers: list[TriggerJson]
@@ -127,8 +132,6 @@ class LessonDetailJson(LessonJson):
     successor: TitleJson | None
     related: list[RelatedLessonJson]
     devices: dict[str, str]
-    history: NotRequired[list[EditJson]]
-    events: NotRequired[list[EventJson]]
 
 
 class LineJson(TypedDict):

@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 
-class ProjectNameJson(TypedDict):
+class ProjectJson(TypedDict):
     id: str
     name: str
-    directories: list[str]
-
-
-class ProjectJson(ProjectNameJson):
     aliases: Sequence[str]
     lessons: int
     local: bool
     remote: str | None
+    directories: list[str]
 
 
 class AlreadySharedJson(TypedDict):

@@ -1,4 +1,4 @@
-"""Serving plain methods as `POST /api/<group>/<method>`, for reflectd's own clients only.
+"""Serving plain methods as `POST /api/<route>`, for reflectd's own clients only.
 
 The body holds the method's arguments, checked against its annotations. The reply is JSON lines: any number of
 `{"progress": [done, total]}`, then `{"result": ...}` or `{"error": "..."}`. A method that yields lists has each sent
@@ -8,27 +8,33 @@ as `{"part": [...]}`, no faster than the client reads, and an empty list as its 
 import asyncio
 import inspect
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import Protocol
 
 import msgspec
 from aiohttp import web
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.routes import Reply, Route
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.arguments import arguments_of
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 
 PROGRESS_INTERVAL_S = 0.05
 
-# Entered with an operation's name while it runs; may raise to refuse it.
-Guard = Callable[[str], AbstractAsyncContextManager[None]]
+# A context that is held while a route is served. It may raise to refuse the request.
+Admission = Callable[[str], AbstractAsyncContextManager[None]]
 
 
-class _Operation:
-    def __init__(self, method: Callable[..., Any]) -> None:
-        self._method = method
+class Endpoint:
+    """A route and the method that answers it. mypy checks that the method gives the route's type of reply."""
+
+    def __init__(
+        self, route: Route[Reply], method: Callable[..., Reply | Awaitable[Reply] | AsyncIterator[Reply]]
+    ) -> None:
+        self.route: str = route
+        self._method: Callable[..., object] = method
         self._takes_progress = "progress" in inspect.signature(method).parameters
         self._arguments = arguments_of(method, without="progress")
 
@@ -45,22 +51,23 @@ class _Operation:
         return await result if inspect.isawaitable(result) else result
 
 
+class Operations(Protocol):
+    """The endpoints for one subject."""
+
+    def endpoints(self) -> list[Endpoint]: ...
+
+
 def _line(**message: object) -> bytes:
     return msgspec.json.encode(message) + b"\n"
 
 
 class Rpc:
-    """Every public method of each group becomes an operation."""
+    """Hands each request to the endpoint for its route, and streams the reply."""
 
-    def __init__(self, groups: Mapping[str, object], reporter: ErrorReporter, guard: Guard) -> None:
+    def __init__(self, groups: Iterable[Operations], reporter: ErrorReporter, admit: Admission) -> None:
         self._reporter = reporter
-        self._guard = guard
-        self._operations = {
-            f"{group}/{name}": _Operation(method)
-            for group, provider in groups.items()
-            for name, method in inspect.getmembers(provider, inspect.ismethod)
-            if not name.startswith("_")
-        }
+        self._admit = admit
+        self._endpoints = {endpoint.route: endpoint for group in groups for endpoint in group.endpoints()}
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         name = request.match_info["operation"]
@@ -88,11 +95,11 @@ class Rpc:
                 lines.put_nowait(_line(progress=(done, total)))
 
         try:
-            if name not in self._operations:
+            if name not in self._endpoints:
                 raise ReflectdError(f"The running daemon cannot do {name}. After an upgrade, run `reflectd up`.")
             body = await _body(request)
-            async with self._guard(name):
-                result = await self._operations[name](body, progress)
+            async with self._admit(name):
+                result = await self._endpoints[name](body, progress)
             if inspect.isasyncgen(result):
                 async for part in result:
                     lines.put_nowait(_line(part=part))
@@ -110,7 +117,7 @@ class Rpc:
 
 
 class Reloading(Exception):
-    """Nothing was done, and the client should ask again: the daemon is putting itself together again."""
+    """Nothing was done, and the client should ask again: the daemon is reloading."""
 
 
 async def _body(request: web.Request) -> bytes:

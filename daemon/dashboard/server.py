@@ -16,6 +16,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.replies.status import LinksJson
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.auth import has_token, is_foreign
 
@@ -75,8 +76,8 @@ class Dashboard:
         if self._runner:
             await self._runner.cleanup()
 
-    def links(self) -> dict[str, str]:
-        """A browser is started with the second, which works once, since other users can read a command line."""
+    def links(self) -> LinksJson:
+        """The browser is started with `once`, a single-use link, since other users can read a command line."""
         now, ticket = time.monotonic(), secrets.token_urlsafe(24)
         self._tickets = {old: until for old, until in self._tickets.items() if until > now}
         self._tickets[ticket] = now + TICKET_LASTS_S

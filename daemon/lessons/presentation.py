@@ -3,36 +3,41 @@
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from reflectd.config.replies.lessons import EditJson, LessonJson, VersionJson
+from reflectd.config.replies.usage import StopCountsJson
 from reflectd.daemon.lessons.clashes import versions_of
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.triggers import command_triggers
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.days import iso_time
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.local.stops import StopCounts
 from reflectd.store.store import Store
 
-Json = dict[str, Any]
+Json = Mapping[str, Any]
 
 PRESENTED_PER_STEP = 100
 
 
 class Presenter:
+    """Adds what a lesson's own row lacks: the names of its project and devices, and whether it is shared."""
+
     def __init__(self, store: Store, device_names: Callable[[], Mapping[str, str]], shared: SharedTier) -> None:
         self._shared = shared
         self._store = store
         self._device_names = device_names
 
-    def lesson(self, lesson: Lesson | str) -> Json:
+    def lesson(self, lesson: Lesson | str) -> LessonJson:
         return self.lessons([self._store.lessons.find(lesson) if isinstance(lesson, str) else lesson])[0]
 
-    def lessons(self, lessons: Iterable[Lesson]) -> list[Json]:
+    def lessons(self, lessons: Iterable[Lesson]) -> list[LessonJson]:
         lessons = list(lessons)
         projects = filter(None, {lesson.project for lesson in lessons})
         names = {project: self._store.projects.name(project) for project in projects}
         shared = self._shared.current().ids
         return [_lesson(lesson, names.get(lesson.project or ""), lesson.id in shared) for lesson in lessons]
 
-    async def in_parts(self, lessons: Sequence[str]) -> AsyncIterator[list[Json]]:
+    async def in_parts(self, lessons: Sequence[str]) -> AsyncIterator[list[LessonJson]]:
         """Any number of lessons by id, a few at a time so that other requests get their turn."""
         async for step in in_steps(lessons, PRESENTED_PER_STEP):
             if part := self.lessons(self._store.lessons.many(step)):
@@ -43,21 +48,21 @@ class Presenter:
         names = self._device_names()
         return next((name for key, name in names.items() if device and key.startswith(device)), device[:8])
 
-    def clashes(self, lesson: Lesson) -> Json:
+    def clashes(self, lesson: Lesson) -> dict[str, list[VersionJson]]:
         """For each field, what each machine wrote. `version` is the same for all of one machine's fields."""
-        found: dict[str, list[Json]] = {name: [] for name in lesson.content.clashes}
+        found: dict[str, list[VersionJson]] = {name: [] for name in lesson.content.clashes}
         for number, machine in enumerate(versions_of(lesson), 1):
             for name, each in machine.fields.items():
-                origin = {"version": number, "device": self.device(each.device), "at": iso_time(each.at)}
-                found[name].append({"text": self._readable(name, each.text), **origin})
+                text, device = self._readable(name, each.text), self.device(each.device)
+                found[name].append({"text": text, "version": number, "device": device, "at": iso_time(each.at)})
         return found
 
-    def _readable(self, field: str, value: Any) -> Any:
+    def _readable(self, field: str, value: str) -> str:
         if field != "project":
             return value
         return self._store.projects.name(self._store.projects.canonical(value)) if value else "global"
 
-    def history(self, lesson: str) -> list[Json]:
+    def history(self, lesson: str) -> list[EditJson]:
         inits, edits = self._store.lessons.history(lesson)
         entries = [
             (init.created, init.device, "created", {"title": init.draft.title, "body": init.draft.body})
@@ -76,17 +81,21 @@ class Presenter:
             for at, device, action, values in sorted(entries, key=lambda entry: entry[0])
         ]
 
-    def _names(self, values: Json) -> Json:
+    def _names(self, values: Mapping[str, Any]) -> dict[str, str]:
         """What the ids among these values stand for."""
-        pointers = {
+        targets = {
             key: self._store.lessons.get(values[key]) for key in ("merged_into", "superseded_by") if values.get(key)
         }
-        titles = {key: lesson.title for key, lesson in pointers.items() if lesson}
+        titles = {key: lesson.title for key, lesson in targets.items() if lesson}
         return titles | ({"project": self._readable("project", values["project"])} if "project" in values else {})
 
 
-def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:
-    content = lesson.content
+def stop_counts_json(counts: StopCounts) -> StopCountsJson:
+    return {"stopped": counts.stopped, "heeded": counts.heeded, "overridden": counts.overridden}
+
+
+def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> LessonJson:
+    content, only = lesson.content, lesson.only
     return {
         "id": lesson.id,
         "title": content.title,
@@ -96,7 +105,7 @@ def _lesson(lesson: Lesson, project_name: str | None, is_shared: bool) -> Json:
         "category": content.category,
         "tags": content.tags,
         "stops": [each.text for each in command_triggers(lesson) if each.is_command],
-        "only": {part: value or None for part, value in lesson.only._asdict().items()},
+        "only": {"machine": only.machine or None, "os": only.os or None, "path": only.path or None},
         "local": lesson.is_local,
         "strength": lesson.strength,
         "shared": is_shared,

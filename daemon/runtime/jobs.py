@@ -1,13 +1,14 @@
-"""Running jobs: one of each kind at a time, each recorded, none lost with the client that asked for it."""
+"""Running jobs. Only one of each name runs at a time, every run is recorded, and a job outlives its caller."""
 
 import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast
 
+from reflectd.config.replies.jobs import JobJson
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.local.job_runs import JobRuns, RunOutcome
@@ -15,12 +16,13 @@ from reflectd.store.local.job_runs import JobRuns, RunOutcome
 logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, total
+Reply = TypeVar("Reply", bound=JobJson)
 
 
 @dataclass(frozen=True)
 class JobResult:
     did_something: bool
-    summary: dict[str, Any] = field(default_factory=dict)  # recorded: counts and ids, never a lesson's text
+    summary: Mapping[str, Any] = field(default_factory=dict)  # recorded: counts and ids, never a lesson's text
     failures: Sequence[str] = ()
     is_out_of_budget: bool = False
 
@@ -32,13 +34,10 @@ class JobResult:
             return RunOutcome.WAITING
         return RunOutcome.OK if self.did_something else RunOutcome.NOTHING
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "outcome": self.outcome,
-            "progressed": self.did_something,
-            **self.summary,
-            "failures": list(self.failures),
-        }
+    def as_json(self, reply: type[Reply]) -> Reply:
+        """`reply` is the type that declares the keys of this job's summary."""
+        common: JobJson = {"outcome": self.outcome, "progressed": self.did_something, "failures": list(self.failures)}
+        return cast(Reply, {**common, **self.summary})
 
 
 Work = Callable[[], Awaitable[JobResult]]
@@ -59,7 +58,7 @@ class Jobs:
         return task
 
     async def run(self, name: str, work: Work) -> JobResult:
-        """A failure is in the result, and in the error sink; it is never raised."""
+        """A failure is in the result, and in the error log; it is never raised."""
         task = self.start(name, work)
         await asyncio.wait([task])
         if task.cancelled():

@@ -1,1 +1,1 @@
-"""Putting the daemon together, one feature a module. These know the parts, and hold none of their logic."""
+"""Constructing the daemon's objects and connecting them, with a module for each feature. No logic lives here."""

@@ -5,7 +5,7 @@ from aiohttp import web
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.api import tcp
 from reflectd.daemon.api.agents.hooks import HookRoutes
-from reflectd.daemon.api.agents.match import PointerRoutes
+from reflectd.daemon.api.agents.match import MatchRoutes
 from reflectd.daemon.api.agents.mcp import McpRoute
 from reflectd.daemon.api.operations.shared import SharedOperations
 from reflectd.daemon.api.operations.stats import StatsOperations
@@ -13,6 +13,7 @@ from reflectd.daemon.ingest.triggers import ReadingQueue
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.matching.matcher import Matcher
+from reflectd.daemon.recall.attribution import Attribution
 from reflectd.daemon.recall.audience import Audiences
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.guard import Guard
@@ -31,9 +32,11 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
     shared_file = SharedFile(store, services.shared, services.paths, core.shared_path)
     registry.refreshers.append(shared_file.refresh)
     registry.erasers.append(shared_file.refresh)
-    registry.operations.update(
-        shared=SharedOperations(store, services.shared, shared_file, services.presenter),
-        stats=StatsOperations(store, services.shared, services.presenter),
+    registry.operations.extend(
+        [
+            SharedOperations(store, services.shared, shared_file, services.presenter),
+            StatsOperations(store, services.shared, services.presenter),
+        ]
     )
 
     callers = Callers()
@@ -49,9 +52,10 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
     guard = Guard(store, audiences, triggers, mode)
     hooks = HookRoutes(Responder(lookup, injector, live, guard, callers, pause, workers, queue.add), reporter)
     registry.erasers.extend([hooks.drop_held_notes, live.drop_records])
+    attribution = Attribution(store, lookup, callers, reporter) if core.attribution_enabled else None
     routes = [
         *hooks.routes(),
-        *PointerRoutes(store, lookup, matcher, callers, pause, reporter, core.attribution_enabled).routes(),
+        *MatchRoutes(store.deliveries, lookup, matcher, pause, reporter, attribution).routes(),
         *mcp.routes(),
     ]
     registry.routes.extend(routes)
@@ -68,4 +72,4 @@ async def _open_port(services: Services, registry: Registry, routes: list[web.Ro
     except (ReflectdError, OSError) as error:
         services.reporter.report_exception("http", error)
     else:
-        registry.status["http"] = lambda: {"url": url, "tokens": str(file)}
+        registry.status.append(lambda: {"http": {"url": url, "tokens": str(file)}})

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
 from functools import partial
-from typing import cast
 
 from aiohttp import web
 
@@ -16,7 +15,6 @@ from reflectd.config.settings import LoadedSettings
 from reflectd.config.socket_path import MAX_REQUEST_BYTES
 from reflectd.daemon.api.events import EventRoute
 from reflectd.daemon.api.operations.devices import DeviceOperations
-from reflectd.daemon.api.operations.learning import LearningOperations
 from reflectd.daemon.api.operations.status import HealthOperations, ProcessOperations, StatusOperations
 from reflectd.daemon.api.preconditions import Preconditions
 from reflectd.daemon.api.priority import UrgentRequests
@@ -29,6 +27,7 @@ from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.maintenance.database_watch import DatabaseWatch
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
+from reflectd.daemon.maintenance.project_management import projects_to_share
 from reflectd.daemon.maintenance.recovery import Recovery
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.event_bus import EventBus
@@ -82,7 +81,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         bus = EventBus(store.clock)
         store.logs.subscribe(bus.publish_records)
         reporter = ErrorReporter(store, bus, database_watch.note_damage)
-        prompts = UrgentRequests()
+        urgent = UrgentRequests()
         sync_service = SyncService(
             store.log,
             store.key_values,
@@ -90,7 +89,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
             paths.key,
             partial(reporter.report, "sync"),
             bus.publish_sync,
-            partial(_give_way, store, prompts),
+            partial(_yield_to_requests, store, urgent),
         )
         stack.push_async_callback(sync_service.stop)
         await sync_service.start()
@@ -121,7 +120,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         matcher = await matching.attach(services, registry)
         lessons.attach(services, registry, matcher)
         model = await models.attach(services, registry)
-        queue = await learning.attach(services, registry, process.reading_held, matcher, model)
+        pipeline, queue = await learning.attach(services, registry, process.reading_held, matcher, model)
         consolidation.attach(services, registry, matcher, model)
         patches.attach(services, registry, model)
         await agents.attach(services, registry, matcher, queue)
@@ -129,19 +128,22 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         scheduler = await _start_background_work(
             services, registry, deferred_work, [watch.check, database_watch.check], sync_service
         )
-        waiting = cast(LearningOperations, registry.operations["learning"]).waiting
-        registry.operations.update(
-            process=ProcessOperations(watch, process.stop),
-            status=StatusOperations(store, sync_service, scheduler, watch, paths.socket, registry.status),
-            health=HealthOperations(store, [partial(_check_settings, watch), sync_service.diagnose, *registry.checks]),
-            devices=DeviceOperations(sync_service, deferred_work, local, store.projects, waiting),
+        registry.operations.extend(
+            [
+                ProcessOperations(watch, process.stop),
+                StatusOperations(store, sync_service, scheduler, watch, paths.socket, registry.status),
+                HealthOperations(store, [partial(_check_settings, watch), sync_service.diagnose, *registry.checks]),
+                DeviceOperations(
+                    sync_service, deferred_work, local, partial(projects_to_share, store.projects, pipeline)
+                ),
+            ]
         )
         preconditions = Preconditions(store, watch, database_watch, process.restart)
-        guard = preconditions.admitting
+        admit = preconditions.admitting
         await stack.enter_async_context(running(_restart_for_settings(process, services, scheduler, preconditions)))
-        await dashboard.attach(services, registry, process.access, guard)
-        rpc = Rpc(registry.operations, reporter, guard)
-        application = web.Application(middlewares=[prompts.track], client_max_size=MAX_REQUEST_BYTES)
+        await dashboard.attach(services, registry, process.access, admit)
+        rpc = Rpc(registry.operations, reporter, admit)
+        application = web.Application(middlewares=[urgent.track], client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
         application.add_routes([*own_routes, *registry.routes])
         with database_watch.guarding_commits():
@@ -168,9 +170,9 @@ async def _check_settings(watch: SettingsWatch) -> list[CheckResult]:
     return [CheckResult("daemon", False, watch.problem)] if watch.problem else []
 
 
-async def _give_way(store: Store, prompts: UrgentRequests) -> None:
+async def _yield_to_requests(store: Store, urgent: UrgentRequests) -> None:
     await checkpointed(store.database.file_guard())
-    await prompts.answered()
+    await urgent.answered()
 
 
 def _publish_policy(store: Store, watch: SettingsWatch) -> None:

@@ -19,7 +19,7 @@ def attach(services: Services, registry: Registry, matcher: Matcher, model: LlmC
     selection = Selection(services.store, services.settings, home_of(os.environ))
     hours = services.model_hours
     consolidation = Consolidation(services.store, matcher, model, selection, lambda: not hours.allow(JOB))
-    registry.operations["consolidation"] = ConsolidationOperations(services.jobs, consolidation)
+    registry.operations.append(ConsolidationOperations(services.jobs, consolidation))
     if nights := services.settings.core.consolidate_interval_nights:
         recurring = hours.recurring if model else Recurring
         registry.recurring.append(recurring(JOB, nights * DAY, consolidation.run))

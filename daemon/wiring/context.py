@@ -1,4 +1,4 @@
-"""What each feature is given, and the places where it plugs in."""
+"""The services that every feature is given, and the registry to which it adds its own parts."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -8,7 +8,9 @@ from aiohttp import web
 
 from reflectd.config.checks import CheckResult
 from reflectd.config.paths import Paths
+from reflectd.config.replies.status import FeatureStatusJson
 from reflectd.config.settings import Settings
+from reflectd.daemon.api.rpc import Operations
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
@@ -43,10 +45,10 @@ class Services:
 @dataclass(frozen=True)
 class Registry:
     stack: AsyncExitStack  # unwound at shutdown, and when the settings change
-    operations: dict[str, object] = field(default_factory=dict)  # groups of /api methods
+    operations: list[Operations] = field(default_factory=list)  # served under /api
     routes: list[web.RouteDef] = field(default_factory=list)  # further routes on the socket
     recurring: list[Recurring] = field(default_factory=list)
     refreshers: list[Step] = field(default_factory=list)  # after writes have paused, and at each tick
     erasers: list[Step] = field(default_factory=list)  # each removes forgotten text from one kind of copy
-    status: dict[str, Callable[[], object]] = field(default_factory=dict)  # further keys of `status`
+    status: list[Callable[[], FeatureStatusJson]] = field(default_factory=list)  # further keys of `status`
     checks: list[Callable[[], Awaitable[list[CheckResult]]]] = field(default_factory=list)  # for `doctor`

@@ -1,14 +1,17 @@
 """Keeping the store: the lifecycle, backups, recovery and forgetting."""
 
+from reflectd.config.replies.status import FeatureStatusJson
 from reflectd.daemon.api.operations.maintenance import DataOperations, LifecycleOperations
 from reflectd.daemon.maintenance.backups import Backups
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
+from reflectd.daemon.maintenance.forgetting import Forgetting
 from reflectd.daemon.maintenance.lifecycle import Lifecycle
 from reflectd.daemon.maintenance.recovery import Recovery
 from reflectd.daemon.maintenance.restoring import Restorer
 from reflectd.daemon.runtime.scheduler import Recurring
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.days import DAY
+from reflectd.store.lessons.purging import Backlog
 from reflectd.sync.service import SyncService
 
 
@@ -23,8 +26,16 @@ async def attach(
     lifecycle = Lifecycle(store, sync_service.synced_at, deferred_work)
     registry.erasers.append(backups.erase_forgotten)
     registry.recurring.extend([Recurring("lifecycle", DAY, lifecycle.run), Recurring("backup", DAY, backups.daily)])
-    registry.status["purge"] = lambda: store.purging.backlog(sync_service.synced_at())
-    registry.operations.update(
-        data=DataOperations(store, services.lookup, services.presenter, deferred_work, backups, restorer),
-        lifecycle=LifecycleOperations(services.jobs, lifecycle),
+    registry.status.append(lambda: _purge_status(store.purging.backlog(sync_service.synced_at())))
+    registry.operations.extend(
+        [
+            DataOperations(
+                store, services.lookup, services.presenter, deferred_work, Forgetting(store), backups, restorer
+            ),
+            LifecycleOperations(services.jobs, lifecycle),
+        ]
     )
+
+
+def _purge_status(backlog: Backlog) -> FeatureStatusJson:
+    return {"purge": {"lessons": backlog.lessons, "waiting_for": backlog.waiting_for}}

@@ -2,8 +2,10 @@
 
 import os
 from functools import partial
+from typing import cast
 
 from reflectd.config import environment
+from reflectd.config.replies.status import ExtractionQueueJson, PauseJson
 from reflectd.daemon.api.operations.impact import PauseOperations
 from reflectd.daemon.api.operations.learning import LearningOperations
 from reflectd.daemon.extraction.eligibility import Selection
@@ -29,10 +31,10 @@ EXTRACT_EVERY_S = 3600  # and as soon as there are new episodes
 
 async def attach(
     services: Services, registry: Registry, held: tuple[float, float], matcher: Matcher, model: LlmClient | None
-) -> ReadingQueue:
+) -> tuple[IngestPipeline, ReadingQueue]:
     profiles = partial(environment.profiles, services.paths)
-    learner = IngestPipeline(services.store, services.settings, os.environ, matcher.cosines, profiles)
-    job = LearningJob(learner, Memories(services.store, services.settings, os.environ, profiles))
+    pipeline = IngestPipeline(services.store, services.settings, os.environ, matcher.cosines, profiles)
+    job = LearningJob(pipeline, Memories(services.store, services.settings, os.environ, profiles))
     pause = services.pause
     registry.recurring.append(Recurring("run", READ_EVERY_S, pause.unless_on(partial(job.run, idle_only=True)), held))
     store, settings, home = services.store, services.settings, home_of(os.environ)
@@ -42,27 +44,29 @@ async def attach(
         extraction = ExtractionService(store, settings, services.jobs, model, matcher, selection, hours)
         job.after_unattended = extraction.wake
         _register(extraction, registry, pause, hours)
-    registry.operations["learning"] = LearningOperations(
-        store,
-        services.jobs,
-        learner,
-        job,
-        services.presenter,
-        extraction,
-        partial(estimate, store, settings, home),
-        pause,
+    registry.operations.append(
+        LearningOperations(
+            store.lessons,
+            services.jobs,
+            pipeline,
+            job,
+            services.presenter,
+            extraction,
+            partial(estimate, store, settings, home),
+            pause,
+        )
     )
-    registry.operations["pause"] = PauseOperations(pause, services.jobs, ("run", EXTRACT, REFLECT))
-    registry.status["pause"] = pause.describe
-    registry.status["reread_advised"] = lambda: learner.is_outdated
-    queue = ReadingQueue(services.jobs, job, learner, pause)
+    registry.operations.append(PauseOperations(pause, services.jobs, ("run", EXTRACT, REFLECT)))
+    registry.status.append(lambda: {"pause": cast(PauseJson, pause.describe())})
+    registry.status.append(lambda: {"reread_advised": pipeline.is_outdated})
+    queue = ReadingQueue(services.jobs, job, pipeline, pause)
     if services.settings.schedule.enabled:
         await registry.stack.enter_async_context(running(queue.run()))
-    return queue
+    return pipeline, queue
 
 
 def _register(extraction: ExtractionService, registry: Registry, pause: Pause, hours: ModelHours) -> None:
     registry.recurring.append(hours.recurring(EXTRACT, EXTRACT_EVERY_S, pause.unless_on(extraction.extract_unattended)))
     registry.recurring.append(hours.recurring(REFLECT, DAY, pause.unless_on(extraction.reflect_unattended)))
-    registry.status["extraction"] = extraction.status
+    registry.status.append(lambda: {"extraction": cast(ExtractionQueueJson, extraction.status())})
     registry.checks.append(extraction.check)

@@ -7,6 +7,10 @@ from reflectd.daemon.api.operations.import_export import ExchangeOperations
 from reflectd.daemon.api.operations.lessons import LessonOperations
 from reflectd.daemon.api.operations.policy import PolicyOperations
 from reflectd.daemon.api.operations.review import ReviewOperations
+from reflectd.daemon.import_export.export import Export
+from reflectd.daemon.lessons.authoring import Authoring
+from reflectd.daemon.lessons.details import LessonDetails
+from reflectd.daemon.lessons.presentation import stop_counts_json
 from reflectd.daemon.lessons.review import Review
 from reflectd.daemon.lessons.undo import UndoHistory
 from reflectd.daemon.matching.matcher import Matcher
@@ -18,15 +22,18 @@ def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
     store, lookup, presenter = services.store, services.lookup, services.presenter
     review = Review(store, services.conflicts)
     history = UndoHistory(store)
+    details = LessonDetails(store, presenter, services.settings.guard.mode)
     registry.erasers.append(history.drop_forgotten)
-    registry.status["review"] = review.count
-    registry.status["impact"] = lambda: count_stops(store.database)._asdict()
-    registry.operations.update(
-        impact=ImpactOperations(store, lookup),
-        lessons=LessonOperations(store, lookup, matcher, presenter, services.settings.guard.mode),
-        review=ReviewOperations(store, review, history, lookup, presenter),
-        bulk=BulkOperations(store, history, lookup, presenter),
-        errors=ErrorOperations(store, services.bus),
-        policy=PolicyOperations(store.policy),
-        exchange=ExchangeOperations(store, lookup, presenter),
+    registry.status.append(lambda: {"review": review.count()})
+    registry.status.append(lambda: {"impact": stop_counts_json(count_stops(store.database))})
+    registry.operations.extend(
+        [
+            ImpactOperations(store, lookup),
+            LessonOperations(store, lookup, matcher, presenter, Authoring(store, lookup), details),
+            ReviewOperations(store, review, history, lookup, presenter),
+            BulkOperations(store.editor, history, lookup, presenter),
+            ErrorOperations(store, services.bus),
+            PolicyOperations(store.policy),
+            ExchangeOperations(store, lookup, Export(store, presenter)),
+        ]
     )

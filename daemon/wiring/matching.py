@@ -1,6 +1,9 @@
 """Matching, and the vectors behind it."""
 
+from typing import cast
+
 from reflectd.config.embedding import model_directory
+from reflectd.config.replies.status import MatcherJson
 from reflectd.daemon.api.operations.matching import MatchingOperations
 from reflectd.daemon.matching.health_checks import Readiness
 from reflectd.daemon.matching.matcher import Matcher
@@ -13,17 +16,17 @@ from reflectd.store.search.vectors import Vectors
 async def attach(services: Services, registry: Registry) -> Matcher:
     store, settings = services.store, services.settings.core
     vectors, directory = Vectors(store.database), model_directory(services.paths, settings)
-    meaning = SemanticIndex(vectors, settings, directory, services.reporter)
-    matcher = Matcher(store, settings, services.lookup, services.shared, meaning)
-    readiness = Readiness(meaning, vectors, settings, directory)
+    index = SemanticIndex(vectors, settings, directory, services.reporter)
+    matcher = Matcher(store, settings, services.lookup, services.shared, index)
+    readiness = Readiness(index, vectors, settings, directory)
 
     async def refresh() -> None:
-        meaning.wake()
+        index.wake()
 
-    await registry.stack.enter_async_context(running(meaning.run()))
-    registry.stack.callback(store.logs.subscribe(meaning.wake))
+    await registry.stack.enter_async_context(running(index.run()))
+    registry.stack.callback(store.logs.subscribe(index.wake))
     registry.refreshers.append(refresh)
-    registry.status["matcher"] = readiness.status
+    registry.status.append(lambda: {"matcher": cast(MatcherJson, readiness.status())})
     registry.checks.append(readiness.check)
-    registry.operations["matching"] = MatchingOperations(matcher, meaning, services.lookup, services.presenter)
+    registry.operations.append(MatchingOperations(matcher, index, services.lookup, services.presenter))
     return matcher

@@ -4,6 +4,7 @@ from reflectd.config.checks import CheckResult
 from reflectd.daemon.api.operations.projects import ProjectOperations
 from reflectd.daemon.maintenance.local_projects import LocalProjects
 from reflectd.daemon.maintenance.project_checks import check_scopes, suggest_merges
+from reflectd.daemon.maintenance.project_management import ProjectManager
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.sync.service import SyncService
 
@@ -19,5 +20,5 @@ async def attach(services: Services, registry: Registry, sync_service: SyncServi
 
     registry.refreshers.append(local.save)
     registry.checks.append(check)
-    registry.operations["projects"] = ProjectOperations(store, lookup, local)
+    registry.operations.append(ProjectOperations(store, lookup, ProjectManager(store, lookup, local)))
     return local

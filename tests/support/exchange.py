@@ -7,6 +7,8 @@ import msgspec
 
 from reflectd.daemon.api.operations.import_export import ExchangeOperations
 from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.import_export.export import Export
+from reflectd.daemon.import_export.importer import ImportReport
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -27,13 +29,15 @@ class Desk:
     def __init__(self, clock=None):
         self.store = store = new_store(clock)
         self._presenter = Presenter(store, dict, SharedTier(store, True))
-        self._operations = ExchangeOperations(store, ProjectLookup(store, Locator(Path.home()), ()), self._presenter)
+        self._operations = ExchangeOperations(
+            store, ProjectLookup(store, Locator(Path.home()), ()), Export(store, self._presenter)
+        )
 
     async def bring(self, path, progress=lambda done, total: None, **options):
-        return await self._operations.bring(progress, str(path), **options)
+        return ImportReport(**await self._operations.import_lessons(progress, str(path), **options))
 
     async def take(self, path, form, **options):
-        return await self._operations.take(lambda done, total: None, str(path), form, **options)
+        return await self._operations.export_lessons(lambda done, total: None, str(path), form, **options)
 
     def lessons(self):
         """As JSON, by title."""

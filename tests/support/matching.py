@@ -24,7 +24,7 @@ class Rig:
     registry: Registry
 
     def status(self):
-        return self.registry.status["matcher"]()
+        return self.registry.status[0]()["matcher"]
 
     async def titles(self, query, project=None, **options):
         return [pointer.title for pointer in (await self.matcher.match(query, project, **options)).pointers]

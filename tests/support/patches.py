@@ -75,7 +75,7 @@ class Shop:
             self.registry,
             model,
         )
-        self.patches = self.registry.operations["patches"]
+        [self.patches] = self.registry.operations
         return self
 
     def lesson(self, title="Use pnpm, not npm", body="", *, core=False, root=None):

@@ -1,13 +1,15 @@
-"""Operations on the error sink."""
+"""Operations on the error log."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.lessons.presentation import Json
+from reflectd.config.replies.status import BadgeJson, ErrorJson
+from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.days import iso_time
-from reflectd.store.local.error_log import Severity
+from reflectd.store.local.error_log import Failure, Severity
 from reflectd.store.store import Store
 
 
@@ -16,23 +18,18 @@ class ErrorOperations:
     _store: Store
     _bus: EventBus
 
-    def listing(self) -> list[Json]:
+    def endpoints(self) -> list[Endpoint]:
         return [
-            {
-                "id": error.id,
-                "ts": iso_time(error.at),
-                "severity": error.severity,
-                "source": error.source,
-                "kind": error.kind,
-                "message": error.message,
-                "context": error.context,
-                "count": error.count,
-                "acked": error.acked,
-            }
-            for error in self._store.errors.all()
+            Endpoint(routes.ERRORS_LISTING, self.listing),
+            Endpoint(routes.ERRORS_BADGE, self.badge),
+            Endpoint(routes.ERRORS_ACKNOWLEDGE, self.acknowledge),
+            Endpoint(routes.ERRORS_APPEND, self.append),
         ]
 
-    def badge(self) -> Json:
+    def listing(self) -> list[ErrorJson]:
+        return list(map(_error_json, self._store.errors.all()))
+
+    def badge(self) -> BadgeJson:
         counts = self._store.lessons.counts()
         return {
             "errors": self._store.errors.unacknowledged(),
@@ -46,7 +43,21 @@ class ErrorOperations:
         self._bus.publish("ErrorsAcknowledged", {"count": count})
         return count
 
-    def append(self, message: str, source: str, kind: str, severity: Severity, context: dict[str, Any]) -> Json:
+    def append(self, message: str, source: str, kind: str, severity: Severity, context: dict[str, Any]) -> ErrorJson:
         added = self._store.errors.append(source, kind, message, severity, context)
         self._bus.publish("ErrorReported", {"id": added})
-        return next(error for error in self.listing() if error["id"] == added)
+        return next(_error_json(error) for error in self._store.errors.all() if error.id == added)
+
+
+def _error_json(error: Failure) -> ErrorJson:
+    return {
+        "id": error.id,
+        "ts": iso_time(error.at),
+        "severity": error.severity,
+        "source": error.source,
+        "kind": error.kind,
+        "message": error.message,
+        "context": error.context,
+        "count": error.count,
+        "acked": error.acked,
+    }

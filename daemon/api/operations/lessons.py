@@ -2,41 +2,55 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import msgspec
 
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.exclusions import ExcludedProject
-from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
-from reflectd.daemon.lessons.explanation import explain
-from reflectd.daemon.lessons.presentation import Json, Presenter
+from reflectd.config.replies.lessons import (
+    AddedLessonJson,
+    EditedLessonJson,
+    LessonDetailJson,
+    LessonJson,
+    RatedLessonJson,
+)
+from reflectd.daemon.api.rpc import Endpoint
+from reflectd.daemon.lessons.authoring import Authoring, Changes, Placement
+from reflectd.daemon.lessons.details import LessonDetails
+from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
-from reflectd.daemon.lessons.review import why_held
-from reflectd.daemon.lessons.transcripts import transcripts_of
-from reflectd.daemon.lessons.triggers import CommandTrigger, check_stops, command_triggers
-from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.matching.matcher import Matcher
-from reflectd.store.days import iso_day
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.lessons.upsert import Outcome
-from reflectd.store.model.drafts import Draft, Only
+from reflectd.store.model.drafts import Draft
 from reflectd.store.model.events import Action
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE, Status
 
-RELATED_SHOWN = 5
 FINDABLE: tuple[Status, ...] = (*LIVE, "archived", "proposed")
 
 
+@dataclass(frozen=True)
 class LessonOperations:
-    def __init__(
-        self, store: Store, lookup: ProjectLookup, matcher: Matcher, presenter: Presenter, guard_mode: str
-    ) -> None:
-        self._guard_mode = guard_mode
-        self._matcher = matcher
-        self._store = store
-        self._lookup = lookup
-        self._presenter = presenter
+    _store: Store
+    _lookup: ProjectLookup
+    _matcher: Matcher
+    _presenter: Presenter
+    _authoring: Authoring
+    _details: LessonDetails
+
+    def endpoints(self) -> list[Endpoint]:
+        return [
+            Endpoint(routes.LESSONS_ADD, self.add),
+            Endpoint(routes.LESSONS_LISTING, self.listing),
+            Endpoint(routes.LESSONS_SEARCH, self.search),
+            Endpoint(routes.LESSONS_SHOW, self.show),
+            Endpoint(routes.LESSONS_EDIT, self.edit),
+            Endpoint(routes.LESSONS_RATE, self.rate),
+            Endpoint(routes.LESSONS_RESTORE, self.restore),
+        ]
 
     async def add(
         self,
@@ -48,79 +62,26 @@ class LessonOperations:
         cwd: str = "",
         stops: tuple[str, ...] = (),
         only: dict[str, str] | None = None,
-    ) -> Json:
-        check_stops(stops)
-        owner = None if everywhere else await self._lookup.resolve(project, cwd, register=True)
-        if owner is None and not everywhere:
-            raise ReflectdError("This directory is not in a git repository. Give --project or --global.")
-        here = await self._lookup.workplace(cwd)
-        if everywhere and here.is_excluded:
-            raise ExcludedProject(cwd)
-        with self._store.locality.learning_in(here.project if everywhere else owner):
-            learned = self._store.upserter.learn(
-                Draft(title, body, owner, tags=tags).limited_to(_scope(Only(), only, here))
-            )
-            if learned.outcome == Outcome.FORGOTTEN:
-                raise ReflectdError("A lesson with this text was forgotten, which is permanent. Word it differently.")
-            lesson = self._store.editor.edit(learned.id, stops=stops) if stops else learned.id
-        return self._presenter.lesson(lesson) | {"is_new": learned.outcome is Outcome.NEW}
+    ) -> AddedLessonJson:
+        draft = Draft(title, body, tags=tags)
+        lesson, is_new = await self._authoring.add(draft, stops, only, Placement(cwd, project, everywhere))
+        return {**self._presenter.lesson(lesson), "is_new": is_new}
 
     async def listing(
         self, project: str | None = None, every_status: bool = False, only_global: bool = False, cwd: str = ""
-    ) -> AsyncIterator[list[Json]]:
+    ) -> AsyncIterator[list[LessonJson]]:
         owner = await self._lookup.resolve(project, cwd) if project else None
         found = self._store.lessons.ids(None if every_status else LIVE, owner, only_global=only_global)
         async for part in self._presenter.in_parts(found):
             yield part
 
-    async def search(self, text: str, limit: int = 10, project: str | None = None, cwd: str = "") -> list[Json]:
+    async def search(self, text: str, limit: int = 10, project: str | None = None, cwd: str = "") -> list[LessonJson]:
         own = await self._lookup.resolve(project, cwd)
         return self._presenter.lessons(self._store.lessons.many(await self._matcher.search(text, FINDABLE, limit, own)))
 
-    async def show(self, lesson: str, history: bool = False, cwd: str = "") -> Json:
+    async def show(self, lesson: str, history: bool = False, cwd: str = "") -> LessonDetailJson:
         here = await self._lookup.working_in(cwd)
-        found, presenter = self._store.lessons.find(lesson), self._presenter
-        shown = presenter.lesson(found) | {
-            "explanation": explain(self._store, found),
-            "conversations": self._store.lessons.conversation_count(found.survivor),
-            "triggers": [self._trigger(each, found, found.project or here) for each in command_triggers(found)],
-            "transcripts": transcripts_of(self._store, found),
-            "held": why_held(found),
-            "clashes": presenter.clashes(found),
-            "successor": self._successor(found),
-            "related": [
-                presenter.lesson(other) | {"through": through}
-                for other, through in self._store.graph.related(found.id, found.content, RELATED_SHOWN).items()
-            ],
-            "devices": {source.device: presenter.device(source.device) for source in found.content.sources},
-        }
-        if history:
-            shown["history"] = presenter.history(found.id)
-            shown["events"] = [
-                {"day": iso_day(use.day), "action": use.action.name.lower(), "device": presenter.device(use.device)}
-                for use in self._store.lessons.uses(found.survivor)
-            ]
-        return shown
-
-    def _successor(self, lesson: Lesson) -> Json | None:
-        """The lesson that it was merged into or superseded by."""
-        other = self._store.lessons.get(lesson.survivor if lesson.survivor != lesson.id else lesson.superseded_by or "")
-        return {"id": other.id, "title": other.title} if other else None
-
-    def _trigger(self, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> Json:
-        found, uses = standing(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
-        if not lesson.is_live:
-            found = Standing(False, f"the lesson is {lesson.status}")
-        elif self._guard_mode != "stop" and found.is_armed:
-            found = Standing(False, f'guard.mode is "{self._guard_mode}"')
-        return {
-            "command": trigger.text,
-            "origin": trigger.origin,
-            "armed": found.is_armed,
-            "reason": found.reason,
-            "latest_uses": ["failed" if use.failure else "worked" for use in uses[:LATEST_USES]],
-            **self._store.stops.counts(lesson.id, trigger.text)._asdict(),
-        }
+        return self._details.of(self._store.lessons.find(lesson), here, with_history=history)
 
     async def edit(
         self,
@@ -134,41 +95,29 @@ class LessonOperations:
         stops: tuple[str, ...] | None = None,
         only: dict[str, str] | None = None,
         share: bool = False,
-        seen: Json | None = None,
-    ) -> Json:
+        seen: dict[str, Any] | None = None,
+    ) -> EditedLessonJson:
         """`seen` has fields of the lesson's JSON as the person read them. If one has changed, nothing is saved."""
-        check_stops(stops or ())
-        owner = await self._lookup.resolve(project, cwd, register=True) if project else None
-        if not (owner or everywhere):
-            await self._lookup.check_writable(self._store.lessons.find(lesson).project)
-        here, found, editor = await self._lookup.workplace(cwd), self._store.lessons.find(lesson), self._store.editor
-        now = self._presenter.lesson(found) if seen else {}
-        if changed := [key for key, value in (seen or {}).items() if _sorted_json(now.get(key)) != _sorted_json(value)]:
+        changes, to = Changes(title, body, tags, stops, only, share), Placement(cwd, project, everywhere)
+        before, after = await self._authoring.edit(lesson, changes, to, partial(self._check_unchanged, seen or {}))
+        return {**self._presenter.lesson(after), "copy_of": None if after == before else before}
+
+    def _check_unchanged(self, seen: dict[str, Any], lesson: Lesson) -> None:
+        now = dict(self._presenter.lesson(lesson)) if seen else {}
+        if changed := [key for key, value in seen.items() if _sorted_json(now.get(key)) != _sorted_json(value)]:
             raise ReflectdError(f"Its {changed[0].removesuffix('_id')} was changed meanwhile, so nothing was saved.")
-        # New words come from where the person is, as those of `add --global` do.
-        is_worded = (title, body, tags, stops) != (None,) * 4
-        if is_worded and here.is_excluded:
-            raise ExcludedProject(cwd)
-        with self._store.locality.learning_in(
-            here.project if is_worded and not (owner or everywhere or share) else None
-        ):
-            scope = _scope(found.only, only, here) if only else None
-            moved = "" if everywhere else owner
-            edited = editor.edit(found.id, title=title, body=body, tags=tags, stops=stops, project=moved, only=scope)
-            edited = editor.share(edited) if share else edited
-        return self._presenter.lesson(edited) | {"copy_of": None if edited == found.id else found.id}
 
     async def rate(
         self, lesson: str, useful: bool, session: str | None = None, project: str | None = None, cwd: str = ""
-    ) -> Json:
+    ) -> RatedLessonJson:
         where = await self._lookup.resolve(project, cwd, register=True)
         found = self._store.lessons.find(lesson)
         verdict = Action.USEFUL if useful else Action.NOT_USEFUL
         recorded = self._store.usage.record([(found.id, verdict)], session, where)
         await asyncio.sleep(0)  # peers get the verdict before the shared tier is chosen again for the reply
-        return self._presenter.lesson(found.id) | {"recorded": bool(recorded)}
+        return {**self._presenter.lesson(found.id), "recorded": bool(recorded)}
 
-    def restore(self, lesson: str) -> Json:
+    def restore(self, lesson: str) -> LessonJson:
         found = self._store.lessons.find(lesson)
         self._store.editor.restore(found.id)
         return self._presenter.lesson(found.id)
@@ -176,11 +125,3 @@ class LessonOperations:
 
 def _sorted_json(value: object) -> bytes:
     return msgspec.json.encode(value, order="sorted")
-
-
-def _scope(before: Only, given: dict[str, str] | None, here: Workplace) -> Only:
-    if unknown := set(given or ()) - set(Only._fields):
-        raise ReflectdError(f"A scope has no part {min(unknown)!r}. Give machine, os or path.")
-    only = before._replace(**given or {})
-    inside = here.relative(here.project, only.path) if only.path.startswith("/") or only.path == "." else None
-    return only if inside is None else only._replace(path=inside)

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.lessons.presentation import Json, Presenter
+from reflectd.config.replies.lessons import DecisionJson, LessonJson, LineJson, QuestionJson, TitleJson
+from reflectd.daemon.api.rpc import Endpoint
+from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.review import Question, Reason, Review, are_each_of_a_package, why_held
 from reflectd.daemon.lessons.scoping import said_in
@@ -20,7 +23,15 @@ class ReviewOperations:
     _lookup: ProjectLookup
     _presenter: Presenter
 
-    async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[Json]:
+    def endpoints(self) -> list[Endpoint]:
+        return [
+            Endpoint(routes.REVIEW_QUEUE, self.queue),
+            Endpoint(routes.REVIEW_DECIDE, self.decide),
+            Endpoint(routes.REVIEW_ANSWER, self.answer),
+            Endpoint(routes.REVIEW_UNDO, self.undo),
+        ]
+
+    async def queue(self, project: str | None = None, cwd: str = "", limit: int | None = None) -> list[QuestionJson]:
         conflicts = self._review.conflicts
         conflicts.note_directory(await self._lookup.resolve(None, cwd), cwd)
         await conflicts.refresh()
@@ -28,23 +39,23 @@ class ReviewOperations:
         shown = self._presenter.lessons(question.lesson for question in questions)
         seen = self._store.lessons.conversation_counts(question.lesson.id for question in questions)
         return [
-            lesson
-            | {
+            {
+                **lesson,
                 "review": question.reason,
                 "revision": question.revision,
                 "conversations": seen.get(question.lesson.id, 0),
                 "clashes": self._presenter.clashes(question.lesson),
-                "line": question.line,
+                "line": _line(question),
                 "missing": question.missing,
                 "held": why_held(question.lesson),
-                "other": question.other and self._presenter.lesson(question.other),
+                "other": self._presenter.lesson(question.other) if question.other else None,
                 "replaces": self._replaced_by(question),
                 "packages": _packages(question),
             }
             for question, lesson in zip(questions, shown, strict=True)
         ]
 
-    def _replaced_by(self, question: Question) -> list[Json]:
+    def _replaced_by(self, question: Question) -> list[TitleJson]:
         """What accepting a proposal would retire."""
         old = self._store.lessons.many(question.lesson.content.supersedes if question.reason == "proposal" else ())
         return [{"id": each.id, "title": each.title} for each in old if each.is_live]
@@ -56,7 +67,7 @@ class ReviewOperations:
         keep: int | None = None,
         asked: Reason | None = None,
         retire: bool = False,
-    ) -> list[Json]:
+    ) -> list[LessonJson]:
         """`asked` is the question that the person saw."""
         find = self._store.lessons.find
         found = [find(lesson).id async for step in in_steps(lessons, PER_STEP) for lesson in step]
@@ -72,22 +83,27 @@ class ReviewOperations:
             raise ReflectdError(decision.refusals[0] + done)
         return [lesson async for part in self._presenter.in_parts(found) for lesson in part]
 
-    async def answer(self, seen: dict[str, str], accept: bool | None, keep: int | None = None) -> Json:
+    async def answer(self, seen: dict[str, str], accept: bool | None, keep: int | None = None) -> DecisionJson:
         """`seen` has the revision of each question as the person read it. An `accept` of null dismisses them."""
 
         def decide(lesson: str) -> Reversal | None:
             question = self._review.check_open(self._store.lessons.find(lesson), None, seen[lesson])
             return self._review.dismiss(question) if accept is None else self._review.answer(question, accept, keep)
 
-        return await outcome(await self._history.carry_out(list(seen), decide), self._presenter)
+        return await decision_json(await self._history.carry_out(list(seen), decide), self._presenter)
 
-    async def undo(self, decision: str | None = None) -> Json:
-        return await outcome(await self._history.undo(decision), self._presenter)
+    async def undo(self, decision: str | None = None) -> DecisionJson:
+        return await decision_json(await self._history.undo(decision), self._presenter)
 
 
-async def outcome(decision: Decision, presenter: Presenter) -> Json:
+async def decision_json(decision: Decision, presenter: Presenter) -> DecisionJson:
     lessons = [lesson async for part in presenter.in_parts(decision.lessons) for lesson in part]
     return {"decision": decision.id, "lessons": lessons, "refusals": decision.refusals}
+
+
+def _line(question: Question) -> LineJson | None:
+    line = question.line
+    return {"file": line.file, "line": line.line, "text": line.text} if line else None
 
 
 def _packages(question: Question) -> list[str] | None:

@@ -8,7 +8,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from reflectd.daemon.lessons.presentation import Json, Presenter
+from reflectd.config import routes
+from reflectd.config.replies.usage import StatsJson, TallyJson
+from reflectd.daemon.api.rpc import Endpoint
+from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.store.days import day_of, iso_day
 from reflectd.store.db.database import Database
@@ -25,7 +28,10 @@ class StatsOperations:
     _shared: SharedTier
     _presenter: Presenter
 
-    async def show(self, days: Annotated[int, Meta(ge=1)] = 30) -> Json:
+    def endpoints(self) -> list[Endpoint]:
+        return [Endpoint(routes.STATS_SHOW, self.show)]
+
+    async def show(self, days: Annotated[int, Meta(ge=1)] = 30) -> StatsJson:
         today = day_of(self._store.clock())
         found = await asyncio.to_thread(_count, self._store.database.path, today - days + 1, today)
         names = self._store.projects.name
@@ -61,7 +67,7 @@ def _busiest_first(tallies: dict[str, Tally]) -> list[tuple[str, Tally]]:
     return sorted(tallies.items(), key=lambda item: (-item[1].actions.total(), item[0]))
 
 
-def _tally(tally: Tally) -> Json:
+def _tally(tally: Tally) -> TallyJson:
     actions = tally.actions
     retrievals, injections = actions[Action.RETRIEVE], actions[Action.INJECT]
     return {

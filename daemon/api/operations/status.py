@@ -1,22 +1,21 @@
 """What `status` and `doctor` show, and stopping the daemon."""
 
-import asyncio
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
 from reflectd import __version__
+from reflectd.config import routes
 from reflectd.config.checks import CheckResult
-from reflectd.daemon.api.operations.devices import former_json, peer_json
-from reflectd.daemon.lessons.presentation import Json
+from reflectd.config.replies.status import FeatureStatusJson, FindingJson, ProcessJson, RunJson, StatusJson
+from reflectd.daemon.api.operations.devices import device_json, former_json, peer_json
+from reflectd.daemon.api.rpc import Endpoint
+from reflectd.daemon.maintenance.rebuilding import rebuild
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
-from reflectd.store import secret_scan
 from reflectd.store.days import iso_time
-from reflectd.store.db.database import Database
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import Status
 from reflectd.sync.service import SyncService
@@ -33,10 +32,13 @@ class ProcessOperations:
     _watch: SettingsWatch
     _stop: Callable[[], None]
 
-    def hello(self) -> Json:
+    def endpoints(self) -> list[Endpoint]:
+        return [Endpoint(routes.PROCESS_HELLO, self.hello), Endpoint(routes.PROCESS_STOP, self.stop)]
+
+    def hello(self) -> ProcessJson:
         return {"version": __version__, "pid": os.getpid(), "settings": str(self._watch.file)}
 
-    def stop(self) -> Json:
+    def stop(self) -> ProcessJson:
         self._stop()
         return self.hello()
 
@@ -48,17 +50,23 @@ class StatusOperations:
     _scheduler: Scheduler
     _watch: SettingsWatch
     _socket: Path
-    _further: Mapping[str, Callable[[], object]]
+    _features: Sequence[Callable[[], FeatureStatusJson]]
 
-    def show(self) -> Json:
+    def endpoints(self) -> list[Endpoint]:
+        return [Endpoint(routes.STATUS_SHOW, self.show)]
+
+    def show(self) -> StatusJson:
         store, counts = self._store, self._store.lessons.counts()
         unseen = [error.message for error in store.errors.all() if not error.acked]
+        features: FeatureStatusJson = {}
+        for feature in self._features:
+            features.update(feature())
         return {
             "running": True,
             "version": __version__,
             "pid": os.getpid(),
             "socket": str(self._socket),
-            "device": self._sync_service.device(),
+            "device": device_json(self._sync_service.device()),
             "lessons": {status: counts.get(status, 0) for status in get_args(Status)},
             "digest": store.log.digest(),
             "peers": list(map(peer_json, self._sync_service.peers())),
@@ -66,15 +74,15 @@ class StatusOperations:
             "errors": len(unseen),
             "latest_errors": unseen[:LATEST_ERRORS],
             "warnings": [
-                *filter(None, [self._watch.problem, self._watch.changed.is_set() and _WAITING]),
+                *filter(None, [self._watch.problem, _WAITING if self._watch.changed.is_set() else None]),
                 *self._watch.loaded.warnings,
             ],
             "runs": self._runs(),
             "next_runs": {job: iso_time(at) for job, at in self._scheduler.upcoming().items()},
-            **{key: value() for key, value in self._further.items()},
+            **features,
         }
 
-    def _runs(self) -> list[Json]:
+    def _runs(self) -> list[RunJson]:
         """The most recent ones, and the last of each job however long ago."""
         runs = self._store.runs.recent(RECENT_RUNS)
         runs += [run for run in self._store.runs.last_of_each() if run not in runs]
@@ -89,12 +97,15 @@ class HealthOperations:
     _store: Store
     _checks: Sequence[Callable[[], Awaitable[list[CheckResult]]]]
 
-    async def check(self) -> list[CheckResult]:
-        return [finding for check in self._checks for finding in await check()]
+    def endpoints(self) -> list[Endpoint]:
+        return [Endpoint(routes.HEALTH_CHECK, self.check), Endpoint(routes.HEALTH_REBUILD, self.rebuild)]
+
+    async def check(self) -> list[FindingJson]:
+        return [
+            {"check": each.check, "ok": each.ok, "what": each.what, "remedy": each.remedy}
+            for check in self._checks
+            for each in await check()
+        ]
 
     async def rebuild(self) -> int:
-        self._store.projection.rebuild()
-        with closing(Database.open_reader(self._store.database.path)) as reader:
-            places = await asyncio.to_thread(secret_scan.local_texts_with_secrets, reader)
-        secret_scan.redact_again(self._store.database, places)
-        return sum(self._store.lessons.counts().values())
+        return await rebuild(self._store)

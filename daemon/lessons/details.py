@@ -1,0 +1,75 @@
+"""All that `reflectd show` says about one lesson."""
+
+from dataclasses import dataclass
+from typing import cast
+
+from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TranscriptJson, TriggerJson
+from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
+from reflectd.daemon.lessons.explanation import explain
+from reflectd.daemon.lessons.presentation import Presenter, stop_counts_json
+from reflectd.daemon.lessons.review import why_held
+from reflectd.daemon.lessons.transcripts import transcripts_of
+from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
+from reflectd.store.days import iso_day
+from reflectd.store.lessons.queries import Lesson
+from reflectd.store.store import Store
+
+RELATED_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class LessonDetails:
+    _store: Store
+    _presenter: Presenter
+    _guard_mode: str
+
+    def of(self, lesson: Lesson, project: str | None, *, with_history: bool) -> LessonDetailJson:
+        """`project` is the caller's. The triggers of a global lesson are judged by how they fared there."""
+        store, presenter = self._store, self._presenter
+        history: HistoryJson = self._history(lesson) if with_history else {}
+        return {
+            **presenter.lesson(lesson),
+            "explanation": explain(store, lesson),
+            "conversations": store.lessons.conversation_count(lesson.survivor),
+            "triggers": [self._trigger(each, lesson, lesson.project or project) for each in command_triggers(lesson)],
+            "transcripts": cast(dict[str, TranscriptJson], transcripts_of(store, lesson)),
+            "held": why_held(lesson),
+            "clashes": presenter.clashes(lesson),
+            "successor": self._successor(lesson),
+            "related": [
+                {**presenter.lesson(other), "through": through}
+                for other, through in store.graph.related(lesson.id, lesson.content, RELATED_SHOWN).items()
+            ],
+            "devices": {source.device: presenter.device(source.device) for source in lesson.content.sources},
+            **history,
+        }
+
+    def _history(self, lesson: Lesson) -> HistoryJson:
+        device = self._presenter.device
+        return {
+            "history": self._presenter.history(lesson.id),
+            "events": [
+                {"day": iso_day(use.day), "action": use.action.name.lower(), "device": device(use.device)}
+                for use in self._store.lessons.uses(lesson.survivor)
+            ],
+        }
+
+    def _successor(self, lesson: Lesson) -> TitleJson | None:
+        """The lesson that it was merged into or superseded by."""
+        other = self._store.lessons.get(lesson.survivor if lesson.survivor != lesson.id else lesson.superseded_by or "")
+        return {"id": other.id, "title": other.title} if other else None
+
+    def _trigger(self, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> TriggerJson:
+        found, uses = standing(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
+        if not lesson.is_live:
+            found = Standing(False, f"the lesson is {lesson.status}")
+        elif self._guard_mode != "stop" and found.is_armed:
+            found = Standing(False, f'guard.mode is "{self._guard_mode}"')
+        return {
+            "command": trigger.text,
+            "origin": trigger.origin,
+            "armed": found.is_armed,
+            "reason": found.reason,
+            "latest_uses": ["failed" if use.failure else "worked" for use in uses[:LATEST_USES]],
+            **stop_counts_json(self._store.stops.counts(lesson.id, trigger.text)),
+        }
