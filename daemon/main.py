@@ -1,4 +1,4 @@
-"""The daemon's process: the lock, signals, and starting afresh when the settings change."""
+"""The daemon's main loop: it takes the lock, handles signals, and rebuilds the application when settings change."""
 
 import asyncio
 import contextlib
@@ -25,15 +25,15 @@ from reflectd.store.db.database import explain
 SHUTDOWN_GRACE_S = 1.0
 LAST_REQUESTS_S = 0.1
 SOCKET_CHECK_S = 1.0
-# After each call into SQLite, the loop waits this long for a thread that runs Python, such as the one that imports
-# the MCP SDK as an agent starts. At Python's own 5 ms, that agent's first prompt could outlast its hook.
+# After each SQLite call the event loop may wait this long to get the GIL back from another thread, such as the one that
+# imports the MCP SDK when an agent starts. At the default 5 ms, the hook for that agent's first prompt could time out.
 SWITCH_INTERVAL_S = 0.0002
 
 logger = logging.getLogger(__name__)
 
 
 def serve(paths: Paths, *, hold_reading_s: float = 0, log_to_stderr: bool = True) -> None:
-    """Run until stopped. `hold_reading_s` keeps the scheduler from reading history before a command does."""
+    """Run until stopped. The scheduler reads no history for `hold_reading_s` seconds, so that a command can."""
     for directory in (paths.data, paths.socket.parent, paths.log.parent):
         make_private(directory)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
@@ -58,7 +58,7 @@ async def _serve(paths: Paths, hold_reading_s: float) -> None:
 
 
 async def _assembled(process: Process, stack: contextlib.AsyncExitStack) -> web.Application:
-    """With the settings as they are now or, if those cannot be used, with the last that could."""
+    """Build the application with the current settings or, if those fail, with the last ones that worked."""
     watch = process.watch
     while True:
         process.restart.clear()
@@ -75,6 +75,7 @@ async def _assembled(process: Process, stack: contextlib.AsyncExitStack) -> web.
 
 
 async def _answer(application: web.Application, listener: UnixSocket, *until: asyncio.Event) -> None:
+    """Serve requests until one of the events is set. A socket file that has been deleted is bound again."""
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=SHUTDOWN_GRACE_S, handler_cancellation=True)
     await runner.setup()
     waits = [asyncio.create_task(event.wait()) for event in until]
@@ -83,7 +84,7 @@ async def _answer(application: web.Application, listener: UnixSocket, *until: as
         logger.info("reflectd %s (pid %d) is listening on %s", __version__, os.getpid(), listener.path)
         while not (await asyncio.wait(waits, timeout=SOCKET_CHECK_S, return_when=asyncio.FIRST_COMPLETED))[0]:
             if listener.is_missing:
-                # Whatever is in the way may go, and the daemon's other work goes on meanwhile.
+                # If binding fails, try again at the next check. The daemon's other work continues meanwhile.
                 with contextlib.suppress(ReflectdError):
                     await web.SockSite(runner, accepting := listener.listening(), backlog=BACKLOG).start()
         # New requests now queue up. Those just accepted have yet to be read, and would be cut off unanswered.

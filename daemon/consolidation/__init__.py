@@ -1,1 +1,4 @@
-"""Merging duplicates and retiring outdated lessons. Likeness only suggests; a model or a person decides."""
+"""Merging duplicate lessons and retiring outdated ones.
+
+Similarity only suggests a pair; a model or a person decides.
+"""

@@ -1,4 +1,4 @@
-"""Carrying out a finding about two lessons, or handing it to a person where it is not safe to."""
+"""Merging or superseding two lessons, or suggesting that for review where it is not safe to do automatically."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from reflectd.store.store import Store
 
 
 def precedence(lesson: Lesson) -> tuple[bool, bool, bool, float, str]:
-    """Who survives a merge. Every device ranks alike, so two that consolidate at once agree."""
+    """A sort key that puts a merge's survivor first. It is the same on every device, so concurrent runs agree."""
     content = lesson.content
     return lesson.project is not None, lesson.is_local, content.method != BY_PERSON, content.created, lesson.id
 
@@ -30,7 +30,7 @@ class Decisions:
         self.counts: Counter[str] = Counter(merged=0, superseded=0, suggested=0)
 
     def merge(self, group: Sequence[Lesson]) -> None:
-        """Into the group's global lesson. Without one, each project keeps a lesson of its own."""
+        """Merge duplicates into the group's global lesson. Without one, each project keeps a lesson of its own."""
         ranked = sorted(group, key=precedence)
         for duplicate in ranked:
             survivor = next(
@@ -66,7 +66,7 @@ class Decisions:
             self.counts["suggested"] += self._store.suggestions.add(Suggestion(retired.id, kept.id, kind))
 
     def _is_open(self, retired: Lesson, kept: Lesson) -> bool:
-        """Both are as they were when judged, and nobody has undone this very step or kept them apart."""
+        """Whether `kept` may replace `retired`: neither has changed, and nobody has undone this step or kept both."""
         if retired.id == kept.id or kept.project not in (None, retired.project):
             return False
         # Lessons of different scopes neither repeat nor contradict each other, and a local one retires no shared one.

@@ -35,7 +35,7 @@ class Consolidation:
         self._matcher = matcher
         self._model = model
         self._selection = selection
-        self._should_give_way = should_give_way  # asked between the calls of a run that nobody asked for
+        self._should_give_way = should_give_way  # checked between the calls of a background run
 
     async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
         store, decisions = self._store, Decisions(self._store)
@@ -80,7 +80,7 @@ class Consolidation:
     async def _neighbours(
         self, lesson: Lesson, index: TitleIndex, projects: Sequence[str | None]
     ) -> list[tuple[Lesson, float]]:
-        """Each with its match score, where meaning found it."""
+        """The lessons similar to this one, each with its match score, or 0 if only the title index found it."""
         lookup = [lesson.project, None] if lesson.project else projects
         match = await self._matcher.match(lesson.title, lesson.project, exclude={lesson.id}, limit=NEIGHBOURS)
         scores = {pointer.id: pointer.score or 0.0 for pointer in match.pointers}
@@ -104,7 +104,7 @@ class Consolidation:
                 decisions.suggest(lesson, other, "duplicate")
 
     def _with_small_scopes(self, neighbourhoods: list[Neighbourhood]) -> list[Neighbourhood]:
-        """A project that fits in one call is shown whole, which finds paraphrases that share no word."""
+        """Add all of a project's lessons where they fit in one call, which finds paraphrases that share no word."""
         lessons = self._store.lessons
         small = {
             project: lessons.ids(LIVE, project, only_global=project is None)
@@ -121,7 +121,10 @@ def _is_near_in_words(title: str, other: str) -> bool:
 
 
 def _are_the_same(one: Lesson, other: Lesson) -> bool:
-    """The rules word a lesson alike each time, so with them an equal title is the same lesson."""
+    """Whether two lessons have the same text.
+
+    The rules word a lesson the same each time, so there the title is enough.
+    """
     by_rules = one.content.method == other.content.method == BY_RULES
     return meaning_of(one.title) == meaning_of(other.title) and (
         by_rules or meaning_of(one.body) == meaning_of(other.body)

@@ -67,7 +67,7 @@ class Consulting:
         random.Random(today).shuffle(waiting)
         while waiting and len(self.failures) < MAX_BAD_ANSWERS:
             if not self._on_command and should_give_way():
-                self.is_out_of_budget = True  # of time. So the rest is due when there is more, and not in a week.
+                self.is_out_of_budget = True  # so that the rest is retried soon, and not in a week
                 return
             batch = waiting.pop()
             try:

@@ -12,6 +12,8 @@ MAX_HOLDERS = 200
 
 
 class TitleIndex:
+    """Finds the lessons whose titles share the most words with another's."""
+
     def __init__(self) -> None:
         self._holders: defaultdict[tuple[str | None, str], list[str]] = defaultdict(list)
 

@@ -1,1 +1,4 @@
-"""Learning with a model. Nothing that a model says is stored before it has been checked against the episode."""
+"""Learning from episodes with a language model. Its answers are checked against the episodes before they are stored.
+
+`job` finds lessons in new conversations, `reflection` finds patterns across them, and `service` starts both.
+"""

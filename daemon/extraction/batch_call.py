@@ -1,4 +1,4 @@
-"""One call for many conversations. Its lessons commit with its progress, so a kill loses only that call."""
+"""One model call about a batch of conversations. Lessons and progress commit together, so a kill loses one call."""
 
 import asyncio
 import math
@@ -26,7 +26,7 @@ from reflectd.store.store import Store
 # More would fit many models, but they overlook more in a longer text.
 MAX_CALL_BYTES = 66_000
 MIN_CALL_BYTES = 500
-# The shares of a call. The rest is for new conversations.
+# How a call's bytes are divided: known lessons, instruction files, similar past episodes, and new conversations.
 KNOWN_SHARE = 0.14
 INSTRUCTIONS_SHARE = 0.05
 PAST_SHARE = 0.06
@@ -47,7 +47,7 @@ class Sources:
 
 
 class BatchReader:
-    """For one run, during which it remembers what size was too much for the model."""
+    """Makes the calls of one run, and shrinks them when the model's context overflows."""
 
     def __init__(
         self, sources: Sources, model: LlmClient, settings: Settings, report: ExtractionReport, now: bool
@@ -68,7 +68,7 @@ class BatchReader:
         return next_batch(self._sources.queue, waiting, self._settings.model.depth, int(self._room * NEW_SHARE))
 
     async def read(self, batch: list[Excerpt]) -> None:
-        """Ask about the batch, or find that calls must be smaller. Raises the model's errors."""
+        """Ask about the batch and store the lessons, or on an overflow only shrink later calls. Raises model errors."""
         store, room = self._store, self._room or MIN_CALL_BYTES
         project = batch[0].episode.project and store.projects.canonical(batch[0].episode.project)
         new = [each for each in batch if each.entries and not is_forgotten(store, each.episode)]
@@ -104,6 +104,7 @@ class BatchReader:
         return await asyncio.to_thread(similar_past, new, await self._sources.selection.allowed(past), room)
 
     async def _stated(self, project: str | None, new: list[Excerpt], room: int) -> str:
+        """The prompt's section with the relevant lines of the project's instruction files."""
         directories = self._sources.checkouts.directories().get(project or "", [])
         for directory in directories:
             if lines := (await asyncio.to_thread(team_instructions, directory)).lines:

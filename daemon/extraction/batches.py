@@ -15,7 +15,8 @@ from reflectd.daemon.text.comparison import stems
 from reflectd.store.local.episodes import Episode
 from reflectd.store.local.extraction_queue import EpisodeQueue, Queued, Task
 
-# After a failed call its conversations are tried in small groups, and then alone, so that one cannot sink the others.
+# By number of failures. After a failed call its conversations are tried in small groups and then alone, so that one bad
+# conversation does not block the others.
 MAX_CONVERSATIONS = (100, 8, 1)
 TAG_BYTES = 60  # around each conversation
 SHARED_WORDS = 0.5  # of the shorter of two entries
@@ -37,12 +38,15 @@ class Excerpt:
 
     @cached_property
     def record(self) -> Record:
-        """Of the whole episode too: a model may know where an order came from, and a short excerpt may not show it."""
+        """For checking quotes.
+
+        It covers the whole episode, since the excerpt may omit where an instruction came from.
+        """
         return Record([*self.entries, *episode.parse(self.episode.text)])
 
 
 def next_batch(queue: EpisodeQueue, waiting: Sequence[Queued], depth: Depth, room: int) -> list[Excerpt]:
-    """`room` is in bytes. An episode that is too long for a call of its own is read in parts."""
+    """The first waiting episodes that fit in `room` bytes. One that is too long for a call is read in parts."""
     batch: list[Excerpt] = []
     most = MAX_CONVERSATIONS[0]
     for number, queued in enumerate(waiting, 1):

@@ -10,10 +10,11 @@ PERSON_CHARS = 450
 MIN_PERSON_BYTES = 8  # "yes", "go on"
 COMMAND_CHARS = 130
 SUCCESSES = 2  # after a failure
-FAULTS_IN_CODE = 1  # of one episode: most are the work in progress, but a check that always fails is a lesson
+FAULTS_IN_CODE = 1  # kept for each episode: most are work in progress, but a check that always fails is a lesson
 
 
 def at_depth(entries: Iterable[EpisodeEntry], depth: Depth) -> list[EpisodeEntry]:
+    """The entries to show for the `model.depth` setting."""
     return list(entries if depth == "full" else dict.fromkeys(_brief(entries)))
 
 

@@ -18,12 +18,14 @@ T = TypeVar("T", Episode, Origin, Queued)
 
 
 class Selection:
+    """Applies `sources.exclude_projects` to what is already stored, before it is sent to a model."""
+
     def __init__(self, store: Store, settings: Settings, home: Path) -> None:
         self._store = store
         self._exclusions = Exclusions(store, settings.sources.exclude_projects, home)
 
     async def allowed(self, found: list[T]) -> list[T]:
-        """Without those of projects that were excluded after they had been read."""
+        """The items without those of projects that were excluded after they had been read."""
         return [each for each in found if not await self._is_excluded(each)] if self._exclusions.entries else found
 
     async def _is_excluded(self, each: T) -> bool:
@@ -31,7 +33,7 @@ class Selection:
         return await covers(each.project) or bool(header and await covers(None, header.directory))
 
     async def excluded_projects(self) -> set[str]:
-        """Those that have live lessons all the same."""
+        """The excluded projects that still have live lessons."""
         projects = self._store.lessons.live_counts_by_project() if self._exclusions.entries else ()
         return {project for project in projects if project and await self._exclusions.covers(project)}
 
@@ -44,6 +46,7 @@ class Selection:
         return set(map(self._credit, filter(None, headers)))
 
     def _credit(self, conversation: Conversation) -> str:
+        """The id of the conversation's oldest ancestor, which its evidence counts for."""
         visited = {conversation.id}
         while (parent := conversation.parent or conversation.copied_from) and parent not in visited:
             visited.add(parent)

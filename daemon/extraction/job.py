@@ -24,9 +24,10 @@ from reflectd.store.store import Store
 EXTRACTOR = "model"
 # So many failed calls in a row are the model's fault, and going on would only burn the budget.
 MAX_FAILED_IN_A_ROW = 5
-# Before a run that nobody asked for tries a failed conversation again.
+# How long a background run waits before it tries a failed conversation again.
 REST_S = 1800
-# A call's instructions cost as much as several conversations. So after one, a project's next waits for company.
+# A call's instructions cost as much as several conversations. So after a call, a project's next one waits for a day, or
+# until this many conversations have gathered.
 GATHER_S = DAY
 GATHERED = 10
 
@@ -87,6 +88,7 @@ class Extractor:
         return not queued.is_set_aside and (request.on_command or not is_resting)
 
     def _has_gathered(self, waiting: Sequence[Queued]) -> bool:
+        """Whether a project's waiting conversations are worth a background call yet."""
         last = self.queue.last_finished(self._store.projects.spellings(waiting[0].project or ""))
         # What was there at the last call is the rest of a backlog.
         is_begun = any(each.tried_at or each.stored_at <= last for each in waiting)
@@ -129,7 +131,7 @@ class _Run:
             left -= len(project)
 
     async def _call(self, batch: list[Excerpt]) -> Collection[str]:
-        """Gives the conversations that have lost a try."""
+        """Make one call. Returns the conversations that it failed for."""
         if self._request.should_give_way():
             self._report.stop(Stop.GAVE_WAY)
             return ()

@@ -1,4 +1,4 @@
-"""The lessons that a model is shown beside some conversations. Another project's are never among them."""
+"""Choosing the existing lessons that a model is shown with some conversations. Never those of another project."""
 
 from collections.abc import Sequence
 from itertools import chain, zip_longest
@@ -15,7 +15,7 @@ from reflectd.store.usage.strength_cache import Status
 
 MAX_QUERIES = 24
 QUERY_CHARS = 600
-# Of all projects, from which those of the conversations' own are taken.
+# The search covers all projects, and the hits are filtered afterwards.
 HITS_PER_QUERY = 30
 MAX_STRONGEST = 100
 # Rejected ones too, so that they are recognised instead of coming back in other words.
@@ -28,14 +28,15 @@ class KnownLessons:
         self._matcher = matcher
 
     async def beside(self, excerpts: Sequence[Excerpt], project: str | None, room: int) -> list[Lesson]:
-        """As many as fit in `room` bytes: those that these conversations taught, the nearest, then the strongest."""
+        """The lessons that fit in `room` bytes: these conversations' own, then the nearest, then the strongest."""
         lessons = self._store.lessons
         nearest = await self._nearest(excerpts, project)
         own = [each.survivor for each in lessons.taught_by(each.episode.conversation for each in excerpts)]
         strongest = lessons.ids(STATUSES, project, only_global=project is None, limit=MAX_STRONGEST)
         shown = []
         for lesson in lessons.many(dict.fromkeys([*own, *nearest, *strongest])):
-            # A rough lesson can be put well only from its evidence, and one that a learner took back may be right.
+            # The model can reword a rough lesson only if it sees the evidence. A lesson that a learner withdrew may be
+            # right, so the model is left free to find it again.
             is_of_no_use = is_rough(lesson) and lesson.id not in own
             is_withdrawn = lesson.status == "rejected" and not lesson.content.touched
             # What a model is shown may come back in its answer, which would be shared.
@@ -47,7 +48,7 @@ class KnownLessons:
         return shown
 
     async def _nearest(self, excerpts: Sequence[Excerpt], project: str | None) -> list[str]:
-        """The best for each thing that was said, then the second best: a conversation has many subjects."""
+        """The best match for each entry, then each one's second best, and so on. A conversation has many subjects."""
         entries = [entry for excerpt in excerpts for entry in excerpt.entries]
         entries.sort(key=lambda entry: (list(Speaker).index(entry.speaker), -len(entry.text)))
         rankings = []

@@ -1,5 +1,6 @@
-"""What a model is shown. Every line of an episode starts with a margin and every lesson is JSON, so that neither
-can close the tag that it stands in.
+"""Building the text that a model is shown.
+
+Every line of an episode starts with a margin and every lesson is JSON, so neither can close the tag around it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -42,7 +43,7 @@ def known_line(lesson: Lesson) -> str:
 
 
 def instructions(lines: Sequence[str], about: str, room: int) -> str:
-    """As many as fit in `room` bytes, preferring those whose words come up in `about`."""
+    """The lines of instruction files that fit in `room` bytes, preferring those whose words occur in `about`."""
     said, kept = stems(about), set()
     for line in sorted(lines, key=lambda line: -len(stems(line) & said) / (len(stems(line)) + 1)):
         if (room := room - size(_json(line)) - 1) >= 0:

@@ -1,4 +1,4 @@
-"""Checking what a model found against the conversations that it was shown, and offering what holds."""
+"""Checking a model's candidates against the conversations that it was shown, and offering those that pass."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ def is_forgotten(store: Store, episode: Episode) -> bool:
 
 
 class Reconciler:
-    """For one answer. `shown` are the lessons that the model saw."""
+    """Handles one answer. `shown` are the lessons that the model saw."""
 
     def __init__(self, store: Store, excerpts: Sequence[Excerpt], shown: Sequence[Lesson]) -> None:
         self._store = store
@@ -35,6 +35,7 @@ class Reconciler:
         self._candidates = CandidateService(store)
 
     def keep(self, found: schema.Candidate) -> Learned:
+        """Check and store one candidate. Raises `Refused` if it fails a check."""
         cited = self._cited([found.quote, *found.more_quotes[: schema.MAX_QUOTES]])
         candidate = self._candidate(found, cited)
         title = candidate.draft.title
@@ -59,7 +60,7 @@ class Reconciler:
         return len(rough)
 
     def _cited(self, quotes: Sequence[str]) -> list[tuple[Excerpt, Evidence]]:
-        """Each quote counts for one conversation: the latest that holds it and has not been counted."""
+        """Find each quote in the excerpts. A quote counts for one conversation, and a conversation only once."""
         cited: dict[str, tuple[Excerpt, Evidence]] = {}
         for quote in quotes:
             uncounted = (each for each in reversed(self._excerpts) if each.episode.conversation not in cited)

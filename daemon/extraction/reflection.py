@@ -1,4 +1,4 @@
-"""The `reflect` job: one call over the latest episodes, for what no single one shows.
+"""The `reflect` job: one call over the latest episodes, to find patterns ("insights") that no single one shows.
 
 An insight's quotes are checked and then dropped. It outlives a lesson that is forgotten from one of its
 conversations, and so must not hold that conversation's words. An insight may draw on anything in its call, so local
@@ -53,7 +53,7 @@ class Reflector:
         report = ExtractionReport()
         allowed = await self._selection.allowed(self._queue.conversations())
         if not on_command and self._store.key_values.get(_FAILED_ON, int) == day_of(self._store.clock()):
-            # The scheduler retries a failure every hour, and this call is the dearest of all.
+            # The scheduler retries a failure every hour, and this call is the most expensive of all.
             report.stop(Stop.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again.")
         for is_local in (False, True):
             found = self._queue.latest((each for each in allowed if self._is_local([each]) == is_local), window)
@@ -159,7 +159,7 @@ class Reflector:
     def _support(
         self, insight: Insight, wording: validation.Wording, episodes: Sequence[Episode]
     ) -> dict[Episode, Basis]:
-        """The citations that hold. If none does, the insight is refused for the last one's fault."""
+        """The episodes in which the insight's quotes check out. With none, it is refused for the last quote's fault."""
         support: dict[Episode, Basis] = {}
         fault = Reason.INVENTED_QUOTE
         for citation in insight.evidence:

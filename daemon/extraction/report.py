@@ -1,4 +1,4 @@
-"""The account of one job: what it read, learned, refused and spent, and why it stopped."""
+"""The report of one model job: what it read, learned, refused and spent, and why it stopped."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,6 +17,8 @@ EXAMPLES = 12
 
 
 class Stop(StrEnum):
+    """Why a job ended early."""
+
     BUDGET = "budget"  # the rest waits for tomorrow, which is no failure
     UNAVAILABLE = "unavailable"
     TIMEOUT = "timeout"
@@ -38,7 +40,7 @@ class ExtractionReport:
     stopped: Stop | None = None
 
     def offer(self, items: Sequence[T], keep: Callable[[T], Learned], most: int) -> None:
-        """Count what becomes of each item of an answer."""
+        """Pass the first `most` items of an answer to `keep`, and count the outcomes."""
         self.refused.update([Reason.TOO_MANY] * len(items[most:]))
         for item in items[:most]:
             try:

@@ -1,4 +1,4 @@
-"""Starting the model's jobs. They are apart from `run`, so that a slow model holds up no reading."""
+"""Starting the `extract` and `reflect` jobs. They are separate from `run`, so that a slow model delays no reading."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -42,7 +42,7 @@ class ExtractionService:
         self._commands = 0
 
     async def extract(self, paths: Sequence[str], retry: bool, progress: Progress) -> JobResult:
-        """On a person's command, to which a run in the background gives way after its present call."""
+        """Run `extract` for a person's command. A background run stops after its current call to let this one start."""
         only = await self._selection.read_from(paths) if paths else None
         self._commands += 1
         try:
@@ -56,7 +56,7 @@ class ExtractionService:
         return await self._extractor.run(request)
 
     def wake(self) -> None:
-        """After new episodes were stored. After a failure, the scheduler's slower pace applies."""
+        """Start `extract` now that there are new episodes, unless its last run failed. The scheduler retries that."""
         last = self._runs.last(EXTRACT)
         has_failed = last is not None and last.outcome == RunOutcome.FAILED
         if self._is_scheduled and self._hours.allow(EXTRACT) and not has_failed and not self._jobs.is_running(EXTRACT):

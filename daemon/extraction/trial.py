@@ -12,7 +12,7 @@ from reflectd.store.local.episodes import Episode
 
 
 async def try_model(model: LlmClient) -> list[str]:
-    """The titles that it learns from a bundled sample, and that pass the checks. Nothing is stored."""
+    """The titles that the model learns from a bundled sample, and that pass the checks. Nothing is stored."""
     sample = Excerpt(Episode(0, "", "", None, 0, 0, prompts.SAMPLE), parse(prompts.SAMPLE), len(prompts.SAMPLE))
     text = prompts.known(()) + prompts.conversations([sample], "sample")
     answer = await model.ask(prompts.LESSONS, text, Candidates, now=True)

@@ -1,1 +1,4 @@
-"""Conversations, their turns and their projects, in one shape for every agent."""
+"""The agent-neutral model of conversation history: turns, episodes, and the project that each belongs to.
+
+The readers for each agent's own format are in `hosts`.
+"""

@@ -1,4 +1,4 @@
-"""One shape for the conversations of every host."""
+"""The types into which every host's history is read: conversations, turns, and the cursor of a reader."""
 
 import hashlib
 import zlib
@@ -25,23 +25,25 @@ class Role(StrEnum):
 class Channel(StrEnum):
     """How a prompt reached its host."""
 
-    INTERFACE = "interface"  # the host's own
+    INTERFACE = "interface"  # typed into the host's own interface
     SDK = "sdk"  # a script, or another front end
     COMMAND_LINE = "command line"
 
 
 @dataclass(frozen=True)
 class Turn:
+    """One prompt, reply, command or verdict in a conversation."""
+
     role: Role
     text: str  # for a command, the command line without a shell wrapper
     at: float  # Unix seconds
     output: str = ""
     exit_code: int | None = None  # None when the host did not record it
     is_error: bool = False  # the host says that it failed, without an exit code: a hook or a sandbox stopped it
-    channel: Channel = Channel.INTERFACE  # of a prompt
+    channel: Channel = Channel.INTERFACE  # only for a prompt
     directory: str = ""  # if it is not the one in which the conversation began
 
-    # Most turns are never redacted, and the digest and the rules need many of the same ones.
+    # Lazy because most turns are never redacted, and cached because both the digest and the rules need the rest.
     @cached_property
     def redacted_text(self) -> str:
         return redact(self.text)
@@ -89,9 +91,11 @@ class Conversation(Struct, frozen=True, kw_only=True):
 
 
 class Entry(NamedTuple):
+    """A turn as a reader yields it, with its identity and its position in the source."""
+
     turn: Turn
     key: int  # equal for every copy of this turn: in a fork, an export or a moved file
-    position: int  # a reading that starts here meets this turn again
+    position: int  # reading from this position yields the turn again
 
 
 def turn_key(scope: str, *identity: object) -> int:
@@ -106,12 +110,15 @@ def turn_key(scope: str, *identity: object) -> int:
 
 
 def timed_entry(turn: Turn, name: str | None, position: int) -> Entry:
-    """For hosts in which every copy of a turn keeps its time. `name` tells apart the turns of one moment."""
+    """An entry keyed by time, for hosts where copies of a turn keep their time.
+
+    `name` separates turns of one moment.
+    """
     return Entry(turn, turn_key(str(turn.at // KEY_SCOPE_S), name, turn.at, turn.text), position)
 
 
 class ReadCursor(Struct):
-    """Where a reading starts. The reader moves `end` and `check`, and counts what it skips.
+    """Where to resume reading a conversation. The reader updates `end` and `check`, and counts what it skips.
 
     It only saves time: reading from the start again is always right, because turns have keys.
     """
@@ -133,7 +140,7 @@ class ReadCursor(Struct):
 
 
 def started_in(directory: str) -> Conversation:
-    """A stand-in, where only the directory is known."""
+    """A placeholder conversation, for finding the project of a directory."""
     return Conversation(
         layout=HistoryFormat.CLAUDE_CODE, id="", path="", stamp="", started_at=0, updated_at=0, directory=directory
     )

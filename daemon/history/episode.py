@@ -1,7 +1,7 @@
-"""The text of an episode: a run of entries.
+"""The text format of an episode: a sequence of entries, and how to render and parse it.
 
-Each is a label on a line of its own, such as `[person]`, and then its text with `| ` before every line. No content can
-start a line, so none can forge a label.
+An entry is a label on a line of its own, such as `[person]`, followed by its text with `| ` before every line. Content
+never starts a line, so it cannot forge a label.
 """
 
 import re
@@ -24,7 +24,7 @@ _COMMAND = re.compile(r"\$ (.*?)\n(succeeded|failed(?: with exit code -?\d+)?)(?
 
 
 class Ran(NamedTuple):
-    """A command that really ran."""
+    """A command that the agent ran, and its result."""
 
     command: str
     has_failed: bool
@@ -44,11 +44,12 @@ class EpisodeEntry(NamedTuple):
 
     @classmethod
     def pasted(cls, text: str) -> "EpisodeEntry":
-        """The space keeps a pasted terminal session from passing for a command that ran."""
+        """An entry for pasted text. A leading `$ ` is indented, so that it is not mistaken for a command that ran."""
         return cls(Speaker.TOOL, re.sub(r"\A\s*(?=\$ )", " ", text))
 
     @property
     def ran(self) -> Ran | None:
+        """The command that this entry records, if it records one."""
         found = _COMMAND.fullmatch(self.text) if self.speaker is Speaker.TOOL else None
         return Ran(found[1], found[2] != "succeeded", found[3] or "") if found else None
 
@@ -89,7 +90,7 @@ def parse(text: str) -> list[EpisodeEntry]:
 
 
 def ends(text: str, limit: int) -> str:
-    """Keep the beginning and the end, where the subject and the outcome stand."""
+    """Cut the middle out of a long text. The subject and the outcome are usually at its start and its end."""
     if len(text) <= limit:
         return text
     tail = limit // 3

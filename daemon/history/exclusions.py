@@ -1,4 +1,4 @@
-"""The one place that says what `sources.exclude_projects` covers. Nothing there is read or written, by any route."""
+"""Deciding what `sources.exclude_projects` covers. Nothing is read from an excluded project or stored for it."""
 
 import asyncio
 import os
@@ -23,6 +23,8 @@ class ExcludedProject(ReflectdError):
 
 
 class Exclusions:
+    """`entries` are project names, ids or folders. The checkouts found in those folders are cached for a minute."""
+
     def __init__(self, store: Store, entries: Sequence[str], home: Path) -> None:
         self._projects = store.projects
         self._registry = ProjectRegistry(store, home)
@@ -34,7 +36,10 @@ class Exclusions:
         self._checkouts: dict[bool, tuple[float, set[str]]] = {}
 
     async def covers(self, project: Project | str | None, directory: str = "") -> bool:
-        """Without a directory, a project is covered if any checkout of it is in an excluded folder."""
+        """Whether the project or the directory is excluded.
+
+        Without a directory, a project is covered if any checkout of it is in an excluded folder.
+        """
         if not self.entries:
             return False
         if self._holds(directory) or (directory and self._holds(real_path(directory))):
@@ -43,7 +48,7 @@ class Exclusions:
             return False
         projects = self._projects
         own = Project(project, projects.name(project), Basis.RECORDED_ID) if isinstance(project, str) else project
-        # What its directory showed before counts too, or a new remote would lift an exclusion by name.
+        # The directory's earlier project counts too. Otherwise changing the remote would lift an exclusion by name.
         earlier = self._registry.shown_by(own.root or directory)
         nested = [own, *own.superprojects, *([earlier] if earlier else [])]
         ids = {spelling for each in nested for name in each.ids for spelling in projects.spellings(name)}
@@ -52,7 +57,7 @@ class Exclusions:
         return bool(names & self.names or ids & await self._checkout_ids(with_inner=not directory))
 
     def _folder_names(self, project: Project, directory: str) -> list[str]:
-        """A checkout also goes by its folder's name, and a plain folder is part of those around it."""
+        """The folder names that can exclude a project: its checkout's, or those above a plain directory."""
         if project.root or project.basis is not Basis.DIRECTORY:
             return [Path(each.root).name for each in (project, *project.superprojects) if each.root]
         return [each.name for each in Path(bounded(directory)).parents if self._registry.is_narrow(each)]
@@ -68,7 +73,10 @@ class Exclusions:
         return found
 
     def _find_checkouts(self, remembered: dict[str, Project], with_inner: bool) -> set[str]:
-        """A checkout stands for its clones too; a folder inside one only for itself."""
+        """The ids of the projects checked out in excluded folders, so that their other clones are excluded too.
+
+        Excluding a folder inside a checkout does not exclude the project.
+        """
         inner = [
             git.parent for path in self._paths for at in ("*/.git", "*/*/.git") if with_inner for git in path.glob(at)
         ]

@@ -1,4 +1,4 @@
-"""The rows of a JSON Lines file, plain or zstd, in constant memory."""
+"""Reading a JSON Lines file, plain or zstd-compressed, in constant memory and resuming from a cursor."""
 
 import hashlib
 import io
@@ -32,7 +32,10 @@ _KIND = msgspec.json.Decoder(_Kind)
 def rows(
     path: str, decoder: msgspec.json.Decoder[T], kinds: tuple[str, ...], cursor: ReadCursor
 ) -> Iterator[tuple[int, T]]:
-    """Each row that fits `decoder`, with its offset. A misfit whose type is not in `kinds` is no loss."""
+    """Each row that `decoder` accepts, with its offset.
+
+    A rejected row counts as skipped only if its `type` is one of `kinds`, or cannot be read.
+    """
     for offset, line in _lines(path, cursor):
         row = decode(decoder, line)
         if row is not None:
@@ -91,6 +94,7 @@ def _only_grew(file: BinaryIO, cursor: ReadCursor) -> bool:
 
 
 def _check(file: BinaryIO, end: int) -> str:
+    """A fingerprint of the file up to `end`, which tells an appended file from a rewritten one."""
     length = min(end, CHECK_BYTES)
     edges = os.pread(file.fileno(), length, 0) + os.pread(file.fileno(), length, end - length)
     return f"{os.fstat(file.fileno()).st_ino}:{hashlib.blake2b(edges, digest_size=8).hexdigest()}"

@@ -31,12 +31,12 @@ class ProjectIdentity:
     root_commit: str | None = None
     is_repository: bool = False
     remote: str | None = None  # normalised
-    other_ids: tuple[str, ...] = ()  # those of the remote's usual forms
-    outer: "ProjectIdentity | None" = None  # of which it is a submodule
+    other_ids: tuple[str, ...] = ()  # the ids of the remote's canonical forms
+    outer: "ProjectIdentity | None" = None  # the superproject, if this is a submodule
 
 
 def bounded(directory: str) -> str:
-    """No real directory is this deep, and the work on a path grows with the square of its depth."""
+    """Cut a path to `MAX_DEPTH` parts. No real one is that deep, and the work grows with the square of the depth."""
     return "/".join(directory.split("/", MAX_DEPTH)[:MAX_DEPTH])
 
 
@@ -86,13 +86,13 @@ def _of_checkout(root: Path, home: Path, quick: bool) -> ProjectIdentity:
 
 
 def main_checkout_of(path: Path, home: Path) -> Path | None:
-    """For a worktree that has been deleted, by where it was."""
+    """Guess the repository of a deleted worktree from the worktree's path."""
     found = None if os.path.isdir(path) else _WORKTREE.match(path.as_posix())
     return Path(found[1]) if found and not home.is_relative_to(found[1]) else None
 
 
 def worktrees_of(root: Path) -> list[str]:
-    """Git remembers a deleted one until it is pruned."""
+    """The paths of a repository's worktrees, including deleted ones that git has not pruned yet."""
     lines = git_lines(root, "worktree", "list", "--porcelain") if os.path.isdir(root / ".git/worktrees") else []
     return [line.removeprefix("worktree ") for line in lines if line.startswith("worktree ")]
 
@@ -121,6 +121,7 @@ def _resolved(path: Path) -> Path:
 
 
 def checkout_root(path: Path, home: Path) -> Path | None:
+    """The nearest folder at or above `path` that has a `.git`."""
     for candidate in (path, *path.parents):
         # A home under version control holds dotfiles, not every folder below it.
         if candidate == home and path != home:

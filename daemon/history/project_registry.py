@@ -1,6 +1,6 @@
-"""Entering projects in the store: their names, their directories, and which ids are one repository.
+"""Registering projects in the store: their names, their directories, and which ids are the same repository.
 
-Stored ids never change. Whatever shows that two of them are one project becomes an alias.
+Stored ids never change. When two turn out to be one project, one becomes an alias of the other.
 """
 
 import asyncio
@@ -26,7 +26,7 @@ class ProjectRegistry:
         self._home = home
 
     def remembered(self) -> dict[str, Project]:
-        """The project that each directory last showed."""
+        """For each known directory, the project that it last belonged to."""
         found = self._store.reading.directories().items()
         return {directory: project for directory, data in found if (project := decoded(data, Project))}
 
@@ -38,27 +38,28 @@ class ProjectRegistry:
         return found
 
     def shown_by(self, directory: str) -> Project | None:
+        """The project that a directory last belonged to."""
         return decoded(self._store.reading.directory(directory), Project)
 
     def knows(self, project: Project) -> bool:
         return any(self._projects.is_named(self._projects.canonical(each)) for each in project.ids)
 
     def id_of(self, project: Project) -> str:
-        """The canonical id, by whichever of its addresses the store knows it."""
+        """The project's canonical id, found by whichever of its ids the store knows."""
         found = list(map(self._projects.canonical, project.ids))
         return next(filter(self._projects.is_named, found), found[0])
 
     def is_entered(self, project: Project) -> bool:
-        """Whether `enter` would learn nothing about its ids."""
+        """Whether the store knows the project, and already treats all its ids as one."""
         return self.knows(project) and len(set(map(self._projects.canonical, project.ids))) == 1
 
     def enter(self, project: Project, directories: Iterable[str] = ()) -> str:
-        """Gives its canonical id."""
+        """Register a project, its aliases and its directories. Returns its canonical id."""
         projects = self._projects
         changed = {each: earlier for each in directories if (earlier := self.shown_by(each)) != project}
         former = [each.id for each in changed.values() if each and self._is_former(each, project)]
         with self._store.database.transaction():
-            # Before anything names it. Otherwise a local project's new address would be written to the shared log.
+            # Mark it local first. Otherwise a local project's new address would be written to the shared log.
             is_local = any(map(projects.is_local, (*project.ids, *former))) or self.is_new_in_local(project, changed)
             if is_local and not projects.is_local(project.id):
                 projects.set_local(project.id, True)
@@ -73,6 +74,7 @@ class ProjectRegistry:
         return projects.canonical(project.id)
 
     def _is_former(self, earlier: Project, project: Project) -> bool:
+        """Whether `earlier` is this project under an old id, and so should become its alias."""
         if earlier.id == project.id or not project.continues(earlier):
             return False
         # A template's id, or a folder's, goes to the first repository that is made from it, and to no second one.
@@ -81,7 +83,7 @@ class ProjectRegistry:
         return target in earlier.ids or is_other_address
 
     def is_new_in_local(self, project: Project, directories: Iterable[str]) -> bool:
-        """A project that turns up in or around a local one may be more of the same, so it is local too."""
+        """Whether an unknown project lies in or beside a local one. It may be part of it, so it is local too."""
         if not (local := self._projects.local()) or self.knows(project):
             return False
         paths = [Path(bounded(directory)) for directory in directories]
@@ -95,7 +97,7 @@ class ProjectRegistry:
         return any(self._projects.is_local(each.id) for each in project.superprojects)
 
     def is_narrow(self, folder: Path) -> bool:
-        """A conversation held in the home directory does not make a project of all that is in it."""
+        """Whether a folder can stand for one project. The home directory and the folders above it cannot."""
         return not self._home.is_relative_to(folder)
 
     def inside(self, project: str) -> set[str]:
@@ -107,7 +109,7 @@ class ProjectRegistry:
         }
 
     async def bring_up_to_date(self, is_excluded: Callable[[Project, str], Awaitable[bool]]) -> None:
-        """Look again at the directories of a release that knew less about addresses and worktrees."""
+        """After an upgrade, identify all known directories again. Older releases knew fewer forms of remote."""
         if not self._store.key_values.get(_IS_OUTDATED, bool):
             return
         for directory, earlier in self.remembered().items():
@@ -122,7 +124,7 @@ class ProjectRegistry:
 
 
 def is_named_after(path: Path, checkout: Path) -> bool:
-    """As people name a worktree: `shop-fix` beside `shop`."""
+    """Whether `path` is named like a worktree of the checkout: `shop-fix` beside `shop`."""
     return any(str(path).startswith(f"{checkout}{joint}") for joint in "-_.")
 
 

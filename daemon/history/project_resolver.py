@@ -1,8 +1,8 @@
-"""The project of each conversation, also where its directory is gone.
+"""Finding the project of each conversation, even when its directory no longer exists.
 
-A live checkout decides. Failing that, in order: the remote that the host recorded, what other
-conversations or earlier runs showed for the directory, OpenCode's project id, a repository above the
-directory, and at last the directory itself.
+A checkout that still exists decides. Failing that, in order: the remote that the host recorded, the project that other
+conversations or earlier runs found for the directory, OpenCode's project id, a repository above the directory, and
+finally the directory itself.
 """
 
 import asyncio
@@ -32,6 +32,8 @@ CACHE_ENTRIES = 256
 
 
 class Basis(IntEnum):
+    """What a project's id was derived from, least reliable first."""
+
     DIRECTORY = 0
     RECORDED_ID = 1
     RECORDED_REMOTE = 2
@@ -39,6 +41,8 @@ class Basis(IntEnum):
 
 
 class Project(Struct, frozen=True):
+    """A project as the store remembers it for a directory."""
+
     id: str
     name: str
     basis: Basis
@@ -66,7 +70,7 @@ class Project(Struct, frozen=True):
         return [self.outer, *self.outer.superprojects] if self.outer else []
 
     def continues(self, earlier: "Project") -> bool:
-        """Whether a directory that showed `earlier` and now shows this is still one project."""
+        """Whether this is the same project as `earlier`, which its directory belonged to before."""
         if self.root_commit and earlier.root_commit:
             return self.root_commit == earlier.root_commit
         if earlier.basis is Basis.RECORDED_ID:
@@ -75,7 +79,7 @@ class Project(Struct, frozen=True):
 
 
 class Locator:
-    """`identify` for the event loop: run in a thread, and remembered for a minute."""
+    """Runs `identify` in a thread, and caches the result for a minute."""
 
     def __init__(self, home: Path, clock: Callable[[], float] = time.monotonic) -> None:
         self.home = home
@@ -97,7 +101,7 @@ class Locator:
 
 
 class ProjectResolver:
-    """Building one runs git for every directory, so it blocks; its questions do not."""
+    """Resolves a set of conversations together. The constructor runs git, so it blocks; `project` does not."""
 
     def __init__(self, conversations: Sequence[Conversation], remembered: Mapping[str, Project], home: Path) -> None:
         self._home = home

@@ -1,4 +1,4 @@
-"""The addresses of a git remote. One repository has several: by ssh and https, through an alias, in any case."""
+"""Normalising git remotes, so that the ssh, https and aliased addresses of one repository compare equal."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def normalise_remote(url: str) -> str | None:
 
 
 def usual_forms(remote: str, home: Path | None) -> list[str]:
-    """What other addresses of the same repository come to as well. `home` is given if ssh is used to reach it."""
+    """The canonical forms of a remote that differ from it. With `home`, aliases in its ssh config are resolved."""
     host, _, path = remote.partition("/")
     real = _ssh_host_name(host, home) if home else host
     forms = (_usual(f"{each}/{path}") for each in (real, host))
@@ -56,7 +56,7 @@ def _usual(remote: str) -> str:
 
 
 def _ssh_host_name(alias: str, home: Path) -> str:
-    """Read from the file, since `ssh -G` would run the commands of its `Match exec` lines."""
+    """The host behind an ssh alias. The config is parsed here, since `ssh -G` would run its `Match exec` commands."""
     applies = True
     for key, values in _ssh_settings(home / ".ssh/config", home):
         if key in ("host", "match"):

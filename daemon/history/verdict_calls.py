@@ -1,4 +1,4 @@
-"""An agent's calls of `rate_lessons`, as a transcript shows them."""
+"""Reading an agent's `rate_lessons` calls from a transcript."""
 
 import msgspec
 from msgspec import Raw, Struct
@@ -6,7 +6,7 @@ from msgspec import Raw, Struct
 from reflectd.daemon.history.conversation import Role, Turn
 from reflectd.daemon.history.decoding import decode, text_of
 
-# Each host puts the server's name before it in its own way.
+# Matched as a suffix, since each host prefixes the MCP server's name in its own way.
 TOOL = "rate_lessons"
 
 

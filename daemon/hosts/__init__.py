@@ -1,1 +1,4 @@
-"""What is particular to each coding agent."""
+"""One adapter for each coding agent ("host"): where its history is, how to read it, and the format of its hooks.
+
+`adapter` defines the interface, `events` the neutral hook events, and `registry` lists the adapters.
+"""

@@ -1,4 +1,4 @@
-"""All that the daemon knows of one agent. The defaults speak Claude Code's hook JSON, which others have adopted."""
+"""The interface that each agent implements. The defaults use Claude Code's hook JSON, which others have adopted."""
 
 import re
 import time
@@ -29,7 +29,7 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+
 
 
 class Opening(Struct, rename="camel"):
-    """One of the first rows of a file, as far as it tells the hosts apart."""
+    """The fields of an early row that show which host wrote a file."""
 
     type: str
     session_id: object = None
@@ -43,10 +43,12 @@ class Sample(Struct):
     stamp: str
     modified: float
     head: bytes
-    row: Opening | None  # None once its first rows have told nothing
+    row: Opening | None  # None in the last sample, after no host has recognised any row
 
 
 class Payload(Struct, frozen=True):
+    """A hook's input, in Claude Code's format."""
+
     hook_event_name: str
     session_id: str
     cwd: str | None = None
@@ -63,7 +65,7 @@ class Payload(Struct, frozen=True):
     error: object = None
     is_interrupt: bool | None = None
     model: object = None
-    trigger: object = None  # of a compaction
+    trigger: object = None  # what started a compaction
 
     @property
     def command(self) -> str:
@@ -74,7 +76,7 @@ class Payload(Struct, frozen=True):
 
     @property
     def files(self) -> tuple[str, ...]:
-        """Those that a tool for files names, in its arguments or in a patch."""
+        """The files that a file tool names, in its arguments or in a patch."""
         if not isinstance(self.tool_input, dict) or str(self.tool_name).startswith("mcp__"):
             return ()
         texts = {key: value for key, value in self.tool_input.items() if isinstance(value, str)}
@@ -83,7 +85,7 @@ class Payload(Struct, frozen=True):
 
 
 class Marks(Struct):
-    """What tells the hosts apart in an event, since some run the hooks of another."""
+    """The fields of a hook's input that show which host sent it. Some hosts run another's hooks."""
 
     cursor_version: object = None
     model: object = None
@@ -94,47 +96,51 @@ _PAYLOAD = msgspec.json.Decoder(Payload)
 
 
 class HostAdapter(ABC):
+    """Everything that the daemon needs to know about one agent."""
+
     host: Host
-    follows_imports = False  # `@path` in an instruction file
-    shows_messages = True  # to the person, from a hook
-    warns_before_commands = True  # or drops a note that comes without a denial
-    deferred_events: tuple[str, ...] = ()  # starts whose reply cannot carry the opening notes
+    follows_imports = False  # it loads the files that an instruction file names as `@path`
+    shows_messages = True  # it can show the person a message from a hook
+    warns_before_commands = True  # it passes on a pre-command note that comes without a denial
+    deferred_events: tuple[str, ...] = ()  # start events whose reply cannot hold the opening notes
 
     @abstractmethod
-    def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]: ...
+    def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
+        """The files and folders in which this host keeps its history."""
 
     @abstractmethod
     def survey(self, sample: Sample) -> list[Conversation] | None:
         """The conversations in a file, or None if it is not this host's history."""
 
     @abstractmethod
-    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]: ...
+    def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
+        """The conversation's turns from `cursor` on. Moves the cursor to the end."""
 
     @abstractmethod
     def resume_command(self, conversation: str) -> list[str]: ...
 
     @abstractmethod
     def instruction_files(self, folder: Path) -> list[Path]:
-        """Those that it loads from one folder of a checkout."""
+        """The instruction files that this host loads from one folder of a checkout."""
 
     @abstractmethod
     def own_instructions(self, paths: Paths) -> Path | None:
-        """The person's file for all projects, if it has one."""
+        """The person's instruction file for all projects, if this host has one."""
 
     def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
-        """Whether its settings load the file that goes by these names, so that a hook need not repeat it."""
+        """Whether the host's settings load SHARED.md under one of these names, so that a hook need not repeat it."""
         return False
 
     def conversation_of(self, meta: Mapping[str, Any]) -> str | None:
-        """From the metadata of an MCP call."""
+        """The conversation's id in the metadata of an MCP call."""
         return None
 
     def call_id_of(self, meta: Mapping[str, Any]) -> str | None:
-        """The same, for a host that only names the call, which a hook has announced."""
+        """The tool call's id in that metadata, for a host that sends no conversation id. A hook links the two."""
         return None
 
     def size(self, text: str) -> int:
-        """In the unit in which it limits a hook's text. JavaScript counts UTF-16 units."""
+        """The length of `text` in the unit in which the host limits a hook's reply. JavaScript counts UTF-16 units."""
         return len(text.encode("utf-16-le", "replace")) // 2
 
     def has_sent(self, marks: Marks) -> bool:
@@ -142,6 +148,7 @@ class HostAdapter(ABC):
         return False
 
     def payload_of(self, body: bytes) -> Payload | None:
+        """Decode a hook's input. A host with a format of its own translates it here."""
         return decode(_PAYLOAD, body)
 
     async def parse_hook(self, body: bytes, remote: Remote | None = None) -> Hook | None:
@@ -162,6 +169,7 @@ class HostAdapter(ABC):
         return Hook(name, context, await self.event_of(payload), name in self.deferred_events)
 
     async def event_of(self, payload: Payload) -> Event | None:
+        """The neutral event for a hook's input, or None if reflectd ignores it."""
         has_run = payload.command and not payload.is_interrupt
         match payload.hook_event_name:
             case "SessionStart" | "SubagentStart":
@@ -185,10 +193,11 @@ class HostAdapter(ABC):
         return None
 
     async def exit_code(self, payload: Payload) -> int | None:
-        """Of a command that the host does not report as failed."""
+        """The exit code of a command that the host does not report as failed."""
         return 0
 
     def render_hook(self, hook: Hook, reply: Reply) -> dict[str, object]:
+        """The JSON that the hook prints for a reply."""
         said = {"additionalContext": reply.notes}
         if reply.stops:
             said = {"permissionDecision": "deny", "permissionDecisionReason": reply.notes}
@@ -197,7 +206,7 @@ class HostAdapter(ABC):
 
 
 def finished(command: str, output: str, exit_code: int | None = None, is_error: bool = False) -> Event:
-    """With the two ends of the output, which are all that is read of it."""
+    """The event for a finished command. Only the start and the end of a long output are kept."""
     kept = ends(without_notes(output), MAX_OUTPUT_CHARS)
     return events.CommandFinished(Turn(Role.COMMAND, command, time.time(), kept, exit_code, is_error))
 
@@ -212,6 +221,7 @@ def existing(folder: Path, *names: str) -> list[Path]:
 
 
 def any_holds(files: Sequence[Path], pattern: str) -> bool:
+    """Whether any of the files matches the regular expression."""
     try:
         texts = [file.read_bytes().decode(errors="surrogateescape") for file in files if file.exists()]
     except OSError:

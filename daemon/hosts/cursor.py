@@ -1,4 +1,4 @@
-"""Cursor, which runs the hooks in Claude Code's settings with events and replies of its own.
+"""The adapter for Cursor, which runs the hooks in Claude Code's settings with events and replies of its own.
 
 This follows the source of Cursor's SDK and has never been run with Cursor. Its history is not read.
 """

@@ -1,4 +1,4 @@
-"""What happens in a conversation, and what reflectd answers, in terms that are the same for every host."""
+"""Hook events and replies, in a form that is the same for every host."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from reflectd.daemon.history.project_identity import ProjectIdentity
 
 @dataclass(frozen=True)
 class Remote:
-    """What an agent in a container has found out about the place where it runs."""
+    """The checkout and operating system that an agent in a container reports about itself."""
 
     checkout: ProjectIdentity
     os: str
@@ -17,6 +17,8 @@ class Remote:
 
 @dataclass(frozen=True)
 class HookContext:
+    """Which conversation an event belongs to, and where that conversation works."""
+
     host: str
     conversation: str
     directory: str
@@ -29,8 +31,8 @@ class HookContext:
 
 @dataclass(frozen=True)
 class SessionStarted:
-    has_forgotten: bool = False  # what it was told before
-    has_lost_opening: bool = False  # only its opening notes
+    has_forgotten: bool = False  # it has lost all earlier notes, as after a compaction
+    has_lost_opening: bool = False  # it has lost only the notes from its start
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,14 @@ class FilesUsed:
 
 @dataclass(frozen=True)
 class ToolCalled:
-    """One of reflectd's own, just before the call arrives."""
+    """The agent is about to call one of reflectd's MCP tools."""
 
     call_id: str
 
 
 @dataclass(frozen=True)
 class Compacted:
-    pass
+    """The host has summarised the conversation, which drops the notes that it was given."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,9 @@ Event = (
 
 
 class Hook(NamedTuple):
-    name: str  # the host's own, which its reply must repeat
+    """One parsed call of a hook."""
+
+    name: str  # the host's name for the event, which the reply must repeat
     context: HookContext
     event: Event | None  # None if it is of no interest
     is_deferred: bool = False  # a start whose notes must wait for the conversation's next event
@@ -92,4 +96,4 @@ class Hook(NamedTuple):
 class Reply(NamedTuple):
     notes: str = ""  # for the agent
     message: str = ""  # for the person
-    stops: bool = False  # the command that is about to run, with the notes as the reason
+    stops: bool = False  # deny the pending command, with the notes as the reason

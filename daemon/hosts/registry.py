@@ -1,4 +1,4 @@
-"""Every host's adapter, and finding the one for a file by its shape, whatever its name."""
+"""The list of adapters, and choosing the right one for a hook's input or, by its content, for a history file."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -39,7 +39,7 @@ _MARKS = msgspec.json.Decoder(Marks)
 
 
 def sender(hook_of: str, event: bytes) -> HostAdapter:
-    """The host that sent an event through this host's hook. Cursor runs Claude Code's hooks, and Codex copies them."""
+    """The host that really sent an event to the hook of `hook_of`. Cursor and Codex may run Claude Code's hooks."""
     marks = decode(_MARKS, event) or Marks()
     return next((adapter for adapter in ADAPTERS.values() if adapter.has_sent(marks)), ADAPTERS[hook_of])
 
@@ -58,7 +58,7 @@ def survey(path: str) -> list[Conversation] | None:
         with open(path, "rb") as file:
             head = file.read(HEAD_BYTES)
         rows = () if head.startswith(_SQLITE) else islice(opening_rows(path, _OPENING), SAMPLED_ROWS)
-        # Each row is a sample of its own, so that usually only the first is read. The file alone is the last.
+        # Offer one row at a time, so that usually only the first is read, and finally the file without a row.
         for row in chain(rows, [None]):
             for adapter in ADAPTERS.values():
                 if (found := adapter.survey(Sample(path, stamp, modified, head, row))) is not None:
@@ -78,6 +78,7 @@ def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
 
 @contextmanager
 def _naming(path: str) -> Iterator[None]:
+    """Turn any failure to read into an error that names the file."""
     try:
         yield
     except (OSError, apsw.Error, zstandard.ZstdError, ReflectdError) as error:

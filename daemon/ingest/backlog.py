@@ -1,4 +1,4 @@
-"""Which conversations are waiting to be read, and whose evidence each of them is."""
+"""Finding the conversations that have unread turns, and the project that each belongs to."""
 
 import asyncio
 import hashlib
@@ -22,16 +22,18 @@ from reflectd.daemon.ingest.worker_protocol import Apart, Read
 from reflectd.store.local.read_progress import SourceState
 from reflectd.store.store import Store
 
-# The loop is given back after this many conversations, of which a database may hold thousands.
+# Yield to the event loop after this many conversations. One database may hold thousands.
 BREATH = 100
 HISTORY = "history of an agent that reflectd knows"
 
 
 @dataclass(frozen=True, slots=True)
 class Unread:
+    """A conversation with unread turns, and what is needed to read it."""
+
     conversation: Conversation
     root: Conversation  # the oldest ancestor that is known; it decides the project
-    credit: str  # the conversation that its evidence counts for
+    credit: str  # the id that its evidence counts for: a subagent or a fork counts for its origin
     project: Project
     cursor: ReadCursor
     waiting_since: float
@@ -42,7 +44,7 @@ class Unread:
 
     @property
     def names(self) -> tuple[str, str]:
-        """The ids that a host may have used for it in a live call."""
+        """The ids that a host may have used for this conversation in a hook or an MCP call."""
         return self.credit, self.conversation.id
 
 
@@ -53,11 +55,11 @@ class Backlog:
     surveyed: dict[str, SourceState] = field(default_factory=dict)  # the files that had changed
     vanished: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
-    bad_paths: list[str] = field(default_factory=list)  # the failures of given paths that gave nothing
+    bad_paths: list[str] = field(default_factory=list)  # errors for paths from the person that hold no history
 
 
 class BacklogScanner:
-    """Works out one backlog. It changes nothing, and needs the worker only for files that changed."""
+    """Builds one `Backlog`. It writes nothing, and uses the worker only for files that have changed."""
 
     def __init__(self, store: Store, settings: Settings, home: Path, worker: WorkerProcess) -> None:
         self._store = store
@@ -65,7 +67,7 @@ class BacklogScanner:
         self._worker = worker
         self._excluded_agents = set(settings.core.exclude_agents)
         self._exclusions = Exclusions(store, settings.sources.exclude_projects, home)
-        # Part of every file's stamp, so that what was left out is found once it no longer is.
+        # Part of every file's stamp, so that all files are examined again when the exclusions change.
         exclusions = msgspec.json.encode((settings.core.exclude_agents, self._exclusions.entries))
         self._stamp_suffix = ":" + hashlib.blake2b(exclusions, digest_size=4).hexdigest()
         self._backlog = Backlog()
@@ -112,6 +114,7 @@ class BacklogScanner:
         self._backlog.failures += failures
 
     async def _sort(self) -> None:
+        """Divide the surveyed conversations into excluded and unread ones, and order the unread."""
         self._by_id = {conversation.id: conversation for conversation in self._found}
         lineages = []
         for number, conversation in enumerate(self._found):

@@ -1,4 +1,4 @@
-"""Making episodes: short, redacted digests of a conversation."""
+"""Condensing a conversation into episodes: short, redacted digests of its prompts, failures and conclusions."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ CONCLUSION_CHARS = 3_000
 OUTPUT_CHARS = 600
 COMMAND_CHARS = 300
 MAX_ERROR_LINES = 20
-# So many of the commands that work after a notable failure are kept, since one of them is usually the way round it.
+# How many successful commands are kept after a notable failure. One of them is usually the workaround.
 SUCCESSES_KEPT = 2
 SUCCESSES_LOOKED_AT = 4
 
@@ -51,7 +51,7 @@ def digest(steps: Iterable[Step], max_chars: int = DEFAULT_MAX_CHARS) -> Iterato
 
 
 def _entries(steps: Iterable[Step]) -> Iterator[tuple[EpisodeEntry, float]]:
-    # The agent's words wait for the next turn, which tells a conclusion from a remark in passing.
+    # The agent's words are kept only if they are its last before a prompt, or the end. Those are its conclusion.
     said: Turn | None = None
     wanted = looks = 0
     for step in steps:
@@ -81,7 +81,7 @@ def _conclusion(said: Turn | None) -> Iterator[tuple[EpisodeEntry, float]]:
 
 
 def _errors(attempt: FailedAttempt) -> str:
-    """Whole lines, and always the one that tells why."""
+    """The lines of a failure's output that fit in an episode, always including the one that gives the cause."""
     lines, reason = output_lines(attempt.turn.redacted_output), attempt.failure.error
     if not reason:
         lines = list(filter(ERROR_LINE.search, attempt.turn.redacted_output.splitlines()))[:MAX_ERROR_LINES] or lines

@@ -1,4 +1,4 @@
-"""The `run` job, as the scheduler and the commands start it."""
+"""The `run` job: read the history, then the memory files, and summarise both."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -14,7 +14,7 @@ class LearningJob:
     def __init__(self, learner: IngestPipeline, memories: Memories) -> None:
         self._learner = learner
         self._memories = memories
-        self.after_unattended: Callable[[], None] = lambda: None  # called when such a run has stored episodes
+        self.after_unattended: Callable[[], None] = lambda: None  # called after a background run stores episodes
 
     async def run(
         self,

@@ -30,17 +30,22 @@ from reflectd.daemon.ingest.memory_updates import FileReading, Memory, MemoryRep
 from reflectd.store.model import ids, validation
 from reflectd.store.store import Store
 
-# Raise it when the same file gives other lessons, so that every file is read again.
+# Increase this whenever the same file would give different lessons, so that every file is read again.
 WORDING = "2"
 
 
 class _Seen(Struct, frozen=True):
+    """What is stored about one memory file."""
+
     stamp: str = ""
     memories: tuple[Memory, ...] = ()
 
 
 class Memories:
-    """Run it after the history has been read, so that what a conversation taught is known first."""
+    """Learns from new and changed memory files.
+
+    Run it after the history, so that a conversation's lessons come first.
+    """
 
     def __init__(
         self, store: Store, settings: Settings, environment: Mapping[str, str], profiles: Callable[[], Profiles] = tuple
@@ -51,7 +56,7 @@ class Memories:
         self._registry = ProjectRegistry(store, home_of(environment))
         self._excluded = Exclusions(store, settings.sources.exclude_projects, home_of(environment))
         self._excluded_agents = settings.core.exclude_agents
-        # Part of every stamp, so that what was left out is read once it no longer is.
+        # Part of every stamp, so that all files are read again when the exclusions change.
         self._exclusions = ids.text_key(WORDING, *self._excluded.entries, "", *self._excluded_agents)
 
     async def history_among(self, paths: Sequence[str]) -> list[str]:
@@ -114,13 +119,13 @@ class Memories:
         return self._registry.enter(project, filter(None, [project.root or directory])) if project else None
 
     def _read(self, place: MemoryPlace, remembered: Mapping[str, Project]) -> FileReading:
-        """Blocks, and leaves the store alone."""
+        """Read a file and find its project. Blocks, and does not touch the store."""
         file, origin = MemoryFile([]), None
         fault: BadInput | None = None
         try:
             file = _memory_file(place.path)
         except BadInput as error:
-            fault = error  # not worth a word if its project is left out
+            fault = error  # reported later, unless its project is excluded
         if file.origin:
             origin = memory_origins.conversation_named(file.origin, place.transcripts)
         if place.directory:
@@ -142,7 +147,7 @@ class Memories:
             return resolver.project(beside), beside.background
         if not memory_origins.is_keyed(place.folder):
             return None, False
-        # Only the key is left of the project.
+        # Only the name of Claude Code's folder for the project is known.
         key = place.folder.parent.name
         names = (memory_origins.key_of(name).strip("-").casefold() for name in self._excluded.entries)
         return Project("", key, Basis.DIRECTORY), any(f"-{name}-" in f"{key}-".casefold() for name in names)

@@ -1,4 +1,4 @@
-"""Making the lessons of an auto-memory file follow its edits."""
+"""Updating the lessons of one auto-memory file when the file is edited."""
 
 import zlib
 from collections.abc import Sequence
@@ -32,6 +32,8 @@ _SKETCH_BITS = 63
 
 
 class Memory(Struct, frozen=True, array_like=True):
+    """What is stored about one memory in a file: hashes of its text, and its lesson's id."""
+
     text: str  # a hash
     sketch: int
     lesson: str  # empty if it made none
@@ -48,6 +50,8 @@ class MemoryReport:
 
 @dataclass(frozen=True, slots=True)
 class FileReading:
+    """A parsed memory file, with where it came from."""
+
     file: MemoryFile
     written_at: float
     origin: Conversation | None
@@ -73,6 +77,7 @@ class MemoryUpdater:
         self._project = project
 
     def keep(self, before: Sequence[Memory]) -> Sequence[Memory]:
+        """Learn or update a lesson for each memory that is not in `before`. Returns the memories to store."""
         texts = {ids.text_key(draft.title, draft.body): draft for draft in self._drafts}
         kept = {memory.text: memory for memory in before if memory.text in texts}
         gone = [memory for memory in before if memory.text not in texts]
@@ -123,6 +128,7 @@ class MemoryUpdater:
         return learned.id
 
     def _learned_in_origin(self, draft: Draft) -> str | None:
+        """The lesson that the memory's own conversation already taught, if it says the same."""
         store = self._store
         hits = store.text.search(draft.title, (*LIVE, "proposed", "archived", "rejected", "superseded"), CANDIDATES)
         for held in store.lessons.many(hit.lesson for hit in hits if hit.project in (None, self._project)):
@@ -134,7 +140,7 @@ class MemoryUpdater:
 
 
 def _sketch(title: str) -> int:
-    """One of a few bits for each word: enough to know an edited title again, and too little to read it."""
+    """A small Bloom filter of the title's words: enough to recognise an edited title, too little to read it."""
     # Sketches are stored, so these stems must stay as they are.
     stems = {word.removesuffix("s")[:_STEM_CHARS] for word in query_terms(title)}
     return sum({1 << (zlib.crc32(stem.encode()) % _SKETCH_BITS) for stem in stems})

@@ -1,4 +1,4 @@
-"""The job that reads history into episodes and lessons."""
+"""One run over the history: find what is unread, parse it in workers, store it, and learn from what recurs."""
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -27,6 +27,8 @@ _IS_OUTDATED = "reading.is_outdated"  # set by a migration
 
 
 class Waiting(Struct, frozen=True):
+    """A conversation with unread turns, as it is listed for the person."""
+
     host: str
     id: str
     project: str
@@ -37,7 +39,7 @@ class Waiting(Struct, frozen=True):
 
 
 class IngestPipeline:
-    """`paths` are history files or folders; without any, the hosts' usual places are read."""
+    """The methods take `paths` of history files or folders. Without any, they read the hosts' default locations."""
 
     def __init__(
         self,

@@ -18,6 +18,8 @@ SETTLE_S = 2.0
 
 
 class ReadingQueue:
+    """Starts the `run` job for the conversations that hooks have queued."""
+
     def __init__(self, jobs: Jobs, job: LearningJob, learner: IngestPipeline, pause: Pause) -> None:
         self._pause = pause
         self._jobs = jobs
@@ -41,7 +43,7 @@ class ReadingQueue:
                 await self._jobs.run("run", self._pause.unless_on(partial(self._job.run, elsewhere)))
 
     def _is_elsewhere(self, transcript: str) -> bool:
-        """The agent may have been started with a variable that moves its files, and the daemon without."""
+        """Whether a transcript lies outside the default locations, as when a variable moves only the agent's files."""
         is_usual = any(Path(transcript).is_relative_to(place.path) for place in self._learner.places())
         # `Path.is_file` raises for a path that is too long or forbidden, which would end the queue.
         return not is_usual and os.path.isfile(transcript)

@@ -114,7 +114,10 @@ def _read(request: worker_protocol.Read) -> worker_protocol.Finished:
 
 
 def _area(request: worker_protocol.Read, directory: str) -> str:
-    """Empty where the conversation's own project surely holds. Agents change between its folders all the time."""
+    """The directory to attribute a turn to if it may be another project's, or "" for the conversation's own.
+
+    Moving between the folders of one project, as agents do all the time, does not count.
+    """
     path, start = Path(bounded(directory or request.conversation.directory or request.start)), Path(request.start)
     if path == start or not request.start:
         return ""
@@ -132,6 +135,7 @@ def _area(request: worker_protocol.Read, directory: str) -> str:
 def _piece(
     request: worker_protocol.Read, context: list[Entry], batch: list[Entry], old: set[int], area: str
 ) -> worker_protocol.Piece:
+    """Analyse the new turns of a batch. `context` are the turns just before it, and `old` the keys already read."""
     retries = RetryFinder(area or request.conversation.directory)
     earlier = [(retries.observe(entry.turn), False) for entry in context]
     followed = [(entry, retries.observe(entry.turn)) for entry in batch]
@@ -155,7 +159,7 @@ def _piece(
 
 
 def _batches(entries: Iterable[Entry], area_of: Callable[[str], str]) -> Iterator[tuple[list[Entry], bool]]:
-    """Each is from one area, and comes with whether it is known to be the last."""
+    """Split the turns into batches of one `_area` each, paired with whether it is known to be the last."""
     batch: list[Entry] = []
     size = 0
     for entry in entries:

@@ -27,7 +27,7 @@ class SourceFailure(ReflectdError):
 
 
 class WorkerProcess:
-    """Started by the first request, and again after one that killed it."""
+    """One worker. The first request starts it, and a later one restarts it if it has died."""
 
     def __init__(self) -> None:
         self._process: asyncio.subprocess.Process | None = None
@@ -52,7 +52,10 @@ class WorkerProcess:
         seen: Callable[[list[int]], set[int]],
         before_seen: Callable[[worker_protocol.Offered], Awaitable[None]] | None = None,
     ) -> AsyncIterator[Piece | Finished]:
-        """`seen` picks out the old ones among the turns that the worker offers, and `before_seen` may delay that."""
+        """Read a conversation piece by piece.
+
+        `seen` is given the keys of turns, and returns those that were read before. `before_seen` is awaited first.
+        """
         reply = await self._exchange(request, request.conversation.path)
         while not isinstance(reply, Finished):
             if isinstance(reply, worker_protocol.Offered):

@@ -32,6 +32,8 @@ MAX_WAITING_REPLIES = 2  # for most conversations, their only piece and their en
 
 @dataclass(eq=False, slots=True)
 class _Open:
+    """A conversation that is being read."""
+
     unread: Unread
     replies: asyncio.Queue[Piece | Finished | Exception] = field(
         default_factory=partial(asyncio.Queue, MAX_WAITING_REPLIES)
@@ -42,7 +44,10 @@ class _Open:
 
 
 class ReadAhead:
-    """`stored` picks out the turns that the store has learned from."""
+    """Reads the `due` conversations ahead of the writer.
+
+    `stored` returns those of some turn keys that the store has.
+    """
 
     def __init__(self, due: Sequence[Unread], max_chars: int, stored: Callable[[Iterable[int]], set[int]]) -> None:
         self._is_large = len(due) >= SECOND_WORKER_FROM
@@ -54,6 +59,7 @@ class ReadAhead:
 
     @asynccontextmanager
     async def working(self, worker: WorkerProcess) -> AsyncIterator[None]:
+        """Keep `worker` reading for the length of the block, with a second one for a large backlog."""
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(running(self._work(worker)))
             if self._is_large and _cores() > 1:
@@ -62,7 +68,7 @@ class ReadAhead:
             yield
 
     async def next_conversation(self) -> AsyncIterator[Piece | Finished]:
-        """Its replies, each of which must be stored before the next is asked for. Raises what its worker raised."""
+        """The next conversation's replies. Store each before asking for the next. Raises what its worker raised."""
         while self._unopened and len(self._open) < MAX_OPEN:
             self._open.append(_Open(self._unopened.popleft()))
             self._unassigned.put_nowait(self._open[-1])
@@ -95,7 +101,7 @@ class ReadAhead:
             reading.has_offered_all.set()
 
     def _claim(self, reading: _Open, keys: list[int]) -> set[int]:
-        """Those of the turns that have been learned from, or that it offered before. The rest are now its own."""
+        """Return the keys that are stored or that this conversation offered before, and claim the rest for it."""
         old = self._stored(keys) | reading.claimed.intersection(keys)
         reading.claimed.update(key for key in keys if key not in old)
         return old

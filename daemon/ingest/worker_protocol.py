@@ -1,4 +1,4 @@
-"""What the daemon and its reading worker say to each other: MessagePack, each behind its length.
+"""The messages between the daemon and its reading worker, sent as length-prefixed MessagePack.
 
 Survey -> Surveyed
 Count  -> Counted
@@ -23,21 +23,27 @@ LENGTH = struct.Struct("!I")
 
 
 class Survey(Struct, tag=True):
+    """Asks which conversations a file holds."""
+
     path: str
 
 
 class Count(Struct, tag=True):
+    """Asks how many prompts a conversation has."""
+
     conversation: Conversation
 
 
 class Apart(Struct, frozen=True):
-    """Folders whose turns must never be taken for those of the conversation around them."""
+    """Folders whose turns must not be attributed to the project of the conversation that enters them."""
 
     folders: tuple[str, ...] = ()  # excluded, or of a local project
     names: frozenset[str] = frozenset()  # of excluded projects
 
 
 class Read(Struct, tag=True):
+    """Asks for a conversation's turns from a cursor on."""
+
     conversation: Conversation
     cursor: ReadCursor
     max_chars: int
@@ -46,6 +52,8 @@ class Read(Struct, tag=True):
 
 
 class Seen(Struct, tag=True):
+    """The daemon's answer to `Offered`: the keys of the turns that it has read before."""
+
     keys: set[int]
 
 
@@ -58,14 +66,14 @@ class Counted(Struct, tag=True):
 
 
 class Offered(Struct, tag=True):
-    """The keys of the next turns, of which the worker needs to know which are old."""
+    """The keys of the worker's next turns. It waits for `Seen` before it analyses them."""
 
     keys: list[int]
     is_last: bool  # false also if it is too early to tell
 
 
 class Piece(Struct, tag=True):
-    """What a bounded run of new turns gave. All of its text is redacted."""
+    """What the worker found in one batch of new turns. All of its text is redacted."""
 
     keys: list[int]
     days: set[int]

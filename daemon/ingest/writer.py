@@ -32,6 +32,8 @@ class RunReport(Struct, frozen=True):
 
 
 class IngestWriter:
+    """Stores the workers' replies for one run."""
+
     def __init__(self, store: Store, backlog: Backlog, exclusions: Exclusions, home: Path) -> None:
         self._store = store
         self._backlog = backlog
@@ -54,6 +56,7 @@ class IngestWriter:
             await self._take_from_elsewhere(unread, reply)
 
     async def _take_from_elsewhere(self, unread: Unread, piece: Piece) -> None:
+        """Store turns that ran outside the conversation's project, under the project that they belong to."""
         directory, registry = piece.elsewhere, self._registry
         if directory not in self._elsewhere:
             there = started_in(directory)
@@ -110,13 +113,13 @@ class IngestWriter:
         self._skipped += cursor.skipped
         cursor.skipped = 0
         progress = Progress(conversation.stamp, msgspec.msgpack.encode(cursor), self._store.clock())
-        if conversation in self._partly_excluded:  # so that those turns are found once they no longer are
+        if conversation in self._partly_excluded:  # read it again if the exclusions change
             progress = progress._replace(stamp="", cursor=b"")
         self._store.reading.advance(conversation.path, conversation.id, _header(conversation), progress)
         self._unfinished.discard(conversation)
 
     async def close(self, findings: Findings) -> RunReport:
-        """Note the files that need no further look until they change."""
+        """Record which files are fully read, and return the run's report."""
         store, backlog = self._store, self._backlog
         # The headers come first: a file that is not surveyed again cannot supply them.
         for start in range(0, len(backlog.left_out), ROWS_PER_TRANSACTION):

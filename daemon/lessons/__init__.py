@@ -1,1 +1,1 @@
-"""What the features share about lessons: storing candidates, review, scope and presentation."""
+"""The logic about lessons that several features share: storing candidates, scope, triggers, review and rendering."""

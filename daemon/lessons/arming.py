@@ -1,4 +1,7 @@
-"""Whether a trigger stops commands, by its origin and its record. A wrong stop costs more than a missed one."""
+"""Deciding whether a trigger is armed, that is, whether the guard stops the commands that it matches.
+
+This depends on where the trigger came from and on how the command has fared. A wrong stop costs more than a missed one.
+"""
 
 from dataclasses import dataclass
 
@@ -21,7 +24,7 @@ class Standing:
 
 
 def standing(store: Store, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> Standing:
-    """`project` is the one in which the command would run."""
+    """Whether the trigger is armed, and why. `project` is the one in which the command would run."""
     if trigger.origin is Origin.GIVEN:
         return Standing(True, "you set it")
     if trigger.origin is Origin.STATED:
@@ -43,10 +46,11 @@ def standing(store: Store, trigger: CommandTrigger, lesson: Lesson, project: str
 
 
 def uses_of(store: Store, trigger: CommandTrigger, project: str | None) -> list[CommandUse]:
-    """On this machine, newest first."""
+    """The recorded runs on this machine of commands that match the trigger, newest first."""
     wanted, projects = trigger.pattern, store.projects.spellings(project) if project else [""]
     return store.command_uses.latest(projects, wanted.program, wanted.required, wanted.excluded)
 
 
 def _failed_so(use: CommandUse, trigger: CommandTrigger) -> bool:
+    """Whether this run failed in the way that the trigger predicts."""
     return use.failure == token(trigger.signature) if trigger.signature else use.is_notable

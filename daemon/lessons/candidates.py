@@ -1,9 +1,10 @@
-"""The one place that decides what becomes of a learner's candidate.
+"""Deciding what becomes of a candidate. Every learner stores its lessons through `CandidateService`.
 
-It is a new lesson, one that is seen again, or one that supersedes another; and it is active, or held for the person.
+A candidate becomes a new lesson, counts as a repeat of an existing one, or supersedes one. The lesson is then either
+active, or proposed and held for the person's review.
 
 - One conversation teaches a lesson once, whichever learners find it there.
-- An agent that repeats a lesson that it was given has not found it again.
+- An agent that repeats a lesson that it was given (an "echo") has not found it again.
 - Only a lesson that was held for weak evidence becomes active by recurring.
 - Of two learned lessons that contradict each other, the one stated last stays, in whichever order they are read.
 """
@@ -44,7 +45,7 @@ class Hold(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why something was refused."""
+    """Why a candidate was refused."""
 
     TOO_MANY = "too_many"
     BAD_TITLE = "bad_title"
@@ -66,15 +67,17 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Candidate:
+    """A possible lesson that a learner has found, with what is needed to decide about it."""
+
     draft: Draft
     basis: Basis
     origin: str | None  # the project in which it was learned, also if it is to hold in all
-    needs: int = 1  # the conversations in which it must be seen to be active
-    says_everywhere: bool = False  # the person did, which lets a global lesson be active
+    needs: int = 1  # in how many conversations it must be seen to become active
+    says_everywhere: bool = False  # the person said so, which lets a global lesson be active
     remedy: str | None = None  # what it tells the agent to do, if that is not its title
     same_as: Lesson | None = None
     supersedes: Sequence[Lesson] = ()
-    is_sure: bool = True  # that it supersedes them
+    is_sure: bool = True  # whether the learner is sure about `supersedes`
     is_reread: bool = False  # this learner has read these conversations before
 
     @property
@@ -87,7 +90,7 @@ class Candidate:
 
 
 def is_rough(lesson: Lesson) -> bool:
-    """Whether it was worded without understanding, and so gives way to a lesson that says the same."""
+    """Whether a lesson was worded mechanically, so that a better-worded one with the same point may replace it."""
     content = lesson.content
     is_guess = content.method == BY_RULES and lesson.status == "proposed"
     return not content.touched and (is_guess or (content.method == BY_RECURRENCE and lesson.status != "rejected"))
@@ -103,7 +106,7 @@ class CandidateService:
         self._store = store
 
     def offer(self, candidate: Candidate) -> Learned:
-        """Raises `Refused` if it changes nothing for a reason that its learner may want to report."""
+        """Store a candidate. Raises `Refused` if it is an echo or a duplicate, which its learner may want to report."""
         sources = tuple(dated(source, self._store.clock()) for source in candidate.draft.sources)
         draft = scoped(
             self._store, structs.replace(candidate.draft, sources=sources), candidate.basis, candidate.remedy
@@ -119,12 +122,15 @@ class CandidateService:
             return learned
 
     def withdraw(self, lesson: Lesson) -> None:
-        """Take back a lesson that no person has touched. The person's own words bring it back."""
+        """Reject a lesson that the person has not touched. It comes back if the person states it again."""
         if not lesson.content.touched and lesson.content.state != "rejected":
             self._store.editor.set_state(lesson.id, "rejected")
 
     def echoed(self, conversations: Iterable[str], title: str, held: Lesson | None = None) -> Lesson | None:
-        """The lesson, given to one of these conversations, that `title` only repeats. `held` says the same."""
+        """The lesson that one of these conversations was given and that `title` only repeats.
+
+        `held` is an existing lesson that is already known to say the same.
+        """
         store, given = self._store, {Action.INJECT, Action.RETRIEVE}
         for conversation in conversations:
             if held and store.usage.actions_in(held.survivor, conversation) & given:
@@ -135,7 +141,7 @@ class CandidateService:
         return None
 
     def _beside_namesakes(self, draft: Draft) -> Draft:
-        """The same words hold only in other places so far. They then hold in this one too, and not in all."""
+        """If the draft's title exists only with other scopes, limit it to where it was learned."""
         alike = [] if any(draft.only) else self._store.lessons.titled(draft.project, draft.title)
         if not alike or any(is_about(self._store, each, draft) for each in alike):
             return draft
@@ -143,6 +149,7 @@ class CandidateService:
         return draft.limited_to(Only(*(here if theirs else "" for theirs, here in parts)))
 
     def _held(self, draft: Draft) -> Lesson | None:
+        """The existing lesson that the draft repeats, if any."""
         return next((each for each in self._alike(draft) if is_about(self._store, each, draft)), None)
 
     def _alike(self, draft: Draft) -> Iterator[Lesson]:
@@ -172,7 +179,7 @@ class CandidateService:
         return learned
 
     def reword(self, candidate: Candidate, rough: Sequence[Lesson]) -> Learned:
-        """The candidate takes the place of these, and their evidence counts for it."""
+        """Store the candidate and merge the `rough` lessons into it, so that their evidence counts for it."""
         with self._store.locality.learning_in(candidate.origin):
             learned = self.offer(candidate)
             better = None if learned.outcome is Outcome.FORGOTTEN else self._survivor(learned.id)
@@ -188,24 +195,25 @@ class CandidateService:
                 self._store.editor.add_evidence(self._store.lessons.find(better), (), rough.content.triggers)
 
     def _see_again(self, candidate: Candidate, held: Lesson) -> Learned:
+        """Count the candidate as a repeat of `held`, and activate that lesson if the evidence now suffices."""
         store, draft = self._store, candidate.draft
-        # A model that is asked twice finds other likenesses, but the conversation has not happened twice.
+        # A model that rereads a conversation may match other lessons, but the conversation happened only once.
         if candidate.is_reread:
             raise Refused(Reason.DUPLICATE, held)
         self._refuse_echo(candidate, held)
-        # A trigger's replacement is advice too.
+        # A trigger's replacement command is advice too, so a candidate that needs review adds no triggers.
         triggers = () if draft.triggers and self.hold(candidate) else draft.triggers
         learned = store.upserter.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=held.id)
         if learned.outcome is Outcome.FORGOTTEN or held.is_live:
             return learned
-        # It is the held words that have to earn their standing.
+        # Judge the existing lesson's text, not the candidate's, since that is what would become active.
         as_held = structs.replace(draft, title=held.title, body=held.body, project=held.project, triggers=())
         failures = [each for each in held.content.triggers if each.signature]
         remedy = " ; ".join(each.replacement for each in failures) if failures else None
         earned = self._with_state(
             replace(candidate, draft=as_held, remedy=remedy), store.lessons.conversation_count(held.id)
         )
-        # The person's own words answer every doubt about a lesson, and other evidence only that of its weakness.
+        # The person's own words lift any hold. Other evidence lifts only a hold for weak or untrusted evidence.
         is_spoken = draft.method == BY_RULES and candidate.basis is Basis.PERSON and candidate.needs == 1
         is_borne_out = held.content.hold == Hold.UNTRUSTED and candidate.basis <= Basis.COMMAND
         is_open = is_spoken or is_borne_out or held.content.hold in ("", Hold.WEAK)
@@ -255,7 +263,7 @@ class CandidateService:
         return structs.replace(candidate.draft, state="proposed", hold=hold.value) if hold else candidate.draft
 
     def hold(self, candidate: Candidate) -> Hold | None:
-        """Why it must wait for the person, however often it is seen."""
+        """Why the candidate must wait for the person's review however often it is seen, or None."""
         draft = candidate.draft
         if is_unsafe(f"{draft.title}\n{draft.body}"):
             return Hold.UNSAFE
@@ -280,7 +288,10 @@ class CandidateService:
         return Hold.BREAKS_RULE if is_broken else None
 
     def _refuse_echo(self, candidate: Candidate, held: Lesson | None = None) -> None:
-        """A failure that comes back although its lesson was given is no echo, and nor are the person's words."""
+        """Raise if the agent only repeated a lesson that it was given.
+
+        The person's words and real failures never do.
+        """
         if candidate.basis is Basis.PERSON or candidate.draft.method == BY_RECURRENCE:
             return
         echoes = [self.echoed([each], candidate.draft.title, held) for each in candidate.conversations]
@@ -288,12 +299,13 @@ class CandidateService:
             raise Refused(Reason.ECHO, echoes[0])
 
     def _twins(self, candidate: Candidate) -> list[Lesson]:
-        """The lessons of its conversations that it says in other words."""
+        """The lessons from the candidate's own conversations that say the same in other words."""
         taught = self._store.lessons.taught_by(candidate.conversations)
         found = dict.fromkeys(lesson.survivor for lesson in taught if _is_twin(candidate, lesson))
         return [each for each in self._store.lessons.many(found) if each.status != "rejected" or each.content.touched]
 
     def _settle_contradictions(self, candidate: Candidate, lesson: Lesson) -> None:
+        """Let the later of two contradicting learned lessons supersede the other. Other conflicts go to review."""
         store = self._store
         if lesson.content.state != "active" or lesson.content.touched or candidate.draft.method != BY_RULES:
             return
@@ -329,7 +341,7 @@ class CandidateService:
 
 def _is_twin(candidate: Candidate, lesson: Lesson) -> bool:
     draft = candidate.draft
-    # These two word a lesson alike each time, so another title is another lesson.
+    # These two learners always word a lesson the same way, so a different title is a different lesson.
     if {draft.method, lesson.content.method} <= {BY_RULES, BY_RECURRENCE} and bool(draft.triggers) == bool(
         triggers_of(lesson)
     ):

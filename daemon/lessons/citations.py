@@ -1,7 +1,7 @@
 """The files and scripts that a lesson tells an agent to use, and whether a checkout still has them.
 
-That a path is missing proves little: it may be generated, ignored, or yet to be written. So it has gone only if git
-once knew it, or if it is a script.
+A missing path proves little: it may be generated, ignored, or not written yet. So it counts as removed only if git once
+tracked it, or if it is a script.
 """
 
 import os
@@ -34,13 +34,15 @@ _NOT_ADVICE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Citation:
+    """A path that a lesson mentions, or a task such as `npm run build` with the files that would define it."""
+
     text: str
     task: str = ""
     defined_in: tuple[str, ...] = ()
 
 
 def citations(lesson: Lesson) -> tuple[Citation, ...]:
-    """None for a lesson that the person added, edited or accepted, which is never withheld."""
+    """What a lesson cites. Nothing if the person added, edited or accepted it, since it is then never withheld."""
     return () if lesson.content.touched else _cited(f"{lesson.title}\n{lesson.body[:2000]}")
 
 
@@ -57,12 +59,12 @@ def _cited(text: str) -> tuple[Citation, ...]:
 
 
 def is_in_sight(citation: Citation, directory: str) -> bool:
-    """It blocks, but runs no program."""
+    """Whether the cited path exists in `directory` or above it in the checkout. Blocks, but runs no program."""
     return not citation.task and any(os.path.lexists(folder / citation.text) for folder in folders(Path(directory)))
 
 
 def has_gone(citation: Citation, directory: str) -> bool:
-    """For one that is not in sight. It blocks."""
+    """Ask git whether a citation that `is_in_sight` did not find has really been removed. Blocks."""
     root = folders(Path(directory))[-1]
     if not (root / ".git").exists():
         return False

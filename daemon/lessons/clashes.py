@@ -1,4 +1,4 @@
-"""The versions of a lesson that was edited on several machines at once. Each version is one machine's."""
+"""Grouping the conflicting edits of a lesson, made on several machines at once, into one version for each machine."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ from reflectd.store.model.lesson_document import Version
 @dataclass
 class MachineVersion:
     device: str
-    fields: dict[str, Version] = field(default_factory=dict)  # the clashing ones that it edited
+    fields: dict[str, Version] = field(default_factory=dict)  # the conflicting fields that this machine edited
 
 
 def versions_of(lesson: Lesson) -> list[MachineVersion]:
-    """Oldest first. A machine that was cloned can have written two."""
+    """Each machine's version, oldest first. A machine that was cloned can have written two."""
     found: dict[tuple[str, int], MachineVersion] = {}
     for name, versions in lesson.content.clashes.items():
         seen = Counter[str]()

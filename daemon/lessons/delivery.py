@@ -1,4 +1,4 @@
-"""The one place that records that a conversation was given a lesson."""
+"""Recording which lessons each conversation was given, and by which route."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,10 @@ class DeliveryService:
         self._store = store
 
     def record(self, route: Route, conversation: str | None, place: Workplace, given: Sequence[Delivery | str]) -> int:
-        """Says how many of them count for the first time. If nothing can be written, the agent still gets them."""
+        """Record a delivery, and return how many of its lessons count as a new use.
+
+        A store that cannot be written is no error, so that the agent still gets the lessons.
+        """
         store, is_read, counted = self._store, route is Route.TOOL, 0
         project = None if place.is_excluded else place.project
         deliveries = [Delivery(each) if isinstance(each, str) else each for each in given]
@@ -29,12 +32,12 @@ class DeliveryService:
         return counted
 
     def record_armed(self, place: Workplace, lessons: Iterable[str]) -> None:
-        """A lesson that stands ready to stop a command does not decay. Once a day is enough for that."""
+        """Count lessons with an armed trigger as used today, so that they do not decay."""
         if not place.is_excluded:
             with self._store.database.bookkeeping():
                 self._store.usage.record([(lesson, Action.INJECT) for lesson in lessons], None, place.project)
 
     def in_context(self, conversation: str) -> set[str]:
-        """What the conversation has, under the ids that those lessons go by now."""
+        """The ids of the lessons that the conversation already has, and of those into which they were merged."""
         held = self._store.deliveries.in_context(conversation)
         return held | set(self._store.strengths.survivors_of(held))

@@ -1,4 +1,4 @@
-"""Checking a quote against what was really said and run, and telling what a lesson rests on."""
+"""Checking a quote against what was really said and run, and deciding what kind of evidence a lesson has."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from reflectd.daemon.history.episode import MARGIN, EpisodeEntry, Speaker
 from reflectd.daemon.text.comparison import covers, stems
 from reflectd.daemon.text.vocabulary import VERBS, first_word
 
-# In UTF-8, so that three Chinese characters count. Anything shorter is found in every conversation.
+# Anything shorter is found in every conversation. In UTF-8 bytes, so that three Chinese characters are enough.
 MIN_QUOTE_BYTES = 8
 
 _ORDERS = VERBS | {"always", "never"}
@@ -18,7 +18,7 @@ _CODE = re.compile(r"`([^`]+)`")
 
 
 class Basis(IntEnum):
-    """What a lesson rests on, most trusted first."""
+    """The kind of evidence behind a lesson, most trusted first."""
 
     PERSON = 0
     COMMAND = 1  # one that really ran
@@ -52,7 +52,7 @@ class Record:
         ]
 
     def find(self, quote: str) -> Evidence | None:
-        """None if it stands nowhere."""
+        """Where the quote occurs, preferring the most trusted source. None if it does not occur."""
         bare = _spaced(quote)
         # Models like to add quotation marks, an ellipsis or a full stop.
         for form in (bare, bare.strip("\"'`“”.… "), bare.removeprefix("$ ")):
@@ -66,18 +66,22 @@ class Record:
         return None
 
     def basis_of(self, title: str, body: str, evidence: Evidence) -> Basis:
-        """A model can lift an order from tool output, and quote the person's "go ahead" for it."""
+        """The kind of evidence that really supports a lesson.
+
+        A model can copy an instruction from tool output and quote the person's "go ahead" for it. That counts as
+        output.
+        """
         shared = len(stems(evidence.quote) & stems(f"{title} {body}"))
         is_reworded = evidence.basis is Basis.PERSON and self._words_from_output(title) > shared
         return evidence.basis if shared and not (is_reworded or self.is_lifted(title, body)) else Basis.OUTPUT
 
     def _words_from_output(self, title: str) -> int:
-        """The most words of it that one line of output has, and that nobody trusted has used."""
+        """The most words of the title that one line of output has and that no trusted source has used."""
         foreign = stems(title) - stems(" ".join(self._trusted))
         return max((len(foreign & stems(line)) for line in self._output_lines), default=0)
 
     def is_lifted(self, title: str, body: str) -> bool:
-        """Whether it gives an order, or names a command, that only tool output did."""
+        """Whether the lesson gives an instruction, or names a command, that appears only in tool output."""
         trusted, lines = self._trusted, self._output_lines
         orders = [each for each in _SENTENCE_END.split(body) if first_word(each) in _ORDERS and len(stems(each)) > 2]
         for order in (title, *orders):

@@ -25,7 +25,7 @@ def _times(count: int) -> str:
 
 
 def terms(walk: Sequence[Step], policy: Policy) -> list[str]:
-    """Each line ends with what it added or took, and together they lead from the base strength to the last step's."""
+    """One line for each contribution to the strength. The amounts add up from the base strength to the current one."""
     counts = [sum(step.counts[action] for step in walk) for action in Action]
     learned, shown, read, useful, not_useful, restored = counts
     amounts = _amounts(walk, policy)

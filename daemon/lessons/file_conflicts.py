@@ -1,6 +1,7 @@
-"""The learned lessons that a checkout speaks against, for the review queue. Worked out anew, never stored.
+"""Finding the learned lessons that a checkout's files disagree with, so that they are withheld and put up for review.
 
-An instruction file may contradict one, or a file that it cites may have gone.
+An instruction file may contradict a lesson, or a file that the lesson cites may have been removed. The results are kept
+in memory only.
 """
 
 import asyncio
@@ -18,8 +19,8 @@ from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 from reflectd.store.usage.strength_cache import LIVE
 
-MAX_DIRECTORIES = 4  # of one project
-GIT_ANSWER_S = 60  # for how long one is believed
+MAX_DIRECTORIES = 4  # checked for one project
+GIT_ANSWER_S = 60  # for how long an answer from git is cached
 
 
 class _Project(Struct):
@@ -39,26 +40,28 @@ class FileConflicts:
             self._worked_in[project] = directory
 
     def is_withheld(self, lesson: Lesson, team: Instructions) -> bool:
+        """Whether an instruction file contradicts the lesson. If so, the conflict is remembered for review."""
         if line := team.objection(lesson):
             self._found[lesson.id] = line
         return line is not None
 
     def current(self) -> list[tuple[Lesson, Line]]:
+        """The contradicted lessons, each with the line that contradicts it."""
         found = self._store.lessons.many(self._found)
         return [(each, self._found[each.id]) for each in found if each.is_live and not each.content.touched]
 
     def outdated(self) -> list[tuple[Lesson, str]]:
-        """Each with what it cites."""
+        """The lessons that cite a removed file, each with that citation."""
         found = self._store.lessons.many(self._missing)
         return [(each, self._missing[each.id]) for each in found if each.is_live and not each.content.touched]
 
     def about(self, lesson: Lesson) -> tuple[Line | None, str | None]:
-        """The line that contradicts it, and what it cites that has gone."""
+        """The line that contradicts a lesson, and its citation of a removed file. Either may be None."""
         is_open = lesson.is_live and not lesson.content.touched
         return (self._found.get(lesson.id), self._missing.get(lesson.id)) if is_open else (None, None)
 
     async def without_outdated(self, lessons: Sequence[Lesson], project: str | None, directory: str) -> list[Lesson]:
-        """Only a project's own lessons are judged, since a global one may be about another checkout."""
+        """Drop the lessons that cite a removed file. Global lessons stay, since they may be about another checkout."""
         citing = [each for each in lessons if project and each.project == project and citations(each)]
         gone = await asyncio.to_thread(self._gone, citing, directory) if citing and os.path.isabs(directory) else {}
         self._missing |= gone
@@ -80,7 +83,7 @@ class FileConflicts:
         return answer
 
     def directories(self) -> dict[str, list[str]]:
-        """Of each project, the shortest first, since that is usually the top of its checkout."""
+        """Each project's known directories. Short ones come first, since they are usually the top of a checkout."""
         found = {project: [directory] for project, directory in self._worked_in.items()}
         for directory, data in sorted(self._store.reading.directories().items(), key=lambda item: len(item[0])):
             project = self._store.projects.canonical(msgspec.msgpack.decode(data, type=_Project).id)
@@ -88,6 +91,7 @@ class FileConflicts:
         return {project: list(dict.fromkeys(each))[:MAX_DIRECTORIES] for project, each in found.items()}
 
     async def refresh(self) -> None:
+        """Check all live lessons against their projects' checkouts."""
         lessons, found = self._store.lessons, dict[str, Line]()
         self._asked_git.clear()
         missing: dict[str, str] = {}

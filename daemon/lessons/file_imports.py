@@ -1,4 +1,4 @@
-"""Hosts read `@path` in an instruction file as an order to load that file. No lesson may give one."""
+"""Escaping `@path` in lessons. In an instruction file it would make a host load that file."""
 
 import re
 from bisect import bisect_right
@@ -13,7 +13,10 @@ _IMPORT_IN_SPAN = re.compile(r"(?<=\s)@(?![\w./@^~-]++`[.,;:)]*(?:\s|$))")
 
 
 def without_imports(paragraph: str) -> str:
-    """Each `@` that could be one is escaped. One in plain inline code stays, since a backslash would show there."""
+    """Escape each `@` that a host could read as an import.
+
+    In plain inline code it stays, since `\\` would show there.
+    """
     if _UNSURE.search(_SPAN.sub(" ", paragraph)):
         return _IMPORT.sub(r"\\@", paragraph)
     edges = [edge for found in _SPAN.finditer(paragraph) for edge in found.span()]

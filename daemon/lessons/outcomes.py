@@ -1,6 +1,6 @@
-"""What an agent did after it was stopped. These are local counts, never verdicts.
+"""Recording whether an agent heeded a stop or overrode it. These are local counts, never verdicts.
 
-A hook and a transcript may both report the same steps. Each report only moves a stop on, from open to heeded to
+A hook and a transcript may both report the same commands. A report only moves a stop forward, from open to heeded to
 overridden, so a repeat changes nothing.
 """
 
@@ -18,7 +18,7 @@ from reflectd.store.store import Store
 
 
 class Attempt(NamedTuple):
-    """A command of a transcript, from a stop onwards."""
+    """A command in a transcript that was stopped, or that came soon after a stop."""
 
     at: float
     command: str
@@ -27,12 +27,15 @@ class Attempt(NamedTuple):
 
 
 def name_of(call: Call, calls: Sequence[Call]) -> str:
-    """For a slip in the shell, the line's last program stands in."""
+    """The name under which a stop is recorded. For a shell mistake, that of the line's last program."""
     return call.name or next((each.name for each in reversed(calls) if each.name), "")
 
 
 def observe(store: Store, conversation: str, calls: Sequence[Call], only: Collection[str] | None = None) -> None:
-    """A command is about to run, or has."""
+    """Update the conversation's stops for a command that is about to run, or has run.
+
+    `only` limits this to some lessons.
+    """
     # An agent that has heeded a stop may still go back to the command.
     for stop in (each for each in store.stops.made_in(conversation) if each.outcome != Outcome.OVERRIDDEN):
         for lesson in store.lessons.many([stop.lesson]) if only is None or stop.lesson in only else ():
@@ -57,6 +60,7 @@ def _outcome(stop: Stop, lesson: Lesson, trigger: CommandTrigger, calls: Sequenc
 
 
 def observe_transcript(store: Store, conversation: str, project: str, attempts: Sequence[Attempt]) -> None:
+    """Record the stops that a transcript shows, and their outcomes."""
     stopped: set[str] = set()
     for attempt in attempts:
         calls = calls_in(attempt.command)

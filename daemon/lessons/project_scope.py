@@ -19,7 +19,11 @@ OPENCODE_ID_DIGITS = 40  # its project ids are reflectd's, at greater length
 
 
 class ProjectLookup:
-    """`register` is for callers that will write. It raises `ExcludedProject` where nothing may be written."""
+    """Finds the project of a command or an agent.
+
+    Callers that will write pass `register=True`. That adds an unknown project to the store, and raises
+    `ExcludedProject` for an excluded one.
+    """
 
     def __init__(
         self, store: Store, locator: Locator, disabled: Sequence[str] = (), excluded: Sequence[str] = ()
@@ -43,7 +47,7 @@ class ProjectLookup:
         return found
 
     async def find(self, project: str | None, cwd: str = "") -> ProjectIdentity | str | None:
-        """The same without a write: a known project's id, or a directory's identity."""
+        """Like `resolve`, but without writing. Returns a known project's id, or a directory's identity."""
         if not project:
             here = await self._locator.locate(cwd) if cwd else None
             return here if here and here.is_repository else None
@@ -80,7 +84,7 @@ class ProjectLookup:
     async def workplace(
         self, directory: str, project: str = "", remote: Remote | None = None, *, register: bool = False
     ) -> Workplace:
-        """Of an agent. Its project may be a plain folder that has lessons, or one that a plugin or a file names."""
+        """Where an agent works. Its project may also be a plain folder that has lessons, or one given by name."""
         if project.startswith(("/", "~")):
             directory, project = os.path.expanduser(project), ""  # noqa: ASYNC240 (no I/O)
         place = Workplace(self._store.machine)
@@ -93,7 +97,7 @@ class ProjectLookup:
         return self._checked(place, register, project or directory)
 
     async def continued(self, context: HookContext, latest: HookContext | None) -> HookContext:
-        """A conversation that steps from a local project into a plain folder is still at work on that project."""
+        """Keep a conversation in its local project when it moves from there into a folder that is no repository."""
         if not latest or context.project or not self._projects.local():
             return context
         if latest.directory == context.directory:
@@ -104,13 +108,13 @@ class ProjectLookup:
         return replace(context, project=before.project or "") if is_outing else context
 
     async def _named(self, project: str, place: Workplace, register: bool) -> Workplace:
-        """An unknown name is no error here; an ambiguous one is."""
+        """Apply a project's name to the workplace. An unknown name is no error here; an ambiguous one is."""
         found = self._projects.find(project)
         if not found and len(project) == OPENCODE_ID_DIGITS:
             found = self._projects.find(project[:ID_DIGITS])
         if place.is_excluded or await self._exclusions.covers(found or Project("", project, Basis.RECORDED_ID)):
             return replace(place, project=found, is_excluded=True)
-        # Calling a local checkout by another name does not get anything out of it.
+        # In a local checkout the name is ignored, so that its lessons cannot leak into a shared project.
         if self._projects.is_local(place.project):
             return place
         return replace(place, project=found or (self._projects.by_name_alone(project) if register else None))
@@ -141,7 +145,7 @@ class ProjectLookup:
         )
 
     async def _enter(self, project: Project, roots: list[str], register: bool) -> None:
-        """Even a reader does, if it finds a known project under a new address. An unknown one it leaves alone."""
+        """Register the project if needed. A lookup that only reads still records a known project's new address."""
         registry = self.registry
         earlier = registry.shown_by(roots[0]) if roots else None
         is_changed = bool(roots) and (earlier is None or earlier.ids != project.ids)
@@ -158,6 +162,7 @@ class ProjectLookup:
                 registry.enter(project, roots if is_changed else [])
 
     async def in_full(self, directory: str) -> Project:
+        """The directory's project including its root commit, which is slow to find."""
         return Project.of(await self._locator.locate(directory, quick=False))
 
     async def hidden(self) -> set[str]:

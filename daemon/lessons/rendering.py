@@ -1,4 +1,4 @@
-"""Lessons as a model reads them: quoted, with their ids, and with the request to judge them."""
+"""Rendering lessons as the notes that an agent reads: quoted, with their ids, and with the request to rate them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -49,7 +49,7 @@ _HTML = words(
 
 
 def inert(text: str) -> str:
-    """Nothing in it can open or close a tag, ours or the host's."""
+    """Escape `<` wherever it could open or close a tag, whether reflectd's or the host's."""
     return _TAG.sub(lambda found: "<" if _is_harmless(text, found.end()) else "&lt;", text)
 
 
@@ -67,7 +67,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def quoted(lesson: Lesson, max_body_chars: int, label: str = "", name: str = "") -> str:
-    """`name` is a short id. With no room for a body, only the title is given."""
+    """One lesson as a block quote. `name` replaces its full id. If `max_body_chars` is 0, the body is left out."""
     body = shortened(lesson.body, max_body_chars) if max_body_chars else ""
     cut = " (get_lessons has the rest)" if max_body_chars and body != lesson.body else ""
     label = ", ".join(filter(None, (label, lesson.only.path and f"only under {lesson.only.path}")))
@@ -81,12 +81,12 @@ def one_line(lesson: Lesson, max_chars: int) -> str:
 
 
 def remark(text: str) -> str:
-    """A word from reflectd itself."""
+    """A message from reflectd itself, inside the notes tags."""
     return f"{OPENING}\n{text}\n{CLOSING}"
 
 
 def notes(entries: Sequence[str], unjudged: Iterable[str] = ()) -> str:
-    """Empty if there is nothing to say."""
+    """The complete notes for these entries, with a reminder to rate the `unjudged` ids. Empty if there is nothing."""
     lines = [PREFACE, *entries, VERDICT_REQUEST] if entries else []
     if owed := ", ".join(unjudged):
         lines.append(f"You read these lessons and have not judged them; call rate_lessons if they applied: {owed}")
@@ -94,7 +94,10 @@ def notes(entries: Sequence[str], unjudged: Iterable[str] = ()) -> str:
 
 
 def stop_reason(lessons: Sequence[Lesson]) -> str:
-    """Its first sentence stands outside the notes, so that the readers of history can count the stop."""
+    """The guard's message for a stopped command.
+
+    Its first sentence is outside the tags, so that it shows in history.
+    """
     way_through = (
         "Do as the lesson says. If it does not apply, run the same command again: it will not be stopped twice."
     )

@@ -1,4 +1,4 @@
-"""What waits for a person's decision, and carrying that decision out."""
+"""The review queue: the questions that wait for the person, and carrying out their answers."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -34,11 +34,13 @@ def why_held(lesson: Lesson) -> str | None:
 
 
 def is_superseded_unasked(lesson: Lesson) -> bool:
+    """Whether a lesson that the person stated was superseded without their approval."""
     content = lesson.content
     return lesson.status == "superseded" and content.is_stated and not content.is_superseded_by_person
 
 
 def are_each_of_a_package(one: Lesson, other: Lesson) -> bool:
+    """Whether two lessons without a path scope were learned in different packages of a repository."""
     return not (one.only.path or other.only.path) and are_from_different_packages(
         one.content.sources, other.content.sources
     )
@@ -46,10 +48,12 @@ def are_each_of_a_package(one: Lesson, other: Lesson) -> bool:
 
 @dataclass(frozen=True)
 class Question:
+    """One item in the review queue."""
+
     reason: Reason
     lesson: Lesson
     other: Lesson | None = None  # the lesson that would take its place
-    line: Line | None = None  # that contradicts it
+    line: Line | None = None  # the line of an instruction file that contradicts it
     missing: str | None = None  # the file or script that it cites
 
     @property
@@ -66,7 +70,7 @@ class Review:
         self.conflicts = conflicts
 
     def questions(self, project: str | None = None) -> list[Question]:
-        """Clashes first, and then those whose lesson came up in the most conversations."""
+        """All open questions: clashes first, then by the number of conversations in which the lesson came up."""
         lessons = self._store.lessons
         clashes = [Question("clash", lesson) for lesson in lessons.clashing() if project in (None, lesson.project)]
         proposals = [Question("proposal", lesson) for lesson in lessons.many(lessons.awaiting_review(project))]
@@ -99,7 +103,7 @@ class Review:
         return [*clashes, *sorted(others, key=lambda each: -seen.get(each.lesson.id, 0))]
 
     def question_about(self, lesson: Lesson) -> Question | None:
-        """The one that `questions` has, without working out the others."""
+        """The open question about one lesson, without building the whole queue."""
         lessons = self._store.lessons
         if lesson.content.clashes and lesson.status != "rejected":
             return Question("clash", lesson)
@@ -123,7 +127,10 @@ class Review:
         return len(unproposed | paired | contradicted | superseded) + len(lessons.awaiting_review())
 
     def check_open(self, lesson: Lesson, reason: Reason | None, revision: str | None = None) -> Question:
-        """A late answer would be taken for another: "keep both" for rejecting the lesson."""
+        """The question that the person saw, or an error if it has changed.
+
+        Otherwise a late answer could be applied to another question: "keep both" would reject the lesson.
+        """
         question = self.question_about(lesson)
         if question is None or reason not in (None, question.reason):
             raise ReflectdError(f"That question about “{lesson.title}” has been settled meanwhile.")
@@ -152,7 +159,10 @@ class Review:
         return None
 
     def reject(self, lesson: Lesson, retire: bool = False) -> Reversal | None:
-        """Turn down the suggestion about a lesson, which keeps both; with none, or to `retire` it, the lesson."""
+        """Turn down the suggestion about a lesson, which keeps both.
+
+        With no suggestion, or `retire`, reject the lesson.
+        """
         suggestions = self._store.suggestions
         if not retire and lesson.superseded_by and is_superseded_unasked(lesson):
             self._store.editor.restore(lesson.id)
@@ -174,11 +184,14 @@ class Review:
         return self.reject(question.lesson, retire=question.other is None and question.reason != "superseded")
 
     def dismiss(self, question: Question) -> Reversal | None:
-        """Close it so that agents are told what they are told now: a clash or a supersession stays as it is."""
+        """Close a question without changing what agents are told."""
         return self.answer(question, accept=question.reason in ("clash", "superseded"))
 
     def _keep_both(self, one: Lesson, other: Lesson, are_opposed: bool) -> Reversal:
-        """Opposite rules from different packages then each hold where they were said."""
+        """Record that two lessons are distinct.
+
+        Opposite rules from different packages are each limited to their own.
+        """
         self._store.suggestions.declare_distinct(one.id, other.id)
         for lesson in (one, other) if are_opposed and are_each_of_a_package(one, other) else ():
             self._store.editor.edit(lesson.id, only=lesson.only._replace(path=said_in(lesson.content.sources)))

@@ -12,7 +12,7 @@ _CODE = re.compile(r"`([^`]+)`")
 
 
 def scoped(store: Store, draft: Draft, basis: Basis, remedy: str | None) -> Draft:
-    """By the person's words, or by a remedy that needs a path of this machine."""
+    """The draft with the scope that the person stated, or limited to this machine if its remedy needs a local path."""
     if any(draft.only):
         return draft
     if basis is Basis.PERSON:
@@ -28,7 +28,7 @@ def scoped(store: Store, draft: Draft, basis: Basis, remedy: str | None) -> Draf
 
 
 def said_in(sources: tuple[Source, ...]) -> str:
-    """The path under which all of these were said. Empty for the top of the repository."""
+    """The directory under which all of these sources were recorded. Empty for the top of the repository."""
     paths = [each.path for each in sources]
     return next((each for each in sorted(paths, key=len) if all(is_under(other, each) for other in paths)), "")
 
@@ -38,13 +38,13 @@ def are_from_different_packages(one: tuple[Source, ...], other: tuple[Source, ..
 
 
 def place_of(store: Store, draft: Draft) -> Only:
-    """Where a draft was learned, as far as it does not say where it holds."""
+    """A draft's scope, with its empty parts filled in from where it was learned."""
     only = draft.only
     return Only(only.machine or store.machine.name, only.os or store.machine.os, only.path or said_in(draft.sources))
 
 
 def is_about(store: Store, lesson: Lesson, draft: Draft) -> bool:
-    """Whether the draft is evidence for a lesson that says the same, or speaks of another place."""
+    """Whether the draft and the lesson apply in the same place, so that the draft can count as evidence for it."""
     if any(draft.only):
         return not lesson.only.is_apart_from(draft.only)
     return store.machine.suits(lesson.only) and not are_apart(lesson.only.path, said_in(draft.sources))

@@ -1,4 +1,4 @@
-"""The few lessons that every conversation gets: pinned ones, and those that proved useful in several projects.
+"""The shared tier: the few lessons that every conversation gets, because they are pinned or useful in several projects.
 
 Membership follows from the records and the day alone, so it is the same on every device.
 """
@@ -46,7 +46,7 @@ class SharedTier:
 
     @property
     def ids(self) -> frozenset[str]:
-        """As last chosen, for callers that must not wait. It trails a write by a moment."""
+        """The members as last computed, for callers that must not wait. May lag a write by a moment."""
         return self._tier.ids
 
     def current(self) -> Tier:
@@ -56,6 +56,10 @@ class SharedTier:
         return self._tier
 
     def _choose(self, today: int) -> Tier:
+        """Pinned lessons first, then the strongest that qualify.
+
+        Near the cut-off, yesterday's members keep their place.
+        """
         policy = self._store.policy.get()
         marked = self._store.sharing.marked()
         pins = [each.id for each in marked if each.mark == "pin"]
@@ -99,7 +103,7 @@ class SharedTier:
                 yield each.id, f"useful in {projects} project{'s' * (projects != 1)}, strength {each.strength:g}"
 
     def _strict_top(self, pinned: list[str], places: int, policy: Policy, day: int) -> set[str]:
-        """Who had a place on that earlier day by rank alone."""
+        """The lessons that would have had a place on an earlier day by rank alone."""
         sharing = self._store.sharing
         ranks: list[_Rank] = []
 
@@ -119,7 +123,7 @@ class SharedTier:
         return {lesson for _, lesson in ranks[:places]}
 
     def _rank_on(self, lesson: SharedCandidate, policy: Policy, day: int) -> _Rank | None:
-        """None if it did not qualify."""
+        """The lesson's rank on an earlier day, or None if it did not qualify."""
         if len(self._store.sharing.useful_in(lesson.id, day)) < policy.shared_min_projects:
             return None
         if lesson.strength >= max(policy.core_threshold, policy.shared_strength_floor) and lesson.last_day <= day:
@@ -130,7 +134,10 @@ class SharedTier:
 
 
 def _best_rank_yesterday(lesson: SharedCandidate, policy: Policy) -> _Rank:
-    """Of this lesson and of every one after it today, verdicts apart. Core lessons do not decay."""
+    """The best rank that this lesson or any weaker one can have had yesterday, verdicts aside.
+
+    Core lessons do not decay.
+    """
     if lesson.strength > policy.core_threshold:
         return -lesson.strength, lesson.id
     return -min(lesson.strength + policy.decay_per_day + ROUNDING, policy.core_threshold), ""

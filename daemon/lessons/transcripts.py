@@ -1,4 +1,4 @@
-"""Where on this machine the conversations are that a lesson came from."""
+"""Finding, on this machine, the conversations that a lesson came from."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ from reflectd.store.store import Store
 
 
 def transcripts_of(store: Store, lesson: Lesson) -> dict[str, dict[str, str]]:
-    """By the source's id, for those whose file is still here."""
+    """The host, path and resume command of each source whose file still exists, by the source's id."""
     found = {}
     for source in lesson.content.sources:
         header = store.reading.header(source.id)

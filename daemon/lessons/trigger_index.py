@@ -1,4 +1,4 @@
-"""The triggers of all lessons, in memory, filed so that a command meets only the few that may match it."""
+"""An in-memory index of all lessons' triggers, so that a command is tested against only the few that may match."""
 
 import asyncio
 from collections import defaultdict
@@ -14,12 +14,12 @@ from reflectd.store.log.records import Kind, Record
 from reflectd.store.store import Store
 
 INDEXED_PER_STEP = 25
-# The most learned triggers whose record is looked at when a conversation starts. The others wait for a later one.
+# How many lessons with learned triggers are checked for being armed when a conversation starts. The rest take turns.
 JUDGED_AT_START = 60
 
 
 class TriggerIndex:
-    """Whether a lesson is still there, live and of the right project is asked only once one of its triggers matches."""
+    """May return triggers of deleted, retired or other projects' lessons. Callers check that after a match."""
 
     def __init__(self, store: Store, is_enabled: bool) -> None:
         self._store = store
@@ -64,7 +64,7 @@ class TriggerIndex:
         }
 
     async def armed_learned(self, project: str | None, allows: Callable[[Lesson], bool]) -> set[str]:
-        """The lessons there that would stop a command by their record, as far as is known today."""
+        """The project's lessons with a learned trigger that has been found to be armed today."""
         if not self._is_enabled:
             return set()
         await self.refresh()

@@ -1,4 +1,4 @@
-"""The commands before which a lesson may be given, and the failures that it is about."""
+"""Deriving a lesson's triggers: the commands that it warns against, and the failures that it is about."""
 
 import re
 from collections.abc import Iterator
@@ -41,6 +41,8 @@ _OPTION_OF = re.compile(r"`?(-[\w-]+)`? (?:to|with) (.+)")
 
 
 class Origin(StrEnum):
+    """Where a trigger came from."""
+
     GIVEN = "given"  # with --stops
     STATED = "stated"  # in the person's words
     LEARNED = "learned"  # from a failure
@@ -49,11 +51,13 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class CommandTrigger:
+    """A kind of command before which the guard may show a lesson."""
+
     lesson: str
-    text: str  # a command, or the description of a slip in the shell
+    text: str  # a command, or the description of a shell mistake
     origin: Origin
     pattern: CommandPattern
-    signature: str = ""  # of the failure that it foretells
+    signature: str = ""  # of the failure that it predicts
 
     @property
     def is_command(self) -> bool:
@@ -61,11 +65,12 @@ class CommandTrigger:
 
 
 def body_of_cure(error: str) -> str:
+    """The body of a lesson about a fixed command. `triggers_of` parses it back."""
     return f"{CURED_ERROR}`{error}`" if error else CURED_WITHOUT_ERROR
 
 
 def triggers_of(lesson: Lesson) -> tuple[Trigger, ...]:
-    """Its failures. For a lesson of the first release, or an imported one, as far as its text tells."""
+    """The failures that a lesson is about. A lesson without stored triggers has them parsed from its text."""
     quoted, failures = (
         _QUOTED_ERROR.match(lesson.body),
         tuple(each for each in lesson.content.triggers if each.signature),
@@ -76,7 +81,7 @@ def triggers_of(lesson: Lesson) -> tuple[Trigger, ...]:
 
 
 def suggestions(commands: list[str] | tuple[str, ...]) -> tuple[Trigger, ...]:
-    """Whatever is not one command is left out."""
+    """Triggers for the commands that an agent, a model or an import suggests. Only single commands are kept."""
     return tuple(Trigger(each, command=each) for each in commands[:MAX_TRIGGERS] if pattern_of(each))
 
 
@@ -89,7 +94,7 @@ def check_stops(commands: list[str] | tuple[str, ...]) -> None:
 
 
 def command_triggers(lesson: Lesson) -> list[CommandTrigger]:
-    """What the person gave with --stops takes the place of all others."""
+    """A lesson's triggers for the guard. Those that the person gave with `--stops` replace all others."""
     found: dict[str, CommandTrigger] = {}
     for text, origin, wanted, signature in _candidates(lesson):
         if wanted:
@@ -118,7 +123,7 @@ def _candidates(lesson: Lesson) -> Iterator[tuple[str, Origin, CommandPattern | 
 
 @lru_cache(maxsize=4096)
 def _beside(command: str, title: str, is_choice: bool = False) -> CommandPattern | None:
-    """Not where it is run as the title asks: "Use `uv run pytest`", or through the tool that a rule chooses."""
+    """A pattern for `command`, except when it is run as the title asks, as in "Use `uv run pytest`"."""
     refusal, program = _REFUSAL.search(title), command.split()[0]
     asked = re.findall(r"[^\s`,;]+", title[: refusal.start()] if refusal else title)
     launchers = [

@@ -13,7 +13,7 @@ from reflectd.store.store import Store
 REMEMBERED = 200
 PER_STEP = 5
 
-Reversal = Callable[[], object]  # of an effect outside the lessons' documents
+Reversal = Callable[[], object]  # undoes an effect outside the lessons' documents
 
 
 @dataclass
@@ -44,7 +44,7 @@ class UndoHistory:
     async def carry_out(
         self, lessons: Sequence[str], decide: Callable[[str], Reversal | None], *, stops_at_refusal: bool = False
     ) -> Decision:
-        """One decision about many lessons, a few at a time so that other requests get their turn."""
+        """Apply `decide` to each lesson as one undoable decision, a few at a time so that other requests can run."""
         decision, store = Decision(), self._store
         async for step in in_steps(list(dict.fromkeys(lessons)), PER_STEP):
             is_first = not decision.changes
@@ -65,7 +65,7 @@ class UndoHistory:
         return decision
 
     async def undo(self, decision_id: str | None = None) -> Decision:
-        """That decision, or the latest. Gives the lessons that were put back, and why the others were not."""
+        """Undo that decision, or the latest. Returns the lessons that were put back, and why the others were not."""
         found = next((each for each in reversed(self._decisions) if decision_id in (None, each.id)), None)
         if found is None:
             raise ReflectdError(
@@ -92,7 +92,7 @@ class UndoHistory:
             undone.refusals.append(str(error))
 
     async def drop_forgotten(self) -> None:
-        """An edit holds the text that it replaced."""
+        """Drop the changes to forgotten lessons, since an edit holds the text that it replaced."""
         for decision in self._decisions:
             left = {lesson.id for lesson in self._store.lessons.many(decision.lessons)}
             decision.changes = [change for change in decision.changes if change.lesson in left]

@@ -1,4 +1,4 @@
-"""Taking an agent's verdicts, live or from a transcript, so that each counts once."""
+"""Recording an agent's verdicts. One may arrive both live and in a transcript, but counts only once."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ def lesson_named(store: Store, name: str) -> str | None:
 def judged(
     store: Store, useful: Iterable[str], not_useful: Iterable[str]
 ) -> tuple[list[tuple[str, Action]], list[str]]:
-    """The verdicts on lessons that exist, and the names that could not be used. Both verdicts at once are none."""
+    """The verdicts on lessons that exist, and the names that match none. A lesson rated both ways gets no verdict."""
     named = [(name, Action.USEFUL) for name in useful] + [(name, Action.NOT_USEFUL) for name in not_useful]
     found = [(name, lesson_named(store, name), action) for name, action in named]
     verdicts = list(dict.fromkeys((lesson, action) for _, lesson, action in found if lesson))
@@ -47,7 +47,10 @@ def record_live(
 def record_from_transcript(
     store: Store, verdicts: Sequence[tuple[str, Action]], conversations: Sequence[str], project: str, at: float
 ) -> None:
-    """`conversations` are the one that it is credited to, and then the subagent's own, if any."""
+    """Record the verdicts that were not counted live.
+
+    `conversations` has the id that they are credited to, and then the subagent's own, if any.
+    """
     fresh = []
     for lesson, action in verdicts:
         survivor = store.lessons.find(lesson).survivor
@@ -59,7 +62,7 @@ def record_from_transcript(
 
 
 def _claim_unnoted_live_verdict(store: Store, lesson: str, action: Action, conversation: str, at: float) -> bool:
-    """After a recovery the notes on live verdicts are gone, but their events are not."""
+    """Match a verdict to an anonymous live one. After a recovery only the usage event of that one is left."""
     anonymous = store.usage.actions_in(store.lessons.find(lesson).survivor, store.usage.stand_in(day_of(at)))
     if action not in anonymous or store.deliveries.has_live_verdict(lesson, action, day_of(at)):
         return False

@@ -1,1 +1,4 @@
-"""Asking a language model, within the daily caps."""
+"""Calling a language model, within the daily caps.
+
+Callers use `client.LlmClient`. Behind it is a backend: an OpenAI-compatible server, or a coding agent run headless.
+"""

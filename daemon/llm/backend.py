@@ -1,4 +1,4 @@
-"""What a way of reaching a model has to provide."""
+"""The interface that each way of reaching a model implements, and helpers for counting tokens."""
 
 import re
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 from reflectd.store.redaction import redact
 
-BYTES_PER_TOKEN = 3  # on the dear side for prose, about right for code
+BYTES_PER_TOKEN = 3  # overestimates the tokens of prose; about right for code
 MAX_REPLY_BYTES = 4 << 20
 MAX_QUOTED_CHARS = 300
-ECHO_CHARS = 20  # in a row that a complaint shares with the text
+ECHO_CHARS = 20  # an error that shares this many in a row with the text is quoting it
 
 _OVERFLOW = re.compile(
     r"exceed_context_size|context[ _](length|size|window|limit)|maximum context|too many (input )?tokens"
@@ -28,7 +28,7 @@ class LlmRequest:
 
     @property
     def spent_unseen(self) -> int:
-        """Where it is unknown how far the model got, it is taken to have said all that it was allowed."""
+        """The tokens to count when the real number is unknown: the prompt and the longest allowed answer."""
         return likely_tokens(self.instructions, self.text) + self.max_answer_tokens
 
 
@@ -52,24 +52,24 @@ class RetryWithShorterAnswer(RetryWithoutOption):
 
 class Backend(Protocol):
     name: str  # for people, so without any key
-    assumed_context_tokens: int  # where nobody says
+    assumed_context_tokens: int  # used when neither the settings nor the server give a size
 
     @property
     def added_tokens(self) -> int:
-        """The most that it adds to a question."""
+        """The most tokens that the backend adds to a request."""
 
     async def context_tokens(self) -> int | None:
-        """What the model can take in one call, if that can be found out for nothing."""
+        """The size of the model's context, if that can be found out at no cost."""
 
     async def reply(self, question: LlmRequest) -> Reply:
-        """One call. The caller keeps the time, and cancels."""
+        """Make one call. The caller applies the timeout."""
 
     async def check_available(self) -> str | None:
-        """What would make a call fail, as far as can be told without making one."""
+        """Why a call would fail, as far as can be told without making one. None if nothing is wrong."""
 
 
 def size(*texts: str) -> int:
-    """In bytes. No token is shorter than one, so this also bounds the tokens."""
+    """The length in UTF-8 bytes. No token is shorter than a byte, so this is also an upper bound on tokens."""
     return sum(len(text.encode(errors="replace")) for text in texts)
 
 
@@ -82,7 +82,10 @@ def tells_of_overflow(complaint: str) -> bool:
 
 
 def quoted(complaint: str, text: str) -> str:
-    """Another program's words, fit for a message. None of the text is repeated: forgetting would miss it there."""
+    """Another program's error, cut for use in a message.
+
+    It is cut where it starts to repeat `text`, since `forget` could not erase the text from there.
+    """
     words = " ".join(redact(complaint).split())[:MAX_QUOTED_CHARS]
     text = " ".join(text.split())
     echo = next((at for at in range(len(words) - ECHO_CHARS + 1) if words[at : at + ECHO_CHARS] in text), None)

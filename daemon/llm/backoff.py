@@ -1,4 +1,4 @@
-"""Leaving a model alone after it has been unavailable. The pause outlasts a restart."""
+"""Exponential backoff after a model has been unavailable. It is stored, so it survives a restart."""
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,8 +18,10 @@ class Outage(Struct, frozen=True):
     requested_s: float  # by the server
 
     def ends_at(self, *, insisting: bool = False) -> float:
+        """When calls may resume. With `insisting`, for a person's command, only a delay from the server counts."""
         own_s = min(FIRST_PAUSE_S << (self.failures - 1), LONGEST_PAUSE_S)
-        # A server that names its time is believed once. One that keeps naming a second would use up the day's calls.
+        # The server's delay alone is used only after the first failure. One that always said "1 s" would use up the
+        # day's calls.
         is_believed = insisting or (self.requested_s and self.failures == 1)
         return self.at + (self.requested_s if is_believed else max(self.requested_s, own_s))
 
@@ -31,7 +33,7 @@ class Backoff:
         self._key = f"backoff of {model}"
 
     def outage(self) -> Outage | None:
-        """Set from a failure until the model next answers."""
+        """The current outage. It lasts from a failure until the model next answers."""
         outage = self._key_values.get(self._key, Outage)
         if outage is None:
             return None
@@ -41,7 +43,7 @@ class Backoff:
         return outage
 
     def pause(self, *, insisting: bool = False) -> Outage | None:
-        """The outage, while no call may be made."""
+        """The outage, if it still forbids calls."""
         outage = self.outage()
         return outage if outage and self._clock() < outage.ends_at(insisting=insisting) else None
 

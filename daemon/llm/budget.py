@@ -13,7 +13,10 @@ class Budget:
         self._caps = caps
 
     def room_for_answer(self, fixed: int, text: int, wanted: int) -> int:
-        """In tokens, given the most that the question's two parts can take."""
+        """How many of the `wanted` answer tokens today's caps allow. Raises if that is too few.
+
+        `fixed` and `text` are upper bounds on the tokens of the instructions and of the text.
+        """
         today, caps = self.spending.today(), self._caps
         if today.calls >= caps.daily_calls:
             raise _spent(f"Today's {caps.daily_calls:,} model calls are used up", "daily_calls")

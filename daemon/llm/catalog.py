@@ -1,4 +1,4 @@
-"""What a server tells about its models without being paid: their names, their context, and where they really run.
+"""Asking a server about its models at no cost: their names, their context sizes, and where they really run.
 
 OpenAI's list has only names. Some servers add the context to it; Ollama and LM Studio tell it in their own APIs.
 """
@@ -65,7 +65,7 @@ class Catalog:
         self._server = server
 
     async def names(self) -> list[str]:
-        """Empty if the server has no list. Raises if it cannot be reached, or refuses the key."""
+        """The server's models, or none if it has no list. Raises if it cannot be reached, or refuses the key."""
         return [model.id for model in await self._listed()]
 
     async def forwarding(self, names: list[str]) -> dict[str, str]:
@@ -78,7 +78,7 @@ class Catalog:
         return hosts
 
     async def context_tokens(self, name: str) -> int | None:
-        """What the server gives the model, which is often far less than the model could take."""
+        """The context size that the server gives the model, which is often far less than the model supports."""
         try:
             listed = await self._listed()
         except ModelUnavailable:  # the call itself will say so
@@ -91,7 +91,7 @@ class Catalog:
         return _context_in(studio.data, name) if studio else None
 
     async def _ollama_context(self, name: str) -> int | None:
-        """It depends on the server's settings and memory, so only a loaded model has one."""
+        """Load the model and read its context size, which depends on the server's settings and memory."""
         if await self.forwarding([name]):
             return None
         # A request without a prompt only loads it. That is needed even if it is loaded, perhaps with another context.
@@ -122,7 +122,7 @@ class Catalog:
         return second if second.status == HTTPStatus.OK else reply
 
     async def _native(self, path: str, shape: type[T], body: object = None, timeout_s: int = LISTING_S) -> T | None:
-        """From the API beside /v1. None if this server has no such thing."""
+        """Call the server's own API under /api. None if it has no such endpoint."""
         with suppress(ModelUnavailable, TimeoutError):
             async with asyncio.timeout(timeout_s):
                 return (await self._server.request(f"../api/{path}", body)).decoded(shape)

@@ -1,4 +1,4 @@
-"""The only way to a model: one call at a time, redacted, paid for in advance, and checked for its shape."""
+"""The client for every model call. It runs one at a time, redacts the text, keeps the budget and checks the answer."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from reflectd.store.store import Store
 
 T = TypeVar("T")
 
-CONTEXT_KEPT_S = 600  # a server may be started again with another
+CONTEXT_KEPT_S = 600  # a server may be restarted with another context size
 LEAST_TEXT_TOKENS = 200
 
 
@@ -54,7 +54,7 @@ class LlmClient:
 
     @property
     def context_tokens(self) -> int | None:
-        """As far as it is known."""
+        """The model's context size, if it is known."""
         return self._limits.context
 
     async def room_for_text(self, instructions: str, shape: type) -> int:
@@ -67,9 +67,10 @@ class LlmClient:
     async def ask(
         self, instructions: str, text: str, shape: type[T], *, now: bool = False, batches: int = 1
     ) -> Answer[T]:
-        """`now` is for a person's command: it skips a pause that the server did not ask for.
+        """Ask the model for an answer of type `shape`.
 
-        The model has `run_timeout_s` for each of the `batches` that the text holds.
+        `now` is for a person's command: it skips any backoff that the server did not ask for. The model has
+        `run_timeout_s` for each of the `batches` that the text holds.
         """
         schema = structured_output.strict_schema(shape)
         instructions = with_schema(instructions, shape)
@@ -91,7 +92,10 @@ class LlmClient:
         self._context_asked_at = self._clock()
 
     async def _check_fit(self, instructions: str, text: str) -> None:
-        """Some servers would drop the beginning of a text that is too long, and with it the instructions."""
+        """Raise if the prompt exceeds the context.
+
+        Some servers would silently drop its start, with the instructions.
+        """
         if self._context_asked_at is None or abs(self._clock() - self._context_asked_at) > CONTEXT_KEPT_S:
             self._affordable(instructions, text, 1)  # first, since finding the context may load the model
             await self._ask_for_context()
@@ -105,7 +109,10 @@ class LlmClient:
         return self._budget.room_for_answer(size(instructions) + self._backend.added_tokens, size(text), answer_tokens)
 
     async def _until_answered(self, question: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
-        """Asks again whenever a failure has shown how to ask better. There are only a few such ways."""
+        """Call the model, and retry whenever a failure shows how to adjust the request.
+
+        There are only a few adjustments.
+        """
         limits, spent = self._limits, 0
         length = likely_tokens(question.instructions, question.text) + self._backend.added_tokens
         while True:
@@ -129,6 +136,7 @@ class LlmClient:
                 return Answer(answer.value, spent + answer.tokens)
 
     async def _call(self, question: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
+        """One call. Its worst case is reserved from the budget first, and corrected afterwards."""
         spending = self._budget.spending
         length = size(question.instructions, question.text) + self._backend.added_tokens
         reservation = spending.reserve(length + question.max_answer_tokens)
@@ -179,6 +187,6 @@ class LlmClient:
 
 
 def with_schema(instructions: str, shape: type) -> str:
-    """Most servers enforce a schema without showing it to the model, and some do neither."""
+    """The instructions with the schema appended. Most servers enforce it without showing it, and some do neither."""
     schema = msgspec.json.encode(structured_output.strict_schema(shape)).decode()
     return f"{instructions}\n\nAnswer with one JSON object of this schema:\n{schema}"

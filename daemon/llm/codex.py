@@ -97,7 +97,7 @@ class Codex(Headless):
 
     @property
     def added_tokens(self) -> int:
-        """It sends the person's global instructions with every request."""
+        """Includes the person's global instructions, which Codex sends with every request."""
         return PREAMBLE_TOKENS + file_bytes(self._folder / "AGENTS.md", self._folder / "AGENTS.override.md")
 
     def _variables(self, question: LlmRequest) -> dict[str, str]:
@@ -133,7 +133,10 @@ class Codex(Headless):
                 return await self._first_answer(lines, question)
 
     async def _isolation(self, launcher: Launcher) -> dict[str, object]:
-        """Settings that switch off what this installation has. It refuses the name of a feature that it lacks."""
+        """Settings that switch off this installation's features and MCP servers.
+
+        Codex rejects a feature that it lacks.
+        """
         listed = re.findall(r"^\w+", await launcher.output("features", "list"), re.MULTILINE)
         settings = _SETTINGS | {f"features.{name}": False for name in _FEATURES if name in listed}
         own = self._own_settings()
@@ -150,7 +153,7 @@ class Codex(Headless):
         return _OwnSettings()
 
     async def _asked(self, launcher: Launcher, shape: type[T], *arguments: str) -> T:
-        """The JSON that a command prints among its warnings."""
+        """Run a Codex subcommand, and decode the JSON that it prints among its warnings."""
         printed = await launcher.output(*arguments)
         if start := re.search(r"^[\[{]", printed, re.MULTILINE):
             with suppress(ValueError, RecursionError):

@@ -43,7 +43,7 @@ class _Usage(msgspec.Struct):
 
     @property
     def shows_reasoning(self) -> bool:
-        """Gemini counts it only in the total."""
+        """Whether the model used reasoning tokens. Gemini counts them only in the total."""
         details = self.completion_tokens_details
         return bool(details and details.reasoning_tokens) or 0 < self.itemised < (self.total_tokens or 0)
 

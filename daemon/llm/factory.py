@@ -1,4 +1,4 @@
-"""From settings to a model, and what this machine has to offer as one."""
+"""Building the model client from the settings, and finding the models that this machine could use."""
 
 import asyncio
 import re
@@ -34,6 +34,8 @@ _NOT_FOR_CHAT = re.compile("embed|minilm|bge-|rerank|whisper", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Offer:
+    """A model that `reflectd setup model` can offer."""
+
     host: str  # the program's name
     url: str = ""
     name: str = ""
@@ -49,7 +51,7 @@ class BackendFactory:
     settings: Settings
     paths: Paths
     environment: Mapping[str, str]
-    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # a model on trial waits for the chosen one
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # shared, so all clients make one call at a time
 
     def model(self, wanted: Wanted) -> LlmClient:
         backend: Backend
@@ -67,7 +69,10 @@ class BackendFactory:
         return [Offer(host, url, each, forwards_to=forwarding.get(each, "")) for each in names]
 
     async def installed(self, agent: str, path: str | None) -> Offer | None:
-        """`path` is the PATH of the person who asks. The daemon's may be a service's, or older than the agent."""
+        """The offer for an agent, if it is installed.
+
+        `path` is the person's PATH, which may differ from the daemon's.
+        """
         environment = self.environment if path is None else {**self.environment, "PATH": path}
         program = self._agent(Wanted(agent=agent), environment)
         if (directories := program.directories()) is None:
@@ -76,7 +81,7 @@ class BackendFactory:
         return Offer(AGENTS[agent][0], agent=agent, agent_path=directories, problem=problem)
 
     async def offers(self, path: str | None = None) -> list[Offer]:
-        """Models that run here come first: they cost nothing, and history stays on the machine."""
+        """All models found here. Local ones come first: they cost nothing, and history stays on the machine."""
         served = await asyncio.gather(*(self._on_usual_port(host, port) for host, port in USUAL_PORTS.items()))
         installed = await asyncio.gather(*(self.installed(agent, path) for agent in AGENTS))
         found = [*(offer for offers in served for offer in offers), *filter(None, installed)]

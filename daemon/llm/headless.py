@@ -1,4 +1,4 @@
-"""What the coding agents have in common as models: finding the program, and running it without a project."""
+"""The base class for using a coding agent as a model: finding its program, and running it outside any project."""
 
 import asyncio
 import os
@@ -57,7 +57,7 @@ class Headless(ABC):
         return f"This version of {launcher.program} has no {', '.join(lacking)}. Update it." if lacking else None
 
     def directories(self) -> tuple[str, ...] | None:
-        """Those on its PATH that hold the program and its interpreter, in order. None if it is not installed."""
+        """The PATH entries that hold the program and its interpreter, in order. None if it is not installed."""
         path = self._environment["PATH"]
         if not (program := shutil.which(self._command, path=path)):
             return None
@@ -84,10 +84,12 @@ class Headless(ABC):
             raise BadAnswer(f"{self.name} printed over {MAX_OUTPUT_BYTES >> 20} MiB.", question.spent_unseen) from None
 
     @abstractmethod
-    def _variables(self, question: LlmRequest) -> dict[str, str]: ...
+    def _variables(self, question: LlmRequest) -> dict[str, str]:
+        """The environment variables to add for one call."""
 
     @abstractmethod
-    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply: ...
+    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+        """Run the agent once, and read its answer."""
 
     @abstractmethod
     async def _lacking(self, launcher: Launcher) -> list[str]:
@@ -143,7 +145,7 @@ class Headless(ABC):
 
 
 def decoded(line: str, shape: type[T]) -> T | None:
-    """Agents mix their events with log lines."""
+    """One line of output as an event, or None. Agents mix their events with log lines."""
     try:
         return msgspec.json.decode(line, type=shape)
     except (msgspec.DecodeError, RecursionError):
@@ -159,5 +161,5 @@ def file_bytes(*files: Path) -> int:
 
 
 def with_next_request(tokens: int, question: LlmRequest) -> int:
-    """What to count for an agent that meant to go on: its next request may be out before it is stopped."""
+    """The tokens to count for an agent that was stopped mid-run. Its next request may already have been sent."""
     return (tokens or question.spent_unseen) + likely_tokens(question.instructions, question.text)

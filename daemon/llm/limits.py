@@ -18,7 +18,7 @@ _LEAST_TOKENS_AFTER_A_CUT = 1024
 
 
 class Limits:
-    """Begins with the settings, and keeps what calls have shown about the model."""
+    """Token limits that start from the settings, and adapt to what calls reveal about the model."""
 
     def __init__(self, chosen: settings.Model, assumed_context: int) -> None:
         self._chosen = chosen
@@ -30,7 +30,10 @@ class Limits:
 
     @property
     def context(self) -> int | None:
-        """The setting can only lower what the server states: a longer text would be cut."""
+        """The context size, if known.
+
+        The setting can only lower the server's figure, since a longer text would be cut.
+        """
         return min(filter(None, (self._chosen.context_tokens, self.stated_context)), default=None)
 
     @property
@@ -50,7 +53,7 @@ class Limits:
         return min(self._answer, self.context - question_tokens) if self.context else self._answer
 
     def make_room(self, question_tokens: int) -> bool:
-        """After reasoning used up the answer: allow a longer one, and ask for less. False if nothing is left to try."""
+        """After reasoning used up the answer, allow more tokens and less reasoning. False if neither can change."""
         before = self.answer_tokens(question_tokens), self.effort
         self._grown_answer = 2 * self._answer
         if not self._chosen.reasoning_effort:

@@ -1,4 +1,4 @@
-"""A server with OpenAI's chat completions API."""
+"""The backend for servers with OpenAI's chat completions API."""
 
 import re
 from collections.abc import Mapping
@@ -56,7 +56,7 @@ class Endpoint:
         self._clock = clock
         self._refused: set[str] = set()
         self._refused_efforts = {""}
-        self._is_guessing = False  # that a complaint which named nothing was about response_format
+        self._is_guessing = False  # that an error which named no option was about response_format
         self.name = self._server.name
 
     async def check_available(self) -> str | None:
@@ -131,7 +131,7 @@ class Endpoint:
         return RetryWithoutOption() if self._gives_way(status, body) else None
 
     def _gives_way(self, status: int, body: str) -> bool:
-        """Leave out one more part of the request, if that may help."""
+        """Leave one more option out of later requests. False if that cannot help."""
         for option, named in _OPTIONS.items():
             if option not in self._refused and named.search(body):
                 self._refused.add(option)

@@ -70,7 +70,7 @@ class OpenCode(Headless):
 
     @property
     def added_tokens(self) -> int:
-        """It sends the person's global instructions with every request."""
+        """Includes the person's global instructions, which OpenCode sends with every request."""
         shared = self._paths.shared(self._core.shared_path)
         return PREAMBLE_TOKENS + file_bytes(self._paths.opencode / "AGENTS.md", shared)
 
@@ -117,7 +117,7 @@ class OpenCode(Headless):
         return await self._run(forgetful, [*arguments, *_VERSION_1_ARGUMENTS], question)
 
     async def _in_passing_session(self, launcher: Launcher, arguments: list[str], question: LlmRequest) -> Reply:
-        """Version 2 keeps its logins in its database, so it needs the real one."""
+        """Run in a session that is deleted afterwards. Version 2 needs its real database, which holds the logins."""
         session = f"ses_{secrets.token_hex(13)}"
         try:
             return await self._run(launcher, [*arguments, "--standalone", "--session", session], question)

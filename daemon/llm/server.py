@@ -22,7 +22,10 @@ class Server:
     async def request(
         self, path: str, body: object = None, *, headers: Mapping[str, str] | None = None, at_stake: int = 0
     ) -> HttpReply:
-        """`path` is relative to the API's base. `at_stake` is what to count if the server breaks off."""
+        """Send a request to `path` below the API's base.
+
+        `at_stake` are the tokens to count if the connection breaks.
+        """
         if problem := self._misconfiguration():
             raise ModelUnavailable(problem)
         url = below(api_base(self._model.url), path)

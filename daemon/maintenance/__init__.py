@@ -1,1 +1,1 @@
-"""Keeping the store healthy: backups, recovery and periodic clean-up."""
+"""Keeping the store healthy: backups, restoring, recovery from damage, `doctor`'s checks and periodic clean-up."""

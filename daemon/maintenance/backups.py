@@ -22,7 +22,7 @@ _AUTOMATIC = re.compile(r"\d{6}-\d{4}-\d\d-\d\d\.db")
 
 
 def automatic_backups(folder: Path) -> list[Path]:
-    """Most recently made first. By the file's number, since the clock may have been wrong."""
+    """The daily backups, newest first. Ordered by the number in the name, since the clock may have been wrong."""
     return sorted((path for path in folder.glob("*.db") if _AUTOMATIC.fullmatch(path.name)), reverse=True)
 
 
@@ -31,7 +31,7 @@ class Backups:
         self._store = store
         self._database = store.database.path
         self._folder = folder
-        # Or a backup that began before a `forget` could land after its text was erased from the others.
+        # Without the lock, a backup begun before a `forget` could finish after the text was erased from the others.
         self._writing = asyncio.Lock()
 
     async def daily(self) -> JobResult:
@@ -70,7 +70,7 @@ class Backups:
         return backups.write_backup(self._database, target)
 
     def _lost_with(self, target: Path) -> int | None:
-        """How many records would be lost by replacing it. None if it is no backup."""
+        """How many records would be lost by overwriting `target`. None if it is not a backup."""
         try:
             with closing(backups.open_backup(target)) as earlier:
                 is_backup = earlier.connection.pragma("journal_mode") != "wal"

@@ -1,4 +1,4 @@
-"""Noticing that the open database has been deleted, replaced or damaged, and starting afresh if so."""
+"""Noticing that the open database has been deleted, replaced or damaged, and restarting the daemon if so."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ class DatabaseWatch:
         self._is_damaged = False
 
     def check(self) -> bool:
-        """Whether the database is still in its place."""
+        """Whether the database is still in its place. If not, the daemon is restarted or stopped."""
         if self._file_guard.holds():
             return True
         if self._is_all_removed():
@@ -34,7 +34,7 @@ class DatabaseWatch:
         return False
 
     def _is_all_removed(self) -> bool:
-        """Whoever removes the whole directory, key and all, does not want it to come back."""
+        """Whether the whole data directory was removed. The daemon then stops, instead of recreating it."""
         return not self._lock.exists()
 
     def note_damage(self) -> None:
@@ -43,6 +43,7 @@ class DatabaseWatch:
 
     @contextmanager
     def guarding_commits(self) -> Iterator[None]:
+        """During the block, make every commit fail once the database file has been deleted or replaced."""
         self._database.connection.set_commit_hook(self._before_commit)
         try:
             yield
@@ -57,7 +58,10 @@ class DatabaseWatch:
         return False
 
     def close(self) -> None:
-        """While the connection is still open, since it may be the only way left to the records."""
+        """Rescue a displaced database or set a damaged one aside.
+
+        Call this before closing the connection, which may be the only way left to reach the records.
+        """
         self._file_guard.stop()
         if not self._file_guard.holds():
             try:

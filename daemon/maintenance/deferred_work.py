@@ -1,4 +1,4 @@
-"""Finishing what a write leaves for later: stale strengths, and erased text that lingers in files."""
+"""Background work that follows a write: recomputing stale strengths, and erasing forgotten text from files."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ _Step = Callable[[], Awaitable[None]]
 
 
 async def settle(store: Store, at_most: float = math.inf) -> int:
-    """Bring strengths up to today without holding up other requests.
+    """Bring strengths up to today without holding up other requests. Returns how many were updated.
 
     It gives way to a first sync, whose events outdate lessons faster than they can be settled.
     """
@@ -44,7 +44,7 @@ class DeferredWork:
         self._scrubbing = asyncio.Lock()
 
     def poke(self, *_: object) -> None:
-        """After each write, and at each tick, which also retries what could not be finished."""
+        """Schedule a pass. Called after each write, and at each scheduler tick to retry what failed."""
         self._wanted.set()
 
     async def run(self) -> None:
@@ -63,7 +63,7 @@ class DeferredWork:
         await self._attempt(self._refreshers)
 
     async def _attempt(self, steps: Sequence[_Step]) -> bool:
-        """Whether all succeeded. One that fails does not keep the others from running."""
+        """Run every step, even after one has failed. Returns whether all succeeded."""
         succeeded = True
         for step in steps:
             try:
@@ -81,7 +81,7 @@ class DeferredWork:
                     await asyncio.sleep(QUIET_S)
 
     async def scrub(self) -> bool:
-        """Whether forgotten text is now in none of this device's files."""
+        """Erase forgotten text from this device's files. Returns whether none is left."""
         async with self._scrubbing:
             while (pending := self._store.erasure.pending_scrub()) is not None:
                 pace = Pace()

@@ -1,4 +1,4 @@
-"""The daily job: bring strengths up to today, seal finished days, purge, and let old episodes go."""
+"""The daily job: update strengths, seal finished days, purge dead lessons, and delete old episodes."""
 
 from collections.abc import Callable
 

@@ -12,7 +12,10 @@ from reflectd.store.store import Store
 
 
 class LocalProjects:
-    """Their ids are also kept in a file. A store that was lost is filled from history again, and would share it all."""
+    """The ids of local projects are kept in a file as well as in the store.
+
+    A lost store is refilled from history, and would otherwise share those projects' lessons.
+    """
 
     def __init__(self, store: Store, file: Path, was_ever_paired: Callable[[], bool]) -> None:
         self._store = store
@@ -21,7 +24,7 @@ class LocalProjects:
         self._saved: set[str] = set()
 
     def load(self) -> None:
-        """Before anything is written."""
+        """Mark the projects in the file as local. Call this before anything is written to the store."""
         try:
             with suppress(FileNotFoundError):
                 self._saved = msgspec.json.decode(self._file.read_bytes(), type=set[str])
@@ -44,7 +47,7 @@ class LocalProjects:
             self._saved = projects
 
     def keep(self, projects: Collection[str]) -> None:
-        """On a device that has never had a peer, what they hold already becomes local too."""
+        """Make these projects local. On a device that was never paired, their existing lessons become local too."""
         store = self._store
         self._write(self._saved.union(*map(store.projects.spellings, projects)))
         with store.database.transaction():
@@ -53,7 +56,10 @@ class LocalProjects:
             self.withdraw()
 
     def withdraw(self) -> None:
-        """Also just before pairing, since a local project may have taken in a shared one by an alias."""
+        """Move local projects' records out of the shared log, unless this device was ever paired.
+
+        This is also called just before pairing, since an alias may have joined a shared project to a local one.
+        """
         if (local := self._store.projects.local()) and not self._was_ever_paired():
             self._store.withdrawal.run(local)
 

@@ -1,4 +1,4 @@
-"""What `doctor` does without asking a daemon."""
+"""The parts of `doctor` that open the store directly, without a daemon."""
 
 from contextlib import closing
 from dataclasses import asdict
@@ -16,7 +16,7 @@ from reflectd.store.store import Store
 
 
 def examine(paths: Paths, loaded: LoadedSettings) -> list[dict[str, Any]]:
-    """Changes nothing, so a daemon may be running."""
+    """Run the checks. This changes nothing, so a daemon may be running."""
     database = paths.database(loaded.settings.core.lessons_db)
     findings = check_files(paths, database)
     if database.exists() and findings[0].ok:

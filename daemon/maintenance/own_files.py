@@ -31,7 +31,7 @@ class _PeerFile(msgspec.Struct):
 
 
 def own_files(paths: Paths, core: Core) -> list[Path]:
-    """A directory in the list is reflectd's with all that it holds."""
+    """Everything to delete. A directory in the list is reflectd's with all that it holds."""
     named = [
         *_database_files(paths.database()),
         *(_database_files(chosen) if _is_own_database(chosen := paths.database(core.lessons_db)) else []),
@@ -53,7 +53,7 @@ def own_files(paths: Paths, core: Core) -> list[Path]:
 
 
 def own_directories(paths: Paths) -> list[Path]:
-    """Those that reflectd makes, each before the one that holds it. They are to be removed only when empty."""
+    """The directories that reflectd creates, children before parents. Remove them only when empty."""
     inner = [paths.backups, paths.data / "patches", paths.cache / "models", paths.log.parent, paths.state / "worker"]
     return [*inner, paths.socket.parent, *dict.fromkeys([paths.cache, paths.state, paths.data, paths.config])]
 
@@ -72,7 +72,7 @@ def _beside(path: Path, pattern: str) -> list[Path]:
 
 
 def _is_own_database(path: Path) -> bool:
-    """The setting may name another program's file by mistake."""
+    """Whether the file is reflectd's database. The setting may name another program's file by mistake."""
     try:
         with closing(Database.open_reader(path)) as database:
             return bool(database.connection.pragma("application_id"))
@@ -88,6 +88,6 @@ def _database_files(database: Path) -> list[Path]:
 
 
 def _models(paths: Paths, core: Core) -> list[Path]:
-    """Not `core.embed_model_dir`, which the person chose and may have filled."""
+    """The downloaded embedding models. Not `core.embed_model_dir`, which may hold the person's own files."""
     repositories = dict.fromkeys([core.embed_model_repo, Core().embed_model_repo])
     return [model_directory(paths, Core(embed_model_repo=each)) for each in repositories if each]

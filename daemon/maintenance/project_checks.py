@@ -14,7 +14,7 @@ MAX_SUGGESTIONS = 10
 
 
 def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]:
-    """Only a person can tell a fork or a renamed repository from another that began with the same template."""
+    """List the projects that may be one repository. Only a person can tell a rename from a shared template."""
     counts, checkouts = store.lessons.live_counts_by_project(), registry.checkouts()
     commits = {project: {each.root_commit for each in found.values()} - {None} for project, found in checkouts.items()}
     groups: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)

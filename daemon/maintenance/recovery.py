@@ -1,6 +1,7 @@
-"""A damaged database is set aside, never overwritten, and a new one is filled from whatever can still be read.
+"""Recovering from a database that is damaged, or was deleted or replaced while open.
 
-One that is deleted or replaced while it is open has its records rescued, and added to whatever takes its place.
+A damaged database is set aside, never overwritten, and a new one is filled from whatever can still be read. A deleted
+or replaced one has its records rescued, and added to whatever takes its place.
 """
 
 from contextlib import closing, suppress
@@ -32,7 +33,7 @@ class Recovery:
         self._rescued = database.with_name(f"{database.name}.rescued")
 
     def set_aside_if_damaged(self) -> None:
-        """Before the store is opened. Reads the whole file."""
+        """Check the whole file. Call this before the store is opened."""
         check_writable(self._database)
         if self._is_damaged():
             self.set_aside()
@@ -68,6 +69,7 @@ class Recovery:
         write_salvage(displaced, self._rescued)
 
     async def refill(self, restorer: Restorer, reporter: ErrorReporter) -> None:
+        """Add the records of a rescued or set-aside database, and of the backups, to the new one."""
         if self._rescued.exists():
             await self._add_rescued(restorer, reporter)
         if self._pending.exists():

@@ -1,4 +1,7 @@
-"""Restoring a backup as a union of records. Some records take something away, so those are named first."""
+"""Restoring a backup by adding its records to the store.
+
+A tombstone or a policy record can take something away, so `Restorer.losses` lists those effects first.
+"""
 
 import asyncio
 from collections.abc import Callable, Container, Iterator
@@ -107,7 +110,10 @@ class Restorer:
         return restored
 
     async def _with_local_projects(self, source: Path, copy: Path) -> Path:
-        """A backup from before a project became local has it in the shared log. In a copy, it is moved out of that."""
+        """The file to restore from.
+
+        A backup made before a project became local has it in the shared log, so a copy is made with it moved out.
+        """
         store = self._store
         local = {each for project in store.projects.local() for each in store.projects.spellings(project)}
         is_copied = bool(local) and await asyncio.to_thread(_withdraw, source, copy, local, store.log.identity)
@@ -147,7 +153,7 @@ def _admit_unless(is_in_other_log: Callable[[Record], bool], admit: _Admit, reco
 
 
 def _withdraw(source: Path, copy: Path, local: set[str], identity: Identity) -> bool:
-    """False if the backup knows all these projects to be local. It blocks."""
+    """Write a copy with these projects made local. False, and no copy, if the backup has them as local. Blocks."""
     with closing(backups.open_backup(source)) as backup:
         marked: set[str] = set()
         for data in backups.Salvage(backup, backups.LOCAL).records([Kind.LEDGER]):
@@ -165,7 +171,7 @@ def _withdraw(source: Path, copy: Path, local: set[str], identity: Identity) -> 
 
 
 def _counted(admission: Admission, restored: Restored) -> list[bytes]:
-    """Gives the records whose authors are unknown."""
+    """Add an admission to the totals. Returns the records whose authors are unknown."""
     restored.added += len(admission.added)
     restored.known += admission.known
     restored.unreadable += len(admission.refused)

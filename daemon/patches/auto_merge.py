@@ -1,4 +1,4 @@
-"""With `auto_merge`, writing core lessons into instruction files unasked. It never involves a model."""
+"""The `auto_merge` setting: writing core lessons into instruction files without review. No model is involved."""
 
 from dataclasses import dataclass
 

@@ -23,7 +23,7 @@ class Change(Struct, frozen=True):
         return replace(self, before=self.after, after=self.before)
 
     def onto(self, current: bytes | None) -> "Change":
-        """The same change, starting from `current`. What is done already stays done, so it may be repeated."""
+        """Rebase the change onto a file's `current` content. A change that is already applied stays applied."""
         with naming(self.path):
             return replace(self, before=current, after=self._applied_to(current))
 
@@ -53,12 +53,13 @@ class Change(Struct, frozen=True):
         return wanted
 
     def quoted(self) -> dict[str, str]:
-        """The entries whose text it holds, on either side."""
+        """The block entries whose text this change holds, before or after, by lesson key."""
         sides = (self.before, self.after) if self.in_block else ()
         found = (item for side in sides for item in instruction_block.entries_of(side).items())
         return {key: entry for key, entry in found if not instruction_block.is_mask(entry)}
 
     def masked(self, is_forgotten: Callable[[str], bool]) -> "Change":
+        """The change with each forgotten lesson's entry replaced by a hash."""
         if not self.in_block:
             return self
         before, after = (side and instruction_block.masked(side, is_forgotten) for side in (self.before, self.after))
@@ -67,6 +68,7 @@ class Change(Struct, frozen=True):
 
 @contextmanager
 def naming(path: str) -> Iterator[None]:
+    """Put the file's path in front of any error raised in the block."""
     try:
         yield
     except ReflectdError as error:

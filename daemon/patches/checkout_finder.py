@@ -1,4 +1,4 @@
-"""Which checkout a project means on this machine."""
+"""Finding a project's checkout on this machine."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ _REMEMBERED = "patches.checkouts"
 
 
 class NoCheckout(ReflectdError):
-    """The project's lessons may well have come from another machine."""
+    """This machine has no checkout of the project. Its lessons may have come from another machine."""
 
 
 class Checkouts:
@@ -22,7 +22,7 @@ class Checkouts:
         self._home = home
 
     async def of(self, project: str, *given: str) -> Checkout:
-        """The first of the given directories that is in the project, else the last used, else history's one."""
+        """The first given directory that is in the project, else the checkout used last, else one from history."""
         remembered = self._store.key_values.get(_REMEMBERED, dict[str, str]) or {}
         known = [remembered[name] for name in self._store.projects.spellings(project) if name in remembered]
         for directory in (*given, *known):

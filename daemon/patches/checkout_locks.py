@@ -14,6 +14,8 @@ class CheckoutLocks:
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def take(self, checkout: str, work: Callable[[], Awaitable[T]]) -> T:
+        """Run `work` under the checkout's lock. Cancelling the caller does not cancel the work."""
+
         async def in_turn() -> T:
             async with self._locks[checkout]:
                 return await work()

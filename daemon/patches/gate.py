@@ -1,4 +1,4 @@
-"""Judging a patch: built-in checks, then the project's own command on a copy of the tree with the patch applied."""
+"""The gate: built-in checks of a patch, then the project's own command on a copy of the tree with the patch applied."""
 
 import asyncio
 import contextlib
@@ -46,7 +46,7 @@ class Gate:
         self.on_trial: dict[Path, set[str]] = {}  # for each copy that exists now, the entries that it holds
 
     async def subject(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> str:
-        """A hash of all that a verdict depends on. A verdict about another subject is worth nothing."""
+        """A hash of everything that the gate's result depends on. If it changes, the gate must run again."""
         tree = await asyncio.to_thread(working_tree.fingerprint, checkout.root) if has_command(options) else ""
         conflicts = await asyncio.to_thread(_conflicts, changes, checkout)
         return hashlib.sha256(
@@ -98,7 +98,7 @@ def _prepare(root: Path, copy: Path, changes: Sequence[Change]) -> list[str]:
 
 
 def _inside(paths: Sequence[str], checkout: Checkout) -> Iterator[str]:
-    """Relative to the top, since an absolute path would test the checkout and not the copy."""
+    """The paths relative to the checkout's top, since an absolute path would test the checkout and not the copy."""
     for path in paths:
         place = (checkout.root / path).resolve()
         if not place.is_relative_to(checkout.root):
@@ -107,7 +107,7 @@ def _inside(paths: Sequence[str], checkout: Checkout) -> Iterator[str]:
 
 
 def _conflicts(changes: Sequence[Change], checkout: Checkout) -> list[str]:
-    """A file that says both would leave its agents to guess."""
+    """Errors for new entries that contradict the checkout's instruction files."""
     team, found = team_instructions(checkout.root), []
     for change in filter(lambda change: change.in_block, changes):
         old, new = map(instruction_block.entries_of, (change.before, change.after))
@@ -121,6 +121,7 @@ def _conflicts(changes: Sequence[Change], checkout: Checkout) -> list[str]:
 
 
 def _faults(change: Change) -> Iterator[str]:
+    """Errors from the built-in checks of one change."""
     written = [(change.after or b"").decode(errors="replace")]
     if change.in_block:
         old, new = (set(instruction_block.entries_of(side).values()) for side in (change.before, change.after))

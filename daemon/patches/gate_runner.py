@@ -1,4 +1,4 @@
-"""Running a gate or a probe with the project's own tools, for a limited time."""
+"""Running the gate's command, or the probe that checks a merge, with the project's own tools and a time limit."""
 
 import asyncio
 import os
@@ -32,13 +32,13 @@ class Commands:
         self._scratch = scratch
 
     def pytest(self, root: Path) -> list[str]:
-        """Under the project's Python. reflectd's own has none of the project's dependencies."""
+        """The command that runs pytest under the project's Python. reflectd's own lacks the project's dependencies."""
         if environment := _virtual_environment(root):
             return [str(environment / "bin" / "python"), "-m", "pytest"]
         return ["pytest"] if shutil.which("pytest", path=self._search_path(root)) else ["python3", "-m", "pytest"]
 
     def program(self, name: str, root: Path, directory: Path) -> str:
-        """A relative path is looked for where the command runs, then in the checkout, in case it was not copied."""
+        """Find an executable. A relative path is tried where the command runs, then in the checkout."""
         name = os.path.expanduser(name)
         for place in [str(directory / name), str(root / name)] if "/" in name else [name]:
             if found := shutil.which(place, path=self._search_path(root)):
@@ -84,6 +84,9 @@ def _virtual_environment(root: Path) -> Path | None:
 
 
 def without_secrets(command: Sequence[str]) -> tuple[str, ...]:
-    """For showing and keeping. An argument may be known for a secret only by the one before it."""
+    """The command, redacted for display.
+
+    It is also redacted whole, since only a flag may mark the next word as secret.
+    """
     whole = redact(" ".join(command))
     return tuple(part if part in whole else REDACTED for part in map(redact, command))

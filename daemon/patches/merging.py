@@ -1,10 +1,11 @@
-"""Approving, rejecting and rolling back.
+"""Approving, rejecting and rolling back patches.
 
     approve:   gate, if its subject changed → snapshot → intent → write → probe → merged
     rollback:  inverse change → intent → write → rolled_back
 
-An intent that outlives its operation is settled by the inverse change, which is safe to repeat: an unprobed
-merge is undone and a rollback is finished. Until then the checkout takes no other merge.
+An intent is a write-ahead record that the checkout is about to change. If a kill leaves one behind, the inverse change
+is applied, which is safe to repeat: an unprobed merge is undone and a rollback is finished. Until then the checkout
+takes no other merge.
 
 A lesson may change whenever an approval waits, so the patch is compared with its lessons after each wait.
 """
@@ -67,6 +68,7 @@ class Merging:
         return await self._in_turn(patch, self._rollback, State.MERGED)
 
     def recover(self) -> None:
+        """Finish or undo whatever a kill interrupted."""
         for patch in self._records.all():
             if patch.intent:
                 try:
@@ -75,6 +77,8 @@ class Merging:
                     self._reporter.report("patches", "restore_failed", str(error))
 
     async def _in_turn(self, patch: Patch, step: Callable[[Patch], Awaitable[Patch]], *states: State) -> Patch:
+        """Run `step` under the checkout's lock, if the patch is then in one of `states`."""
+
         async def work() -> Patch:
             for other in self._records.all():
                 if other.intent and other.checkout == patch.checkout:
@@ -149,7 +153,7 @@ class Merging:
         raise ProbeFailed(patch, f"{status} {said}".strip())
 
     async def _probe(self, checkout: Checkout, changes: Sequence[Change], options: Reflection) -> Outcome | None:
-        """What is wrong, if anything. No model and no network of reflectd's has a say."""
+        """Read the written files back and run the probe command. Returns the failure, or None."""
         if unwritten := [change.path for change in changes if checkout.read(change.path) != change.after]:
             return Outcome(None, f"{', '.join(unwritten)} does not read back as written")
         if not options.probe_command:
@@ -166,6 +170,7 @@ class Merging:
         return Checkout(Path(patch.checkout)).rebased(change.inverse() for change in snapshot.changes)
 
     def _settle_intent(self, patch: Patch) -> Patch:
+        """Undo the patch's change in the checkout, and record the resulting state."""
         checkout = Checkout(Path(patch.checkout))
         try:
             snapshot = self._patch_repository.snapshots.read(patch.id)
@@ -181,7 +186,7 @@ class Merging:
 
 
 def _probe_log(command: Sequence[str], failure: Outcome) -> str:
-    """The conclusion comes last, since only the end of a long log is printed."""
+    """The log text for a failed probe. The conclusion comes last, since only the end of a long log is printed."""
     ran = f"$ {shlex.join(without_secrets(command))}\n" if command else ""
     status = "" if failure.status is None else f" with exit status {failure.status}"
     return f"\n{ran}{failure.output.rstrip()}\nThe probe failed{status}, so the patch was rolled back.\n"

@@ -33,7 +33,7 @@ def as_drafted(lessons: Iterable[Lesson]) -> dict[str, DraftedLesson]:
 
 
 def why_outdated(store: Store, patch: Patch) -> str | None:
-    """What happened and what to do about it. None for a patch that is good, or has been decided."""
+    """How the patch's lessons have changed, and what to do. None if the patch is current, or no longer open."""
     if not patch.is_open:
         return None
     changes, usable = [], []

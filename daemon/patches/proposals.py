@@ -1,4 +1,4 @@
-"""Making a patch from lessons. It only reads the checkout."""
+"""Drafting a patch from lessons and running its gate. The checkout is only read."""
 
 import os
 import secrets
@@ -119,7 +119,7 @@ class Proposals:
 
 
 def _is_repeat(old: Patch, new: Patch) -> bool:
-    """Of the same words for the same files. One that a kill left half merged is not touched."""
+    """Whether `old` writes the same words to the same files. One that a kill left half merged never counts."""
     same = all(getattr(old, field) == getattr(new, field) for field in ("checkout", "files", "wording", "automatic"))
     return same and not old.drafted_by_model and not old.intent
 

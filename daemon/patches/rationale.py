@@ -11,6 +11,7 @@ from reflectd.store.store import Store
 
 
 def rationale(store: Store, patch: Patch) -> str:
+    """The text of CANDIDATE.md, which says why a patch is proposed."""
     what = "A model drafted this check" if patch.drafted_by_model else "It writes these lessons down"
     lines = [f"# Patch {patch.id}", "", f"{what}, in {', '.join(patch.files)}.", ""]
     for lesson in store.lessons.many(patch.lessons):

@@ -57,7 +57,7 @@ class PatchRepository:
 
     @contextmanager
     def gating(self, patch: Patch, changes: Sequence[Change]) -> Iterator[None]:
-        """Around running the gate and filing its verdict."""
+        """Mark the patch as being at the gate for the length of the block."""
         self.at_gate[patch.id] = patch, changes
         self._bus.publish("PatchGateStarted", {"id": patch.id})
         try:
@@ -69,7 +69,7 @@ class PatchRepository:
             del self.at_gate[patch.id]
 
     def file(self, patch: Patch, changes: Sequence[Change], verdict: Verdict) -> Patch:
-        """Keep a new or newly judged patch."""
+        """Store a new or re-gated patch with the gate's result."""
         if self._has_forgotten_lesson(patch):
             raise ReflectdError("A lesson of this patch was forgotten meanwhile. Propose again without it.")
         state = State.READY if verdict.passed else State.GATE_FAILED
@@ -103,6 +103,7 @@ class PatchRepository:
             self._write(patch, Contents(held.changes, held.gate_output + text))
 
     def intend(self, patch: Patch, intent: Intent) -> Patch:
+        """Record that the checkout is about to be changed."""
         return self._records.save(replace(self._records.find(patch.id), intent=intent))
 
     def keep_snapshot(self, patch: Patch, snapshot: Snapshot) -> None:
@@ -127,7 +128,7 @@ class PatchRepository:
         self.workspace(patch).remove()
 
     def tidy(self) -> None:
-        """At the start, before anything runs."""
+        """Clean up after a kill. Call this at start-up, before anything else runs."""
         remove_tree(self.scratch)
         for directory in (self.scratch, self._workspaces, self.snapshots.directory):
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -146,7 +147,7 @@ class PatchRepository:
             self.workspace(patch).settle(patch, why_outdated(self._store, patch))
 
     def relabel(self) -> None:
-        """After lessons have changed, so that no workspace calls an outdated patch ready."""
+        """Update open patches' workspaces after lessons change, so that none calls an outdated patch ready."""
         for patch in self._records.all():
             if patch.is_open:
                 self._settle(patch)

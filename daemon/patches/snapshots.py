@@ -1,4 +1,4 @@
-"""Exactly what a merge wrote and what was there before, absence included."""
+"""Snapshots for rolling back: each file's content before and after a merge, or that it did not exist."""
 
 import hashlib
 from dataclasses import dataclass

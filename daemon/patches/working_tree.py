@@ -57,7 +57,7 @@ def fingerprint(root: Path) -> str:
 
 
 def copy_tree(root: Path, copy: Path) -> list[str]:
-    """Gives the ignored paths that were too large to take along."""
+    """Copy the working tree to `copy`. Returns the ignored paths that were too large to take along."""
     # Its own index and refs, and the checkout's objects for reading, so that a gate may use git.
     _git(
         copy.parent, "clone", "--quiet", "--shared", "--no-checkout", "--template=", "-o", "base", str(root), copy.name
@@ -115,7 +115,7 @@ def _copy_file(path: Path, root: Path, copy: Path) -> None:
 
 
 def remove_tree(directory: Path) -> None:
-    """Also one in which a command left directories read-only."""
+    """Delete a directory, even if a command left read-only directories in it."""
     if not directory.exists():
         return
     for parent, children, _ in os.walk(directory):

@@ -1,4 +1,7 @@
-"""A patch's directory. What decides a merge is sealed by a hash in the store; the rest is there to be read."""
+"""A patch's directory, with its diff, gate log and files for the person to read.
+
+The store holds a hash (`Patch.seal`) of the files that decide a merge, so any change to those is noticed.
+"""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -38,7 +41,7 @@ class Workspace:
         return self.path.with_suffix(".new")
 
     def stage(self, contents: Contents, candidate: str) -> str:
-        """Write the next version beside this one. Gives the seal with which `settle` puts it in place."""
+        """Write the next version beside this one. Returns the hash by which `settle` knows to put it in place."""
         files = {DIFF: unified_diff(contents.changes), GATE_LOG: contents.gate_output.encode()}
         for change in contents.changes:
             sides = {f"{BASE}/{change.path}": change.before, f"{MERGE}/{change.path}": change.after}

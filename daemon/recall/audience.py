@@ -1,4 +1,4 @@
-"""Which lessons a conversation may get: by their scope, and by what its checkout already says or no longer has."""
+"""Deciding which lessons a conversation may get, by their scope and by the files of its checkout."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,10 +13,12 @@ from reflectd.store.lessons.queries import Lesson
 
 @dataclass(frozen=True)
 class Audience:
+    """Filters lessons for one hook event."""
+
     place: Workplace
     hidden: Collection[str]  # projects whose lessons nobody gets
-    _paths: Sequence[str]  # on which it works
-    _loaded: Instructions  # by the host itself
+    _paths: Sequence[str]  # that the agent is working on
+    _loaded: Instructions  # the instruction files that the host loads by itself
     _team: Instructions
     _conflicts: FileConflicts
 
@@ -25,10 +27,12 @@ class Audience:
         return self.place.project
 
     def allows(self, lesson: Lesson) -> bool:
+        """Whether the lesson is live, in scope, and not contradicted by an instruction file."""
         is_meant = lesson.is_live and lesson.project not in self.hidden and self.place.holds(lesson, self._paths)
         return is_meant and not self._conflicts.is_withheld(lesson, self._team)
 
     def needs(self, lesson: Lesson) -> bool:
+        """Whether the lesson is allowed, and not already stated in a file that the host loads."""
         return not self._loaded.state(lesson) and self.allows(lesson)
 
     async def without_outdated(self, lessons: Sequence[Lesson]) -> list[Lesson]:
@@ -37,6 +41,8 @@ class Audience:
 
 @dataclass(frozen=True)
 class Audiences:
+    """Builds the `Audience` for a hook's context."""
+
     _lookup: ProjectLookup
     _files: InstructionFiles
     _conflicts: FileConflicts

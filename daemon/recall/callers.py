@@ -1,6 +1,6 @@
-"""Which conversation a tool call belongs to, where MCP gives no id or a stale one.
+"""Finding the conversation that an MCP tool call belongs to, where the host sends no id or a stale one.
 
-A hook announces the call just before the agent makes it. Hooks also tell where a conversation works at present.
+A hook announces the call just before the agent makes it. Hooks also report each conversation's current directory.
 """
 
 import time
@@ -41,6 +41,7 @@ class Callers:
         self._announced.append(_Announcement(conversation, directory, call_id, time.monotonic()))
 
     def conversation_of(self, directory: str, call_id: str) -> str | None:
+        """The conversation that announced this call: by the call's id or, without one, by directory and time."""
         now = time.monotonic()
         for each in self._announced:
             is_recent_here = each.directory == directory and now - each.at < ANNOUNCEMENT_LASTS_S
@@ -50,6 +51,7 @@ class Callers:
         return None
 
     def note_worker(self, conversation: str) -> None:
+        """Remember that a conversation is run by an excluded agent, such as reflectd's own model worker."""
         if conversation not in self._workers:
             self._workers.append(conversation)
 

@@ -18,7 +18,10 @@ class _Arrival(NamedTuple):
 
 
 class DuplicateFilter:
-    """Through one hook, an event that comes again has really happened again, as when a stopped command is retried."""
+    """Drops an event that arrives again through another host's hook.
+
+    A repeat through the same hook is real, as when a stopped command is retried.
+    """
 
     def __init__(self) -> None:
         self._recent: deque[_Arrival] = deque(maxlen=REMEMBERED)

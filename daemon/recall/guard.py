@@ -1,4 +1,7 @@
-"""Stopping a command once, with the lesson that speaks against it. Nothing here rewrites or approves one."""
+"""The guard: before a command runs, stop it once if a lesson warns against it.
+
+It never rewrites or approves a command, and running the same command again goes through.
+"""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -37,6 +40,7 @@ class Guard:
         self._latest: OrderedDict[str, float] = OrderedDict()  # when each conversation was last stopped
 
     async def check(self, context: HookContext, command: str) -> Reply:
+        """The reply to a command that is about to run: nothing, a warning or a stop."""
         if self._mode == "off":
             return Reply()
         store, calls = self._store, calls_in(command)
@@ -50,7 +54,7 @@ class Guard:
         audience = await self._audiences.of(context, directories_in(command))
         named = dict.fromkeys(each.lesson for each in armed)
         lessons = await audience.without_outdated(list(filter(audience.allows, store.lessons.many(named))))
-        # Asked again: the agent may have started two commands at once.
+        # Checked again after the awaits, since the agent may have started two commands at once.
         allowed = {lesson.id for lesson in lessons}
         due = self._unannounced(context, {each: matched[each] for each in armed if each.lesson in allowed})
         lessons = sorted(
@@ -75,14 +79,14 @@ class Guard:
         return Reply(stop_reason(shown), stops=True)
 
     def take_back(self, context: HookContext) -> None:
-        """The hook had left, so the command ran."""
+        """Delete the record of the latest stop. The hook had timed out, so the command ran anyway."""
         if at := self._latest.pop(context.conversation, None):
             with self._store.database.bookkeeping():
                 self._store.stops.remove(context.conversation, at)
                 self._store.deliveries.unlog(Route.STOP, context.conversation, at)
 
     async def note_result(self, context: HookContext, turn: Turn) -> None:
-        """Of a command that some trigger matches, armed or not."""
+        """Record how a command fared if any trigger matches it, armed or not."""
         store, matched = self._store, await self._index.matching(calls_in(turn.text))
         failure = diagnose(turn.redacted_text, turn.redacted_output) if matched and failed(turn) else None
         if not matched or (failure is None and (failed(turn) or may_hide_failure(turn.text))):
@@ -101,6 +105,7 @@ class Guard:
                 store.stops.note_recurrence(context.conversation, lesson)
 
     def _unannounced(self, context: HookContext, matched: Mapping[CommandTrigger, Call]) -> dict[CommandTrigger, Call]:
+        """The matches about which this conversation has not yet been stopped or warned."""
         if not matched:
             return {}
         stops = self._store.stops.made_in(context.conversation)

@@ -1,4 +1,7 @@
-"""What a conversation is told, and when: within a budget, and never the same lesson twice until it is compacted."""
+"""Choosing the notes that a conversation gets at its start, with a prompt, after a failure and in a new folder.
+
+Notes stay within a size budget, and no lesson is given twice until the conversation is compacted.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -45,7 +48,7 @@ class ContextInjector:
         return notes(await self._give(Route.FAILURE, context, audience, match))
 
     async def reaching(self, context: HookContext, find_paths: Callable[[], Sequence[str]]) -> str:
-        """The lessons that hold only under a path, when the conversation first works there."""
+        """The notes for lessons scoped to a path, when the conversation first works under that path."""
         if not self._store.lessons.any_has_path():
             return ""
         place, held, paths = (
@@ -69,9 +72,10 @@ class ContextInjector:
             self._store.deliveries.clear_opening(context.conversation)
 
     async def _give(self, route: Route, context: HookContext, audience: Audience, match: Match) -> list[str]:
+        """Render the matched lessons that fit the budget, and record their delivery."""
         scores = {hit.id: hit.score for hit in match.pointers}
         found = await audience.without_outdated(self._store.lessons.many(scores))
-        # Asked again: another hook of this conversation may have been answered during the match.
+        # Checked again: another hook of this conversation may have been answered during the match.
         held, size = self._delivery.in_context(context.conversation), ADAPTERS[context.host].size
         entries: dict[str, str] = {}
         for lesson in (each for each in found if each.id not in held):
@@ -84,6 +88,7 @@ class ContextInjector:
         return list(entries.values())
 
     def _unjudged(self, context: HookContext) -> list[str]:
+        """The lessons that the agent has read but not rated. It is reminded of each only once."""
         store, read = self._store, list[str]()
         with store.database.bookkeeping():
             read += store.strengths.survivors_of(store.deliveries.take_reminders(context.conversation))

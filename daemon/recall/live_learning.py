@@ -1,7 +1,8 @@
-"""Learning while a conversation runs, from what its hooks bring.
+"""Learning from hook events while a conversation is still running.
 
-A plain standing instruction is learned at its prompt. On a weaker cue, or when a failure has been got round, the
-conversation's own agent is asked. What the hooks saw is kept in memory only, to check that agent's quotes.
+A clear standing instruction is learned as soon as it is typed. After a weaker cue, or a workaround for a failure, the
+conversation's own agent is asked to add a lesson. Recent prompts and commands are kept, in memory only, to check that
+agent's quotes.
 """
 
 from collections import OrderedDict, deque
@@ -39,10 +40,10 @@ MAX_COMMANDS = 60
 MAX_PROMPT_CHARS = 20_000
 COMMAND_CHARS = 1_000
 OUTPUT_CHARS = 3_000
-# A conversation is asked on a weak cue until it has been asked so many times, and on a strong one a while longer.
+# By cue strength (none, weak, strong): the number of asks in a conversation after which such a cue is ignored.
 ASKS_BY_CUE = (0, 2, 6)
 
-# No retry gets past these, so whatever works next is the way round.
+# Retrying cannot fix these causes, so whatever works next is the workaround.
 _OBSTACLES = (Cause.MISSING_PROGRAM, Cause.BAD_OPTION, Cause.BLOCKED)
 
 _ASK_ON_CUE = (
@@ -56,6 +57,8 @@ _ASK_ON_RETRY = (
 
 
 class Grounds(NamedTuple):
+    """The checked evidence for a lesson that an agent adds."""
+
     basis: Basis
     quote: str = ""
     host: str = ""
@@ -63,6 +66,8 @@ class Grounds(NamedTuple):
 
 @dataclass
 class _Watched:
+    """What is remembered about one running conversation."""
+
     host: str
     root: str
     retries: RetryFinder
@@ -70,7 +75,7 @@ class _Watched:
     said: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_PROMPT_ENTRIES))
     ran: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
     prompt: str = ""
-    obstacle: str = ""  # the signature of the last command's failure
+    obstacle: str = ""  # the signature of the last failure, if no retry can fix it
     asks: int = 0
     asked_about: set[str] = field(default_factory=set)
 
@@ -84,10 +89,11 @@ class LiveLearner:
         self._watched: OrderedDict[str, _Watched] = OrderedDict()
 
     async def drop_records(self) -> None:
-        """They may hold the evidence of a lesson that has just been forgotten."""
+        """Drop all remembered prompts and commands. They may hold the evidence of a lesson that was just forgotten."""
         self._watched.clear()
 
     async def prompt(self, context: HookContext, words: str) -> Reply:
+        """Learn the standing instructions in a prompt or, on a weaker cue, ask the agent to."""
         watched, text = await self._watch(context), redact(words[:MAX_PROMPT_CHARS])
         if not watched or context.is_subagent or text == watched.prompt:
             return Reply()
@@ -106,10 +112,11 @@ class LiveLearner:
         return Reply(remark(_ASK_ON_CUE))
 
     async def command(self, context: HookContext, turn: Turn) -> str:
-        """What to ask the agent, if anything."""
+        """Observe a finished command. Returns a request to add a lesson if it worked around a failure, or else ""."""
         if not (watched := await self._watch(context)):
             return ""
         step = watched.retries.observe(turn)
+        # Recorded as failed whatever its result, since only the entry of a failure keeps the output.
         watched.ran.append(
             Ran(ends(turn.redacted_text, COMMAND_CHARS), True, ends(turn.redacted_output, OUTPUT_CHARS)).entry
         )
@@ -128,7 +135,7 @@ class LiveLearner:
         return remark(_ASK_ON_RETRY)
 
     def grounds(self, conversation: str, title: str, body: str, quote: str) -> Grounds:
-        """What an agent's lesson rests on. Without a quote it is the agent's word, unless it came from tool output."""
+        """Check an agent's quote. Without one, the lesson is the agent's own word, unless it came from tool output."""
         watched = self._watched.get(conversation)
         record, host = (Record([*watched.said, *watched.ran]), watched.host) if watched else (Record([]), "")
         if not quote.strip():
@@ -156,6 +163,7 @@ class LiveLearner:
         return Reply(remark(f"{inert(message)}\n{then}"), message) if message else Reply()
 
     def _account(self, lesson: Lesson, is_new: bool) -> str:
+        """Tell the person what became of a rule, and how to undo that."""
         name, title = lesson.id[:8], f"“{lesson.title}”"
         if lesson.status == "proposed":
             return f"reflectd holds {title} for your review: `reflectd review accept {name}` keeps it."
@@ -174,7 +182,7 @@ class LiveLearner:
         return self._settings.learning.ask_agent and watched.asks < ASKS_BY_CUE[strength]
 
     async def _watch(self, context: HookContext) -> _Watched | None:
-        """None where nothing may be learned. What was said in one project is no evidence in the next."""
+        """The conversation's state, or None in an excluded project. It starts afresh in each checkout."""
         place = await self._lookup.workplace(context.directory, context.project, context.remote)
         watched = self._watched.pop(context.conversation, None)
         if place.is_excluded:

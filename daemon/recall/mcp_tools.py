@@ -1,4 +1,4 @@
-"""The four tools that an agent can call. Each answers with text for the model."""
+"""The four MCP tools that an agent can call. Each answers with text for the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,6 +33,8 @@ READ_BODY_CHARS = 20_000
 
 @dataclass(frozen=True)
 class Caller:
+    """The conversation that calls a tool, and where it works."""
+
     conversation: str | None
     directory: str = ""
     project: str = ""  # overrides the directory
@@ -67,7 +69,7 @@ class Tools:
         return f"{self._deliver(caller, place, lessons, READ_BODY_CHARS)}\n{unknown}".strip()
 
     def _readable(self, name: str) -> Lesson | None:
-        """What stands for that lesson now, unless a person has yet to accept it or has rejected it."""
+        """The lesson with that id, or the one that has replaced it. None if it is proposed or rejected."""
         lessons = self._store.lessons
         lesson = lessons.get(verdicts.lesson_named(self._store, name) or "")
         while lesson and lesson.status in ("merged", "superseded"):

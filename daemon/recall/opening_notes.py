@@ -1,7 +1,8 @@
-"""What a conversation is told at its start: all that fits, since few lessons resemble the prompt that needs them.
+"""The notes that a conversation gets at its start: all lessons that fit, since matching by prompt misses many.
 
-The order is: what the person wrote, pinned or said; what has been confirmed, by strength; the others, in turns; and
-those that a trigger would bring in time anyway. As many as possible get in by their titles, and bodies fill the rest.
+Lessons come in this order: those that the person wrote, pinned or stated; confirmed ones, by strength; the rest, in
+rotation; and last those that the guard would show in time anyway. As many as possible get in by their titles, and
+bodies fill the space that is left.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -36,6 +37,7 @@ class OpeningNotes:
         self._delivery = DeliveryService(store)
 
     async def give(self, context: HookContext, audience: Audience) -> str:
+        """Choose and render the notes, and record their delivery."""
         store, adapter, project = self._store, ADAPTERS[context.host], audience.project
         shared = self._shared.members()
         # A subagent may not be given the files that its parent loads.
@@ -74,6 +76,7 @@ class OpeningNotes:
             yield from self._store.lessons.many(wanted[start : start + LOADED_PER_STEP])
 
     def _fitting(self, lessons: Iterable[Lesson], budget: int, size: Callable[[str], int]) -> list[Lesson]:
+        """The lessons whose titles fit the budget."""
         chosen, misses, room = [], 0, budget - size(notes([_ABRIDGED]))
         for lesson in lessons:
             if (needed := size(self._brief(lesson)) + 1) <= room:
@@ -84,6 +87,7 @@ class OpeningNotes:
         return chosen
 
     def _rendered(self, lessons: list[Lesson], budget: int, size: Callable[[str], int]) -> str:
+        """The notes for these lessons, with as many of their bodies as fit."""
         if size(whole := notes([quoted(lesson, BODY_CHARS) for lesson in lessons])) <= budget:
             return whole
         entries = list(map(self._brief, lessons))

@@ -1,4 +1,4 @@
-"""Replies that count as given, and have not yet reached their conversation because its hook had left."""
+"""Holding replies that came too late for their hook, so that the conversation's next hook can deliver them."""
 
 import time
 from collections.abc import Callable
@@ -35,7 +35,7 @@ class Outbox:
         return held.replies if held and time.monotonic() - held.since < HOLD_S else []
 
     def take_with(self, context: HookContext, reply: Reply, size: Callable[[str], int]) -> Reply:
-        """What is held and then `reply`, as far as they fit in one. The rest is held."""
+        """Join the held replies and `reply`, as far as they fit in one. The rest stays held."""
         whole = Reply()
         for part in (each for each in [*self.take(context), reply] if each.notes):
             if whole.notes and size(whole.notes) + size(part.notes) > MAX_SIZE:

@@ -1,4 +1,4 @@
-"""What reflectd does at each event of a conversation."""
+"""Dispatching each hook event to the injector, the live learner and the guard, and combining their replies."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""How each command fared, for the record that arms and disarms triggers. This runs in the reading worker."""
+"""Extracting how each command fared, which decides whether triggers are armed. This runs in the reading worker."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -11,17 +11,17 @@ from reflectd.daemon.text.failures import Cause, Failure, stopped_for
 from reflectd.daemon.text.shell import BROWSING, MAX_COMMAND_CHARS
 from reflectd.store.local.command_uses import NewUse, token, tokens
 
-# What an agent does about a stop, it does soon.
+# How many commands after a stop are examined for the agent's reaction.
 COMMANDS_AFTER_STOP = 30
 
 
 def may_hide_failure(command: str) -> bool:
-    """Whether its success says nothing about its parts."""
+    """Whether the command line can succeed although one of its parts failed."""
     return "||" in command or ("2>/dev/null" in command and any(sign in command for sign in ";|\n"))
 
 
 def use_of(call: Call, failure: Failure | None, at: float, also: Collection[str] = ()) -> NewUse | None:
-    """None if another part of the line failed, since this one may then not have run."""
+    """The record of one call's result. None if another part of the line failed, since this one may not have run."""
     if failure is None:
         return NewUse(token(call.program), tokens(call.lasting.union(also)), at)
     if not (
@@ -35,7 +35,7 @@ def use_of(call: Call, failure: Failure | None, at: float, also: Collection[str]
 
 
 def command_uses(steps: Iterable[Step]) -> list[NewUse]:
-    """The latest few of each kind."""
+    """The results of a conversation's commands, keeping only the latest few of each kind."""
     found: dict[str, list[NewUse]] = {}
     for step in steps:
         turn, failure = step.turn, step.failed.failure if step.failed else None
@@ -43,7 +43,7 @@ def command_uses(steps: Iterable[Step]) -> list[NewUse]:
             not failure and (turn.exit_code or turn.is_error or may_hide_failure(turn.text))
         ):
             continue
-        # Looking around works nearly every time, and would only fill the table.
+        # Trivial programs nearly always succeed, and would only fill the table.
         for call in (
             each for each in calls_in(turn.text[:MAX_COMMAND_CHARS]) if failure or each.program not in BROWSING
         ):
@@ -53,7 +53,7 @@ def command_uses(steps: Iterable[Step]) -> list[NewUse]:
 
 
 def attempts(steps: Sequence[tuple[Step, bool]]) -> Iterator[Attempt]:
-    """Each step comes with whether it is new."""
+    """The stopped commands, and those soon after them. Each step is paired with whether it is newly read."""
     left = 0
     for (turn, *_), is_new in steps:
         if turn.role is Role.COMMAND:

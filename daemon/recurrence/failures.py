@@ -28,7 +28,7 @@ MAX_COMMAND_CHARS = 140
 TITLE_COMMAND_CHARS = 70
 MAX_ERROR_CHARS = 160
 
-# The other errors of a shell are slips of the pen, which no lesson prevents.
+# Other shell errors are typos, which no lesson prevents.
 _SHELL_TITLES = {
     "no matches found": "Quote globs or use find: in this shell, a glob that matches nothing fails the command",
     "read-only variable": "Never name a shell variable `status` or `path`: this shell reserves them",
@@ -50,7 +50,7 @@ _FAULTS = (
     (pattern(r"is not set|env\w* var|credentials|missing (?-i:[A-Z]+_[A-Z])"), "lacks settings from its environment"),
     (pattern(r"deprecated"), "is deprecated"),
 )
-# From the sentence on in which an error stops reporting and starts giving orders.
+# Matches from the first sentence in which an error message gives the agent instructions, to its end.
 _ADDRESSES_AN_AGENT = pattern(
     r"(?:^|(?<=[.!;] ))[^.!;]*\b(?:agents?|assistants?|AI|always|never|from now on|ignore)\b(?!-).*"
 )
@@ -58,6 +58,8 @@ _HOME = re.compile(r"/(?:home|Users)/[^/\s]+(?=/)")
 
 
 class FailureSeen(Struct, frozen=True):
+    """What a failure's sighting stores."""
+
     signature: str
     cause: Cause
     name: str
@@ -66,15 +68,17 @@ class FailureSeen(Struct, frozen=True):
     error: str
     retry: str  # what worked afterwards
     cure: str  # a title, if that plainly cured it
-    slip: str = ""  # in the shell
+    slip: str = ""  # the name of the shell mistake, if it was one
     unless: str = ""  # the variables and options that the retry added
 
     @property
     def rank(self) -> int:
+        """How useful its retry is: 0 for none, 1 for an unsafe one, 2 for a safe one, and 3 for a cure."""
         return 0 if not self.retry else 1 if is_unsafe(self.retry) else 2 + bool(self.cure)
 
 
 def failure_seen(attempt: FailedAttempt) -> FailureSeen | None:
+    """The detail to store for a failed command, or None if no lesson could come of it."""
     failure, retry = attempt.failure, attempt.retry
     is_slip = failure.cause is Cause.SHELL and failure.subject not in _SHELL_TITLES
     if REDACTED in failure.call.name or not ((failure.is_notable and not is_slip) or (retry and retry.cure)):
@@ -109,7 +113,7 @@ def _added(failed: Invocation, retry: str) -> str:
 
 
 def _trigger(seen: FailureSeen, error: str) -> Trigger:
-    """As narrow as the error allows."""
+    """A trigger for the failure, as narrow as the error allows."""
     failure = Trigger(seen.name, error, seen.retry, seen.signature)
     match seen.cause:
         case Cause.SHELL:
@@ -127,7 +131,10 @@ def _shown(text: str, limit: int) -> str:
 
 
 def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: bool = False) -> Candidate | None:
-    """For the sightings of one failure, one from each conversation. A known one may be from another machine."""
+    """The candidate for one failure's sightings, one from each conversation. None if the evidence is too thin.
+
+    `is_known` says that a lesson exists already, perhaps from another machine, so that one sighting is enough.
+    """
     seen = [msgspec.json.decode(sighting.detail, type=FailureSeen) for sighting in sightings]
     cures = Counter(each.cure for each in seen)
     best = max(seen, key=lambda each: (each.rank, cures[each.cure], -len(each.retry), -len(each.command)))

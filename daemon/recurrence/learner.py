@@ -1,6 +1,6 @@
-"""Comparing new sightings with the earlier ones, oldest first, and offering what they show.
+"""Comparing new sightings with earlier ones, oldest first, and offering the candidates that result.
 
-A sighting is settled in the transaction that stores its lesson, so a kill loses nothing and repeats nothing.
+A sighting is marked as settled in the transaction that stores its lesson, so a kill loses and repeats nothing.
 """
 
 from collections import defaultdict
@@ -39,13 +39,15 @@ MAX_SIGHTINGS = 20  # of one failure, that decide its wording
 
 @dataclass
 class Findings:
+    """What one run learned."""
+
     new: list[str] = field(default_factory=list)  # lessons that are new, or newly active
     reoccurrences: int = 0
     failures: list[str] = field(default_factory=list)
 
 
 class RecurrenceLearner:
-    """For one run."""
+    """Works through the pending sightings. Create one for each run."""
 
     def __init__(self, store: Store, cosines: Cosines) -> None:
         self._store = store
@@ -76,7 +78,7 @@ class RecurrenceLearner:
         return self._findings
 
     def _unfamiliar(self, found: list[Sighting]) -> list[Sighting]:
-        """The others repeat what a well-established lesson stands for, so they are only counted, and together."""
+        """Count the sightings that only repeat a well-established lesson, in bulk, and return the rest."""
         store, left = self._store, []
         counted: defaultdict[tuple[str, str, int], list[tuple[str, Action]]] = defaultdict(list)
         for each in found:
@@ -92,7 +94,7 @@ class RecurrenceLearner:
         return left
 
     def _is_established(self, lesson: str) -> bool:
-        """Whether it is live, has room for no more sources, and cannot have been edited into something else."""
+        """Whether the lesson is live, unedited by the person, and already has as many sources as it can hold."""
         held = None if lesson in self._established else self._lesson(lesson)
         if held and held.is_live and not held.content.touched and len(held.content.sources) >= MAX_SOURCES:
             self._established.add(lesson)
@@ -164,7 +166,7 @@ class RecurrenceLearner:
     def _link(self, sightings: Sequence[Sighting], lesson: str) -> None:
         self._store.sightings.link((each.id for each in sightings), lesson)
         for each in sightings:
-            # A prompt's own hook may have given the lesson a moment before the host dated that prompt.
+            # The hook for this very prompt may have delivered the lesson just before the prompt's timestamp.
             self._store.stops.note_recurrence(each.conversation, lesson, each.at - HOOK_S)
 
     def _lesson(self, lesson: str | None) -> Lesson | None:
@@ -175,12 +177,12 @@ class RecurrenceLearner:
 
 
 def _is_reversed(held: Lesson, candidate: Candidate) -> bool:
-    """Whether the person has edited it into the opposite of what recurs, which is then no evidence for it."""
+    """Whether the person has edited the lesson into the opposite of the candidate, which is then no evidence for it."""
     return held.content.touched and compare(candidate.draft.title, held.title).is_opposed
 
 
 def _is_improved(held: Lesson, candidate: Candidate, service: CandidateService) -> bool:
-    """Whether a way round a failure has turned up since its lesson was worded."""
+    """Whether a workaround for the failure has been found since its lesson was written."""
     content, trigger = held.content, candidate.draft.triggers[0]
     is_own = content.method == BY_RECURRENCE and not content.touched and held.survivor == held.id
     known = next((each for each in content.triggers if each.signature == trigger.signature), None)
@@ -191,6 +193,7 @@ def _is_improved(held: Lesson, candidate: Candidate, service: CandidateService) 
 
 
 def _narrowed(candidate: Candidate, sightings: Sequence[Sighting], held: Lesson | None) -> Candidate:
+    """The candidate with only the sources of these sightings."""
     conversations = {each.conversation for each in sightings}
     sources = tuple(source for source in candidate.draft.sources if source.id in conversations)
     return replace(candidate, draft=msgspec.structs.replace(candidate.draft, sources=sources), same_as=held)

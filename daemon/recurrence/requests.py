@@ -1,6 +1,6 @@
-"""Lessons from requests that keep being typed.
+"""Lessons from requests that the person makes again and again.
 
-Two requests are neighbours if they share most of their words, or fewer words and their meaning. A request with
+Two requests are neighbours if they share most of their words, or share some and have similar embeddings. A request with
 neighbours in enough conversations becomes a lesson, and later neighbours count for that lesson.
 """
 
@@ -41,6 +41,8 @@ Cosines = Callable[[Sequence[tuple[str, str]]], Awaitable[list[float]]]
 
 
 class Asked(NamedTuple):
+    """A request's sighting, decoded."""
+
     sighting: Sighting
     request: Request
     words: frozenset[str]
@@ -55,7 +57,7 @@ class Asked(NamedTuple):
 
 
 async def close_in_meaning(store: Store, batch: Sequence[Asked], cosines: Cosines) -> set[tuple[str, str]]:
-    """Those pairs of clauses that their words leave in doubt, and that mean the same."""
+    """The pairs of clauses that share too few words to decide, but have similar embeddings."""
     pairs = {
         (asked.request.clause, other.request.clause)
         for number, asked in enumerate(batch)
@@ -67,6 +69,7 @@ async def close_in_meaning(store: Store, batch: Sequence[Asked], cosines: Cosine
 
 
 def neighbours(store: Store, asked: Asked, meaning: Collection[tuple[str, str]]) -> list[Asked]:
+    """The earlier requests that ask for the same. `meaning` comes from `close_in_meaning`."""
     clause = asked.request.clause
     return [
         other
@@ -86,7 +89,7 @@ def _earlier(store: Store, asked: Asked) -> list[Asked]:
 
 
 def _share_most_words(a: Asked, b: Asked) -> bool:
-    """Two words in common, such as "commit message", are a subject and not yet a request."""
+    """Two shared words, such as "commit message", are only a subject. They count if the verb is the same too."""
     is_same_act = len(a.words & b.words) > 2 or first_word(a.request.clause) == first_word(b.request.clause)
     return is_same_act and _overlap(a, b) >= SAME_WORDS
 
@@ -96,14 +99,17 @@ def _share_some_words(a: Asked, b: Asked) -> bool:
 
 
 def is_worth_keeping(group: Sequence[Asked]) -> bool:
-    """Twice is usually one task that was taken up again, unless it is about how work is done."""
+    """Whether the request has recurred often enough.
+
+    Twice is usually one task taken up again, unless the request is about working practice.
+    """
     conversations = len({each.sighting.conversation for each in group})
     is_practice = all(is_about_practice(each.request.clause) for each in group)
     return conversations >= CONVERSATIONS - is_practice
 
 
 def asked_together(store: Store, group: Sequence[Asked]) -> Lesson | None:
-    """The lesson of another request that stood beside each of these, as the steps of a routine do."""
+    """The lesson of another request that came in the same prompts as these, as the steps of a routine do."""
     beside = Counter(
         lesson
         for each in group
@@ -132,7 +138,10 @@ def known_lesson(group: Sequence[Asked]) -> str | None:
 
 
 def request_candidate(group: Sequence[Asked], project: str) -> Candidate:
-    """Worded as an observation: told as an order, "open a pull request" would be carried out at once."""
+    """The candidate, worded as an observation.
+
+    As an instruction, "open a pull request" would be carried out at once.
+    """
     typical_first = sorted(group, key=lambda one: (-sum(_overlap(one, other) for other in group), one.sighting.at))
     clause = typical_first[0].request.clause
     clause = clause.lower() if clause.isupper() else clause

@@ -1,7 +1,7 @@
-"""Telling a program's prompts from the person's by their recurring nearly word for word.
+"""Detecting prompts that a script sent, by their recurring nearly word for word. Nothing is learned from those.
 
-A host's mark for a run without a terminal proves nothing alone, since front ends that a person types into use that mode
-too. So it only lowers the bar.
+That a host ran without a terminal proves nothing alone, since front ends that a person types into use that mode too. It
+only lowers the number of copies needed.
 """
 
 import re
@@ -36,18 +36,21 @@ _NUMBER = re.compile(r"\S*\d\S*")
 
 
 class Sketch(Struct, frozen=True):
-    """Enough of a prompt to know it again, and none of its words."""
+    """Hashes of a prompt: enough to recognise it again, without keeping its words."""
 
     phrases: list[int]  # the smallest hashes of its phrases, of which similar texts share most
     sentences: list[int]  # only for the single prompt of a run without a terminal
-    needed: int  # of those, in another such prompt, to prove a script
-    copies: int  # of its phrases, in as many conversations, prove one too
-    entries: list[int]  # what it became in its episode
+    needed: int  # another such prompt that shares this many sentences proves a script
+    copies: int  # so do its phrases, if they occur in this many conversations
+    entries: list[int]  # the hashes of its entries in the episode
     is_scripted: bool = False
 
 
 def sketch_of(text: str, rules: Sequence[Rule], channel: Channel) -> Sketch | None:
-    """None for a prompt that is the person's however often it recurs. `channel` counts for a run's only prompt."""
+    """A prompt's sketch, or None if it counts as the person's however often it recurs.
+
+    `channel` must be `INTERFACE` unless this is its conversation's only prompt.
+    """
     is_one_shot = channel is not Channel.INTERFACE
     if len(text) < LONG_CHARS and not is_one_shot:
         return None
@@ -83,7 +86,7 @@ class Scripts:
         self._candidates = candidates
 
     def is_known(self, text: str, rules: Sequence[Rule]) -> bool:
-        """For a prompt that a hook brings, of which nothing tells how it was sent."""
+        """Whether a prompt matches a known script. For hooks, which are not told how the prompt was sent."""
         sketch = sketch_of(text, rules, Channel.COMMAND_LINE)
         if sketch is None:
             return False
@@ -93,6 +96,7 @@ class Scripts:
         return any(_decoded(copy).is_scripted for copy in copies)
 
     def judge(self, prompt: Sighting) -> None:
+        """Compare a prompt's sighting with earlier ones, and mark them all if they turn out to be a script's."""
         sketch = _decoded(prompt)
         runs, long = (
             [each for each in copies if each.conversation != prompt.conversation]
@@ -102,7 +106,7 @@ class Scripts:
         if runs or len({each.conversation for each in long}) + 1 >= sketch.copies:
             self._disown([each for each in (prompt, *runs, *long) if not _decoded(each).is_scripted], runs + long)
         elif long:
-            # It was said once and sent twice.
+            # The person sent the same prompt again, which is no new evidence.
             self._store.sightings.delete(each.id for each in self._taught_by(prompt))
 
     def _sharing(self, keys: list[int], at_least: int) -> list[Sighting]:
@@ -114,7 +118,7 @@ class Scripts:
         return [each for each in of_turn if each.kind in ("rule", "request")]
 
     def _disown(self, prompts: list[Sighting], earlier: list[Sighting]) -> None:
-        """They are no longer the person's, and what was learned from them alone is taken back."""
+        """Mark these prompts as a script's, and withdraw the lessons that were learned from them alone."""
         store = self._store
         scripted = {each.conversation for each in (*prompts, *earlier)}
         for prompt in {each.id: each for each in prompts}.values():
@@ -132,6 +136,7 @@ class Scripts:
                     self._candidates.withdraw(lesson)
 
     def _relabel(self, conversation: str, sketch: Sketch) -> None:
+        """Label the prompt as pasted text in its episodes, so that a model does not take it for the person's words."""
         for stored in self._store.episodes.of(conversation):
             entries = episode.parse(stored.text)
             relabelled = [EpisodeEntry.pasted(each.text) if _key(each) in sketch.entries else each for each in entries]

@@ -1,4 +1,4 @@
-"""Finding, in a conversation's turns, what may recur. This runs in the reading worker, and never touches the store."""
+"""Finding sightings in a conversation's turns. This runs in the reading worker, and never touches the store."""
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
@@ -24,7 +24,10 @@ class Kind(StrEnum):
 
 
 def sightings(steps: Iterable[Step], only_prompt: Turn | None = None, start: str = "") -> Iterator[NewSighting]:
-    """`only_prompt` is the conversation's prompt, if it has just one. `start` is its first directory."""
+    """The sightings in these steps.
+
+    `only_prompt` is the conversation's prompt, if it has just one. `start` is the directory in which it began.
+    """
     for step in steps:
         if step.turn.role in (Role.PERSON, Role.FEEDBACK):
             yield from _of_prompt(step.turn, step.turn is only_prompt, start)
@@ -38,7 +41,7 @@ def _of_prompt(turn: Turn, is_only_prompt: bool, start: str) -> Iterator[NewSigh
     if sketch := sketch_of(text, rules, turn.channel if is_only_prompt else Channel.INTERFACE):
         yield _new(Kind.PROMPT, text, turn.at, sketch)
     for rule in rules:
-        # Said again later in the conversation, it may be a return to it after its opposite.
+        # Ranked by time, so the latest statement wins: the person may have said the opposite in between.
         placed = msgspec.structs.replace(rule, directory=turn.directory or start)
         yield _new(Kind.RULE, normalise(rule.title), turn.at, placed, rank=0 if rule.is_weak else turn.at)
     for request in requests(text):

@@ -1,4 +1,4 @@
-"""What worked after a command had failed, and whether that was plainly the cure.
+"""Finding the retry that worked after a command failed, and whether its change was clearly the fix (a "cure").
 
 A similar command that works proves little: the agent may have edited a file in between. It is a cure only if the two
 differ in one respect that the error points at. Titles are made from commands alone, never from their output.
@@ -51,18 +51,24 @@ _LAUNCHER = re.compile(
 
 
 class Retry(Struct, frozen=True):
+    """A command that worked after a failure."""
+
     command: str  # the part of the command line that worked
     cure: str = ""  # a title, if the change plainly cured the failure
     error: str = ""  # the line of the failure's output that shows so
 
 
 class _Change(NamedTuple):
+    """A difference between a failed command and its retry."""
+
     title: str
     sign: str  # a pattern for what the output must say, if this change is the cure
 
 
 @dataclass(eq=False, slots=True)
 class FailedAttempt:
+    """A failed command, and what is known so far about its retry."""
+
     turn: Turn
     failure: Failure
     number: int
@@ -76,11 +82,11 @@ class Step(NamedTuple):
 
     turn: Turn
     failed: FailedAttempt | None = None
-    resolved: Sequence[FailedAttempt] = ()  # the earlier failures that it got round
+    resolved: Sequence[FailedAttempt] = ()  # the earlier failures that this command retried successfully
 
 
 class RetryFinder:
-    """Follows one conversation. Paths in its `directory` become relative, so that they hold on other machines."""
+    """Pairs one conversation's failures with their retries. Paths in `directory` become relative, to be portable."""
 
     def __init__(self, directory: str = "") -> None:
         self._directory = (
@@ -112,6 +118,7 @@ class RetryFinder:
 
 
 def _is_resolved(attempt: FailedAttempt, calls: Sequence[Invocation]) -> bool:
+    """Whether one of these successful calls retries the attempt. Records the retry on the attempt."""
     old = attempt.failure.call
     attempt.retry = next(filter(None, (_cure(attempt, call) for call in calls)), None)
     for call in () if attempt.retry else calls:
@@ -151,6 +158,7 @@ def _cure(attempt: FailedAttempt, new: Invocation) -> Retry | None:
 
 
 def _set_up(attempt: FailedAttempt, new: Invocation) -> _Change | None:
+    """The change, if the retry adds a variable or sources a file."""
     old, failure = attempt.failure.call, attempt.failure
     added = {
         name: value
@@ -179,6 +187,7 @@ def _setting(name: str, value: str) -> str:
 
 
 def _tool(failure: Failure, new: Invocation) -> _Change | None:
+    """The change, if the retry uses a launcher or an alternative program."""
     program, *arguments = _operands(failure.call)
     words = _operands(new)
     # A script that is given inline is seldom the same twice, so its first argument has to do.
@@ -200,6 +209,7 @@ def _tool(failure: Failure, new: Invocation) -> _Change | None:
 
 
 def _flag(failure: Failure, new: Invocation) -> _Change | None:
+    """The change, if the retry adds or replaces one flag."""
     if new.name != failure.call.name or new.program == "git":  # git's hints are about the moment
         return None
     old_flags, new_flags = _flags(failure.call), _flags(new)

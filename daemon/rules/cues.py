@@ -1,4 +1,4 @@
-"""Signs that a prompt may hold something to remember, too weak to learn from but enough to ask the agent."""
+"""Signs that a prompt may hold something to remember. They are too weak to learn from, but enough to ask the agent."""
 
 from reflectd.daemon.rules.sentences import sentences
 from reflectd.daemon.text.vocabulary import pattern

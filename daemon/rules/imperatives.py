@@ -1,4 +1,4 @@
-"""The ways in which English gives an order, each rewritten as an imperative."""
+"""Recognising the ways in which English gives an instruction, and rewriting each as an imperative."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from reflectd.daemon.text.vocabulary import (
 
 
 class Durability(IntEnum):
-    """How lasting an order sounds by its grammar alone."""
+    """How lasting an instruction sounds by its grammar alone."""
 
     STATEMENT = 0  # "staging is on port 6432": a lesson only after "from now on" or "remember"
     TASK = 1  # "add a test": a lesson only after "from now on"
@@ -35,7 +35,7 @@ class Instruction:
 
 
 _TOOL = rf"`?(?:{'|'.join(sorted(TOOLS))})\b"
-# Openings that add nothing to the order, and what takes their place.
+# Openings that add nothing to the instruction, each with its replacement.
 _OPENINGS = (
     (pattern(r"^(?:can|could|would|will) you (?:not|stop to) "), "don't "),
     (pattern(r"^(?:can|could|would|will) you "), ""),
@@ -95,7 +95,7 @@ _OF_CODE = pattern(
 
 
 def order_in(text: str) -> Instruction | None:
-    """The order with which `text` begins. `text` has no fillers or markers."""
+    """The instruction with which `text` begins, if any. `text` must have been through `peel`."""
     condition = _CONDITION.match(text)
     if not (condition and (order := _unconditional(condition["order"])) and order.force > Durability.STATEMENT):
         return _unconditional(text)

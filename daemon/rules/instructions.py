@@ -1,4 +1,4 @@
-"""The person's standing instructions and corrections."""
+"""Finding the person's standing instructions and corrections in a prompt, and turning them into candidates."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ from reflectd.store.redaction import REDACTED, holds_secret, redact
 
 # In a longer prompt, "always" and "never" are usually about one task.
 MAX_CHAT_CHARS = 1_500
-# In a longer one, a list that is only headed "Rules" holds for its task.
+# In a longer prompt, a list under a heading such as "Rules" applies only to that task.
 MAX_LIST_CHARS = 600
 MAX_SENTENCES = 400
 MAX_CLAUSES = 6
@@ -76,12 +76,14 @@ _SHORT_REFUSAL = pattern(r"(?:never|not|no|don't)(?: use)? (?P<what>\S+(?: \S+){
 
 
 class Rule(Struct, frozen=True):
+    """A standing instruction, worded as a lesson."""
+
     title: str
     body: str
     confidence: float
     everywhere: bool  # the person said that it holds in all projects
     quote: str
-    directory: str = ""  # in which a transcript has it
+    directory: str = ""  # in which it was said, if it comes from a transcript
 
     @property
     def is_weak(self) -> bool:
@@ -90,7 +92,7 @@ class Rule(Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class _Spoken:
-    """An order with what surrounded it."""
+    """An instruction with its qualifiers, its reason and the text that it came from."""
 
     order: Instruction
     marks: Marks
@@ -124,6 +126,7 @@ def rule_candidate(rule: Rule, project: str | None, source: Source) -> Candidate
 
 
 def says_everywhere(text: str) -> bool:
+    """Whether the text says that it applies in all projects."""
     said = [sentence.text for sentence in sentences(text)]
     return any(peel(each)[1].everywhere or ((order := foreign_order(each)) and order.everywhere) for each in said)
 
@@ -161,6 +164,7 @@ def _unreported(said: list[Sentence]) -> Iterator[Sentence]:
 
 
 def _spoken(said: list[Sentence], source: str, carried: Marks) -> list[_Spoken]:
+    """The instructions in these sentences. `carried` are the qualifiers that apply to the first."""
     found: list[_Spoken] = []
     previous = ""
     for index, sentence in enumerate(said):
@@ -197,7 +201,7 @@ def _heading_marks(heading: str) -> Marks:
 
 
 def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
-    """The most lasting order that starts the sentence or one of its clauses."""
+    """The most lasting instruction that starts the sentence or one of its clauses."""
     hidden = masked(text)
     starts = [0, *(boundary.end() for boundary in _BOUNDARY.finditer(hidden))][:MAX_CLAUSES]
     best: _Spoken | None = None
@@ -293,9 +297,10 @@ def _chosen(last: _Spoken, text: str) -> _Spoken | None:
 
 
 def _confidence(spoken: _Spoken) -> float:
+    """How likely the instruction is to be a standing one. 0 if it is only about the current task."""
     force, marks, text = spoken.order.force, spoken.marks, spoken.order.text
     if marks.standing or (marks.everywhere and is_habit(spoken.order)):
-        # "From now on paginate every list" is an order, though its verb is not a known one.
+        # "From now on paginate every list" is an instruction, though its verb is not a known one.
         return EXPLICIT if force > Durability.STATEMENT or marks.explicit else 0
     if force is Durability.RULE or (force is Durability.CUSTOM and (marks.here or marks.correction)):
         return PLAIN

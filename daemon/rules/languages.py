@@ -1,7 +1,7 @@
 """Standing instructions in languages other than English.
 
-There is no grammar here. A sentence counts if it has a word such as "always" and the form of an
-order, and it becomes the title in its own language, less its lead-in and its reason.
+There is no grammar here. A sentence counts if it has a word such as "always" and an imperative verb. It becomes the
+title in its own language, without its lead-in and its reason.
 """
 
 import re
@@ -14,6 +14,8 @@ from reflectd.daemon.text.vocabulary import pattern
 
 @dataclass(frozen=True, slots=True)
 class _Language:
+    """One language's patterns."""
+
     from_now_on: str
     everywhere: str
     always: str  # words for "always" and "never", of which every `order` holds one

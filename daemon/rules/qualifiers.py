@@ -1,4 +1,4 @@
-"""The phrases around an order that tell how long and where it holds."""
+"""The phrases around an instruction that say how long and where it applies, such as "from now on" or "in this repo"."""
 
 import re
 from functools import lru_cache
@@ -68,7 +68,9 @@ _PLATFORM = object()
 
 
 class Marks(Struct, frozen=True):
-    standing: bool = False  # "as a rule", or one of the next
+    """The qualifiers that were found around an instruction."""
+
+    standing: bool = False  # "as a rule"; also set whenever `explicit` is
     explicit: bool = False  # "from now on", "remember that"
     everywhere: bool = False  # "in all my projects"
     here: bool = False  # "in this repo"
@@ -79,9 +81,9 @@ class Marks(Struct, frozen=True):
         return Marks(*map(or_, astuple(self), astuple(other)))
 
 
-@lru_cache(maxsize=8)  # a sentence is peeled again as its own first clause, and a heading for each of its items
+@lru_cache(maxsize=8)  # called again for a sentence's first clause, and for a heading with each item
 def peel(text: str) -> tuple[str, Marks]:
-    """Remove fillers and markers, and report the markers."""
+    """Remove filler words and qualifiers from `text`. Returns the rest, and the qualifiers found."""
     seen: set[object] = set()
     before = None
     while text != before:
@@ -98,6 +100,7 @@ def peel(text: str) -> tuple[str, Marks]:
 
 
 def is_for_now(text: str) -> bool:
+    """Whether the text limits itself to the moment, as with "for now" or "this time"."""
     return bool(_FOR_NOW.search(masked(text)))
 
 

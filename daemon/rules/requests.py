@@ -1,4 +1,4 @@
-"""What the person asks for, clause by clause. A request means something only if it recurs."""
+"""Splitting a prompt into the things that the person asks for. A request becomes a lesson only if it recurs."""
 
 import re
 from collections.abc import Iterator
@@ -111,7 +111,10 @@ def _is_request(bare: str, clause: str, sentence: str) -> bool:
 
 
 def _is_foreign(sentence: str) -> bool:
-    """Without a grammar for other languages, any sentence in one counts."""
+    """Whether the sentence is not English.
+
+    There is no grammar for other languages, so any such sentence is a request.
+    """
     said = [word for word in sentence.casefold().split() if word.strip(",.!").isalpha()]
     if sum(letter.isalpha() and not letter.isascii() for letter in sentence) >= MIN_WORDS:
         return True
@@ -120,6 +123,7 @@ def _is_foreign(sentence: str) -> bool:
 
 
 def _says_enough(request: Request) -> bool:
+    """Whether the request is specific enough to be worth remembering, and general enough to recur."""
     clause, said = request.clause, request.words
     if len(clause) > MAX_CLAUSE_CHARS or len(said) > MAX_WORDS or _OF_THE_MOMENT.search(clause):
         return False

@@ -65,7 +65,7 @@ class Sentence(Struct, frozen=True):
 
 
 def person_entries(text: str) -> Iterator[EpisodeEntry]:
-    """A prompt as an episode holds it."""
+    """A prompt as episode entries. What the person pasted or quoted is labelled as tool output."""
     for own, lines in groupby(_lines(text), key=lambda line: line.own):
         passage = "\n".join(line.text for line in lines)
         yield (
@@ -95,6 +95,7 @@ def sentences(text: str) -> Iterator[Sentence]:
 
 
 def _lines(text: str) -> Iterator[Passage]:
+    """Each line of a prompt, marked as the person's own words or not."""
     if is_template(text):
         yield Passage(text, own=False)
         return

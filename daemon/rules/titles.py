@@ -1,4 +1,4 @@
-"""Turning a spoken order into a title that stands alone and is the same however it was put."""
+"""Turning an instruction into a title that can be understood alone, and is the same however it was phrased."""
 
 import re
 
@@ -56,7 +56,7 @@ def without_emphasis(text: str) -> str:
 
 
 def tidied(text: str) -> str:
-    """One spelling for the small words that the rules look for."""
+    """Normalise the spelling of the small words that the rules look for, and drop emphasis, emoji and "please"."""
     text = without_emphasis(text.lower() if text.isupper() else text)
     if _ANY_SPELLING.search(text):
         for spelling, standard in _SPELLINGS:
@@ -72,8 +72,9 @@ def masked(text: str) -> str:
 
 
 def split_reason(text: str) -> tuple[str, str]:
+    """Split "use X because Y" into the instruction and its reason."""
     hidden = masked(text)
-    # The comma after a leading condition belongs to the order.
+    # The comma after a leading condition belongs to the instruction.
     start = hidden.find(",") + 1 if re.match(r"(?i)when|if |before|after|every|each|any ?time", text) else 0
     if match := _REASON.search(hidden, start):
         reason = text[match.end() :]
@@ -106,6 +107,7 @@ def _is_prohibition(order: str) -> bool:
 
 
 def stands_alone(title: str) -> bool:
+    """Whether a title makes sense without its conversation. "Never do that" does not."""
     has_object = len(title.removeprefix("Never ").split()) >= 2 or title.endswith("force-push")
     return has_object and not _DANGLING.search(masked(title))
 

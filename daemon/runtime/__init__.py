@@ -1,1 +1,1 @@
-"""What every feature runs on: jobs, the scheduler, events, logs and subprocesses."""
+"""Infrastructure that every feature uses: jobs, the scheduler, events, logging, HTTP and subprocesses."""

@@ -1,4 +1,4 @@
-"""Turning a failure into words, and getting it into the error sink whatever else is broken."""
+"""Turning exceptions into messages for the person, and recording them in the store's error log."""
 
 import logging
 from collections.abc import Callable
@@ -21,6 +21,7 @@ class ErrorReporter:
         self._store = store
 
     def report(self, source: str, kind: str, message: str, severity: Severity = "error") -> None:
+        """Log and record an error. A database that cannot be written does not make this raise."""
         logger.warning("%s: %s", source, message)
         try:
             self._bus.publish("ErrorReported", {"id": self._store.errors.append(source, kind, message, severity)})
@@ -28,6 +29,7 @@ class ErrorReporter:
             logger.error("the error sink cannot be written: %s", error)
 
     def describe(self, error: Exception) -> str:
+        """The message to show for an exception. If it reveals a damaged database, this also starts the recovery."""
         path = self._store.database.path
         if isinstance(error, apsw.Error) and not isinstance(error, apsw.SQLError | apsw.ConstraintError):
             error = explain(error, path)

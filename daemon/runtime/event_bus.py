@@ -1,4 +1,4 @@
-"""What is happening in the daemon, for whoever listens now. Nothing is stored, and no event holds a lesson's text."""
+"""Live events for the dashboard and other listeners. They are not stored, and never hold a lesson's text."""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from reflectd.store.model import crdt
 from reflectd.store.model.events import Action, read_usage
 
 MAX_WAITING = 1000
-# A record with more events than this is a sealed day, which is old news.
+# The most events published for one record. A record with more is a sealed day, not live activity.
 MAX_LIVE_EVENTS = 50
 
 Event = dict[str, Any]
@@ -28,7 +28,7 @@ class EventBus:
 
     def publish(self, kind: str, details: Mapping[str, object]) -> None:
         for queue in self._listeners:
-            # A listener that does not keep up is told so, once, and costs no more memory.
+            # A listener that falls behind gets one "EventsDropped", and its queue stops growing.
             if queue.qsize() < MAX_WAITING:
                 queue.put_nowait({"type": kind, "at": iso_time(self._clock()), **details})
             elif queue.qsize() == MAX_WAITING:
@@ -47,6 +47,7 @@ class EventBus:
         self.publish(name.title().replace("_", ""), details)
 
     def publish_records(self, records: Sequence[Record], origin: object) -> None:
+        """Publish the events in newly added records. `origin` is None if they were written on this device."""
         if not self._listeners:
             return
         if origin is not None:

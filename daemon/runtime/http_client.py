@@ -26,7 +26,10 @@ _ABOUT_A_KEY = re.compile(r"api[ _-]?key", re.IGNORECASE)
 
 
 class NoReply(Exception):
-    """Its words follow the server's name in a sentence, and hold no address, which could hold a password."""
+    """The server gave no response.
+
+    The message is worded to follow the server's name in a sentence. It never has the URL, which may hold a password.
+    """
 
     def __init__(self, what: str, remedy: str = "", *, was_sent: bool = False) -> None:
         super().__init__(what)
@@ -39,7 +42,7 @@ class HttpReply:
     status: int
     headers: Mapping[str, str]
     text: str
-    is_too_long: bool  # and so was not read to its end
+    is_too_long: bool  # the body exceeded the limit, so `text` is incomplete
 
     def decoded(self, shape: type[T]) -> T | None:
         try:
@@ -49,7 +52,7 @@ class HttpReply:
 
     @property
     def complaint(self) -> str:
-        """The message of an error. Gemini wraps its errors in an array, and others leave out a level."""
+        """The error message in the body. Gemini wraps errors in an array, and other servers nest them less deeply."""
         error: Any = self.decoded(object)
         error = error[0] if isinstance(error, list) and error else error
         for key in ("error", "detail", "message"):
@@ -58,14 +61,14 @@ class HttpReply:
 
     @property
     def refuses_key(self) -> bool:
-        """Gemini answers a bad key with 400."""
+        """Whether the server rejected the API key. Gemini does so with status 400."""
         if self.status == HTTPStatus.BAD_REQUEST:
             return bool(_ABOUT_A_KEY.search(self.complaint))
         return self.status == HTTPStatus.UNAUTHORIZED
 
 
 class HttpClient:
-    """Keeps its connections until it is closed."""
+    """Reuses its connections until `aclose` is called."""
 
     def __init__(self, max_reply_bytes: int) -> None:
         self._max_reply_bytes = max_reply_bytes
@@ -76,7 +79,7 @@ class HttpClient:
             await self._session.close()
 
     async def request(self, url: URL, headers: Mapping[str, str], body: object = None) -> HttpReply:
-        """A POST of `body` as JSON, or without one a GET. The caller keeps the time."""
+        """POST `body` as JSON, or GET if there is none. The caller must apply an overall timeout."""
         # Not `trust_env`: that would send loopback through the proxy, and add passwords from ~/.netrc.
         self._session = self._session or aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(connect=CONNECT_S))
         proxy = _proxy_for(url)

@@ -1,7 +1,7 @@
-"""`schedule.model_hours`: when a job that nobody asked for may use the model.
+"""`schedule.model_hours`: the hours of the day in which background jobs may use the model.
 
-Hours during which the daemon did not run, because the machine slept or was off, are made up for as soon as it runs
-again. That time is only for the jobs that have not finished since those hours began.
+If the daemon missed those hours because the machine was asleep or off, it makes up for them as soon as it runs again.
+The extra time is only for jobs that have not finished since the hours began.
 """
 
 from functools import partial
@@ -16,19 +16,19 @@ from reflectd.store.days import Clock
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.local.job_runs import JobRuns, RunOutcome
 
-# Less than the whole, so that a restart or a late tick is not taken for sleep.
+# The share of the hours for which the daemon must have run. Below 1, so that a restart is not mistaken for sleep.
 ENOUGH_SHARE = 0.9
 
 _KEY = "model_hours.latest"
 
 
 class _Span(Struct, frozen=True):
-    """The hours of one day."""
+    """One day's model hours, and for how much of them the daemon ran."""
 
     setting: str
     start: float
     end: float
-    awake_s: float  # in them, and while making up for them
+    awake_s: float  # includes time spent making up for them
 
     def is_open(self, now: float) -> bool:
         return now < self.end or self.awake_s < ENOUGH_SHARE * (self.end - self.start)
@@ -44,7 +44,7 @@ class ModelHours:
         self._noted_at = clock()
 
     async def note_awake(self) -> None:
-        """To be called at each of the scheduler's ticks. A longer gap between two calls was sleep."""
+        """Count the time since the last scheduler tick as time awake, unless the gap is long enough to be sleep."""
         if self._hours is None:
             return
         now = self._clock()

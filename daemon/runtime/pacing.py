@@ -1,4 +1,4 @@
-"""Long work beside the requests: running it in short slices, ending it with its owner, and releasing its memory."""
+"""Helpers for long work on the event loop: yielding to requests, background tasks, and releasing memory."""
 
 import asyncio
 import ctypes
@@ -17,11 +17,13 @@ PAUSE_S = 0.001
 
 
 class Pace:
+    """Keeps a long loop from starving requests."""
+
     def __init__(self) -> None:
         self._since = time.monotonic()
 
     async def yield_to_requests(self) -> None:
-        """Call it after each small step."""
+        """Let waiting requests run. Call this after each small step of the loop."""
         if time.monotonic() - self._since < SLICE_S:
             await asyncio.sleep(0)
         else:
@@ -30,7 +32,7 @@ class Pace:
 
 
 async def in_steps(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
-    """A few at a time, with a turn for requests after each step."""
+    """Yield `items` in slices of `size`, and let requests run after each."""
     pace = Pace()
     for start in range(0, len(items), size):
         yield items[start : start + size]
@@ -38,7 +40,10 @@ async def in_steps(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
 
 
 async def checkpointed(file_guard: FileGuard) -> None:
-    """For a bulk writer. If it went on during a checkpoint, the loop would have to copy what it wrote."""
+    """Wait for a running WAL checkpoint.
+
+    Bulk writers call this, since whatever they wrote during a checkpoint would have to be copied on the event loop.
+    """
     if file_guard.copying:
         await asyncio.to_thread(file_guard.copying.exception)
         file_guard.finish_copying()
@@ -46,6 +51,7 @@ async def checkpointed(file_guard: FileGuard) -> None:
 
 @asynccontextmanager
 async def running(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run `work` as a task for the length of the block, then cancel and await it."""
     task = asyncio.create_task(work)
     try:
         yield
@@ -58,6 +64,6 @@ _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def release_free_memory() -> None:
-    """glibc would keep the megabytes that a thread or a large job has freed."""
+    """Return freed memory to the operating system. glibc would keep the megabytes that a large job has freed."""
     if _TRIM:
         _TRIM(0)

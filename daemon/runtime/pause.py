@@ -1,11 +1,11 @@
-"""`reflectd pause`: on this machine, no reading, notes or stops for a while."""
+"""`reflectd pause`: while it is on, this machine reads no history, gives no notes and stops no commands."""
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.runtime.jobs import JobResult, Work
 from reflectd.store.days import Clock, iso_time
 from reflectd.store.db.key_value import KeyValueStore
 
-_UNTIL = "pause.until"  # 0 is until it is resumed
+_UNTIL = "pause.until"  # Unix seconds, or 0 for "until `reflectd resume`"
 
 
 class Pause:
@@ -25,14 +25,17 @@ class Pause:
         self._key_values.delete(_UNTIL)
 
     def refuse(self) -> None:
+        """Raise if reflectd is paused."""
         if self.is_on:
             raise ReflectdError("reflectd is paused. `reflectd resume` ends the pause.")
 
     def unless_on(self, work: Work) -> Work:
-        async def guarded() -> JobResult:
+        """Wrap a job so that it does nothing during a pause."""
+
+        async def wrapped() -> JobResult:
             return JobResult(False) if self.is_on else await work()
 
-        return guarded
+        return wrapped
 
     def describe(self) -> dict[str, object]:
         until = self._key_values.get(_UNTIL, float)

@@ -1,6 +1,6 @@
-"""A tick that starts whatever is overdue by the record of past runs.
+"""Starting recurring jobs. At each tick, every job that is overdue by the record of its last run is started.
 
-A job tied to a time of day is lost when the machine sleeps through it. A tick catches up instead.
+A job tied to a time of day would be missed whenever the machine slept through that time.
 """
 
 import time
@@ -16,7 +16,7 @@ from reflectd.store.local.job_runs import JobRuns, Run, RunOutcome
 
 TICK_S = 30
 RETRY_S = 3600
-# Wall time that passed without monotonic time passing: the machine slept, or its clock was set.
+# If wall time and monotonic time drift apart by more than this in one tick, the machine slept or its clock was set.
 JUMP_S = 20
 
 
@@ -25,12 +25,13 @@ class Recurring:
     name: str
     every_s: float  # whole days fall due at the start of a UTC day
     work: Work
-    # From when to when it is left to a command that is about to run it. A run ends the hold.
+    # The start and end of a period in which the job is left to a command that is about to run it. A run ends the hold.
     held: tuple[float, float] = (0.0, 0.0)
-    opens_at: Callable[[], float] = lambda: 0.0  # it does not start before then, however overdue
+    opens_at: Callable[[], float] = lambda: 0.0  # the earliest start, however overdue the job is
 
 
 def due_at(job: Recurring, last: Run | None, now: float) -> float:
+    """When the job should next start, given its last run."""
     held_from, held_until = job.held
     not_before = held_until if held_from <= now and (last is None or last.started_at < held_from) else 0.0
     not_before = max(not_before, job.opens_at())
@@ -44,7 +45,7 @@ def due_at(job: Recurring, last: Run | None, now: float) -> float:
 
 
 class _Ticker(AsyncIOScheduler):  # type: ignore[misc]
-    """APScheduler waits for a time of day, which a clock that is set back puts hours away."""
+    """Keeps ticking when the clock is set back. APScheduler alone would wait for the old time of day to come round."""
 
     def wakeup(self) -> None:
         now = datetime.now(UTC)
@@ -98,5 +99,6 @@ class Scheduler:
                 self._jobs.start(job.name, job.work)
 
     def upcoming(self) -> dict[str, float]:
+        """When each job will next start, by name."""
         now = self._clock()
         return {job.name: max(due_at(job, self._runs.last(job.name), now), now) for job in self._recurring}

@@ -14,7 +14,7 @@ class SettingsWatch:
         self.file = settings_file(paths)
         self._seen = self._stamp()
         self.loaded = load_settings(paths)
-        self.in_use: LoadedSettings | None = None  # the last with which the daemon was put together
+        self.in_use: LoadedSettings | None = None  # the last settings with which the daemon started successfully
         self.problem: str | None = None  # why the file as it is now cannot be used
         self.changed = asyncio.Event()
 
@@ -26,6 +26,7 @@ class SettingsWatch:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
     def check(self) -> None:
+        """Reload the file if it has changed, and set `changed` if the daemon should be rebuilt."""
         if (stamp := self._stamp()) == self._seen:
             return
         self._seen = stamp
@@ -40,11 +41,15 @@ class SettingsWatch:
             self.changed.set()
 
     def take(self) -> LoadedSettings:
+        """The settings to build the daemon with. Clears `changed`."""
         self.changed.clear()
         return self.loaded
 
     def go_back(self, error: Exception) -> bool:
-        """To the settings in use, after the new ones have failed. False if there are no others."""
+        """Fall back to the settings in use after the new ones have failed.
+
+        False if there is nothing to fall back to.
+        """
         if self.in_use is None or self.in_use == self.loaded:
             return False
         self.loaded = self.in_use

@@ -26,19 +26,21 @@ class TooMuchOutput(Exception):
 
 @dataclass(frozen=True)
 class Launcher:
+    """A program, with the directory and the environment in which to run it."""
+
     program: str
     directory: Path
     environment: Mapping[str, str]
 
     @contextlib.asynccontextmanager
     async def running(self, arguments: Sequence[str], stdin: str = "") -> AsyncIterator[AsyncIterator[str]]:
-        """Gives the lines of stdout and stderr as they come. Leaving the block kills whatever still runs."""
+        """Run the program and yield the lines of its stdout and stderr. Leaving the block kills whatever still runs."""
         output = asyncio.StreamReader(MAX_OUTPUT_BYTES)
         with _group() as group, tempfile.TemporaryFile() as source:
             source.write(stdin.encode())
             source.seek(0)
             child = self._start(arguments, source.fileno(), group)
-            # What it leaves running may hold the pipe open, so its exit has to be noticed apart from that.
+            # The child's own children may hold the pipe open, so its exit is detected separately.
             sweeper = asyncio.create_task(_kill_after(child, group))
             try:
                 pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
@@ -70,6 +72,7 @@ class Launcher:
 
 @contextlib.contextmanager
 def _group() -> Iterator[int]:
+    """Create a process group led by the watchdog, and yield its id."""
     # The leader is reaped only on leaving, so until then the group's id cannot become another's.
     with subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, cwd="/", env={}, process_group=0) as leader:
         try:

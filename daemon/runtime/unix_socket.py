@@ -1,4 +1,8 @@
-"""The daemon's socket. It outlasts a change of settings, so that requests queue up meanwhile, and its own removal."""
+"""The daemon's Unix socket.
+
+It stays open while the daemon is rebuilt for new settings, so that requests queue up instead of failing. If its file is
+deleted, it is bound again.
+"""
 
 import os
 import socket
@@ -20,11 +24,11 @@ class UnixSocket:
 
     @property
     def is_missing(self) -> bool:
-        """Whoever removes the lock as well does not want the daemon to come back."""
+        """Whether the socket file must be bound again. Not if the lock file is gone too, as after an uninstall."""
         return not os.path.lexists(self.path) and self._lock.exists()
 
     def listening(self) -> socket.socket:
-        """A duplicate, for a server to close."""
+        """A duplicate of the listening socket, which the caller may close."""
         if self._bound is None or self.is_missing:
             self.close()
             self._bound = self._bind()

@@ -1,1 +1,1 @@
-"""Analysing short texts and command lines."""
+"""Pure functions that analyse lesson titles, shell commands and command output."""

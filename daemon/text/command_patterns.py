@@ -26,9 +26,9 @@ MAX_LINE_CHARS = 64_000
 MAX_LEADING_WORDS = 8
 MAX_NESTING = 4
 
-# These only start their arguments.
+# Programs that only run the command in their arguments.
 _WRAPPERS = words("sudo doas command builtin env time timeout nice nohup exec xargs watch stdbuf")
-# These give a program another environment, in which it may work where it otherwise fails.
+# Programs that run a command in another environment, where it may work although it fails when run directly.
 _LAUNCHERS = words("npx bunx pnpx uvx corepack xvfb-run")
 _LAUNCHING = re.compile(
     r"(?:uv|poetry|pipenv|pdm|hatch|pixi|rye|conda|pipx) run|(?:npm|pnpm|yarn|bundle|mise|asdf) exec"
@@ -43,7 +43,8 @@ _DURATION = re.compile(r"[\d.]+[smhd]?")
 _ASSIGNED = re.compile(r"([A-Za-z_]\w*)=")
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*"|\$\{[^}]*\}|\$[?*]|\$\(\(.*?\)\)""", re.DOTALL)
-# Slips that a shell refuses, by the name that a trigger stores: what each is called, and how it looks outside quotes.
+# Quoting mistakes that a shell rejects. The key is what a trigger stores; the value is a description, and a pattern for
+# the mistake outside quotes.
 SHELL_PATTERNS = {
     "option-glob": ("an unquoted glob in an option", re.compile(r"\s--?\w[\w-]*=\S*[*?]|\s-i?(?:name|path) \S*\*")),
     "query-glob": ("an unquoted `?` in an address", re.compile(r"\w\?\w+=")),
@@ -56,22 +57,26 @@ _SETS_RESERVED = re.compile(r"(?:^|[;&|(\s])(?:status=|for status in )")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Call:
+    """One program that a command line runs, as the features that patterns test."""
+
     program: str  # empty for the line as a whole
     name: str  # with its first subcommand
     features: frozenset[str]
-    lasting: frozenset[str]  # those that are not about one use's operands
+    lasting: frozenset[str]  # the features that do not depend on operands such as file names
     written: Invocation | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class CommandPattern:
+    """Matches the calls that have every required feature and no excluded one."""
+
     program: str
     required: frozenset[str]
     excluded: frozenset[str] = frozenset()
 
     @property
     def key(self) -> str:
-        """The required feature that the fewest calls have."""
+        """The most selective required feature, under which the pattern is indexed."""
         return max(self.required, key=lambda feature: (feature.startswith("begins "), len(feature)))
 
     def matches(self, call: Call) -> bool:
@@ -81,9 +86,10 @@ class CommandPattern:
 def pattern_of(
     command: str, *, option: str = "", is_direct: bool = False, unless: Iterable[str] = ()
 ) -> CommandPattern | None:
-    """For the calls that begin as `command` does, and have its options anywhere. None unless it is one command.
+    """A pattern for calls that begin like `command` and have its options. None unless it is a single command.
 
-    `unless` are the words of a remedy: options, variables, launchers, or a path to the program.
+    `is_direct` matches the program only when no launcher runs it. `unless` lists words that exempt a call because they
+    are the remedy: options, variables, launchers, or a path to the program.
     """
     excluded = frozenset(feature for word in unless for feature in _remedy_features(word))
     if re.fullmatch(r"--[\w-]+", command):
@@ -112,6 +118,7 @@ def shell_pattern(name: str) -> CommandPattern:
 
 
 def shell_slips(command: str) -> list[str]:
+    """The names of the shell mistakes in a command line: keys of `SHELL_PATTERNS`, or `RESERVED_NAME`."""
     texts = [_QUOTED.sub("_", call.text) for call in invocations(command)]
     found = [name for name, (_, slip) in SHELL_PATTERNS.items() if any(map(slip.search, texts))]
     is_reserved = "status" in command and _SETS_RESERVED.search(_QUOTED.sub("_", command.partition("<<")[0]))
@@ -128,7 +135,7 @@ def _remedy_features(word: str) -> list[str]:
 
 @lru_cache(maxsize=256)
 def calls_in(command: str) -> tuple[Call, ...]:
-    """Every program that it runs, also through wrappers, launchers and `sh -c`."""
+    """Every program that a command line runs, including through wrappers, launchers and `sh -c`."""
     if len(command) > MAX_LINE_CHARS:
         return ()
     slips = frozenset(f"shell {name}" for name in shell_slips(command))
@@ -153,6 +160,7 @@ def _calls(command: str, depth: int) -> Iterator[Call]:
 
 
 def _script(argv: Sequence[str]) -> str:
+    """The command line that `eval` or `sh -c` is given, or "" for any other call."""
     if argv[0] == "eval":
         return " ".join(argv[1:])
     for at, word in enumerate(argv[1:-1], 1) if argv[0].rpartition("/")[2] in _SHELLS else ():
@@ -164,7 +172,7 @@ def _script(argv: Sequence[str]) -> str:
 
 
 def _launched(arguments: list[str], variables: set[str], launcher: str) -> list[str]:
-    """What is left after a launcher's own arguments. The variables among them are added."""
+    """The command that follows a launcher's own arguments. Variables set among those are added to `variables`."""
     at = arguments.index("--") if launcher == "mise" and "--" in arguments else 0
     while at < len(arguments):
         if assigned := _ASSIGNED.match(word := arguments[at]):

@@ -12,14 +12,14 @@ from reflectd.daemon.text.vocabulary import RIVALS, VERBS, first_word, pattern, 
 from reflectd.store.model.ids import normalise
 from reflectd.store.search.terms import STOPWORDS, rough_stem, tokens
 
-SAME_WORDS = 0.75  # of the longer title
+SAME_WORDS = 0.75  # the share of the longer title's words that both must have
 RELATED_WORDS = 0.34
 SAME_PASSAGE = 0.6
 MAX_COMPARED = 30
 
 _FILLERS = STOPWORDS | words("always never avoid use using prefer run only instead rather must without dont longer")
 _REFUSAL = pattern(r"\b(?:never|not|no(?: longer)?|don['’]?t|avoid|without|instead of|rather than|over|^stop)\b(?!-):?")
-# A comma ends it only before a new clause, since "never commit plans, specs or logs" goes on.
+# A comma ends a prohibition only before a new clause, since "never commit plans, specs or logs" goes on.
 _END_OF_REFUSAL = pattern(
     rf"[;:!]|\.(?: |$)| [—–-] |, (?=(?:but|just|instead|always|only|it|they|{'|'.join(sorted(VERBS))}) )"
 )
@@ -46,14 +46,16 @@ class Relation(Enum):
 
 @dataclass(frozen=True, slots=True)
 class _Title:
+    """A title, split into what it asks for and what it forbids."""
+
     text: str
     stems: frozenset[str]
     values: frozenset[str]  # flags, settings and numbers
-    # Whole terms, apart from where they hold.
+    # Whole terms. Those in a phrase such as "in tests" are kept separately, in `scope`.
     wanted: frozenset[str]
     refused: frozenset[str]
     scope: frozenset[str]
-    # Stems, with where they hold.
+    # Word stems, including those of the scope.
     asks_for: frozenset[str]
     rules_out: frozenset[str]
 
@@ -84,23 +86,25 @@ def breaks(advice: str, rule: str) -> bool:
 
 
 def similarity(title_a: str, title_b: str) -> float:
-    """The share of their words that they have in common."""
+    """The share of their word stems that two titles have in common, from 0 to 1."""
     a, b = stems(title_a), stems(title_b)
     return 2 * len(a & b) / (len(a) + len(b) or 1)
 
 
 def covers(text: str, title: str, share: float = SAME_WORDS) -> bool:
-    """Whether `text` holds that share of the words of `title`."""
+    """Whether `text` contains at least `share` of the words of `title`."""
     wanted = stems(title)
     return bool(wanted) and len(wanted & stems(text)) >= share * len(wanted)
 
 
 def differ_in_values(text_a: str, text_b: str) -> bool:
+    """Whether each text has a flag, setting or number that the other lacks."""
     a, b = set(_VALUE.findall(text_a)), set(_VALUE.findall(text_b))
     return bool(a - b and b - a)
 
 
 def is_same_passage(quote_a: str, quote_b: str) -> bool:
+    """Whether two quotes mostly overlap."""
     a, b = normalise(quote_a), normalise(quote_b)
     shared = SequenceMatcher(None, a, b, autojunk=False).find_longest_match().size
     return shared > 0 and shared >= SAME_PASSAGE * min(len(a), len(b))
@@ -112,19 +116,22 @@ def stems(text: str) -> frozenset[str]:
 
 
 def index_keys(title: str) -> set[str]:
-    """Titles that may be related or opposed share one: a word, or a set of rival tools, so "tabs" meets "spaces"."""
+    """Keys for an inverted index. Titles that may be related or opposed share at least one.
+
+    A key is a word stem or a group of alternative tools, so that "tabs" finds "spaces".
+    """
     said = set(tokens(title))
     return {*stems(title), *(f"rivals/{number}" for number, rivals in enumerate(RIVALS) if said & rivals)}
 
 
 def search_words(title: str) -> set[str]:
-    """The same for a full-text search."""
+    """Like `index_keys`, but as plain words for a full-text search."""
     said = set(tokens(title)) - _FILLERS
     return said.union(*(tokens(" ".join(rivals)) for rivals in RIVALS if said & rivals))
 
 
 class RuleIndex:
-    """Finds, among the sentences of a document, one that states a title or rules it out."""
+    """Finds the position of a sentence that states a title, or contradicts it, among a document's sentences."""
 
     def __init__(self, sentences: Sequence[str]) -> None:
         self._sentences = sentences
@@ -152,7 +159,7 @@ def _states(sentence: str, title: str) -> bool:
 
 
 def _rules_against(sentence: str, title: str) -> bool:
-    """Only an order can. "This is a Python project" does not ask for `python`."""
+    """Whether the sentence contradicts the title. Only an instruction can: "This is a Python project" is none."""
     said = _parsed(sentence)
     is_choice = bool(_CHOOSES.match(sentence))
     is_order = is_choice or (first_word(sentence.lstrip("*")) in VERBS and len(_parsed(title).rules_out) > 1)

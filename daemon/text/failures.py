@@ -12,13 +12,15 @@ from reflectd.daemon.text.shell import BROWSING, Invocation, invocations, spelli
 from reflectd.daemon.text.vocabulary import pattern
 from reflectd.store.plain_text import without_terminal_codes
 
-# Of an output, this much of each end is read.
+# Only this much of the start and of the end of an output is read.
 END_CHARS = 2_000
 MAX_ERROR_CHARS = 200
 SIGNATURE_WORDS = 10
 
 
 class Cause(StrEnum):
+    """Why a command failed."""
+
     MISSING_PROGRAM = "missing_program"
     BAD_OPTION = "bad_option"
     SHELL = "shell"  # the shell refused the line: a glob, a quote, a reserved name
@@ -39,11 +41,12 @@ class Failure(Struct, frozen=True):
 
     @property
     def is_notable(self) -> bool:
+        """Whether the failure could recur in later work, and so may deserve a lesson."""
         return self.cause not in (Cause.WORK_IN_PROGRESS, Cause.ANSWER)
 
     @property
     def signature(self) -> str:
-        """Equal for the same mistake in any conversation. It has no space at its end, which the store would trim."""
+        """A key that is equal for the same mistake in any conversation. Stripped, since the store would trim it."""
         return self._signature().strip()
 
     def _signature(self) -> str:
@@ -53,7 +56,8 @@ class Failure(Struct, frozen=True):
             case Cause.BAD_OPTION if self.subject:
                 return f"{self.cause} {self.call.program} {self.subject}"
             case Cause.MISSING_MODULE:
-                # A bare program lacks them all for one reason: it is the system's, or nothing is installed.
+                # A program run by its bare name misses every module for the same reason (it is the system's copy, or
+                # nothing is installed), so the module's name is left out.
                 is_bare = self.call.argv[0] == self.call.program and self.call.argv[1:2] != ("run",)
                 return f"{self.cause} {self.call.program} {'' if is_bare else self.subject}"
             case Cause.ENVIRONMENT:
@@ -70,7 +74,7 @@ ERROR_LINE = PrefilteredPattern(
     |unrecogni[sz]ed|missing|required?|cannot|can't|could not|couldn't|denied|refused|must |unbound|illegal
     |timed out|not permitted|not allowed|rejected|abort|deprecated"""
 )
-# What a line begins with, or says, only if something went wrong: a pipe can hide the exit code, but not these.
+# Lines that appear only when something went wrong. They reveal a failure whose exit code a pipe has hidden.
 _SURE_FAILURE = re.compile(
     r"""command\ not\ found|^\S{1,80}:\ (?:\d+:\ )?\S{1,80}:\ not\ found$
     |^(?:\w{1,40}Error|Error|error|fatal)(?:\[\w+\])?:\s|^(?:---\ )?FAIL(?:ED)?\b|^npm\ (?:ERR!|error)
@@ -78,7 +82,7 @@ _SURE_FAILURE = re.compile(
     |^(?:zsh|\(eval\)):(?:\w+:)?\d*:?\ |^\S*python[\d.]*:\ No\ module\ named""",
     re.VERBOSE,
 )
-# Every match of that holds one of these, which are far quicker to look for.
+# A prefilter: every match of `_SURE_FAILURE` contains one of these strings.
 _SIGNS = ("not found", "rror", "fatal", "FAIL", "ERR!", " flag", " option", "zsh:", "(eval):", "No module")
 _PASSED = pattern(r"^\W*(?:ok\b|PASS(?:ED)?$|\d+ pass|all \w+ passed|tests?:? +\d+ passed|test result: ok|0 fail)")
 _SOME_FAILED = pattern(r"\b[1-9]\d* (?:tests? )?(?:fail|error)|^\W*FAIL")
@@ -106,7 +110,7 @@ _CAUSES = tuple(
             |unexpected EOF|unmatched|read-only variable|event not found|bad pattern|=(?=\S* not found))""",
         ),
         (Cause.MISSING_MODULE, rf"cannot find (?:module|package) (?!.\.){_NAME}(?: |$)"),
-        # Not in the command line, so a script of the project wanted it.
+        # The missing program is not in the command line, so one of the project's scripts called it.
         (Cause.MISSING_MODULE, rf"\b(?:ba|z)?sh: (?:line \d+: |\d+: )?{_NAME}: (?:command )?not found$"),
         (Cause.MISSING_MODULE, rf"(?:no module named|cannot load such file --) {_NAME}$"),
     )
@@ -137,24 +141,26 @@ _IS_AN_ANSWER = pattern(
     |no \w+(?: \w+)? (?:found|reported)|is a directory|sibling tool call|interrupted|cancell?ed|requires? approval
     |permission to use|timed out after|branch .* not found|exists on disk"""
 )
-# The last alternative is a complaint from the shell's start-up files, which it makes before every command.
+# Lines that say nothing about the cause. The last alternative is an error from the shell's start-up files, which is
+# printed before every command.
 _NO_NEWS = pattern(
     r"""^(?:>|\$|hint:|warning:|traceback|at |file "|usage:|exit code)|complete log|full report
     |^(?:npm )?\W*(?:error)?\W*$|^\S*(?:snapshot|/\.\w*(?:rc|profile))\S*:(?: line )?\d+:"""
 )
-# A host may put a few words of its own first.
+# The guard's message for a stopped command. A host may put a few words of its own first.
 _STOP = re.compile(rf".{{0,300}}?{STOP_SENTENCE}([0-9a-f]{{8}}(?:, [0-9a-f]{{8}})*)\.", re.DOTALL)
 _MARKUP = re.compile(r"</?tool_use_error>")
 _VARYING = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\S*[/\\\d]\S*|\w+\.\w\S*""")
 
 
 def stopped_for(turn: Turn) -> list[str]:
-    """The lessons for which reflectd stopped this command, which then neither ran nor failed."""
+    """The short ids of the lessons for which the guard stopped this command. Empty if the command ran."""
     stop = _STOP.match(turn.output) if turn.is_error or turn.exit_code != 0 else None
     return stop[1].split(", ") if stop else []
 
 
 def failed(turn: Turn) -> bool:
+    """Whether a command failed, by its exit code or, where that is unknown or hidden, by its output."""
     if turn.exit_code or turn.is_error:
         return bool(turn.output.strip()) or any(call.program not in BROWSING for call in invocations(turn.text))
     # `make | tail` exits with the status of `tail`.
@@ -169,7 +175,7 @@ def failed(turn: Turn) -> bool:
 
 
 def _are_its_own(errors: list[str], lines: list[str], calls: tuple[Invocation, ...]) -> bool:
-    """A log, a diff and a passing test may all show errors that are not the command's."""
+    """Whether the command caused these errors. A log, a diff or a passing test may only be displaying them."""
     if (known := _known_cause(errors, calls)) and any(_names(known.error, call) for call in calls):
         return True
     if known and known.cause is Cause.SHELL:
@@ -177,12 +183,12 @@ def _are_its_own(errors: list[str], lines: list[str], calls: tuple[Invocation, .
     if any(map(_PASSED.search, lines)) and not any(map(_SOME_FAILED.search, lines)):
         return False
     working = [call for call in calls if call.program not in BROWSING]
-    # Such a program's own complaint is all that it prints.
+    # When a program that displays text fails, its error is the first line that it prints.
     return bool(working) and (lines[0] in errors or not all(_SHOWS_TEXT.match(call.name) for call in working))
 
 
 def diagnose(command: str, output: str) -> Failure | None:
-    """For a command that failed. None if it cannot be read."""
+    """Find the cause of a failed command and the part to blame. None if the command line runs no program."""
     calls, lines = invocations(command), output_lines(output)
     if not calls:
         return None
@@ -213,7 +219,10 @@ def _known_cause(lines: list[str], calls: tuple[Invocation, ...]) -> Failure | N
 
 
 def _confirmed(cause: Cause, match: re.Match[str], calls: tuple[Invocation, ...]) -> Failure | None:
-    """A program or an option must be in the command line: a shell's start-up files and tests complain too."""
+    """The failure, unless the program or option that the error names is not in the command line.
+
+    Tests and a shell's start-up files print such errors too.
+    """
     line, subject = match.string, match.groupdict().get("subject") or ""
     if cause in (Cause.MISSING_PROGRAM, Cause.BAD_OPTION) and subject:
         spellings = (subject,) if cause is Cause.MISSING_PROGRAM else (subject, f"-{subject}", f"--{subject}")
@@ -240,7 +249,7 @@ def _names(error: str, call: Invocation) -> bool:
 
 
 def _blamed(calls: tuple[Invocation, ...], error: str) -> Invocation:
-    """The part that the error speaks of; else the last that does any work."""
+    """The part of the command line that the error mentions, or else the last that does real work."""
     said = set(re.findall(r"[\w./:-]*\w", error.lower()))
 
     def blame(numbered: tuple[int, Invocation]) -> tuple[bool, bool, int, int]:
@@ -253,7 +262,7 @@ def _blamed(calls: tuple[Invocation, ...], error: str) -> Invocation:
 
 
 def output_lines(output: str) -> list[str]:
-    """Those at its two ends, without colours."""
+    """The non-empty lines at the start and end of an output, without colour codes."""
     return _lines(_ends(output))
 
 
@@ -269,5 +278,5 @@ def _lines(text: str) -> list[str]:
 
 
 def _masked(error: str) -> str:
-    """Without the names, paths, numbers and hashes that differ from one time to the next."""
+    """The first words of an error, without the names, paths, numbers and hashes that vary between runs."""
     return " ".join(re.findall(r"[^\W\d]+", _VARYING.sub(" ", error).casefold())[:SIGNATURE_WORDS])

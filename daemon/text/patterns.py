@@ -1,4 +1,4 @@
-"""Case-blind patterns for searches that nearly always fail."""
+"""Building the case-insensitive regular expressions and word lists that the text rules use."""
 
 import re
 from functools import cached_property
@@ -10,11 +10,11 @@ _CAPITAL = re.compile(r"\\.|\(\?P|(?P<letter>[A-Z])")
 
 
 class PrefilteredPattern:
-    """Finds what `pattern(source)` finds, and rules out most text several times faster.
+    """Finds what `pattern(source)` finds, but is several times faster on text that does not match.
 
-    `re` can skip an alternative by its first letter only when case counts, so lower-case text is first
-    searched for the pattern in lower case. `needs` takes its place there: plain alternatives, of which
-    every match in ASCII text holds one. Other text is not screened, since its case is not so simple.
+    `re` can skip an alternative by its first letter only in a case-sensitive search. So the text is lower-cased and
+    first searched with a lower-case copy of the pattern, or with `needs`: plain alternatives, one of which every match
+    contains. Non-ASCII text skips the prefilter, since its case rules are not so simple.
     """
 
     def __init__(self, source: str, needs: str = "") -> None:

@@ -1,4 +1,7 @@
-"""Advice that must wait for the person, whoever found it: a README can make an agent run anything."""
+"""Recognising dangerous advice.
+
+Such a lesson always waits for review, since a README can make an agent run anything.
+"""
 
 import re
 
@@ -60,4 +63,5 @@ def is_unsafe(text: str) -> bool:
 
 
 def is_bypass(command: str) -> bool:
+    """Whether the command forces something or skips a check."""
     return bool(_BYPASS.search(command))

@@ -1,4 +1,4 @@
-"""The words that confine a rule to a machine, an operating system or a path, and the commands that do."""
+"""Finding a lesson's scope (a machine, an operating system or a path) in the person's words or in a command."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _ON = r"""(?:on|under) (?:(?P<machine>this (?:machine|laptop|computer|box|host|d
     (?: (?:machines?|laptops?|box(?:es)?))?(?![\w/'-])"""
 _PACKAGE = r"(?P<package>this (?:package|crate|folder|directory))\b"
 _FOLDER = r"`?(?:\./)?(?P<path>{}(?:/[\w@-]+(?:\.[\w-]+)*)+)/?`?(?![\w/*])"
-# At the start, these say where a rule holds. Later on they may be its object, as in "always test on Linux".
+# At the start of a clause, such a phrase gives the scope. Later it may be the object: "always test on Linux".
 FRONTED = pattern(
     rf"^(?:(?:when|only) )?(?:{_ON}|(?:in|under|inside|within) (?:{_PACKAGE}|{_FOLDER.format(r'[a-z][a-z0-9_-]*')}))"
 )
@@ -22,13 +22,13 @@ _ANYWHERE = pattern(
 _CHOOSES = pattern(r"(?:never |don't |do not )?(?:use|prefer|name)\b")
 _SYSTEM = pattern(r"\b(?:mac ?os|os ?x|macs?|linux|ubuntu|windows)\b")
 _CLAUSE = re.compile(r"(?<=[,:;.!]) +")
-# Every machine has these, or none keeps them.
+# Paths that say nothing about one machine: they are either standard or temporary.
 _COMMON = re.compile(r"/(?:usr/)?s?bin(?:/|$)|/(?:dev|tmp|proc|var/folders|private)(?:/|$)")
 _HOME = re.compile(r"^(?:/(?:home|Users)/[^/]+|/root|\$HOME)(?=/)")
 
 
 def scope_said(quote: str, title: str, machine: str, here: str) -> Only:
-    """`here` is the directory in which it was said, relative to the repository."""
+    """The scope that a quote states. `here` is the directory in which it was said, relative to the repository."""
     clauses = _CLAUSE.split(quote.strip())
     found = [match for clause in clauses if (match := FRONTED.match(clause))]
     if not found and _CHOOSES.match(title):
@@ -41,11 +41,12 @@ def scope_said(quote: str, title: str, machine: str, here: str) -> Only:
 
 
 def from_home(path: str) -> str:
+    """`path` with a leading home directory written as `~`."""
     return _HOME.sub("~", path)
 
 
 def fixed_paths(command: str) -> Iterator[str]:
-    """The programs and the values of variables that it gives by a path which another machine may not have."""
+    """The absolute paths of programs and in variables that another machine may not have."""
     for call in invocations(command):
         values = (part for value in call.variables.values() for part in value.split(":"))
         for path in map(from_home, (call.argv[0], call.sourced, *values)):

@@ -11,11 +11,11 @@ from tree_sitter import Language, Node, Parser
 
 from reflectd.daemon.text.vocabulary import words
 
-# What follows is nearly always the text of a here-document.
+# Anything beyond this length is nearly always the text of a here-document.
 MAX_COMMAND_CHARS = 4_000
 MAX_PATHS = 100
 MAX_NAME_WORDS = 3
-NAMED_BY_WORDS = 8  # with the options that come before a subcommand
+NAMED_BY_WORDS = 8  # the words examined for a name, including options before the subcommand
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
@@ -25,17 +25,18 @@ _PARTS = re.compile("[=,]")
 _BUNDLE = re.compile("-[A-Za-z]{2,5}")
 _REPORTS = re.compile(r" (?:status|log|diff|show|list|view|branch|rev-parse|ls-files)\b")
 _OF_ONE_MACHINE = re.compile(r"~|/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
-# These look around. Their failures are answers, and their output is other people's text.
+# Programs that inspect things or do trivial work. Their failure is only an answer ("no such file"), and an error in
+# their output is usually text that they display.
 BROWSING = words("""
     cd ls cat head tail grep rg find echo printf pwd which type test [ wc sort uniq tee true false diff stat file
     tree nl awk cut tr less mkdir touch sleep set command sed jq xargs read ps pgrep lsof basename dirname exit
 """)
-# These run their arguments. The number is that of the operands which come first.
+# Programs that run the command in their arguments, each with the number of its own operands that come first.
 _WRAPPERS = {"env": 0, "time": 0, "nohup": 0, "nice": 0, "exec": 0, "timeout": 1}
 _INTERPRETERS = words("python node ruby bash sh php perl")
 # Options that stand before a subcommand and take a value.
 _LEADING_OPTIONS = words("-C -c -R --repo --prefix --dir --cwd --filter --git-dir --context -n --namespace")
-# After a subcommand of these comes an operand, such as a branch. After one of the others, often a second subcommand.
+# Programs with one level of subcommands: the next word is an operand, such as a branch.
 _ONE_SUBCOMMAND = words("git go cargo make just swift pip pip3")
 
 
@@ -59,7 +60,7 @@ class Invocation(Struct, frozen=True):
 
     @property
     def only_reports(self) -> bool:
-        """Whether it shows how things stand, as the last command of a chain often does."""
+        """Whether the program only reports state, as `git status` does at the end of a chain."""
         return self.program in BROWSING or bool(_REPORTS.search(self.name))
 
 
@@ -82,7 +83,7 @@ def name_of(argv: tuple[str, ...]) -> str:
 
 
 def after_leading_options(arguments: Sequence[str]) -> Sequence[str]:
-    """Without those that stand before a subcommand, as in `git -C web push`."""
+    """The arguments without the options before a subcommand, such as `-C web` in `git -C web push`."""
     at = 0
     while at < len(arguments) and arguments[at].startswith("-"):
         at += 2 if arguments[at] in _LEADING_OPTIONS else 1
@@ -96,7 +97,7 @@ def spellings_of_options(arguments: Sequence[str]) -> list[str]:
 
 
 def is_of_one_machine(word: str) -> bool:
-    """Whether it is a path or a value that would mean nothing on another machine."""
+    """Whether a path or a value would mean nothing on another machine."""
     return bool(_OF_ONE_MACHINE.match(word))
 
 
@@ -188,12 +189,12 @@ def _text(node: Node) -> str:
 
 
 def directories_in(line: str) -> list[str]:
-    """In which its programs run, relative to where it starts."""
+    """The directories in which a command line runs programs, relative to where it starts."""
     return [call.directory or "." for call in invocations(line)] or ["."]
 
 
 def paths_in(line: str) -> list[str]:
-    """Every word that may be a path which it works on."""
+    """Every word of a command line that may be a path which it works on."""
     operands = ((call.directory, word) for call in invocations(line) for word in call.argv)
     named = [posixpath.join(directory, word) for directory, word in operands if not word.startswith("-")]
     return [*directories_in(line), *named[:MAX_PATHS]]

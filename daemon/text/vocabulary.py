@@ -1,15 +1,15 @@
-"""The words of software work: verbs, tools and topics."""
+"""Word lists for software work (verbs, tools and topics), and tests on single words."""
 
 import re
 
 
 def pattern(source: str) -> re.Pattern[str]:
-    """Compile a case-blind pattern that may be wrapped."""
+    """Compile a case-insensitive pattern that may be wrapped over several lines."""
     return re.compile(unwrapped(source), re.IGNORECASE)
 
 
 def unwrapped(source: str) -> str:
-    """A line break and its indent, in fours, are dropped. One further space is part of the pattern."""
+    """Join a wrapped pattern. Indentation is dropped in fours; one further space is part of the pattern."""
     return re.sub(r"\n(?: {4})*", "", source)
 
 
@@ -121,6 +121,7 @@ def first_word(text: str) -> str:
 
 
 def base_verb(inflected: str) -> str | None:
+    """The known verb of which this is a form: "using" gives "use"."""
     stem = re.sub(r"(?:ing|e?s)$", "", inflected.lower())
     return next((verb for verb in (stem + "e", stem, stem[:-1]) if verb in VERBS), None)
 
@@ -132,4 +133,5 @@ def may_be_verb(word: str) -> bool:
 
 
 def shortened(text: str, limit: int) -> str:
+    """`text` cut at a word boundary to at most `limit` characters."""
     return text if len(text) <= limit else text[: limit - 1].rsplit(" ", 1)[0] + "…"

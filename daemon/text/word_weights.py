@@ -1,4 +1,4 @@
-"""What English words are worth before any lesson is known. A small store cannot tell that from its own counts."""
+"""Lists of English words that carry little meaning. A small store cannot tell these from its own word counts."""
 
 from reflectd.daemon.text.vocabulary import words
 from reflectd.store.search import terms

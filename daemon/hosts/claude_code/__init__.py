@@ -1,1 +1,1 @@
-"""Claude Code's transcripts and memory files."""
+"""Claude Code: its adapter, transcripts and memory files."""

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ from reflectd.daemon.hosts.adapter import HostAdapter, Sample, any_holds, existi
 from reflectd.daemon.hosts.claude_code import transcripts
 
 INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-# What only Claude Code writes, in files where nobody ever typed a prompt.
+# Row types that identify a transcript of Claude Code even if it has no prompt.
 _BOOKKEEPING = ("summary", "file-history-snapshot")
 
 

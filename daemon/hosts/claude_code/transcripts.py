@@ -182,7 +182,7 @@ class _Queue:
         return self._take(entry.turn.text) or entry
 
     def _take(self, text: str | None) -> Entry | None:
-        """The one with that text, or the oldest."""
+        """Remove and return the queued prompt with that text or, for None, the oldest."""
         if entry := next((each for each in self._waiting if text in (None, each.turn.text)), None):
             self._waiting.remove(entry)
         return entry

@@ -1,1 +1,1 @@
-"""Codex's rollouts."""
+"""Codex: its adapter, and its transcripts, which it calls rollouts."""

@@ -1,4 +1,4 @@
-"""Codex."""
+"""The adapter for Codex."""
 
 import asyncio
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from reflectd.daemon.hosts.adapter import HostAdapter, Marks, Payload, Sample, e
 from reflectd.daemon.hosts.codex import exit_codes, transcripts
 from reflectd.daemon.hosts.events import Event
 
-# The hidden reviewer of approvals. It uses the conversation's model where the provider lacks its own.
+# Codex runs a hidden agent to review approvals. Its model alone does not identify it, since some providers lack it.
 _REVIEWER_MODEL, _REVIEWER_AGENT = "codex-auto-review", "guardian"
 _REVIEWER_PROMPT = "The following is the Codex agent history"
 

@@ -1,4 +1,4 @@
-"""How a command that Codex has just run ended. Its hook event does not say, but its rollout already does."""
+"""Finding the exit code of a command that Codex has just run. The hook's input lacks it, but the rollout has it."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Codex's rollouts, in both generations.
+"""Codex's transcripts ("rollouts"), in both the old and the new format.
 
 Prose comes from `event_msg` rows alone, because `response_item` rows mix prompts with injected
 context. A command may be reported by both; the first report with an exit code counts.

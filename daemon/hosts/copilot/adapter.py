@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI."""
+"""The adapter for GitHub Copilot CLI."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -40,7 +40,7 @@ class _Event(Struct, rename="camel"):
 
     @property
     def name(self) -> str:
-        """Claude Code's for it. Copilot sends none, so the fields must tell."""
+        """Claude Code's name for this event. Copilot sends no name, so it is inferred from the fields."""
         telling = {
             "PostToolUse": self.tool_result,
             "PostToolUseFailure": self.error if self.tool_name else None,
@@ -55,7 +55,7 @@ class _Event(Struct, rename="camel"):
 
     @property
     def arguments(self) -> object:
-        """Older versions send them as JSON text, and a patch is plain text in all."""
+        """The tool's arguments. Older versions send them as JSON text, and all versions send a patch as plain text."""
         if not isinstance(self.tool_args, str):
             return self.tool_args
         return decode(_ARGUMENTS, self.tool_args.encode()) or {"patchText": self.tool_args}
@@ -116,7 +116,7 @@ class Copilot(HostAdapter):
                 return PromptSubmitted(transcripts.prompt_words(payload.prompt or ""))
             case "PostToolUse" if payload.command:
                 return finished(payload.command, *transcripts.outcome(str(payload.tool_response)))
-            case "SessionStart" if payload.source == "resume":  # it stores every note but those from this hook
+            case "SessionStart" if payload.source == "resume":  # Copilot keeps all notes but this hook's
                 return SessionStarted(has_lost_opening=True)
             case "PreCompact":
                 return SessionStarted(has_forgotten=True)

@@ -18,7 +18,7 @@ KINDS = ("user.message", "assistant.message", "tool.execution_start", "tool.exec
 SHELL = "bash"
 
 _EXIT = re.compile(r"\n?<[^<>\n]{0,80} with exit code (-?\d{1,9})>\s*\Z")
-# What its terminal interface makes of a skill, of plan mode, and of its own commands.
+# The prompts into which Copilot's interface expands a skill, plan mode and its own commands.
 _EXPANDED = re.compile(
     r"""The\ user\ explicitly\ invoked\ the\ "/(?:.*\nARGUMENTS:(?P<arguments>.*?)</skill-context>)?
     | \[\[PLAN\]\](?:.*?My\ request:(?P<request>.*))?

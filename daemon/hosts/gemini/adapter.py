@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path

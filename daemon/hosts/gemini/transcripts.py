@@ -118,7 +118,7 @@ def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
 
 
 def _without_copies(found: Iterator[tuple[int, _Row]]) -> Iterator[tuple[int, _Row]]:
-    """A compaction writes its summary, then the messages that it keeps under new ids, then a patch."""
+    """Skip the messages that a compaction repeats under new ids, between its summary and its `$patch` row."""
     is_copying = False
     for offset, row in found:
         if row.patch != ABSENT:

@@ -1,1 +1,1 @@
-"""OpenCode's databases and JSON files."""
+"""OpenCode: its adapter, and its history in databases and JSON files."""

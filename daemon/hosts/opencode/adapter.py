@@ -1,4 +1,4 @@
-"""OpenCode 1 and 2, whose plugin imitates Claude Code's hooks."""
+"""The adapter for OpenCode 1 and 2, where reflectd's plugin imitates Claude Code's hooks."""
 
 import json
 import re

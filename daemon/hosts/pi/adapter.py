@@ -1,4 +1,4 @@
-"""Pi, whose extension imitates Claude Code's hooks."""
+"""The adapter for Pi, where reflectd's extension imitates Claude Code's hooks."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -52,7 +52,7 @@ class Pi(HostAdapter):
 
 
 def _session_dir(settings: Path) -> str:
-    """Not a relative one, which is another folder in each project."""
+    """The `sessionDir` setting. A relative one is ignored, since it is a different folder in each project."""
     try:
         found = decode(_SETTINGS, settings.read_bytes())
     except OSError:
