@@ -1,4 +1,4 @@
-"""Pieces of an episode, for a model that cannot take all of it. Each keeps its speakers' labels."""
+"""Cutting an episode down for a model: into parts, to a size, or to its essentials. Speakers' labels are kept."""
 
 from typing import NamedTuple
 

@@ -22,20 +22,20 @@ class Selection:
 
     def __init__(self, store: Store, settings: Settings, home: Path) -> None:
         self._store = store
-        self._exclusions = Exclusions(store, settings.sources.exclude_projects, home)
+        self.exclusions = Exclusions(store, settings.sources.exclude_projects, home)
 
     async def allowed(self, found: list[T]) -> list[T]:
         """The items without those of projects that were excluded after they had been read."""
-        return [each for each in found if not await self._is_excluded(each)] if self._exclusions.entries else found
+        return [each for each in found if not await self._is_excluded(each)] if self.exclusions.entries else found
 
     async def _is_excluded(self, each: T) -> bool:
-        header, covers = decoded(self._store.reading.header(each.conversation), Conversation), self._exclusions.covers
+        header, covers = decoded(self._store.reading.header(each.conversation), Conversation), self.exclusions.covers
         return await covers(each.project) or bool(header and await covers(None, header.directory))
 
     async def excluded_projects(self) -> set[str]:
         """The excluded projects that still have live lessons."""
-        projects = self._store.lessons.live_counts_by_project() if self._exclusions.entries else ()
-        return {project for project in projects if project and await self._exclusions.covers(project)}
+        projects = self._store.lessons.live_counts_by_project() if self.exclusions.entries else ()
+        return {project for project in projects if project and await self.exclusions.covers(project)}
 
     async def read_from(self, paths: Sequence[str]) -> set[str]:
         """The conversations to which the history in these files and folders was credited."""

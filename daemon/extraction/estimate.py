@@ -18,6 +18,7 @@ from reflectd.daemon.extraction.job import EXTRACTOR
 from reflectd.daemon.extraction.schema import Candidates
 from reflectd.daemon.history.discovery import SourcePath
 from reflectd.daemon.history.episode import parse, render
+from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.ingest.backlog import BacklogScanner
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
 from reflectd.daemon.ingest.worker_protocol import Piece
@@ -46,11 +47,12 @@ async def estimate(store: Store, settings: Settings, home: Path, places: list[So
     def add(project: str | None, text: str) -> None:
         sizes[project].append(size(render(at_depth(parse(text), settings.model.depth))) + TAG_BYTES)
 
-    for queued in await Selection(store, settings, home).allowed(queue.conversations()):
+    selection = Selection(store, settings, home)
+    for queued in await selection.allowed(queue.conversations()):
         for task in () if queued.is_set_aside else queue.tasks_in(queued):
             add(queued.project, task.episode.text)
         await pace.yield_to_requests()
-    async for project, text in _unread(store, settings, home, places):
+    async for project, text in _unread(store, settings, selection.exclusions, places):
         add(project, text)
     room = MAX_CALL_BYTES * NEW_SHARE
     calls = sum(math.ceil(max(sum(each) / room, len(each) / MAX_CONVERSATIONS[0])) for each in sizes.values())
@@ -60,7 +62,7 @@ async def estimate(store: Store, settings: Settings, home: Path, places: list[So
 
 
 async def _unread(
-    store: Store, settings: Settings, home: Path, places: list[SourcePath]
+    store: Store, settings: Settings, exclusions: Exclusions, places: list[SourcePath]
 ) -> AsyncIterator[tuple[str, str]]:
     """The episodes that reading would make, each with its project."""
     counted: set[int] = set()  # turns, which a fork holds a second time
@@ -69,7 +71,7 @@ async def _unread(
         return store.reading.seen(keys) | counted.intersection(keys)
 
     async with WorkerProcess() as worker:
-        for unread in (await BacklogScanner(store, settings, home, worker).backlog(places)).unread:
+        for unread in (await BacklogScanner(store, settings, exclusions, worker).backlog(places)).unread:
             replies = worker.read(unread.request(settings.core.transcript_max_chars), seen)
             with suppress(SourceFailure):  # what cannot be read costs nothing
                 async for reply in replies:

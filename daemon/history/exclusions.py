@@ -28,7 +28,7 @@ class Exclusions:
     def __init__(self, store: Store, entries: Sequence[str], home: Path) -> None:
         self._projects = store.projects
         self._registry = ProjectRegistry(store, home)
-        self._home = home
+        self.home = home
         self.entries = entries
         self.names = {entry.strip().casefold() for entry in entries}
         self._paths = [expand(entry.strip(), home) for entry in entries if entry.strip().startswith(("/", "~"))]
@@ -80,7 +80,7 @@ class Exclusions:
         inner = [
             git.parent for path in self._paths for at in ("*/.git", "*/*/.git") if with_inner for git in path.glob(at)
         ]
-        live = (identify(str(path), self._home, quick=True) for path in (*self._paths, *inner))
+        live = (identify(str(path), self.home, quick=True) for path in (*self._paths, *inner))
         found = [Project.of(each) for each in live if self._holds(str(each.root))]
         for directory, shown in remembered.items():
             top = shown.root or directory

@@ -117,15 +117,16 @@ class HostAdapter(ABC):
         """The conversation's turns from `cursor` on. Moves the cursor to the end."""
 
     @abstractmethod
-    def resume_command(self, conversation: str) -> list[str]: ...
-
-    @abstractmethod
     def instruction_files(self, folder: Path) -> list[Path]:
         """The instruction files that this host loads from one folder of a checkout."""
 
     @abstractmethod
     def own_instructions(self, paths: Paths) -> Path | None:
         """The person's instruction file for all projects, if this host has one."""
+
+    def resume_command(self, conversation: str) -> list[str]:
+        """The command line that reopens a conversation."""
+        return [self.host.executable, "--resume", conversation]
 
     def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
         """Whether the host's settings load SHARED.md under one of these names, so that a hook need not repeat it."""

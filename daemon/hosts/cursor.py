@@ -65,9 +65,6 @@ class Cursor(HostAdapter):
     def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
         return iter(())
 
-    def resume_command(self, conversation: str) -> list[str]:
-        return [self.host.executable, "--resume", conversation]
-
     def instruction_files(self, folder: Path) -> list[Path]:
         return existing(folder, "AGENTS.md", "CLAUDE.md")
 

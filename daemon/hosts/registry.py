@@ -25,6 +25,7 @@ from reflectd.daemon.hosts.copilot.adapter import Copilot
 from reflectd.daemon.hosts.cursor import Cursor
 from reflectd.daemon.hosts.gemini.adapter import Gemini
 from reflectd.daemon.hosts.opencode.adapter import OpenCode
+from reflectd.daemon.hosts.opencode.database import SQLITE_MAGIC
 from reflectd.daemon.hosts.pi.adapter import Pi
 
 ADAPTERS: dict[str, HostAdapter] = {
@@ -33,7 +34,6 @@ ADAPTERS: dict[str, HostAdapter] = {
 
 HEAD_BYTES = 256
 SAMPLED_ROWS = 20
-_SQLITE = b"SQLite format 3"
 _OPENING = msgspec.json.Decoder(Opening)
 _MARKS = msgspec.json.Decoder(Marks)
 
@@ -57,7 +57,7 @@ def survey(path: str) -> list[Conversation] | None:
         stamp, modified = stamp_of(path), os.path.getmtime(path)
         with open(path, "rb") as file:
             head = file.read(HEAD_BYTES)
-        rows = () if head.startswith(_SQLITE) else islice(opening_rows(path, _OPENING), SAMPLED_ROWS)
+        rows = () if head.startswith(SQLITE_MAGIC) else islice(opening_rows(path, _OPENING), SAMPLED_ROWS)
         # Offer one row at a time, so that usually only the first is read, and finally the file without a row.
         for row in chain(rows, [None]):
             for adapter in ADAPTERS.values():

@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import msgspec
 
@@ -61,15 +60,15 @@ class Backlog:
 class BacklogScanner:
     """Builds one `Backlog`. It writes nothing, and uses the worker only for files that have changed."""
 
-    def __init__(self, store: Store, settings: Settings, home: Path, worker: WorkerProcess) -> None:
+    def __init__(self, store: Store, settings: Settings, exclusions: Exclusions, worker: WorkerProcess) -> None:
         self._store = store
-        self._home = home
+        self._home = exclusions.home
         self._worker = worker
         self._excluded_agents = set(settings.core.exclude_agents)
-        self._exclusions = Exclusions(store, settings.sources.exclude_projects, home)
+        self._exclusions = exclusions
         # Part of every file's stamp, so that all files are examined again when the exclusions change.
-        exclusions = msgspec.json.encode((settings.core.exclude_agents, self._exclusions.entries))
-        self._stamp_suffix = ":" + hashlib.blake2b(exclusions, digest_size=4).hexdigest()
+        excluded = msgspec.json.encode((settings.core.exclude_agents, exclusions.entries))
+        self._stamp_suffix = ":" + hashlib.blake2b(excluded, digest_size=4).hexdigest()
         self._backlog = Backlog()
         self._apart = Apart()
         self._found: list[Conversation] = []

@@ -64,7 +64,7 @@ class IngestPipeline:
         """The conversations that have something unread, newest first. Changes nothing."""
         found: dict[str, Waiting] = {}
         async with WorkerProcess() as worker:
-            backlog = await self._backlog(paths, worker)
+            backlog = await self._backlog(paths, self._exclusions(), worker)
             for unread in backlog.unread:
                 conversation = unread.conversation
                 try:
@@ -100,11 +100,11 @@ class IngestPipeline:
         `also` names conversations that are read even though they are not idle.
         """
         async with self._running, WorkerProcess() as worker:
-            backlog = await self._backlog(paths, worker)
+            exclusions = self._exclusions()
+            backlog = await self._backlog(paths, exclusions, worker)
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
-            exclusions = Exclusions(self._store, self._settings.sources.exclude_projects, self._home)
-            writer, pace = IngestWriter(self._store, backlog, exclusions, self._home), Pace()
+            writer, pace = IngestWriter(self._store, backlog, exclusions), Pace()
             ahead = ReadAhead(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
             async with ahead.working(worker):
                 for done, unread in enumerate(due):
@@ -131,8 +131,12 @@ class IngestPipeline:
                 self._store.episodes.outdate_all()
                 self._store.key_values.delete(_IS_OUTDATED)
 
-    async def _backlog(self, paths: Sequence[str | Path], worker: WorkerProcess) -> Backlog:
-        scanner = BacklogScanner(self._store, self._settings, self._home, worker)
+    def _exclusions(self) -> Exclusions:
+        """New for each run, so that a checkout that has just been put in an excluded folder is not missed."""
+        return Exclusions(self._store, self._settings.sources.exclude_projects, self._home)
+
+    async def _backlog(self, paths: Sequence[str | Path], exclusions: Exclusions, worker: WorkerProcess) -> Backlog:
+        scanner = BacklogScanner(self._store, self._settings, exclusions, worker)
         return await scanner.backlog(self.places(paths))
 
     def _is_due(self, unread: Unread, also: Collection[str]) -> bool:

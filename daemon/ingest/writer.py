@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -34,12 +33,11 @@ class RunReport(Struct, frozen=True):
 class IngestWriter:
     """Stores the workers' replies for one run."""
 
-    def __init__(self, store: Store, backlog: Backlog, exclusions: Exclusions, home: Path) -> None:
+    def __init__(self, store: Store, backlog: Backlog, exclusions: Exclusions) -> None:
         self._store = store
         self._backlog = backlog
         self._exclusions = exclusions
-        self._home = home
-        self._registry = ProjectRegistry(store, home)
+        self._registry = ProjectRegistry(store, exclusions.home)
         self._elsewhere: dict[str, Project] = {}
         self._entered: set[tuple[Project, str]] = set()
         self._partly_excluded: set[Conversation] = set()
@@ -60,7 +58,7 @@ class IngestWriter:
         directory, registry = piece.elsewhere, self._registry
         if directory not in self._elsewhere:
             there = started_in(directory)
-            resolver = await asyncio.to_thread(ProjectResolver, [there], registry.remembered(), self._home)
+            resolver = await asyncio.to_thread(ProjectResolver, [there], registry.remembered(), self._exclusions.home)
             self._elsewhere[directory] = resolver.project(there)
         project = self._elsewhere[directory]
         is_kept_apart = self._store.projects.is_local(project.id) or registry.is_new_in_local(project, [directory])

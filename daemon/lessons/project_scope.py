@@ -33,7 +33,7 @@ class ProjectLookup:
         self._locator = locator
         self._disabled = disabled
         self.registry = ProjectRegistry(store, locator.home)
-        self._exclusions = Exclusions(store, excluded, locator.home)
+        self.exclusions = Exclusions(store, excluded, locator.home)
 
     async def resolve(self, project: str | None, cwd: str = "", *, register: bool = False) -> str | None:
         """For a command: a canonical project id, or None outside a repository."""
@@ -68,12 +68,12 @@ class ProjectLookup:
         )
 
     async def check_writable(self, project: Project | str | None, directory: str = "") -> None:
-        if await self._exclusions.covers(project, directory):
+        if await self.exclusions.covers(project, directory):
             name = project.name if isinstance(project, Project) else project and self._projects.name(project)
             raise ExcludedProject(name or directory)
 
     async def is_excluded(self, project: Project, directory: str) -> bool:
-        return await self._exclusions.covers(project, directory)
+        return await self.exclusions.covers(project, directory)
 
     async def working_in(self, directory: str, *, register: bool = False) -> str | None:
         return (await self.workplace(directory, register=register)).project
@@ -112,7 +112,7 @@ class ProjectLookup:
         found = self._projects.find(project)
         if not found and len(project) == OPENCODE_ID_DIGITS:
             found = self._projects.find(project[:ID_DIGITS])
-        if place.is_excluded or await self._exclusions.covers(found or Project("", project, Basis.RECORDED_ID)):
+        if place.is_excluded or await self.exclusions.covers(found or Project("", project, Basis.RECORDED_ID)):
             return replace(place, project=found, is_excluded=True)
         # In a local checkout the name is ignored, so that its lessons cannot leak into a shared project.
         if self._projects.is_local(place.project):
@@ -129,7 +129,7 @@ class ProjectLookup:
         self, identity: ProjectIdentity, directory: str, register: bool, remote: Remote | None = None
     ) -> Workplace:
         project, root = Project.of(identity), str(identity.root)
-        is_excluded = await self._exclusions.covers(project, "" if remote else directory or root)
+        is_excluded = await self.exclusions.covers(project, "" if remote else directory or root)
         if not is_excluded:
             await self._enter(project, [] if remote else [root], register)
         outer = tuple((self.registry.id_of(each), each.root or "") for each in project.superprojects)

@@ -1,4 +1,4 @@
-"""The backend for servers with OpenAI's chat completions API."""
+"""The backend for servers with OpenAI's chat completions API: the request, its errors, and the reply."""
 
 import re
 from collections.abc import Mapping
@@ -70,8 +70,8 @@ class Endpoint:
         return await self._catalog.context_tokens(self._model.name)
 
     async def reply(self, question: LlmRequest) -> Reply:
-        request = self._request(question)
-        response = await self._server.request("chat/completions", request, at_stake=question.spent_unseen)
+        payload = self._request(question)
+        response = await self._server.request("chat/completions", payload, at_stake=question.spent_unseen)
         if response.is_too_long:
             raise BadAnswer(
                 f"{self.name} sent over {MAX_REPLY_BYTES >> 20} MiB. Check model.url.", question.spent_unseen
@@ -83,7 +83,7 @@ class Endpoint:
 
     def _request(self, question: LlmRequest) -> dict[str, Any]:
         schema = {"name": "answer", "strict": True, "schema": question.schema}
-        request: dict[str, Any] = {
+        payload: dict[str, Any] = {
             "model": self._model.name or "default",
             "messages": [
                 {"role": "system", "content": question.instructions},
@@ -95,8 +95,8 @@ class Endpoint:
             "stream": False,
         }
         if question.effort not in self._refused_efforts:
-            request["reasoning_effort"] = question.effort
-        return {key: value for key, value in request.items() if key not in self._refused}
+            payload["reasoning_effort"] = question.effort
+        return {key: value for key, value in payload.items() if key not in self._refused}
 
     def _failure(self, response: HttpReply, question: LlmRequest) -> ModelError | RetryWithoutOption:
         status = response.status

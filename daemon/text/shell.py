@@ -128,14 +128,10 @@ def invocations(command: str, limit: int = MAX_COMMAND_CHARS) -> tuple[Invocatio
     return tuple(found)
 
 
-def working(command: str) -> list[Invocation]:
-    """The invocations that do something other than look around."""
-    return [call for call in invocations(command) if call.program not in BROWSING]
-
-
 def programs(command: str) -> frozenset[str]:
     """The names by which a retry is recognised: `uv run pytest` retries `pytest`."""
-    names = (word for call in working(command) for word in call.argv[:3] if not word.startswith("-"))
+    working = (call for call in invocations(command) if call.program not in BROWSING)
+    names = (word for call in working for word in call.argv[:3] if not word.startswith("-"))
     return frozenset(name.rpartition("/")[2].rstrip("0123456789.") for name in names)
 
 

@@ -34,9 +34,6 @@ class ClaudeCode(HostAdapter):
     def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
         return transcripts.read(conversation, cursor)
 
-    def resume_command(self, conversation: str) -> list[str]:
-        return [self.host.executable, "--resume", conversation]
-
     def instruction_files(self, folder: Path) -> list[Path]:
         own = existing(folder, *INSTRUCTION_FILES) or existing(folder, "AGENTS.md")
         return own + sorted(folder.glob(".claude/rules/**/*.md"))

@@ -81,9 +81,6 @@ class Copilot(HostAdapter):
     def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
         return transcripts.read(conversation, cursor)
 
-    def resume_command(self, conversation: str) -> list[str]:
-        return [self.host.executable, "--resume", conversation]
-
     def instruction_files(self, folder: Path) -> list[Path]:
         return existing(folder, "AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 

@@ -36,9 +36,6 @@ class Gemini(HostAdapter):
     def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
         return transcripts.read(conversation, cursor)
 
-    def resume_command(self, conversation: str) -> list[str]:
-        return [self.host.executable, "--resume", conversation]
-
     def instruction_files(self, folder: Path) -> list[Path]:
         return existing(folder, "GEMINI.md")
 
