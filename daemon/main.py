@@ -53,11 +53,11 @@ async def _serve(paths: Paths, hold_reading_s: float) -> None:
     with contextlib.closing(UnixSocket(paths)) as listener:
         while not stopping.is_set():
             async with contextlib.AsyncExitStack() as stack:
-                await _answer(await _assembled(process, stack), listener, stopping, process.restart)
+                await _serve_requests(await _build_application(process, stack), listener, stopping, process.restart)
     logger.info("stopped")
 
 
-async def _assembled(process: Process, stack: contextlib.AsyncExitStack) -> web.Application:
+async def _build_application(process: Process, stack: contextlib.AsyncExitStack) -> web.Application:
     """Build the application with the current settings or, if those fail, with the last ones that worked."""
     watch = process.watch
     while True:
@@ -74,7 +74,7 @@ async def _assembled(process: Process, stack: contextlib.AsyncExitStack) -> web.
             return application
 
 
-async def _answer(application: web.Application, listener: UnixSocket, *until: asyncio.Event) -> None:
+async def _serve_requests(application: web.Application, listener: UnixSocket, *until: asyncio.Event) -> None:
     """Serve requests until one of the events is set. A socket file that has been deleted is bound again."""
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=SHUTDOWN_GRACE_S, handler_cancellation=True)
     await runner.setup()

@@ -1,16 +1,16 @@
 """The `consolidate` job. It compares each lesson once, when it is new or edited, with its nearest neighbours."""
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from reflectd.daemon.consolidation.decisions import Decisions, may_correct
-from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, Consulting, Neighbourhood
-from reflectd.daemon.consolidation.title_index import NEIGHBOURS, TitleIndex
+from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, ComparisonGroup, ModelReview
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.runtime.jobs import JobResult, Progress
-from reflectd.daemon.text.comparison import RELATED_WORDS, contradicts, similarity
+from reflectd.daemon.text.comparison import RELATED_WORDS, contradicts, index_keys, similarity
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model.drafts import BY_RULES
 from reflectd.store.model.ids import meaning_of
@@ -19,7 +19,31 @@ from reflectd.store.usage.strength_cache import LIVE
 
 INDEXED_PER_STEP = 200
 NEAR_DUPLICATE = 0.7  # the share of their words that two titles have in common
-SAME_MEANING = 0.8  # a match score
+MIN_MATCH_SCORE = 0.8  # from the matcher, at which two lessons count as near duplicates
+NEIGHBOURS = 8
+# A word that is in more titles than this is not followed, which keeps the whole comparison linear.
+MAX_POSTINGS = 200
+
+
+class TitleIndex:
+    """Finds the lessons whose titles share the most words with another's."""
+
+    def __init__(self) -> None:
+        self._postings: defaultdict[tuple[str | None, str], list[str]] = defaultdict(list)
+
+    def add(self, lessons: Sequence[Lesson]) -> None:
+        for lesson in lessons:
+            for key in index_keys(lesson.title):
+                self._postings[lesson.project, key].append(lesson.id)
+
+    def near(self, lesson: Lesson, projects: Sequence[str | None]) -> list[str]:
+        shared: Counter[str] = Counter()
+        for key in index_keys(lesson.title):
+            for project in projects:
+                if len(postings := self._postings.get((project, key), ())) <= MAX_POSTINGS:
+                    shared.update(postings)
+        del shared[lesson.id]
+        return sorted(shared, key=lambda other: (-shared[other], other))[:NEIGHBOURS]
 
 
 class Consolidation:
@@ -28,22 +52,22 @@ class Consolidation:
         store: Store,
         matcher: Matcher,
         model: LlmClient | None,
-        selection: Selection,
-        should_give_way: Callable[[], bool] = lambda: False,
+        eligibility: Selection,
+        should_yield: Callable[[], bool] = lambda: False,
     ) -> None:
         self._store = store
         self._matcher = matcher
         self._model = model
-        self._selection = selection
-        self._should_give_way = should_give_way  # checked between the calls of a background run
+        self._eligibility = eligibility
+        self._should_yield = should_yield  # checked between the calls of a background run
 
     async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
         store, decisions = self._store, Decisions(self._store)
         # Project by project, because the matcher lists a scope's lessons afresh when the scope changes.
-        excluded = await self._selection.excluded_projects()
+        excluded = await self._eligibility.excluded_projects()
         due = store.lessons.by_project(store.suggestions.uncompared(by_model=False) | self._due_for_model(excluded))
         index, projects = await self._index() if due else (TitleIndex(), [])
-        for_model: list[Neighbourhood] = []
+        for_model: list[ComparisonGroup] = []
         for done, name in enumerate(due):
             progress(done, len(due))
             if (lesson := store.lessons.get(name)) and lesson.is_live:
@@ -58,11 +82,11 @@ class Consolidation:
         if self._model is None:
             summary = {"compared": len(due), "tokens": 0, "waiting": 0, **decisions.counts}
             return JobResult(any(decisions.counts.values()), summary)
-        asked = Consulting(store, self._model, decisions, on_command)
-        await asked.run(self._with_small_scopes(for_model), self._should_give_way)
+        review = ModelReview(store, self._model, decisions, on_command)
+        await review.run(self._with_small_scopes(for_model), self._should_yield)
         waiting = len(self._due_for_model(excluded))
-        summary = {"compared": len(due), "tokens": asked.tokens, "waiting": waiting, **decisions.counts}
-        return JobResult(any(decisions.counts.values()), summary, asked.failures, asked.is_out_of_budget)
+        summary = {"compared": len(due), "tokens": review.tokens, "waiting": waiting, **decisions.counts}
+        return JobResult(any(decisions.counts.values()), summary, review.failures, review.is_out_of_budget)
 
     def _due_for_model(self, excluded: set[str]) -> set[str]:
         if self._model is None:
@@ -95,7 +119,7 @@ class Consolidation:
         self, lesson: Lesson, neighbours: list[tuple[Lesson, float]], decisions: Decisions, left_to_model: Sequence[str]
     ) -> None:
         for other, score in neighbours:
-            is_near = similarity(lesson.title, other.title) >= NEAR_DUPLICATE or score >= SAME_MEANING
+            is_near = similarity(lesson.title, other.title) >= NEAR_DUPLICATE or score >= MIN_MATCH_SCORE
             if _are_the_same(lesson, other):
                 decisions.merge([lesson, other])
             elif contradicts(lesson.title, other.title) or (is_near and may_correct(lesson, other)):
@@ -103,7 +127,7 @@ class Consolidation:
             elif is_near and other.id not in left_to_model:
                 decisions.suggest(lesson, other, "duplicate")
 
-    def _with_small_scopes(self, neighbourhoods: list[Neighbourhood]) -> list[Neighbourhood]:
+    def _with_small_scopes(self, groups: list[ComparisonGroup]) -> list[ComparisonGroup]:
         """Add all of a project's lessons where they fit in one call, which finds paraphrases that share no word."""
         lessons = self._store.lessons
         small = {
@@ -111,7 +135,7 @@ class Consolidation:
             for project, count in lessons.live_counts_by_project().items()
             if count <= LESSONS_PER_CALL
         }
-        found = [(lesson, near) for name, near in neighbourhoods if (lesson := lessons.get(name)) and lesson.is_live]
+        found = [(lesson, near) for name, near in groups if (lesson := lessons.get(name)) and lesson.is_live]
         found.sort(key=lambda each: each[0].project or "")
         return [(lesson.id, [*near, *small.get(lesson.project, ())]) for lesson, near in found]
 

@@ -38,10 +38,10 @@ class _Answer(Struct):
 
 
 # A lesson that is to be compared, and the ids of its neighbours.
-Neighbourhood = tuple[str, list[str]]
+ComparisonGroup = tuple[str, list[str]]
 
 
-class Consulting:
+class ModelReview:
     """One run's calls to the model."""
 
     def __init__(self, store: Store, model: LlmClient, decisions: Decisions, on_command: bool) -> None:
@@ -54,10 +54,10 @@ class Consulting:
         self.is_out_of_budget = False
         self.failures: list[str] = []
 
-    async def run(self, neighbourhoods: list[Neighbourhood], should_give_way: Callable[[], bool]) -> None:
-        alone = [name for name, near in neighbourhoods if not set(near) - {name}]
+    async def run(self, groups: list[ComparisonGroup], should_yield: Callable[[], bool]) -> None:
+        alone = [name for name, near in groups if not set(near) - {name}]
         self._store.suggestions.mark_compared(self._store.lessons.many(alone), by_model=True)
-        waiting = list(_batches([each for each in neighbourhoods if set(each[1]) - {each[0]}]))
+        waiting = list(_batches([each for each in groups if set(each[1]) - {each[0]}]))
         today = day_of(self._store.clock())
         if waiting and not self._on_command and self._store.key_values.get(_FAILED_ON, int) == today:
             # The scheduler retries a failure every hour, which would spend the day's calls on the same answers.
@@ -66,7 +66,7 @@ class Consulting:
         # In another order each day, so that batches which always fail do not keep the others waiting for ever.
         random.Random(today).shuffle(waiting)
         while waiting and len(self.failures) < MAX_BAD_ANSWERS:
-            if not self._on_command and should_give_way():
+            if not self._on_command and should_yield():
                 self.is_out_of_budget = True  # so that the rest is retried soon, and not in a week
                 return
             batch = waiting.pop()
@@ -85,7 +85,7 @@ class Consulting:
                 if isinstance(error, BudgetSpent | ModelUnavailable):
                     return
 
-    async def _ask(self, batch: list[Neighbourhood]) -> None:
+    async def _ask(self, batch: list[ComparisonGroup]) -> None:
         names = dict.fromkeys(name for subject, near in batch for name in (subject, *near))
         shown = dict(enumerate((each for each in self._store.lessons.many(names) if each.is_live), 1))
         answer = _Answer([], [])
@@ -114,10 +114,10 @@ class Consulting:
         }
 
 
-def _batches(neighbourhoods: list[Neighbourhood]) -> Iterator[list[Neighbourhood]]:
-    batch: list[Neighbourhood] = []
+def _batches(groups: list[ComparisonGroup]) -> Iterator[list[ComparisonGroup]]:
+    batch: list[ComparisonGroup] = []
     shown: set[str] = set()
-    for subject, near in neighbourhoods:
+    for subject, near in groups:
         if batch and len(shown | {subject, *near}) > max(LESSONS_PER_CALL, len(shown)):
             yield batch
             batch, shown = [], set()

@@ -13,10 +13,10 @@ from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reconcile import Reconciler, is_forgotten
 from reflectd.daemon.extraction.report import ExtractionReport
 from reflectd.daemon.extraction.schema import MAX_PER_ANSWER, MAX_PER_CONVERSATION, Candidates
-from reflectd.daemon.lessons.candidates import Reason
+from reflectd.daemon.lessons.candidates import RefusalReason
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import team_instructions
-from reflectd.daemon.llm.backend import size
+from reflectd.daemon.llm.backend import byte_size
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.errors import ContextOverflow, ModelError
 from reflectd.store.lessons.queries import Lesson
@@ -36,13 +36,13 @@ PAST_EPISODES = 200
 
 
 @dataclass(frozen=True)
-class Sources:
+class CallInputs:
     """Where the parts of a call come from."""
 
     store: Store
     queue: EpisodeQueue
     known: KnownLessons
-    selection: Selection
+    eligibility: Selection
     checkouts: FileConflicts
 
 
@@ -50,10 +50,10 @@ class BatchReader:
     """Makes the calls of one run, and shrinks them when the model's context overflows."""
 
     def __init__(
-        self, sources: Sources, model: LlmClient, settings: Settings, report: ExtractionReport, now: bool
+        self, inputs: CallInputs, model: LlmClient, settings: Settings, report: ExtractionReport, now: bool
     ) -> None:
-        self._sources = sources
-        self._store = sources.store
+        self._inputs = inputs
+        self._store = inputs.store
         self._model = model
         self._settings = settings
         self._report = report
@@ -65,7 +65,7 @@ class BatchReader:
             self._room = max(
                 min(await self._model.room_for_text(prompts.LESSONS, Candidates), MAX_CALL_BYTES), MIN_CALL_BYTES
             )
-        return next_batch(self._sources.queue, waiting, self._settings.model.depth, int(self._room * NEW_SHARE))
+        return next_batch(self._inputs.queue, waiting, self._settings.model.depth, int(self._room * NEW_SHARE))
 
     async def read(self, batch: list[Excerpt]) -> None:
         """Ask about the batch and store the lessons, or on an overflow only shrink later calls. Raises model errors."""
@@ -77,7 +77,7 @@ class BatchReader:
             return
         excerpts = [*await self._past(new, project, int(room * PAST_SHARE)), *new]
         stated = await self._stated(project, new, int(room * INSTRUCTIONS_SHARE))
-        shown = await self._sources.known.beside(new, project, int(room * KNOWN_SHARE))
+        shown = await self._inputs.known.relevant_to(new, project, int(room * KNOWN_SHARE))
         if any(is_forgotten(store, each.episode) for each in excerpts):
             return
         name = store.projects.name(project) if project else ""
@@ -90,7 +90,7 @@ class BatchReader:
             if not (isinstance(error, ContextOverflow) and room > MIN_CALL_BYTES):
                 self._room = None
                 raise
-            self._room = max(min(room, size(text)) // 2, MIN_CALL_BYTES)
+            self._room = max(min(room, byte_size(text)) // 2, MIN_CALL_BYTES)
         else:
             self._report.tokens += answer.tokens
             self._report.calls += 1
@@ -99,25 +99,25 @@ class BatchReader:
     async def _past(self, new: list[Excerpt], project: str | None, room: int) -> list[Excerpt]:
         projects = self._store.projects.spellings(project) if project else []
         own = {each.episode.conversation for each in new}
-        past = [each for each in self._sources.queue.finished(projects, PAST_EPISODES) if each.conversation not in own]
-        room = min(room, max(MIN_PAST_BYTES, sum(size(each.text) for each in new)))
-        return await asyncio.to_thread(similar_past, new, await self._sources.selection.allowed(past), room)
+        past = [each for each in self._inputs.queue.finished(projects, PAST_EPISODES) if each.conversation not in own]
+        room = min(room, max(MIN_PAST_BYTES, sum(byte_size(each.text) for each in new)))
+        return await asyncio.to_thread(similar_past, new, await self._inputs.eligibility.allowed(past), room)
 
     async def _stated(self, project: str | None, new: list[Excerpt], room: int) -> str:
         """The prompt's section with the relevant lines of the project's instruction files."""
-        directories = self._sources.checkouts.directories().get(project or "", [])
+        directories = self._inputs.checkouts.directories().get(project or "", [])
         for directory in directories:
             if lines := (await asyncio.to_thread(team_instructions, directory)).lines:
                 return prompts.instructions([line.text for line in lines], " ".join(each.text for each in new), room)
         return ""
 
     def _keep(self, batch: list[Excerpt], excerpts: list[Excerpt], shown: list[Lesson], answer: Candidates) -> None:
-        store, report, queue = self._store, self._report, self._sources.queue
+        store, report, queue = self._store, self._report, self._inputs.queue
         with store.database.transaction():
             # The answer may repeat a lesson that was forgotten during the call. What is left is asked again.
             has_lost_lesson = len(store.lessons.many(lesson.id for lesson in shown)) < len(shown)
             if has_lost_lesson or any(is_forgotten(store, each.episode) for each in excerpts):
-                report.refused.update(Reason.FORGOTTEN for _ in answer.lessons)
+                report.refused.update(RefusalReason.FORGOTTEN for _ in answer.lessons)
                 return
             conversations = {each.episode.conversation for each in batch}
             reconciler = Reconciler(store, excerpts, shown)

@@ -6,11 +6,11 @@ from functools import cached_property
 
 from reflectd.config.settings import Depth
 from reflectd.daemon.extraction import chunking
-from reflectd.daemon.extraction.depth import at_depth
+from reflectd.daemon.extraction.chunking import at_depth
 from reflectd.daemon.history import episode
 from reflectd.daemon.history.episode import EpisodeEntry
-from reflectd.daemon.lessons.evidence import Record
-from reflectd.daemon.llm.backend import size
+from reflectd.daemon.lessons.evidence import ConversationRecord
+from reflectd.daemon.llm.backend import byte_size
 from reflectd.daemon.text.comparison import stems
 from reflectd.store.local.episodes import Episode
 from reflectd.store.local.extraction_queue import EpisodeQueue, Queued, Task
@@ -37,12 +37,12 @@ class Excerpt:
         return episode.render(self.entries)
 
     @cached_property
-    def record(self) -> Record:
+    def record(self) -> ConversationRecord:
         """For checking quotes.
 
         It covers the whole episode, since the excerpt may omit where an instruction came from.
         """
-        return Record([*self.entries, *episode.parse(self.episode.text)])
+        return ConversationRecord([*self.entries, *episode.parse(self.episode.text)])
 
 
 def next_batch(queue: EpisodeQueue, waiting: Sequence[Queued], depth: Depth, room: int) -> list[Excerpt]:
@@ -56,8 +56,8 @@ def next_batch(queue: EpisodeQueue, waiting: Sequence[Queued], depth: Depth, roo
             break
         for task in queue.tasks_in(queued):
             excerpt = _excerpt(task, len(task.episode.text), depth)
-            if (needed := size(excerpt.text) + TAG_BYTES) > room:
-                chars = len(task.episode.text) * room // size(task.episode.text)
+            if (needed := byte_size(excerpt.text) + TAG_BYTES) > room:
+                chars = len(task.episode.text) * room // byte_size(task.episode.text)
                 return batch or [_excerpt(task, max(chars, 1), depth)]
             batch.append(excerpt)
             room -= needed
@@ -71,26 +71,26 @@ def _excerpt(task: Task, chars: int, depth: Depth) -> Excerpt:
 
 def similar_past(batch: Sequence[Excerpt], past: Sequence[Episode], room: int) -> list[Excerpt]:
     """The entries of earlier episodes that most resemble a new one, without which a repeat looks like a one-off."""
-    holders: dict[str, list[frozenset[str]]] = {}
+    postings: dict[str, list[frozenset[str]]] = {}
     for said in {stems(entry.text) for excerpt in batch for entry in excerpt.entries}:
         for word in said:
-            holders.setdefault(word, []).append(said)
-    scored = sorted(_resembling(past, holders), key=lambda found: (-found[0], -found[1].ended_at))
+            postings.setdefault(word, []).append(said)
+    scored = sorted(_resembling(past, postings), key=lambda found: (-found[0], -found[1].ended_at))
     chosen: dict[Episode, list[EpisodeEntry]] = {}
     for _, earlier, entry in scored:
-        if (needed := size(entry.render()) + TAG_BYTES) <= room:
+        if (needed := byte_size(entry.render()) + TAG_BYTES) <= room:
             chosen.setdefault(earlier, []).append(entry)
             room -= needed
     return [Excerpt(each, entries) for each, entries in sorted(chosen.items(), key=lambda item: item[0].started_at)]
 
 
 def _resembling(
-    past: Sequence[Episode], holders: dict[str, list[frozenset[str]]]
+    past: Sequence[Episode], postings: dict[str, list[frozenset[str]]]
 ) -> Iterator[tuple[float, Episode, EpisodeEntry]]:
     for earlier in past:
         for entry in at_depth(episode.parse(earlier.text), "brief"):
             said = stems(entry.text)
-            others = {other for word in said for other in holders.get(word, ())}
+            others = {other for word in said for other in postings.get(word, ())}
             shared = ((len(said & other), other) for other in others)
             scores = [
                 count / len(said | other)

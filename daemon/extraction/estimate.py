@@ -12,7 +12,7 @@ from reflectd.config.settings import Settings
 from reflectd.daemon.extraction import prompts
 from reflectd.daemon.extraction.batch_call import MAX_CALL_BYTES, NEW_SHARE
 from reflectd.daemon.extraction.batches import MAX_CONVERSATIONS, TAG_BYTES
-from reflectd.daemon.extraction.depth import at_depth
+from reflectd.daemon.extraction.chunking import at_depth
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.job import EXTRACTOR
 from reflectd.daemon.extraction.schema import Candidates
@@ -22,7 +22,7 @@ from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.ingest.backlog import BacklogScanner
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
 from reflectd.daemon.ingest.worker_protocol import Piece
-from reflectd.daemon.llm.backend import BYTES_PER_TOKEN, likely_tokens, size
+from reflectd.daemon.llm.backend import BYTES_PER_TOKEN, byte_size, likely_tokens
 from reflectd.daemon.llm.client import with_schema
 from reflectd.daemon.runtime.pacing import Pace
 from reflectd.store.local.extraction_queue import EpisodeQueue
@@ -45,14 +45,14 @@ async def estimate(store: Store, settings: Settings, home: Path, places: list[So
     pace = Pace()
 
     def add(project: str | None, text: str) -> None:
-        sizes[project].append(size(render(at_depth(parse(text), settings.model.depth))) + TAG_BYTES)
+        sizes[project].append(byte_size(render(at_depth(parse(text), settings.model.depth))) + TAG_BYTES)
 
-    selection = Selection(store, settings, home)
-    for queued in await selection.allowed(queue.conversations()):
+    eligibility = Selection(store, settings, home)
+    for queued in await eligibility.allowed(queue.conversations()):
         for task in () if queued.is_set_aside else queue.tasks_in(queued):
             add(queued.project, task.episode.text)
         await pace.yield_to_requests()
-    async for project, text in _unread(store, settings, selection.exclusions, places):
+    async for project, text in _unread(store, settings, eligibility.exclusions, places):
         add(project, text)
     room = MAX_CALL_BYTES * NEW_SHARE
     calls = sum(math.ceil(max(sum(each) / room, len(each) / MAX_CONVERSATIONS[0])) for each in sizes.values())

@@ -8,11 +8,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from reflectd.config.settings import Settings
-from reflectd.daemon.extraction.batch_call import BatchReader, Sources
+from reflectd.daemon.extraction.batch_call import BatchReader, CallInputs
 from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.known import KnownLessons
-from reflectd.daemon.extraction.report import ExtractionReport, Stop
+from reflectd.daemon.extraction.report import ExtractionReport, StopReason
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelUnavailable, TimedOut
@@ -25,7 +25,7 @@ EXTRACTOR = "model"
 # So many failed calls in a row are the model's fault, and going on would only burn the budget.
 MAX_FAILED_IN_A_ROW = 5
 # How long a background run waits before it tries a failed conversation again.
-REST_S = 1800
+RETRY_AFTER_S = 1800
 # A call's instructions cost as much as several conversations. So after a call, a project's next one waits for a day, or
 # until this many conversations have gathered.
 GATHER_S = DAY
@@ -38,23 +38,23 @@ class ExtractionRequest:
     on_command: bool = False
     retry: bool = False  # also those that were set aside
     progress: Progress = lambda done, total: None
-    should_give_way: Callable[[], bool] = lambda: False
+    should_yield: Callable[[], bool] = lambda: False
 
 
 class Extractor:
     def __init__(
-        self, store: Store, settings: Settings, model: LlmClient, known: KnownLessons, selection: Selection
+        self, store: Store, settings: Settings, model: LlmClient, known: KnownLessons, eligibility: Selection
     ) -> None:
         self._store = store
         self._settings = settings
         self._model = model
-        self._selection = selection
+        self._eligibility = eligibility
         self.queue = EpisodeQueue(store.database, store.clock, EXTRACTOR)
-        self._sources = Sources(store, self.queue, known, selection, FileConflicts(store))
+        self._inputs = CallInputs(store, self.queue, known, eligibility, FileConflicts(store))
 
     async def run(self, request: ExtractionRequest) -> JobResult:
         report = ExtractionReport()
-        reader = BatchReader(self._sources, self._model, self._settings, report, request.on_command)
+        reader = BatchReader(self._inputs, self._model, self._settings, report, request.on_command)
         run = _Run(self.queue, reader, report, request)
         if request.retry:
             self.queue.pardon(each.conversation for each in await self.queued(request.only) if each.is_set_aside)
@@ -73,7 +73,7 @@ class Extractor:
 
     async def queued(self, only: Collection[str] | None = None) -> list[Queued]:
         found = [each for each in self.queue.conversations() if only is None or each.conversation in only]
-        return await self._selection.allowed(found)
+        return await self._eligibility.allowed(found)
 
     def _by_project(self, queued: Sequence[Queued]) -> list[list[Queued]]:
         """The projects in the queue's order, and each one's conversations oldest first."""
@@ -84,7 +84,7 @@ class Extractor:
         return [sorted(waiting, key=lambda each: each.started_at) for waiting in projects.values()]
 
     def _is_due(self, queued: Queued, request: ExtractionRequest) -> bool:
-        is_resting = queued.failures > 0 and 0 <= self._store.clock() - queued.tried_at < REST_S
+        is_resting = queued.failures > 0 and 0 <= self._store.clock() - queued.tried_at < RETRY_AFTER_S
         return not queued.is_set_aside and (request.on_command or not is_resting)
 
     def _has_gathered(self, waiting: Sequence[Queued]) -> bool:
@@ -101,7 +101,7 @@ class Extractor:
         if quota <= 0 or not settings.rescan_interval_days:
             return []
         old = self.queue.untouched_since(self._store.clock() - settings.rescan_interval_days * DAY)
-        chosen = [each.conversation for each in await self._selection.allowed(old)][:quota][:room]
+        chosen = [each.conversation for each in await self._eligibility.allowed(old)][:quota][:room]
         self.queue.rescan(chosen)
         return chosen
 
@@ -132,19 +132,19 @@ class _Run:
 
     async def _call(self, batch: list[Excerpt]) -> Collection[str]:
         """Make one call. Returns the conversations that it failed for."""
-        if self._request.should_give_way():
-            self._report.stop(Stop.GAVE_WAY)
+        if self._request.should_yield():
+            self._report.stop(StopReason.GAVE_WAY)
             return ()
         calls = self._report.calls
         first = {each.episode.conversation: each.episode.id for each in reversed(batch)}
         try:
             await self._reader.read(batch)
         except BudgetSpent:
-            self._report.stop(Stop.BUDGET)
+            self._report.stop(StopReason.BUDGET)
         except ModelUnavailable as error:
             for episode in first.values():
                 self._queue.stall(episode)
-            self._report.stop(Stop.UNAVAILABLE, str(error))
+            self._report.stop(StopReason.UNAVAILABLE, str(error))
         except (BadAnswer, ContextOverflow) as error:
             self._fail(first, error)
             return first
@@ -161,9 +161,9 @@ class _Run:
         )
         self._report.failures.append(f"{error} {which} {fate}.")
         if isinstance(error, TimedOut):
-            self._report.stop(Stop.TIMEOUT)
+            self._report.stop(StopReason.TIMEOUT)
         elif self._failed_in_a_row >= MAX_FAILED_IN_A_ROW:
-            self._report.stop(Stop.BAD_ANSWERS, _TOO_MANY_FAILURES)
+            self._report.stop(StopReason.BAD_ANSWERS, _TOO_MANY_FAILURES)
 
 
 _TOO_MANY_FAILURES = (

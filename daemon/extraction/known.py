@@ -7,7 +7,7 @@ from reflectd.daemon.extraction import prompts
 from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.history.episode import Speaker
 from reflectd.daemon.lessons.candidates import is_rough
-from reflectd.daemon.llm.backend import size
+from reflectd.daemon.llm.backend import byte_size
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
@@ -27,7 +27,7 @@ class KnownLessons:
         self._store = store
         self._matcher = matcher
 
-    async def beside(self, excerpts: Sequence[Excerpt], project: str | None, room: int) -> list[Lesson]:
+    async def relevant_to(self, excerpts: Sequence[Excerpt], project: str | None, room: int) -> list[Lesson]:
         """The lessons that fit in `room` bytes: these conversations' own, then the nearest, then the strongest."""
         lessons = self._store.lessons
         nearest = await self._nearest(excerpts, project)
@@ -42,7 +42,7 @@ class KnownLessons:
             # What a model is shown may come back in its answer, which would be shared.
             would_leak = lesson.is_local and not self._store.projects.is_local(project)
             if lesson.status in STATUSES and not (is_of_no_use or is_withdrawn or would_leak):
-                if (room := room - size(prompts.known_line(lesson))) < 0:
+                if (room := room - byte_size(prompts.known_line(lesson))) < 0:
                     break
                 shown.append(lesson)
         return shown

@@ -11,7 +11,7 @@ import msgspec
 
 from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.lessons.candidates import is_rough
-from reflectd.daemon.llm.backend import size
+from reflectd.daemon.llm.backend import byte_size
 from reflectd.daemon.text.comparison import stems
 from reflectd.daemon.text.vocabulary import shortened
 from reflectd.store.days import iso_time
@@ -46,7 +46,7 @@ def instructions(lines: Sequence[str], about: str, room: int) -> str:
     """The lines of instruction files that fit in `room` bytes, preferring those whose words occur in `about`."""
     said, kept = stems(about), set()
     for line in sorted(lines, key=lambda line: -len(stems(line) & said) / (len(stems(line)) + 1)):
-        if (room := room - size(_json(line)) - 1) >= 0:
+        if (room := room - byte_size(_json(line)) - 1) >= 0:
             kept.add(line)
     listed = "".join(f"{_json(line)}\n" for line in dict.fromkeys(lines) if line in kept)
     return f"<instructions>\n{listed}</instructions>\n" if listed else ""

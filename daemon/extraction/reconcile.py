@@ -9,11 +9,11 @@ from reflectd.daemon.extraction.prompts import ID_CHARS
 from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.history.project_registry import path_in
-from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Reason, Refused, is_rough
-from reflectd.daemon.lessons.evidence import Basis, Evidence
+from reflectd.daemon.lessons.candidates import Candidate, CandidateService, RefusalReason, Refused, is_rough
+from reflectd.daemon.lessons.evidence import Evidence, EvidenceKind
 from reflectd.daemon.lessons.triggers import suggestions
 from reflectd.daemon.rules.instructions import instructions, says_everywhere
-from reflectd.daemon.text.comparison import breaks, contradicts, differ_in_values
+from reflectd.daemon.text.comparison import contradicts, differ_in_values, violates
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Learned
 from reflectd.store.local.episodes import Episode
@@ -41,7 +41,7 @@ class Reconciler:
         title = candidate.draft.title
         target = None if found.action == "new" else self._lesson(found.target or "")
         if found.action != "new" and target is None:
-            raise Refused(Reason.UNKNOWN_ID)
+            raise Refused(RefusalReason.UNKNOWN_ID)
         rough = [each for each in (target, *map(self._lesson, found.rewords)) if each and is_rough(each)]
         if target is None or target in rough:
             return self._candidates.reword(candidate, rough)
@@ -49,7 +49,7 @@ class Reconciler:
             is_sure = found.action == "supersedes" or contradicts(title, target.title)
             return self._candidates.offer(replace(candidate, supersedes=[target], is_sure=is_sure))
         if any(_corrects(evidence, target) for _, evidence in cited):
-            raise Refused(Reason.CORRECTION)
+            raise Refused(RefusalReason.CORRECTION)
         return self._candidates.reword(replace(candidate, same_as=target), rough)
 
     def dismiss(self, names: Iterable[str]) -> int:
@@ -68,7 +68,7 @@ class Reconciler:
             if place := min(places, key=lambda place: place[1].basis, default=None):
                 cited[place[0].episode.conversation] = place
         if not cited:
-            raise Refused(Reason.INVENTED_QUOTE)
+            raise Refused(RefusalReason.INVENTED_QUOTE)
         return list(cited.values())
 
     def _candidate(self, found: schema.Candidate, cited: Sequence[tuple[Excerpt, Evidence]]) -> Candidate:
@@ -88,15 +88,15 @@ class Reconciler:
             triggers=suggestions(found.stops),
         )
         bases = [each.record.basis_of(draft.title, draft.body, evidence) for each, evidence in cited]
-        is_lifted = Basis.PERSON not in bases and any(
-            each.record.is_lifted(draft.title, draft.body) for each in self._excerpts
+        is_copied_from_output = EvidenceKind.PERSON not in bases and any(
+            each.record.is_copied_from_output(draft.title, draft.body) for each in self._excerpts
         )
         return Candidate(
             draft,
-            Basis.OUTPUT if is_lifted else min(bases),
+            EvidenceKind.OUTPUT if is_copied_from_output else min(bases),
             project,
             needs=len(cited) + 1 if validation.is_unsure(found.confidence) else 1,
-            says_everywhere=any(each.basis is Basis.PERSON and says_everywhere(each.quote) for _, each in cited),
+            says_everywhere=any(each.basis is EvidenceKind.PERSON and says_everywhere(each.quote) for _, each in cited),
             is_reread=all(excerpt.is_reread or excerpt.end is None for excerpt, _ in cited),
         )
 
@@ -113,10 +113,12 @@ class Reconciler:
 
 
 def _opposes(title: str, other: str) -> bool:
-    return breaks(title, other) or breaks(other, title) or differ_in_values(title, other)
+    return violates(title, other) or violates(other, title) or differ_in_values(title, other)
 
 
 def _corrects(evidence: Evidence, held: Lesson) -> bool:
     """Whether the quote says the opposite, whatever title the model put over it."""
     said = [evidence.quote, *(rule.title for rule in instructions(evidence.quote))]
-    return evidence.basis is Basis.PERSON and any(breaks(text, held.title) or breaks(held.title, text) for text in said)
+    return evidence.basis is EvidenceKind.PERSON and any(
+        violates(text, held.title) or violates(held.title, text) for text in said
+    )

@@ -11,11 +11,11 @@ from functools import partial
 from reflectd.daemon.extraction import chunking, prompts, validation
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.reconcile import is_forgotten
-from reflectd.daemon.extraction.report import ExtractionReport, Stop
+from reflectd.daemon.extraction.report import ExtractionReport, StopReason
 from reflectd.daemon.extraction.schema import MAX_INSIGHTS, Insight, Insights
 from reflectd.daemon.history.episode import parse
-from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Reason, Refused
-from reflectd.daemon.lessons.evidence import Basis, Record
+from reflectd.daemon.lessons.candidates import Candidate, CandidateService, RefusalReason, Refused
+from reflectd.daemon.lessons.evidence import ConversationRecord, EvidenceKind
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelError, ModelUnavailable
 from reflectd.daemon.runtime.jobs import JobResult
@@ -42,19 +42,21 @@ _FAILED_ON = "reflection.failed_on"
 
 
 class Reflector:
-    def __init__(self, store: Store, model: LlmClient, selection: Selection) -> None:
+    def __init__(self, store: Store, model: LlmClient, eligibility: Selection) -> None:
         self._store = store
         self._model = model
-        self._selection = selection
+        self._eligibility = eligibility
         self._candidates = CandidateService(store)
         self._queue = EpisodeQueue(store.database, store.clock, METHOD)
 
     async def run(self, window: int = WINDOW, *, on_command: bool = False) -> JobResult:
         report = ExtractionReport()
-        allowed = await self._selection.allowed(self._queue.conversations())
+        allowed = await self._eligibility.allowed(self._queue.conversations())
         if not on_command and self._store.key_values.get(_FAILED_ON, int) == day_of(self._store.clock()):
             # The scheduler retries a failure every hour, and this call is the most expensive of all.
-            report.stop(Stop.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again.")
+            report.stop(
+                StopReason.BAD_ANSWERS, "The model gave no usable reflection today. `reflectd reflect` asks again."
+            )
         for is_local in (False, True):
             found = self._queue.latest((each for each in allowed if self._is_local([each]) == is_local), window)
             episodes = [episode for episode in reversed(found) if not is_forgotten(self._store, episode)]
@@ -70,15 +72,15 @@ class Reflector:
         try:
             answer = await self._ask(episodes, known, report, now)
         except BudgetSpent:
-            report.stop(Stop.BUDGET)
+            report.stop(StopReason.BUDGET)
         except ModelUnavailable as error:
-            report.stop(Stop.UNAVAILABLE, str(error))
+            report.stop(StopReason.UNAVAILABLE, str(error))
         except (BadAnswer, ContextOverflow) as error:
             with self._store.database.transaction():
                 self._store.key_values.set(_FAILED_ON, day_of(self._store.clock()))
                 for episode in episodes:
                     self._queue.fail(episode.id)
-            report.stop(Stop.BAD_ANSWERS, str(error))
+            report.stop(StopReason.BAD_ANSWERS, str(error))
         else:
             self._keep_all(answer, episodes, known, report)
 
@@ -121,7 +123,7 @@ class Reflector:
             # Any insight may draw on what was forgotten during the call, whatever it cites.
             has_lost_lesson = len(store.lessons.many(lesson.id for lesson in known)) < len(known)
             if has_lost_lesson or any(is_forgotten(store, episode) for episode in episodes):
-                report.refused.update(Reason.FORGOTTEN for _ in answer.insights)
+                report.refused.update(RefusalReason.FORGOTTEN for _ in answer.insights)
                 report.failures.append("Something was forgotten during the reflection. `reflectd reflect` asks again.")
                 return
             report.offer(answer.insights, partial(self._keep, episodes, known), MAX_INSIGHTS)
@@ -158,22 +160,22 @@ class Reflector:
 
     def _support(
         self, insight: Insight, wording: validation.Wording, episodes: Sequence[Episode]
-    ) -> dict[Episode, Basis]:
+    ) -> dict[Episode, EvidenceKind]:
         """The episodes in which the insight's quotes check out. With none, it is refused for the last quote's fault."""
-        support: dict[Episode, Basis] = {}
-        fault = Reason.INVENTED_QUOTE
+        support: dict[Episode, EvidenceKind] = {}
+        fault = RefusalReason.INVENTED_QUOTE
         for citation in insight.evidence:
             try:
                 if not 1 <= citation.episode <= len(episodes):
-                    raise Refused(Reason.UNKNOWN_ID)
+                    raise Refused(RefusalReason.UNKNOWN_ID)
                 episode = episodes[citation.episode - 1]
-                record = Record(parse(episode.text))
+                record = ConversationRecord(parse(episode.text))
                 if not (evidence := record.find(citation.quote)):
-                    raise Refused(Reason.INVENTED_QUOTE)
-                if evidence.basis is not Basis.PERSON and self._candidates.echoed(
+                    raise Refused(RefusalReason.INVENTED_QUOTE)
+                if evidence.basis is not EvidenceKind.PERSON and self._candidates.echoed(
                     [episode.conversation], insight.title
                 ):
-                    raise Refused(Reason.ECHO)
+                    raise Refused(RefusalReason.ECHO)
                 support.setdefault(episode, record.basis_of(wording.title, wording.body, evidence))
             except Refused as refusal:
                 fault = refusal.reason
@@ -191,7 +193,7 @@ class Reflector:
         for lesson in alike:
             if lesson.content.method == METHOD and lesson.project == draft.project and lesson.is_live:
                 return lesson
-        raise Refused(Reason.DUPLICATE)
+        raise Refused(RefusalReason.DUPLICATE)
 
     def _project(self, episode: Episode) -> str | None:
         return episode.project and self._store.projects.canonical(episode.project)

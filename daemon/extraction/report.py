@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
-from reflectd.daemon.lessons.candidates import Reason, Refused
+from reflectd.daemon.lessons.candidates import RefusalReason, Refused
 from reflectd.daemon.runtime.jobs import JobResult
 from reflectd.store.lessons.upsert import Learned, Outcome
 from reflectd.store.store import Store
@@ -16,7 +16,7 @@ T = TypeVar("T")
 EXAMPLES = 12
 
 
-class Stop(StrEnum):
+class StopReason(StrEnum):
     """Why a job ended early."""
 
     BUDGET = "budget"  # the rest waits for tomorrow, which is no failure
@@ -37,11 +37,11 @@ class ExtractionReport:
     reoccurrences: int = 0
     refused: Counter[str] = field(default_factory=Counter)
     failures: list[str] = field(default_factory=list)
-    stopped: Stop | None = None
+    stopped: StopReason | None = None
 
     def offer(self, items: Sequence[T], keep: Callable[[T], Learned], most: int) -> None:
         """Pass the first `most` items of an answer to `keep`, and count the outcomes."""
-        self.refused.update([Reason.TOO_MANY] * len(items[most:]))
+        self.refused.update([RefusalReason.TOO_MANY] * len(items[most:]))
         for item in items[:most]:
             try:
                 self._count(keep(item))
@@ -55,11 +55,11 @@ class ExtractionReport:
             case Outcome.REOCCURRED:
                 self.reoccurrences += 1
             case Outcome.KNOWN:
-                self.refused[Reason.DUPLICATE] += 1
+                self.refused[RefusalReason.DUPLICATE] += 1
             case Outcome.FORGOTTEN:
-                self.refused[Reason.FORGOTTEN] += 1
+                self.refused[RefusalReason.FORGOTTEN] += 1
 
-    def stop(self, why: Stop, failure: str = "") -> None:
+    def stop(self, why: StopReason, failure: str = "") -> None:
         self.stopped = why
         self.failures += filter(None, [failure])
 
@@ -80,5 +80,8 @@ class ExtractionReport:
             **further,
         }
         return JobResult(
-            bool(new or self.reoccurrences), summary, list(dict.fromkeys(self.failures)), self.stopped is Stop.BUDGET
+            bool(new or self.reoccurrences),
+            summary,
+            list(dict.fromkeys(self.failures)),
+            self.stopped is StopReason.BUDGET,
         )

@@ -29,21 +29,21 @@ class ExtractionService:
         jobs: Jobs,
         model: LlmClient,
         matcher: Matcher,
-        selection: Selection,
+        eligibility: Selection,
         hours: ModelHours,
     ) -> None:
         self._runs = store.runs
         self._jobs = jobs
-        self._extractor = Extractor(store, settings, model, KnownLessons(store, matcher), selection)
-        self._reflector = Reflector(store, model, selection)
-        self._selection = selection
+        self._extractor = Extractor(store, settings, model, KnownLessons(store, matcher), eligibility)
+        self._reflector = Reflector(store, model, eligibility)
+        self._eligibility = eligibility
         self._is_scheduled = settings.schedule.enabled
         self._hours = hours
         self._commands = 0
 
     async def extract(self, paths: Sequence[str], retry: bool, progress: Progress) -> JobResult:
         """Run `extract` for a person's command. A background run stops after its current call to let this one start."""
-        only = await self._selection.read_from(paths) if paths else None
+        only = await self._eligibility.read_from(paths) if paths else None
         self._commands += 1
         try:
             order = ExtractionRequest(only, on_command=True, retry=retry, progress=progress)
@@ -52,7 +52,7 @@ class ExtractionService:
             self._commands -= 1
 
     async def extract_unattended(self) -> JobResult:
-        request = ExtractionRequest(should_give_way=lambda: self._commands > 0 or not self._hours.allow(EXTRACT))
+        request = ExtractionRequest(should_yield=lambda: self._commands > 0 or not self._hours.allow(EXTRACT))
         return await self._extractor.run(request)
 
     def wake(self) -> None:

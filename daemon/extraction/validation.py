@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reflectd.daemon.extraction import schema
-from reflectd.daemon.lessons.candidates import Reason, Refused
+from reflectd.daemon.lessons.candidates import RefusalReason, Refused
 from reflectd.daemon.text.comparison import stems
 from reflectd.daemon.text.vocabulary import shortened
 from reflectd.store.model.drafts import Entity, Relation
@@ -24,9 +24,9 @@ class Wording:
 def wording(title: str, body: str) -> Wording:
     title = " ".join(title.split())
     if len(title) > MAX_TITLE_CHARS or not stems(title):
-        raise Refused(Reason.BAD_TITLE)
+        raise Refused(RefusalReason.BAD_TITLE)
     if REDACTED in redact(title):
-        raise Refused(Reason.SECRET)
+        raise Refused(RefusalReason.SECRET)
     return Wording(title, shortened(redact(body.strip()), MAX_BODY_CHARS))
 
 

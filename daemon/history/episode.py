@@ -23,7 +23,7 @@ _LABEL = re.compile(rf"(?m)^\[({'|'.join(Speaker)})\]\n")
 _COMMAND = re.compile(r"\$ (.*?)\n(succeeded|failed(?: with exit code -?\d+)?)(?:\n(.*)|\Z)", re.DOTALL)
 
 
-class Ran(NamedTuple):
+class CommandRun(NamedTuple):
     """A command that the agent ran, and its result."""
 
     command: str
@@ -48,10 +48,10 @@ class EpisodeEntry(NamedTuple):
         return cls(Speaker.TOOL, re.sub(r"\A\s*(?=\$ )", " ", text))
 
     @property
-    def ran(self) -> Ran | None:
+    def ran(self) -> CommandRun | None:
         """The command that this entry records, if it records one."""
         found = _COMMAND.fullmatch(self.text) if self.speaker is Speaker.TOOL else None
-        return Ran(found[1], found[2] != "succeeded", found[3] or "") if found else None
+        return CommandRun(found[1], found[2] != "succeeded", found[3] or "") if found else None
 
     @property
     def lines(self) -> list[str]:
@@ -89,7 +89,7 @@ def parse(text: str) -> list[EpisodeEntry]:
     ]
 
 
-def ends(text: str, limit: int) -> str:
+def elide_middle(text: str, limit: int) -> str:
     """Cut the middle out of a long text. The subject and the outcome are usually at its start and its end."""
     if len(text) <= limit:
         return text

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.discovery import expand
-from reflectd.daemon.history.project_identity import bounded, identify, real_path
+from reflectd.daemon.history.project_identity import identify, limit_depth, real_path
 from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import CACHE_SECONDS, Basis, Project
 from reflectd.store.store import Store
@@ -49,7 +49,7 @@ class Exclusions:
         projects = self._projects
         own = Project(project, projects.name(project), Basis.RECORDED_ID) if isinstance(project, str) else project
         # The directory's earlier project counts too. Otherwise changing the remote would lift an exclusion by name.
-        earlier = self._registry.shown_by(own.root or directory)
+        earlier = self._registry.last_project_at(own.root or directory)
         nested = [own, *own.superprojects, *([earlier] if earlier else [])]
         ids = {spelling for each in nested for name in each.ids for spelling in projects.spellings(name)}
         names = {name.casefold() for name in (*ids, *map(projects.name, ids), *(each.name for each in nested))}
@@ -60,10 +60,10 @@ class Exclusions:
         """The folder names that can exclude a project: its checkout's, or those above a plain directory."""
         if project.root or project.basis is not Basis.DIRECTORY:
             return [Path(each.root).name for each in (project, *project.superprojects) if each.root]
-        return [each.name for each in Path(bounded(directory)).parents if self._registry.is_narrow(each)]
+        return [each.name for each in Path(limit_depth(directory)).parents if self._registry.can_be_project(each)]
 
     def _holds(self, directory: str) -> bool:
-        return bool(directory) and any(map(Path(bounded(directory)).is_relative_to, self.folders))
+        return bool(directory) and any(map(Path(limit_depth(directory)).is_relative_to, self.folders))
 
     async def _checkout_ids(self, with_inner: bool) -> set[str]:
         until, found = self._checkouts.get(with_inner, (0, set()))
@@ -82,8 +82,8 @@ class Exclusions:
         ]
         live = (identify(str(path), self.home, quick=True) for path in (*self._paths, *inner))
         found = [Project.of(each) for each in live if self._holds(str(each.root))]
-        for directory, shown in remembered.items():
-            top = shown.root or directory
+        for directory, recorded in remembered.items():
+            top = recorded.root or directory
             if top in self.folders or (with_inner and self._holds(top)):
-                found.append(shown)
+                found.append(recorded)
         return {name for project in found for name in project.ids}

@@ -12,7 +12,7 @@ import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reflectd.daemon.history.remotes import normalise_remote, usual_forms
+from reflectd.daemon.history.remotes import canonical_forms, normalise_remote
 
 ID_DIGITS = 16
 GIT_TIMEOUT_S = 30
@@ -35,14 +35,14 @@ class ProjectIdentity:
     outer: "ProjectIdentity | None" = None  # the superproject, if this is a submodule
 
 
-def bounded(directory: str) -> str:
+def limit_depth(directory: str) -> str:
     """Cut a path to `MAX_DEPTH` parts. No real one is that deep, and the work grows with the square of the depth."""
     return "/".join(directory.split("/", MAX_DEPTH)[:MAX_DEPTH])
 
 
 def from_remote(remote: str, root: Path, root_commit: str | None = None, home: Path | None = None) -> ProjectIdentity:
     """The project of a remote that `normalise_remote` returned. `home` has the ssh settings, if they apply."""
-    own, *others = (_hashed(f"git-remote:{address}") for address in (remote, *usual_forms(remote, home)))
+    own, *others = (_hashed(f"git-remote:{address}") for address in (remote, *canonical_forms(remote, home)))
     return ProjectIdentity(own, remote.rpartition("/")[2], root, root_commit, True, remote, tuple(others))
 
 
@@ -60,10 +60,10 @@ def identify(directory: str, home: Path, *, quick: bool = False) -> ProjectIdent
 
     Finding the root commit walks the whole history; `quick` leaves it out where a remote decides.
     """
-    path = Path(bounded(directory))
+    path = Path(limit_depth(directory))
     if not path.is_absolute():
         # Recorded on another system, or not at all: it says nothing about this machine's folders.
-        return from_directory(Path(bounded(directory.replace("\\", "/")) or "unknown"), home)
+        return from_directory(Path(limit_depth(directory.replace("\\", "/")) or "unknown"), home)
     path = _resolved(path)
     root = checkout_root(path, _resolved(home))
     if root is None:
@@ -110,7 +110,7 @@ def _hashed(text: str) -> str:
 
 
 def real_path(directory: str) -> str:
-    return str(_resolved(Path(bounded(directory))))
+    return str(_resolved(Path(limit_depth(directory))))
 
 
 def _resolved(path: Path) -> Path:

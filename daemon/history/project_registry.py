@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from reflectd.daemon.history.decoding import decoded
-from reflectd.daemon.history.project_identity import bounded, identify
+from reflectd.daemon.history.project_identity import identify, limit_depth
 from reflectd.daemon.history.project_resolver import Basis, Project
 from reflectd.store.store import Store
 
@@ -37,7 +37,7 @@ class ProjectRegistry:
             found[self._projects.canonical(project.id)][project.root or directory] = project
         return found
 
-    def shown_by(self, directory: str) -> Project | None:
+    def last_project_at(self, directory: str) -> Project | None:
         """The project that a directory last belonged to."""
         return decoded(self._store.reading.directory(directory), Project)
 
@@ -49,14 +49,14 @@ class ProjectRegistry:
         found = list(map(self._projects.canonical, project.ids))
         return next(filter(self._projects.is_named, found), found[0])
 
-    def is_entered(self, project: Project) -> bool:
+    def is_registered(self, project: Project) -> bool:
         """Whether the store knows the project, and already treats all its ids as one."""
         return self.knows(project) and len(set(map(self._projects.canonical, project.ids))) == 1
 
     def enter(self, project: Project, directories: Iterable[str] = ()) -> str:
         """Register a project, its aliases and its directories. Returns its canonical id."""
         projects = self._projects
-        changed = {each: earlier for each in directories if (earlier := self.shown_by(each)) != project}
+        changed = {each: earlier for each in directories if (earlier := self.last_project_at(each)) != project}
         former = [each.id for each in changed.values() if each and self._is_former(each, project)]
         with self._store.database.transaction():
             # Mark it local first. Otherwise a local project's new address would be written to the shared log.
@@ -86,24 +86,26 @@ class ProjectRegistry:
         """Whether an unknown project lies in or beside a local one. It may be part of it, so it is local too."""
         if not (local := self._projects.local()) or self.knows(project):
             return False
-        paths = [Path(bounded(directory)) for directory in directories]
-        for directory, shown in self.remembered().items():
-            if self._projects.canonical(shown.id) in local:
-                top = Path(shown.root or directory)
-                is_inside = any(path == top or (path.is_relative_to(top) and self.is_narrow(top)) for path in paths)
+        paths = [Path(limit_depth(directory)) for directory in directories]
+        for directory, recorded in self.remembered().items():
+            if self._projects.canonical(recorded.id) in local:
+                top = Path(recorded.root or directory)
+                is_inside = any(
+                    path == top or (path.is_relative_to(top) and self.can_be_project(top)) for path in paths
+                )
                 is_beside = project.basis is Basis.DIRECTORY and any(is_named_after(path, top) for path in paths)
-                if is_inside or is_beside or (project.root_commit and project.root_commit == shown.root_commit):
+                if is_inside or is_beside or (project.root_commit and project.root_commit == recorded.root_commit):
                     return True
         return any(self._projects.is_local(each.id) for each in project.superprojects)
 
-    def is_narrow(self, folder: Path) -> bool:
+    def can_be_project(self, folder: Path) -> bool:
         """Whether a folder can stand for one project. The home directory and the folders above it cannot."""
         return not self._home.is_relative_to(folder)
 
     def inside(self, project: str) -> set[str]:
         """The other projects that have a checkout within one of this one's directories."""
         checkouts = self.checkouts()
-        tops = [top for top in map(Path, checkouts.pop(project, {})) if self.is_narrow(top)]
+        tops = [top for top in map(Path, checkouts.pop(project, {})) if self.can_be_project(top)]
         return {
             other for other, found in checkouts.items() for each in found if any(map(Path(each).is_relative_to, tops))
         }
@@ -130,10 +132,10 @@ def is_named_after(path: Path, checkout: Path) -> bool:
 
 def path_in(store: Store, project: str, directory: str) -> str:
     """A directory in which an agent worked, relative to its repository. Empty if that is not known."""
-    path, canonical = Path(bounded(directory)), store.projects.canonical
+    path, canonical = Path(limit_depth(directory)), store.projects.canonical
     for folder in (*reversed(path.parents), path) if directory else ():
-        shown = decoded(store.reading.directory(str(folder)), Project)
-        if shown and canonical(shown.id) == canonical(project):
-            top = Path(shown.root) if shown.root and path.is_relative_to(shown.root) else folder
+        recorded = decoded(store.reading.directory(str(folder)), Project)
+        if recorded and canonical(recorded.id) == canonical(project):
+            top = Path(recorded.root) if recorded.root and path.is_relative_to(recorded.root) else folder
             return "" if path == top else path.relative_to(top).as_posix()
     return ""

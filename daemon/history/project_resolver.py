@@ -20,9 +20,9 @@ from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.project_identity import (
     ID_DIGITS,
     ProjectIdentity,
-    bounded,
     from_remote,
     identify,
+    limit_depth,
     main_checkout_of,
     worktrees_of,
 )
@@ -110,7 +110,7 @@ class ProjectResolver:
         directories = {conversation.directory for conversation in conversations}
         self._here = {directory: Project.of(locate(directory)) for directory in directories}
         self._live = {d for d in directories if os.path.isdir(d) and locate(d).is_repository}
-        self._shown = {d: project for d, project in remembered.items() if project.basis > Basis.DIRECTORY}
+        self._by_directory = {d: project for d, project in remembered.items() if project.basis > Basis.DIRECTORY}
         self._by_id: dict[str, Project] = {}
         self._note_directories(conversations)
         self._note_ids(conversations)
@@ -121,28 +121,28 @@ class ProjectResolver:
             return self._here[directory]
         if conversation.remote:
             return _recorded(conversation.remote)
-        shown = self._shown.get(directory)
-        if conversation.project_id and not (shown and shown.basis > Basis.RECORDED_ID):
+        recorded = self._by_directory.get(directory)
+        if conversation.project_id and not (recorded and recorded.basis > Basis.RECORDED_ID):
             return self._by_id[conversation.project_id[:ID_DIGITS]]
-        if shown is None and self._here[directory].basis is Basis.DIRECTORY:
-            path = Path(bounded(directory))
+        if recorded is None and self._here[directory].basis is Basis.DIRECTORY:
+            path = Path(limit_depth(directory))
             folders = filter(None, (*path.parents, main_checkout_of(path, self._home)))
             above = (folder for folder in map(str, folders) if folder not in self._home_and_above)
-            shown = next(filter(None, map(self._shown.get, above)), None)
-        return shown or self._here[directory]
+            recorded = next(filter(None, map(self._by_directory.get, above)), None)
+        return recorded or self._here[directory]
 
     def _note_directories(self, conversations: Sequence[Conversation]) -> None:
         for conversation in sorted(conversations, key=lambda conversation: conversation.updated_at):
             if conversation.directory in self._live:
-                self._shown[conversation.directory] = self._here[conversation.directory]
+                self._by_directory[conversation.directory] = self._here[conversation.directory]
             elif conversation.remote and conversation.directory:
-                self._shown[conversation.directory] = _recorded(conversation.remote)
-        for root, project in {each.root: each for each in self._shown.values() if each.root}.items():
+                self._by_directory[conversation.directory] = _recorded(conversation.remote)
+        for root, project in {each.root: each for each in self._by_directory.values() if each.root}.items():
             for worktree in worktrees_of(Path(root)):
-                self._shown.setdefault(worktree, project)
+                self._by_directory.setdefault(worktree, project)
 
     def _note_ids(self, conversations: Sequence[Conversation]) -> None:
-        for project in sorted((*self._shown.values(), *self._here.values()), key=lambda project: project.basis):
+        for project in sorted((*self._by_directory.values(), *self._here.values()), key=lambda project: project.basis):
             self._by_id[project.id] = project
             if project.root_commit:  # OpenCode before 1.2 used it even where there was a remote
                 self._by_id[project.root_commit[:ID_DIGITS]] = project
@@ -156,18 +156,18 @@ class ProjectResolver:
         for project_id, checkouts in folders.items():
             project = self._by_id[project_id] = self._recorded_id(project_id, sorted(checkouts))
             for directory in checkouts:
-                if directory not in self._shown or self._shown[directory].basis is Basis.RECORDED_ID:
-                    self._shown[directory] = project
+                if directory not in self._by_directory or self._by_directory[directory].basis is Basis.RECORDED_ID:
+                    self._by_directory[directory] = project
 
     def _recorded_id(self, project_id: str, directories: list[str]) -> Project:
         known = self._by_id.get(project_id)
         if known and known.basis > Basis.RECORDED_ID:
             return known
-        for shown in map(self._shown.get, directories):
-            if shown and shown.basis is Basis.RECORDED_REMOTE:
-                return shown
+        for recorded in map(self._by_directory.get, directories):
+            if recorded and recorded.basis is Basis.RECORDED_REMOTE:
+                return recorded
         # The id is a hash. Second clones and worktrees tend to add to the project's name.
-        paths = {Path(bounded(directory)) for directory in directories}
+        paths = {Path(limit_depth(directory)) for directory in directories}
         names = [path.name for path in paths if path.name and paths.isdisjoint(path.parents)]
         name = min(sorted(names), key=len, default=project_id)
         return known or Project(project_id, name, Basis.RECORDED_ID)

@@ -40,15 +40,15 @@ def normalise_remote(url: str) -> str | None:
     return f"{host.lower()}/{path}" if host and path else None
 
 
-def usual_forms(remote: str, home: Path | None) -> list[str]:
+def canonical_forms(remote: str, home: Path | None) -> list[str]:
     """The canonical forms of a remote that differ from it. With `home`, aliases in its ssh config are resolved."""
     host, _, path = remote.partition("/")
     real = _ssh_host_name(host, home) if home else host
-    forms = (_usual(f"{each}/{path}") for each in (real, host))
+    forms = (_canonical(f"{each}/{path}") for each in (real, host))
     return [form for form in dict.fromkeys(forms) if form != remote]
 
 
-def _usual(remote: str) -> str:
+def _canonical(remote: str) -> str:
     usual = unquote(remote).lower().removesuffix(".git")
     for form, replacement in _FORGE_FORMS:
         usual = re.sub(form, replacement, usual)

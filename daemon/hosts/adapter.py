@@ -16,7 +16,7 @@ from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor, Role, Turn
 from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath
-from reflectd.daemon.history.episode import ends
+from reflectd.daemon.history.episode import elide_middle
 from reflectd.daemon.history.user_text import persons_words, without_notes
 from reflectd.daemon.hosts import events
 from reflectd.daemon.hosts.events import Event, Hook, HookContext, Remote, Reply
@@ -28,7 +28,7 @@ _PATH_KEYS = ("file_path", "filePath", "notebook_path", "path")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 
 
-class Opening(Struct, rename="camel"):
+class EarlyRow(Struct, rename="camel"):
     """The fields of an early row that show which host wrote a file."""
 
     type: str
@@ -36,14 +36,14 @@ class Opening(Struct, rename="camel"):
     payload: object = None
 
 
-class Sample(Struct):
+class FileSample(Struct):
     """The start of a file that may be history."""
 
     path: str
     stamp: str
     modified: float
     head: bytes
-    row: Opening | None  # None in the last sample, after no host has recognised any row
+    row: EarlyRow | None  # None in the last sample, after no host has recognised any row
 
 
 class Payload(Struct, frozen=True):
@@ -84,7 +84,7 @@ class Payload(Struct, frozen=True):
         return (*(texts[key] for key in _PATH_KEYS if key in texts), *patched)[:MAX_FILES]
 
 
-class Marks(Struct):
+class SenderHints(Struct):
     """The fields of a hook's input that show which host sent it. Some hosts run another's hooks."""
 
     cursor_version: object = None
@@ -109,7 +109,7 @@ class HostAdapter(ABC):
         """The files and folders in which this host keeps its history."""
 
     @abstractmethod
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         """The conversations in a file, or None if it is not this host's history."""
 
     @abstractmethod
@@ -144,7 +144,7 @@ class HostAdapter(ABC):
         """The length of `text` in the unit in which the host limits a hook's reply. JavaScript counts UTF-16 units."""
         return len(text.encode("utf-16-le", "replace")) // 2
 
-    def has_sent(self, marks: Marks) -> bool:
+    def has_sent(self, hints: SenderHints) -> bool:
         """Whether an event is surely this host's, whichever host's hook brought it."""
         return False
 
@@ -208,7 +208,7 @@ class HostAdapter(ABC):
 
 def finished(command: str, output: str, exit_code: int | None = None, is_error: bool = False) -> Event:
     """The event for a finished command. Only the start and the end of a long output are kept."""
-    kept = ends(without_notes(output), MAX_OUTPUT_CHARS)
+    kept = elide_middle(without_notes(output), MAX_OUTPUT_CHARS)
     return events.CommandFinished(Turn(Role.COMMAND, command, time.time(), kept, exit_code, is_error))
 
 
@@ -221,7 +221,7 @@ def existing(folder: Path, *names: str) -> list[Path]:
     return [folder / name for name in names if (folder / name).is_file()]
 
 
-def any_holds(files: Sequence[Path], pattern: str) -> bool:
+def any_file_matches(files: Sequence[Path], pattern: str) -> bool:
     """Whether any of the files matches the regular expression."""
     try:
         texts = [file.read_bytes().decode(errors="surrogateescape") for file in files if file.exists()]

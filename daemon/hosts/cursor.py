@@ -15,7 +15,7 @@ from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath
-from reflectd.daemon.hosts.adapter import HostAdapter, Marks, Payload, Sample, existing, finished
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, SenderHints, existing, finished
 from reflectd.daemon.hosts.events import Event, Hook, Reply, SessionStarted
 
 _AS_IN_CLAUDE_CODE = {
@@ -59,7 +59,7 @@ class Cursor(HostAdapter):
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
         return []
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         return None
 
     def read(self, conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
@@ -71,8 +71,8 @@ class Cursor(HostAdapter):
     def own_instructions(self, paths: Paths) -> None:
         return None
 
-    def has_sent(self, marks: Marks) -> bool:
-        return marks.cursor_version is not None
+    def has_sent(self, hints: SenderHints) -> bool:
+        return hints.cursor_version is not None
 
     def payload_of(self, body: bytes) -> Payload | None:
         event = decode(_EVENT, body)

@@ -18,7 +18,7 @@ from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath, home_of, stamp_of, unreadable
 from reflectd.daemon.history.jsonl import opening_rows
-from reflectd.daemon.hosts.adapter import HostAdapter, Marks, Opening, Sample
+from reflectd.daemon.hosts.adapter import EarlyRow, FileSample, HostAdapter, SenderHints
 from reflectd.daemon.hosts.claude_code.adapter import ClaudeCode
 from reflectd.daemon.hosts.codex.adapter import Codex
 from reflectd.daemon.hosts.copilot.adapter import Copilot
@@ -34,17 +34,17 @@ ADAPTERS: dict[str, HostAdapter] = {
 
 HEAD_BYTES = 256
 SAMPLED_ROWS = 20
-_OPENING = msgspec.json.Decoder(Opening)
-_MARKS = msgspec.json.Decoder(Marks)
+_EARLY_ROW = msgspec.json.Decoder(EarlyRow)
+_HINTS = msgspec.json.Decoder(SenderHints)
 
 
 def sender(hook_of: str, event: bytes) -> HostAdapter:
     """The host that really sent an event to the hook of `hook_of`. Cursor and Codex may run Claude Code's hooks."""
-    marks = decode(_MARKS, event) or Marks()
-    return next((adapter for adapter in ADAPTERS.values() if adapter.has_sent(marks)), ADAPTERS[hook_of])
+    hints = decode(_HINTS, event) or SenderHints()
+    return next((adapter for adapter in ADAPTERS.values() if adapter.has_sent(hints)), ADAPTERS[hook_of])
 
 
-def usual_places(environment: Mapping[str, str], core: Core, profiles: Profiles = ()) -> list[SourcePath]:
+def default_history_paths(environment: Mapping[str, str], core: Core, profiles: Profiles = ()) -> list[SourcePath]:
     """Where the hosts keep their history, according to HOME and their own variables, in each of their profiles."""
     home, found = home_of(environment), with_profiles(environment, profiles)
     places = (place for host in HOSTS for each in found for place in ADAPTERS[host].history_paths(home, each, core))
@@ -53,22 +53,22 @@ def usual_places(environment: Mapping[str, str], core: Core, profiles: Profiles 
 
 def survey(path: str) -> list[Conversation] | None:
     """The conversations in a file, or None if it is no host's history."""
-    with _naming(path):
+    with _naming_file_in_errors(path):
         stamp, modified = stamp_of(path), os.path.getmtime(path)
         with open(path, "rb") as file:
             head = file.read(HEAD_BYTES)
-        rows = () if head.startswith(SQLITE_MAGIC) else islice(opening_rows(path, _OPENING), SAMPLED_ROWS)
+        rows = () if head.startswith(SQLITE_MAGIC) else islice(opening_rows(path, _EARLY_ROW), SAMPLED_ROWS)
         # Offer one row at a time, so that usually only the first is read, and finally the file without a row.
         for row in chain(rows, [None]):
             for adapter in ADAPTERS.values():
-                if (found := adapter.survey(Sample(path, stamp, modified, head, row))) is not None:
+                if (found := adapter.survey(FileSample(path, stamp, modified, head, row))) is not None:
                     return found
         return None
 
 
 def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
     """The conversation's turns from `cursor` on, which is moved to the end."""
-    with _naming(conversation.path):
+    with _naming_file_in_errors(conversation.path):
         for entry in ADAPTERS[conversation.layout.host].read(conversation, cursor):
             if conversation.delegated and entry.turn.role is Role.PERSON:
                 continue
@@ -77,7 +77,7 @@ def read(conversation: Conversation, cursor: ReadCursor) -> Iterator[Entry]:
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def _naming_file_in_errors(path: str) -> Iterator[None]:
     """Turn any failure to read into an error that names the file."""
     try:
         yield

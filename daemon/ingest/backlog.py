@@ -17,39 +17,39 @@ from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import Project, ProjectResolver
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
-from reflectd.daemon.ingest.worker_protocol import Apart, Read
+from reflectd.daemon.ingest.worker_protocol import ProjectBoundaries, Read
 from reflectd.store.local.read_progress import SourceState
 from reflectd.store.store import Store
 
 # Yield to the event loop after this many conversations. One database may hold thousands.
-BREATH = 100
+YIELD_EVERY = 100
 HISTORY = "history of an agent that reflectd knows"
 
 
 @dataclass(frozen=True, slots=True)
-class Unread:
+class UnreadConversation:
     """A conversation with unread turns, and what is needed to read it."""
 
     conversation: Conversation
     root: Conversation  # the oldest ancestor that is known; it decides the project
-    credit: str  # the id that its evidence counts for: a subagent or a fork counts for its origin
+    credited_to: str  # the id that its evidence counts for: a subagent or a fork counts for its origin
     project: Project
     cursor: ReadCursor
     waiting_since: float
-    apart: Apart
+    boundaries: ProjectBoundaries
 
     def request(self, max_chars: int) -> Read:
-        return Read(self.conversation, self.cursor, max_chars, self.root.directory, self.apart)
+        return Read(self.conversation, self.cursor, max_chars, self.root.directory, self.boundaries)
 
     @property
     def names(self) -> tuple[str, str]:
         """The ids that a host may have used for this conversation in a hook or an MCP call."""
-        return self.credit, self.conversation.id
+        return self.credited_to, self.conversation.id
 
 
 @dataclass(slots=True)
 class Backlog:
-    unread: list[Unread] = field(default_factory=list)  # newest first
+    unread: list[UnreadConversation] = field(default_factory=list)  # newest first
     left_out: list[Conversation] = field(default_factory=list)
     surveyed: dict[str, SourceState] = field(default_factory=dict)  # the files that had changed
     vanished: list[str] = field(default_factory=list)
@@ -70,7 +70,7 @@ class BacklogScanner:
         excluded = msgspec.json.encode((settings.core.exclude_agents, exclusions.entries))
         self._stamp_suffix = ":" + hashlib.blake2b(excluded, digest_size=4).hexdigest()
         self._backlog = Backlog()
-        self._apart = Apart()
+        self._boundaries = ProjectBoundaries()
         self._found: list[Conversation] = []
         self._by_id: dict[str, Conversation | None] = {}
 
@@ -118,10 +118,12 @@ class BacklogScanner:
         lineages = []
         for number, conversation in enumerate(self._found):
             lineages.append(list(self._lineage(conversation)))
-            await _breathe(number)
+            await _yield_sometimes(number)
         remembered = ProjectRegistry(self._store, self._home).remembered()
         local = (each.root or at for at, each in remembered.items() if self._store.projects.is_local(each.id))
-        self._apart = Apart((*self._exclusions.folders, *set(local)), frozenset(self._exclusions.names))
+        self._boundaries = ProjectBoundaries(
+            (*self._exclusions.folders, *set(local)), frozenset(self._exclusions.names)
+        )
         relatives = list({ancestor for lineage in lineages for ancestor in lineage})
         resolver = await asyncio.to_thread(ProjectResolver, relatives, remembered, self._home)
         for number, lineage in enumerate(lineages):
@@ -129,10 +131,12 @@ class BacklogScanner:
                 self._backlog.left_out.append(lineage[0])
             elif unread := self._unread(lineage[0], lineage[-1], resolver):
                 self._backlog.unread.append(unread)
-            await _breathe(number)
+            await _yield_sometimes(number)
         # Turns that a fork copied count for whichever is read first. When they are read again, that must be the same.
         since = self._store.episodes.outdated_since()
-        self._backlog.unread.sort(key=lambda each: (since.get(each.credit, math.inf), -each.conversation.updated_at))
+        self._backlog.unread.sort(
+            key=lambda each: (since.get(each.credited_to, math.inf), -each.conversation.updated_at)
+        )
 
     def _lineage(self, first: Conversation) -> Iterator[Conversation]:
         """The conversation and its ancestors, nearest first."""
@@ -153,24 +157,26 @@ class BacklogScanner:
             return True
         return await self._exclusions.covers(resolver.project(conversation), conversation.directory)
 
-    def _unread(self, conversation: Conversation, root: Conversation, resolver: ProjectResolver) -> Unread | None:
+    def _unread(
+        self, conversation: Conversation, root: Conversation, resolver: ProjectResolver
+    ) -> UnreadConversation | None:
         progress = self._store.reading.progress(conversation.path, conversation.id)
         if progress and progress.stamp == conversation.stamp:
             return None
-        return Unread(
+        return UnreadConversation(
             conversation=conversation,
             root=root,
             # An ancestor whose file is gone still has its id.
-            credit=root.parent or root.copied_from or root.id,
+            credited_to=root.parent or root.copied_from or root.id,
             project=resolver.project(root),
             cursor=decoded(progress.cursor if progress else None, ReadCursor) or ReadCursor(),
             waiting_since=progress.read_at if progress else conversation.started_at,
-            apart=self._apart,
+            boundaries=self._boundaries,
         )
 
 
-async def _breathe(number: int) -> None:
-    if number % BREATH == 0:
+async def _yield_sometimes(number: int) -> None:
+    if number % YIELD_EVERY == 0:
         await asyncio.sleep(0)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.conversation import Role, Turn
-from reflectd.daemon.history.episode import EpisodeEntry, Ran, Speaker, ends
+from reflectd.daemon.history.episode import CommandRun, EpisodeEntry, Speaker, elide_middle
 from reflectd.daemon.rules.command_fixes import FailedAttempt, Step
 from reflectd.daemon.rules.sentences import person_entries
 from reflectd.daemon.text.failures import ERROR_LINE, output_lines
@@ -63,13 +63,15 @@ def _entries(steps: Iterable[Step]) -> Iterator[tuple[EpisodeEntry, float]]:
             if step.failed.failure.is_notable:
                 wanted, looks = SUCCESSES_KEPT, SUCCESSES_LOOKED_AT
             yield (
-                Ran(ends(turn.redacted_text, COMMAND_CHARS), True, _errors(step.failed), turn.exit_code).entry,
+                CommandRun(
+                    elide_middle(turn.redacted_text, COMMAND_CHARS), True, _errors(step.failed), turn.exit_code
+                ).entry,
                 turn.at,
             )
         elif turn.role is Role.COMMAND:
             if step.resolved or (wanted > 0 and looks > 0 and not all(c.only_reports for c in invocations(turn.text))):
                 wanted -= 1
-                yield Ran(ends(turn.redacted_text, COMMAND_CHARS), False).entry, turn.at
+                yield CommandRun(elide_middle(turn.redacted_text, COMMAND_CHARS), False).entry, turn.at
             looks -= 1
         said = turn if turn.role is Role.AGENT else None
     yield from _conclusion(said)
@@ -77,7 +79,7 @@ def _entries(steps: Iterable[Step]) -> Iterator[tuple[EpisodeEntry, float]]:
 
 def _conclusion(said: Turn | None) -> Iterator[tuple[EpisodeEntry, float]]:
     if said:
-        yield EpisodeEntry(Speaker.AGENT, ends(said.redacted_text, CONCLUSION_CHARS)), said.at
+        yield EpisodeEntry(Speaker.AGENT, elide_middle(said.redacted_text, CONCLUSION_CHARS)), said.at
 
 
 def _errors(attempt: FailedAttempt) -> str:

@@ -11,8 +11,8 @@ EXAMPLES = 12
 
 
 class LearningJob:
-    def __init__(self, learner: IngestPipeline, memories: Memories) -> None:
-        self._learner = learner
+    def __init__(self, pipeline: IngestPipeline, memories: Memories) -> None:
+        self._pipeline = pipeline
         self._memories = memories
         self.after_unattended: Callable[[], None] = lambda: None  # called after a background run stores episodes
 
@@ -26,7 +26,7 @@ class LearningJob:
     ) -> JobResult:
         report = RunReport()
         if (history := await self._memories.history_among(paths)) or not paths:
-            report = await self._learner.run(history, idle_only=idle_only, also=also, progress=progress)
+            report = await self._pipeline.run(history, idle_only=idle_only, also=also, progress=progress)
         memories = await self._memories.run(paths)
         learned, proposed = report.learned + memories.learned, report.proposed + memories.proposed
         if idle_only and report.conversations:

@@ -25,16 +25,16 @@ from reflectd.daemon.history.project_resolver import Basis, Project, ProjectReso
 from reflectd.daemon.hosts.claude_code import memory_discovery, memory_origins
 from reflectd.daemon.hosts.claude_code.memory_discovery import MemoryPlace
 from reflectd.daemon.hosts.claude_code.memory_files import MemoryFile, read_memory
-from reflectd.daemon.ingest.backlog import BREATH
+from reflectd.daemon.ingest.backlog import YIELD_EVERY
 from reflectd.daemon.ingest.memory_updates import FileReading, Memory, MemoryReport, MemoryUpdater
 from reflectd.store.model import ids, validation
 from reflectd.store.store import Store
 
 # Increase this whenever the same file would give different lessons, so that every file is read again.
-WORDING = "2"
+FORMAT_VERSION = "2"
 
 
-class _Seen(Struct, frozen=True):
+class _FileState(Struct, frozen=True):
     """What is stored about one memory file."""
 
     stamp: str = ""
@@ -54,10 +54,10 @@ class Memories:
         self._environment = environment
         self._profiles = profiles
         self._registry = ProjectRegistry(store, home_of(environment))
-        self._excluded = Exclusions(store, settings.sources.exclude_projects, home_of(environment))
+        self._exclusions = Exclusions(store, settings.sources.exclude_projects, home_of(environment))
         self._excluded_agents = settings.core.exclude_agents
         # Part of every stamp, so that all files are read again when the exclusions change.
-        self._exclusions = ids.text_key(WORDING, *self._excluded.entries, "", *self._excluded_agents)
+        self._stamp_suffix = ids.text_key(FORMAT_VERSION, *self._exclusions.entries, "", *self._excluded_agents)
 
     async def history_among(self, paths: Sequence[str]) -> list[str]:
         """The paths that are not just memories."""
@@ -67,9 +67,9 @@ class Memories:
         report = MemoryReport()
         remembered = self._registry.remembered()
         for number, place in enumerate(await asyncio.to_thread(self._places, paths, list(remembered))):
-            if self._seen(place).stamp != place.stamp + self._exclusions:
+            if self._state(place).stamp != place.stamp + self._stamp_suffix:
                 await self._take(place, remembered, report, may_wait=not paths)
-            elif number % BREATH == 0:
+            elif number % YIELD_EVERY == 0:
                 await asyncio.sleep(0)
         return report
 
@@ -80,19 +80,19 @@ class Memories:
             return list({place.path: place for place in found}.values())
         return [place for path in paths for place in memory_discovery.given_memories(self._environment, path)]
 
-    def _seen(self, place: MemoryPlace) -> _Seen:
-        return self._store.key_values.get(_memo_key(place), _Seen) or _Seen()
+    def _state(self, place: MemoryPlace) -> _FileState:
+        return self._store.key_values.get(_state_key(place), _FileState) or _FileState()
 
-    def _note(self, place: MemoryPlace, memories: Sequence[Memory]) -> None:
-        self._store.key_values.set(_memo_key(place), _Seen(place.stamp + self._exclusions, tuple(memories)))
+    def _save_state(self, place: MemoryPlace, memories: Sequence[Memory]) -> None:
+        self._store.key_values.set(_state_key(place), _FileState(place.stamp + self._stamp_suffix, tuple(memories)))
 
     async def _take(
         self, place: MemoryPlace, remembered: Mapping[str, Project], report: MemoryReport, may_wait: bool
     ) -> None:
-        before = self._seen(place).memories
+        before = self._state(place).memories
         try:
             reading = await asyncio.to_thread(self._read, place, remembered)
-            is_excluded = reading.is_excluded or await self._excluded.covers(reading.project, reading.directory)
+            is_excluded = reading.is_excluded or await self._exclusions.covers(reading.project, reading.directory)
             if reading.fault and not is_excluded:
                 raise reading.fault
         except FileNotFoundError:
@@ -102,15 +102,15 @@ class Memories:
             return
         except ReflectdError as error:
             report.failures.append(f"{located(place.path, error)} It is left out until it changes.")
-            self._note(place, before)
+            self._save_state(place, before)
             return
         if is_excluded:
-            self._note(place, before)
+            self._save_state(place, before)
         elif before or not (may_wait and self._origin_is_unread(reading)):
             with self._store.database.transaction():
                 project = self._enter(reading.project, reading.directory) if reading.file.drafts else None
                 with self._store.locality.learning_in(project):
-                    self._note(place, MemoryUpdater(self._store, place, reading, project, report).keep(before))
+                    self._save_state(place, MemoryUpdater(self._store, place, reading, project, report).keep(before))
             report.files += 1
 
     def _enter(self, project: Project | None, directory: str) -> str | None:
@@ -149,7 +149,7 @@ class Memories:
             return None, False
         # Only the name of Claude Code's folder for the project is known.
         key = place.folder.parent.name
-        names = (memory_origins.key_of(name).strip("-").casefold() for name in self._excluded.entries)
+        names = (memory_origins.key_of(name).strip("-").casefold() for name in self._exclusions.entries)
         return Project("", key, Basis.DIRECTORY), any(f"-{name}-" in f"{key}-".casefold() for name in names)
 
     def _origin_is_unread(self, reading: FileReading) -> bool:
@@ -170,5 +170,5 @@ def _memory_file(path: Path) -> MemoryFile:
     return file
 
 
-def _memo_key(place: MemoryPlace) -> str:
+def _state_key(place: MemoryPlace) -> str:
     return f"memories.{hashlib.blake2b(os.fsencode(place.path), digest_size=16).hexdigest()}"

@@ -11,10 +11,10 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.discovery import SourcePath, given_places, home_of
 from reflectd.daemon.history.exclusions import Exclusions
-from reflectd.daemon.hosts.registry import usual_places
-from reflectd.daemon.ingest.backlog import Backlog, BacklogScanner, Unread
+from reflectd.daemon.hosts.registry import default_history_paths
+from reflectd.daemon.ingest.backlog import Backlog, BacklogScanner, UnreadConversation
 from reflectd.daemon.ingest.worker_client import SourceFailure, WorkerProcess
-from reflectd.daemon.ingest.worker_pool import ReadAhead
+from reflectd.daemon.ingest.worker_pool import WorkerPool
 from reflectd.daemon.ingest.writer import IngestWriter, RunReport
 from reflectd.daemon.recurrence.learner import RecurrenceLearner
 from reflectd.daemon.recurrence.requests import Cosines
@@ -58,7 +58,7 @@ class IngestPipeline:
         self._running = asyncio.Lock()
 
     def places(self, paths: Sequence[str | Path] = ()) -> list[SourcePath]:
-        return given_places(paths) or usual_places(self._environment, self._settings.core, self._profiles())
+        return given_places(paths) or default_history_paths(self._environment, self._settings.core, self._profiles())
 
     async def waiting(self, paths: Sequence[str | Path] = ()) -> list[Waiting]:
         """The conversations that have something unread, newest first. Changes nothing."""
@@ -105,12 +105,12 @@ class IngestPipeline:
             due = [unread for unread in backlog.unread if not idle_only or self._is_due(unread, also)]
             due = due[: self._settings.core.max_sessions_per_run or None]
             writer, pace = IngestWriter(self._store, backlog, exclusions), Pace()
-            ahead = ReadAhead(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
-            async with ahead.working(worker):
+            pool = WorkerPool(due, self._settings.core.transcript_max_chars, self._store.reading.seen)
+            async with pool.working(worker):
                 for done, unread in enumerate(due):
                     progress(done, len(due))
                     try:
-                        async for reply in ahead.next_conversation():
+                        async for reply in pool.next_conversation():
                             await pace.yield_to_requests()
                             await writer.take(unread, reply)
                     except SourceFailure as failure:
@@ -139,7 +139,7 @@ class IngestPipeline:
         scanner = BacklogScanner(self._store, self._settings, exclusions, worker)
         return await scanner.backlog(self.places(paths))
 
-    def _is_due(self, unread: Unread, also: Collection[str]) -> bool:
+    def _is_due(self, unread: UnreadConversation, also: Collection[str]) -> bool:
         if any(name in also for name in unread.names):
             return True
         # Absolute, because a time far in the future is a wrong clock, not a busy conversation.

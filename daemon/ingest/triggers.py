@@ -20,11 +20,11 @@ SETTLE_S = 2.0
 class ReadingQueue:
     """Starts the `run` job for the conversations that hooks have queued."""
 
-    def __init__(self, jobs: Jobs, job: LearningJob, learner: IngestPipeline, pause: Pause) -> None:
+    def __init__(self, jobs: Jobs, job: LearningJob, pipeline: IngestPipeline, pause: Pause) -> None:
         self._pause = pause
         self._jobs = jobs
         self._job = job
-        self._learner = learner
+        self._pipeline = pipeline
         self._waiting: dict[str, str] = {}
         self._has_waiting = asyncio.Event()
 
@@ -44,6 +44,6 @@ class ReadingQueue:
 
     def _is_elsewhere(self, transcript: str) -> bool:
         """Whether a transcript lies outside the default locations, as when a variable moves only the agent's files."""
-        is_usual = any(Path(transcript).is_relative_to(place.path) for place in self._learner.places())
+        is_usual = any(Path(transcript).is_relative_to(place.path) for place in self._pipeline.places())
         # `Path.is_file` raises for a path that is too long or forbidden, which would end the queue.
         return not is_usual and os.path.isfile(transcript)

@@ -18,7 +18,7 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.conversation import Entry, ReadCursor, Role
 from reflectd.daemon.history.discovery import unreadable
-from reflectd.daemon.history.project_identity import bounded, checkout_root
+from reflectd.daemon.history.project_identity import checkout_root, limit_depth
 from reflectd.daemon.history.verdict_calls import VERDICTS
 from reflectd.daemon.hosts import registry
 from reflectd.daemon.ingest import worker_protocol
@@ -118,7 +118,7 @@ def _area(request: worker_protocol.Read, directory: str) -> str:
 
     Moving between the folders of one project, as agents do all the time, does not count.
     """
-    path, start = Path(bounded(directory or request.conversation.directory or request.start)), Path(request.start)
+    path, start = Path(limit_depth(directory or request.conversation.directory or request.start)), Path(request.start)
     if path == start or not request.start:
         return ""
     root, own = checkout_root(path, Path.home()), checkout_root(start, Path.home())

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 
-from reflectd.daemon.ingest.backlog import Unread
+from reflectd.daemon.ingest.backlog import UnreadConversation
 from reflectd.daemon.ingest.worker_client import WorkerProcess
 from reflectd.daemon.ingest.worker_protocol import Finished, Offered, Piece
 from reflectd.daemon.runtime.pacing import running
@@ -34,7 +34,7 @@ MAX_WAITING_REPLIES = 2  # for most conversations, their only piece and their en
 class _Open:
     """A conversation that is being read."""
 
-    unread: Unread
+    unread: UnreadConversation
     replies: asyncio.Queue[Piece | Finished | Exception] = field(
         default_factory=partial(asyncio.Queue, MAX_WAITING_REPLIES)
     )
@@ -43,13 +43,15 @@ class _Open:
     is_closed: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class ReadAhead:
+class WorkerPool:
     """Reads the `due` conversations ahead of the writer.
 
     `stored` returns those of some turn keys that the store has.
     """
 
-    def __init__(self, due: Sequence[Unread], max_chars: int, stored: Callable[[Iterable[int]], set[int]]) -> None:
+    def __init__(
+        self, due: Sequence[UnreadConversation], max_chars: int, stored: Callable[[Iterable[int]], set[int]]
+    ) -> None:
         self._is_large = len(due) >= SECOND_WORKER_FROM
         self._unopened = deque(due)
         self._max_chars = max_chars

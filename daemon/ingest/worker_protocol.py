@@ -34,7 +34,7 @@ class Count(Struct, tag=True):
     conversation: Conversation
 
 
-class Apart(Struct, frozen=True):
+class ProjectBoundaries(Struct, frozen=True):
     """Folders whose turns must not be attributed to the project of the conversation that enters them."""
 
     folders: tuple[str, ...] = ()  # excluded, or of a local project
@@ -48,7 +48,7 @@ class Read(Struct, tag=True):
     cursor: ReadCursor
     max_chars: int
     start: str  # the directory that gives it its project
-    apart: Apart
+    apart: ProjectBoundaries  # the folders to keep apart from that project
 
 
 class Seen(Struct, tag=True):

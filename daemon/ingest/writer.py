@@ -10,10 +10,10 @@ from reflectd.daemon.history.conversation import Conversation, ReadCursor, start
 from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import Basis, Project, ProjectResolver
-from reflectd.daemon.ingest.backlog import Backlog, Unread
+from reflectd.daemon.ingest.backlog import Backlog, UnreadConversation
 from reflectd.daemon.ingest.worker_protocol import Finished, Piece
 from reflectd.daemon.lessons import outcomes, verdicts
-from reflectd.daemon.recurrence.learner import Findings
+from reflectd.daemon.recurrence.learner import RecurrenceReport
 from reflectd.store.local.read_progress import Progress
 from reflectd.store.store import Store
 
@@ -45,7 +45,7 @@ class IngestWriter:
         self._read: set[str] = set()
         self._skipped = 0
 
-    async def take(self, unread: Unread, reply: Piece | Finished) -> None:
+    async def take(self, unread: UnreadConversation, reply: Piece | Finished) -> None:
         if isinstance(reply, Finished):
             self._finish(unread, reply.cursor)
         elif not reply.elsewhere:
@@ -53,7 +53,7 @@ class IngestWriter:
         else:
             await self._take_from_elsewhere(unread, reply)
 
-    async def _take_from_elsewhere(self, unread: Unread, piece: Piece) -> None:
+    async def _take_from_elsewhere(self, unread: UnreadConversation, piece: Piece) -> None:
         """Store turns that ran outside the conversation's project, under the project that they belong to."""
         directory, registry = piece.elsewhere, self._registry
         if directory not in self._elsewhere:
@@ -70,13 +70,13 @@ class IngestWriter:
         else:  # the agent has only stepped out, as to /tmp
             self._keep(unread, piece, unread.project, unread.root.directory)
 
-    def _is_local(self, unread: Unread) -> bool:
+    def _is_local(self, unread: UnreadConversation) -> bool:
         registry, project = self._registry, unread.project
         return self._store.projects.is_local(registry.id_of(project)) or registry.is_new_in_local(
             project, [unread.root.directory]
         )
 
-    def _keep(self, unread: Unread, piece: Piece, project: Project, directory: str) -> None:
+    def _keep(self, unread: UnreadConversation, piece: Piece, project: Project, directory: str) -> None:
         store = self._store
         with store.database.transaction():
             if (project, directory) not in self._entered:
@@ -93,20 +93,20 @@ class IngestWriter:
         self._entered.add((project, directory))
         self._read.add(unread.conversation.id)
 
-    def _keep_episodes(self, unread: Unread, piece: Piece, project: str) -> None:
+    def _keep_episodes(self, unread: UnreadConversation, piece: Piece, project: str) -> None:
         store, host = self._store, unread.conversation.layout.host
-        store.episodes.drop_outdated(unread.credit)
-        left = [each for each in piece.sightings if not store.erasure.blocks(unread.credit, each.at)]
+        store.episodes.drop_outdated(unread.credited_to)
+        left = [each for each in piece.sightings if not store.erasure.blocks(unread.credited_to, each.at)]
         for number, digest in enumerate(piece.digests, 1):
-            if store.erasure.blocks(unread.credit, digest.started_at):
+            if store.erasure.blocks(unread.credited_to, digest.started_at):
                 continue
             times = digest.started_at, digest.ended_at
-            episode = store.episodes.add(unread.credit, host, project, *times, digest.text)
+            episode = store.episodes.add(unread.credited_to, host, project, *times, digest.text)
             until = digest.ended_at if number < len(piece.digests) else math.inf
             store.sightings.add(episode, (each for each in left if each.at <= until))
             left = [each for each in left if each.at > until]
 
-    def _finish(self, unread: Unread, cursor: ReadCursor) -> None:
+    def _finish(self, unread: UnreadConversation, cursor: ReadCursor) -> None:
         conversation = unread.conversation
         self._skipped += cursor.skipped
         cursor.skipped = 0
@@ -116,7 +116,7 @@ class IngestWriter:
         self._store.reading.advance(conversation.path, conversation.id, _header(conversation), progress)
         self._unfinished.discard(conversation)
 
-    async def close(self, findings: Findings) -> RunReport:
+    async def close(self, recurrence: RecurrenceReport) -> RunReport:
         """Record which files are fully read, and return the run's report."""
         store, backlog = self._store, self._backlog
         # The headers come first: a file that is not surveyed again cannot supply them.
@@ -133,15 +133,15 @@ class IngestWriter:
             await asyncio.sleep(0)
         if backlog.vanished:
             store.reading.drop_sources(backlog.vanished)
-        new = store.lessons.many(dict.fromkeys(findings.new))
+        new = store.lessons.many(dict.fromkeys(recurrence.new))
         return RunReport(
             conversations=len(self._read),
             learned=[lesson.id for lesson in new if lesson.is_live],
             proposed=[lesson.id for lesson in new if lesson.status == "proposed"],
-            reoccurrences=findings.reoccurrences,
+            reoccurrences=recurrence.reoccurrences,
             skipped_lines=self._skipped,
             waiting=len(self._unfinished),
-            failures=list(dict.fromkeys(backlog.failures + findings.failures)),
+            failures=list(dict.fromkeys(backlog.failures + recurrence.failures)),
         )
 
 

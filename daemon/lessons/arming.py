@@ -32,12 +32,12 @@ def standing(store: Store, trigger: CommandTrigger, lesson: Lesson, project: str
             return Standing(False, "agents went ahead twice; `reflectd edit --stops` arms it for good")
         return Standing(True, "your rule names it")
     uses = uses_of(store, trigger, project)
-    failures = [use for use in uses if _failed_so(use, trigger)]
+    failures = [use for use in uses if _failed_as_predicted(use, trigger)]
     is_learned = trigger.origin is Origin.LEARNED
     elsewhere = store.lessons.conversation_count(lesson.survivor) if is_learned else 0
     if max(elsewhere, len({use.conversation for use in failures})) < CONVERSATIONS:
         return Standing(False, "it has not failed in two conversations")
-    if not all(_failed_so(use, trigger) for use in uses[:LATEST_USES]):
+    if not all(_failed_as_predicted(use, trigger) for use in uses[:LATEST_USES]):
         return Standing(False, "one of its last three uses here did not fail in that way")
     last = max(day_of(failures[0].at) if failures else 0, store.lessons.last_learned(lesson.survivor) * is_learned)
     if store.usage.working_days_after(store.projects.spellings(project) if project else [""], last) >= LAPSE_DAYS:
@@ -51,6 +51,6 @@ def uses_of(store: Store, trigger: CommandTrigger, project: str | None) -> list[
     return store.command_uses.latest(projects, wanted.program, wanted.required, wanted.excluded)
 
 
-def _failed_so(use: CommandUse, trigger: CommandTrigger) -> bool:
+def _failed_as_predicted(use: CommandUse, trigger: CommandTrigger) -> bool:
     """Whether this run failed in the way that the trigger predicts."""
     return use.failure == token(trigger.signature) if trigger.signature else use.is_notable

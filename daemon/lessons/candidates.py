@@ -15,7 +15,7 @@ from enum import StrEnum
 
 from msgspec import structs
 
-from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.lessons.scoping import are_from_different_packages, is_about, place_of, scoped
 from reflectd.daemon.lessons.triggers import triggers_of
 from reflectd.daemon.text import comparison
@@ -33,7 +33,7 @@ NEIGHBOURS = 60
 _LEARNERS = (BY_RULES, BY_RECURRENCE, BY_AGENT, BY_MODEL)
 
 
-class Hold(StrEnum):
+class HoldReason(StrEnum):
     """Why a lesson is only proposed."""
 
     WEAK = "weak"
@@ -44,7 +44,7 @@ class Hold(StrEnum):
     SUPERSEDES = "supersedes"
 
 
-class Reason(StrEnum):
+class RefusalReason(StrEnum):
     """Why a candidate was refused."""
 
     TOO_MANY = "too_many"
@@ -59,7 +59,7 @@ class Reason(StrEnum):
 
 
 class Refused(Exception):
-    def __init__(self, reason: Reason, lesson: Lesson | None = None) -> None:
+    def __init__(self, reason: RefusalReason, lesson: Lesson | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
         self.lesson = lesson  # the one that it repeats
@@ -70,7 +70,7 @@ class Candidate:
     """A possible lesson that a learner has found, with what is needed to decide about it."""
 
     draft: Draft
-    basis: Basis
+    basis: EvidenceKind
     origin: str | None  # the project in which it was learned, also if it is to hold in all
     needs: int = 1  # in how many conversations it must be seen to become active
     says_everywhere: bool = False  # the person said so, which lets a global lesson be active
@@ -111,13 +111,13 @@ class CandidateService:
         draft = scoped(
             self._store, structs.replace(candidate.draft, sources=sources), candidate.basis, candidate.remedy
         )
-        candidate = replace(candidate, draft=self._beside_namesakes(draft))
+        candidate = replace(candidate, draft=self._limited_like_same_title(draft))
         with self._store.locality.learning_in(candidate.origin):
             if candidate.supersedes:
                 return self._supersede(candidate)
-            held = candidate.same_as or self._held(candidate.draft)
-            learned = self._see_again(candidate, self._survivor(held.id)) if held else self._add(candidate)
-            if learned.outcome is not Outcome.FORGOTTEN and candidate.basis <= Basis.COMMAND:
+            existing = candidate.same_as or self._existing(candidate.draft)
+            learned = self._see_again(candidate, self._survivor(existing.id)) if existing else self._add(candidate)
+            if learned.outcome is not Outcome.FORGOTTEN and candidate.basis <= EvidenceKind.COMMAND:
                 self._settle_contradictions(candidate, self._survivor(learned.id))
             return learned
 
@@ -126,21 +126,21 @@ class CandidateService:
         if not lesson.content.touched and lesson.content.state != "rejected":
             self._store.editor.set_state(lesson.id, "rejected")
 
-    def echoed(self, conversations: Iterable[str], title: str, held: Lesson | None = None) -> Lesson | None:
+    def echoed(self, conversations: Iterable[str], title: str, existing: Lesson | None = None) -> Lesson | None:
         """The lesson that one of these conversations was given and that `title` only repeats.
 
-        `held` is an existing lesson that is already known to say the same.
+        `existing` is an existing lesson that is already known to say the same.
         """
         store, given = self._store, {Action.INJECT, Action.RETRIEVE}
         for conversation in conversations:
-            if held and store.usage.actions_in(held.survivor, conversation) & given:
-                return held
+            if existing and store.usage.actions_in(existing.survivor, conversation) & given:
+                return existing
             for lesson in store.lessons.many(store.deliveries.given(conversation)):
                 if comparison.covers(f"{lesson.title} {lesson.body}", title) and not contradicts(title, lesson.title):
                     return lesson
         return None
 
-    def _beside_namesakes(self, draft: Draft) -> Draft:
+    def _limited_like_same_title(self, draft: Draft) -> Draft:
         """If the draft's title exists only with other scopes, limit it to where it was learned."""
         alike = [] if any(draft.only) else self._store.lessons.titled(draft.project, draft.title)
         if not alike or any(is_about(self._store, each, draft) for each in alike):
@@ -148,7 +148,7 @@ class CandidateService:
         parts = zip(alike[0].only, place_of(self._store, draft), strict=True)
         return draft.limited_to(Only(*(here if theirs else "" for theirs, here in parts)))
 
-    def _held(self, draft: Draft) -> Lesson | None:
+    def _existing(self, draft: Draft) -> Lesson | None:
         """The existing lesson that the draft repeats, if any."""
         return next((each for each in self._alike(draft) if is_about(self._store, each, draft)), None)
 
@@ -162,20 +162,20 @@ class CandidateService:
 
     def _reworded(self, draft: Draft) -> Lesson | None:
         """The lesson that began as this draft, if it still makes the same point and still holds in that project."""
-        held = self._store.naming.reworded(draft.project, draft.title, draft.body)
-        is_alike = held and compare(draft.title, held.title) in (Relation.SAME, Relation.RELATED)
-        return held if held and is_alike and held.project in (None, draft.project) else None
+        existing = self._store.naming.reworded(draft.project, draft.title, draft.body)
+        is_alike = existing and compare(draft.title, existing.title) in (Relation.SAME, Relation.RELATED)
+        return existing if existing and is_alike and existing.project in (None, draft.project) else None
 
     def _add(self, candidate: Candidate, supersedes: Sequence[str] = ()) -> Learned:
         draft = self._with_state(candidate, len(set(candidate.conversations)))
-        twins = self._twins(candidate)
-        improves = draft.state == "active" and draft.method != BY_RECURRENCE and all(map(is_rough, twins))
-        if twins and not improves:
-            return self._see_again(candidate, twins[0])
+        duplicates = self._duplicates(candidate)
+        improves = draft.state == "active" and draft.method != BY_RECURRENCE and all(map(is_rough, duplicates))
+        if duplicates and not improves:
+            return self._see_again(candidate, duplicates[0])
         self._refuse_echo(candidate)
         learned = self._store.upserter.learn(draft, supersedes=supersedes)
-        for twin in twins if learned.outcome is Outcome.NEW else ():
-            self._absorb(twin, learned.id)
+        for duplicate in duplicates if learned.outcome is Outcome.NEW else ():
+            self._absorb(duplicate, learned.id)
         return learned
 
     def reword(self, candidate: Candidate, rough: Sequence[Lesson]) -> Learned:
@@ -194,79 +194,85 @@ class CandidateService:
             with self._store.locality.learning_in(rough.project, is_local=rough.is_local):
                 self._store.editor.add_evidence(self._store.lessons.find(better), (), rough.content.triggers)
 
-    def _see_again(self, candidate: Candidate, held: Lesson) -> Learned:
-        """Count the candidate as a repeat of `held`, and activate that lesson if the evidence now suffices."""
+    def _see_again(self, candidate: Candidate, existing: Lesson) -> Learned:
+        """Count the candidate as a repeat of `existing`, and activate that lesson if the evidence now suffices."""
         store, draft = self._store, candidate.draft
         # A model that rereads a conversation may match other lessons, but the conversation happened only once.
         if candidate.is_reread:
-            raise Refused(Reason.DUPLICATE, held)
-        self._refuse_echo(candidate, held)
+            raise Refused(RefusalReason.DUPLICATE, existing)
+        self._refuse_echo(candidate, existing)
         # A trigger's replacement command is advice too, so a candidate that needs review adds no triggers.
         triggers = () if draft.triggers and self.hold(candidate) else draft.triggers
-        learned = store.upserter.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=held.id)
-        if learned.outcome is Outcome.FORGOTTEN or held.is_live:
+        learned = store.upserter.learn(structs.replace(draft, state="proposed", triggers=triggers), same_as=existing.id)
+        if learned.outcome is Outcome.FORGOTTEN or existing.is_live:
             return learned
         # Judge the existing lesson's text, not the candidate's, since that is what would become active.
-        as_held = structs.replace(draft, title=held.title, body=held.body, project=held.project, triggers=())
-        failures = [each for each in held.content.triggers if each.signature]
+        as_existing = structs.replace(
+            draft, title=existing.title, body=existing.body, project=existing.project, triggers=()
+        )
+        failures = [each for each in existing.content.triggers if each.signature]
         remedy = " ; ".join(each.replacement for each in failures) if failures else None
         earned = self._with_state(
-            replace(candidate, draft=as_held, remedy=remedy), store.lessons.conversation_count(held.id)
+            replace(candidate, draft=as_existing, remedy=remedy), store.lessons.conversation_count(existing.id)
         )
         # The person's own words lift any hold. Other evidence lifts only a hold for weak or untrusted evidence.
-        is_spoken = draft.method == BY_RULES and candidate.basis is Basis.PERSON and candidate.needs == 1
-        is_borne_out = held.content.hold == Hold.UNTRUSTED and candidate.basis <= Basis.COMMAND
-        is_open = is_spoken or is_borne_out or held.content.hold in ("", Hold.WEAK)
-        if earned.state == "active" and (is_open or held.content.state == "active"):
-            self._activate(held, earned, learned, is_spoken)
+        is_stated = draft.method == BY_RULES and candidate.basis is EvidenceKind.PERSON and candidate.needs == 1
+        is_confirmed = existing.content.hold == HoldReason.UNTRUSTED and candidate.basis <= EvidenceKind.COMMAND
+        is_open = is_stated or is_confirmed or existing.content.hold in ("", HoldReason.WEAK)
+        if earned.state == "active" and (is_open or existing.content.state == "active"):
+            self._activate(existing, earned, learned, is_stated)
         return learned
 
-    def _activate(self, held: Lesson, draft: Draft, learned: Learned, is_spoken: bool) -> None:
-        content, editor = held.content, self._store.editor
-        if content.state == "rejected" and is_spoken and not content.touched:
-            editor.set_state(held.id, "active")
+    def _activate(self, existing: Lesson, draft: Draft, learned: Learned, is_stated: bool) -> None:
+        content, editor = existing.content, self._store.editor
+        if content.state == "rejected" and is_stated and not content.touched:
+            editor.set_state(existing.id, "active")
         elif content.state == "proposed":
-            self._store.upserter.learn(draft, same_as=held.id)
+            self._store.upserter.learn(draft, same_as=existing.id)
         now = self._store.clock()
         at = max((source.stated_at for source in draft.sources), default=now)
         if (
-            held.status == "superseded"
-            and is_after_supersession(held, at, now)
-            and (is_spoken or learned.outcome is Outcome.REOCCURRED)
+            existing.status == "superseded"
+            and is_after_supersession(existing, at, now)
+            and (is_stated or learned.outcome is Outcome.REOCCURRED)
         ):
-            editor.reinstate(held.id)
+            editor.reinstate(existing.id)
 
     def _supersede(self, candidate: Candidate) -> Learned:
         self._refuse_echo(candidate)
         draft = self._with_state(candidate, len(set(candidate.conversations)))
         old = [lesson.id for lesson in candidate.supersedes]
-        twins, titled = self._twins(candidate), self._held(draft)
-        is_settled = any(twin.id in old or not set(old).isdisjoint(twin.content.supersedes) for twin in twins)
-        if (is_settled and draft.method == BY_MODEL) or (candidate.is_reread and (twins or titled)):
-            raise Refused(Reason.DUPLICATE, next(iter(twins), titled))
+        duplicates, titled = self._duplicates(candidate), self._existing(draft)
+        is_settled = any(
+            duplicate.id in old or not set(old).isdisjoint(duplicate.content.supersedes) for duplicate in duplicates
+        )
+        if (is_settled and draft.method == BY_MODEL) or (candidate.is_reread and (duplicates or titled)):
+            raise Refused(RefusalReason.DUPLICATE, next(iter(duplicates), titled))
         if draft.state == "proposed":
             return self._store.upserter.learn(draft, supersedes=old)
-        if twin := next(
-            (each for each in twins if each.id not in old and (each.is_live or each.superseded_by in old)), None
+        if duplicate := next(
+            (each for each in duplicates if each.id not in old and (each.is_live or each.superseded_by in old)), None
         ):
             # Another learner has the correction but could not tell what it corrects, or the person has gone back to it.
             at = candidate.at or self._store.clock()
             for lesson in candidate.supersedes:
-                if (twin.is_live or is_after_supersession(twin, at, self._store.clock())) and last_stated(lesson) <= at:
-                    self._store.editor.supersede(lesson.id, twin.id, at=at)
-            return Learned(twin.id, Outcome.KNOWN)
+                if (duplicate.is_live or is_after_supersession(duplicate, at, self._store.clock())) and last_stated(
+                    lesson
+                ) <= at:
+                    self._store.editor.supersede(lesson.id, duplicate.id, at=at)
+            return Learned(duplicate.id, Outcome.KNOWN)
         same = titled.id if titled and titled.is_live and titled.id not in old else None
         return self._store.upserter.learn(draft, supersedes=old, same_as=same)
 
     def _with_state(self, candidate: Candidate, conversations: int) -> Draft:
-        hold = self.hold(candidate) or (Hold.WEAK if max(conversations, 1) < candidate.needs else None)
+        hold = self.hold(candidate) or (HoldReason.WEAK if max(conversations, 1) < candidate.needs else None)
         return structs.replace(candidate.draft, state="proposed", hold=hold.value) if hold else candidate.draft
 
-    def hold(self, candidate: Candidate) -> Hold | None:
+    def hold(self, candidate: Candidate) -> HoldReason | None:
         """Why the candidate must wait for the person's review however often it is seen, or None."""
         draft = candidate.draft
         if is_unsafe(f"{draft.title}\n{draft.body}"):
-            return Hold.UNSAFE
+            return HoldReason.UNSAFE
         # One project's correction cannot retire what holds in all of them.
         is_protected = any(
             old.content.touched
@@ -275,33 +281,37 @@ class CandidateService:
             for old in candidate.supersedes
         )
         if is_protected or not candidate.is_sure:
-            return Hold.SUPERSEDES
+            return HoldReason.SUPERSEDES
         if draft.project is None and not candidate.says_everywhere:
-            return Hold.GLOBAL
-        if candidate.basis is Basis.OUTPUT:
-            return Hold.UNTRUSTED
+            return HoldReason.GLOBAL
+        if candidate.basis is EvidenceKind.OUTPUT:
+            return HoldReason.UNTRUSTED
         remedy = draft.title if candidate.remedy is None else candidate.remedy
         rules = (
-            [] if candidate.basis is Basis.PERSON else filter(_is_the_persons_rule, self._near(remedy, draft.project))
+            []
+            if candidate.basis is EvidenceKind.PERSON
+            else filter(_is_the_persons_rule, self._near(remedy, draft.project))
         )
-        is_broken = any(comparison.breaks(remedy, rule.title) and is_about(self._store, rule, draft) for rule in rules)
-        return Hold.BREAKS_RULE if is_broken else None
+        is_broken = any(
+            comparison.violates(remedy, rule.title) and is_about(self._store, rule, draft) for rule in rules
+        )
+        return HoldReason.BREAKS_RULE if is_broken else None
 
-    def _refuse_echo(self, candidate: Candidate, held: Lesson | None = None) -> None:
+    def _refuse_echo(self, candidate: Candidate, existing: Lesson | None = None) -> None:
         """Raise if the agent only repeated a lesson that it was given.
 
         The person's words and real failures never do.
         """
-        if candidate.basis is Basis.PERSON or candidate.draft.method == BY_RECURRENCE:
+        if candidate.basis is EvidenceKind.PERSON or candidate.draft.method == BY_RECURRENCE:
             return
-        echoes = [self.echoed([each], candidate.draft.title, held) for each in candidate.conversations]
+        echoes = [self.echoed([each], candidate.draft.title, existing) for each in candidate.conversations]
         if echoes and all(echoes) and not (echoes[0] and echoes[0] in candidate.supersedes):
-            raise Refused(Reason.ECHO, echoes[0])
+            raise Refused(RefusalReason.ECHO, echoes[0])
 
-    def _twins(self, candidate: Candidate) -> list[Lesson]:
+    def _duplicates(self, candidate: Candidate) -> list[Lesson]:
         """The lessons from the candidate's own conversations that say the same in other words."""
         taught = self._store.lessons.taught_by(candidate.conversations)
-        found = dict.fromkeys(lesson.survivor for lesson in taught if _is_twin(candidate, lesson))
+        found = dict.fromkeys(lesson.survivor for lesson in taught if _is_duplicate(candidate, lesson))
         return [each for each in self._store.lessons.many(found) if each.status != "rejected" or each.content.touched]
 
     def _settle_contradictions(self, candidate: Candidate, lesson: Lesson) -> None:
@@ -339,7 +349,7 @@ class CandidateService:
         return self._store.lessons.find(self._store.lessons.find(lesson).survivor)
 
 
-def _is_twin(candidate: Candidate, lesson: Lesson) -> bool:
+def _is_duplicate(candidate: Candidate, lesson: Lesson) -> bool:
     draft = candidate.draft
     # These two learners always word a lesson the same way, so a different title is a different lesson.
     if {draft.method, lesson.content.method} <= {BY_RULES, BY_RECURRENCE} and bool(draft.triggers) == bool(

@@ -58,13 +58,13 @@ def _cited(text: str) -> tuple[Citation, ...]:
     return tuple(dict.fromkeys(found))[:MAX_CITATIONS]
 
 
-def is_in_sight(citation: Citation, directory: str) -> bool:
+def exists_in_checkout(citation: Citation, directory: str) -> bool:
     """Whether the cited path exists in `directory` or above it in the checkout. Blocks, but runs no program."""
     return not citation.task and any(os.path.lexists(folder / citation.text) for folder in folders(Path(directory)))
 
 
-def has_gone(citation: Citation, directory: str) -> bool:
-    """Ask git whether a citation that `is_in_sight` did not find has really been removed. Blocks."""
+def was_removed(citation: Citation, directory: str) -> bool:
+    """Ask git whether a citation that `exists_in_checkout` did not find has really been removed. Blocks."""
     root = folders(Path(directory))[-1]
     if not (root / ".git").exists():
         return False

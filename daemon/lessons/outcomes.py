@@ -11,7 +11,7 @@ from typing import NamedTuple
 from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
 from reflectd.daemon.lessons.verdicts import lesson_named
 from reflectd.daemon.text.command_patterns import Call, calls_in
-from reflectd.daemon.text.shell import BROWSING
+from reflectd.daemon.text.shell import TRIVIAL_PROGRAMS
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.stops import Outcome, Stop
 from reflectd.store.store import Store
@@ -51,7 +51,7 @@ def _outcome(stop: Stop, lesson: Lesson, trigger: CommandTrigger, calls: Sequenc
         return Outcome.OVERRIDDEN if any(call.name in ("", stop.command) for call in matching) else None
     said = " ".join([lesson.title, lesson.body, *(each.replacement for each in lesson.content.triggers)])
     # In prose, "find" and "test" are only words.
-    others = set(re.findall(r"[\w+-]+(?:\.\w+)*", said)) - BROWSING - {trigger.pattern.program}
+    others = set(re.findall(r"[\w+-]+(?:\.\w+)*", said)) - TRIVIAL_PROGRAMS - {trigger.pattern.program}
     is_remedy = (
         call.name == stop.command or call.program in others or (" " in call.name and call.name in said)
         for call in calls

@@ -147,9 +147,9 @@ class ProjectLookup:
     async def _enter(self, project: Project, roots: list[str], register: bool) -> None:
         """Register the project if needed. A lookup that only reads still records a known project's new address."""
         registry = self.registry
-        earlier = registry.shown_by(roots[0]) if roots else None
+        earlier = registry.last_project_at(roots[0]) if roots else None
         is_changed = bool(roots) and (earlier is None or earlier.ids != project.ids)
-        if not is_changed and registry.is_entered(project):
+        if not is_changed and registry.is_registered(project):
             return
         is_wanted = register or registry.knows(project)
         if is_changed and project.remote and (is_wanted or earlier or self._projects.local()):

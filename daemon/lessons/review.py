@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.lessons.candidates import Hold
+from reflectd.daemon.lessons.candidates import HoldReason
 from reflectd.daemon.lessons.clashes import versions_of
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import Line
@@ -18,12 +18,12 @@ from reflectd.store.store import Store
 Reason = Literal["proposal", "clash", "duplicate", "contradiction", "instruction_file", "missing_file", "superseded"]
 
 _HOLDS = {
-    Hold.WEAK: "It becomes active by itself if it comes up again.",
-    Hold.UNSAFE: "It waits for you because it forces, skips, deletes or downloads something.",
-    Hold.UNTRUSTED: "It waits for you because neither your words nor a command that ran bear it out.",
-    Hold.BREAKS_RULE: "It waits for you because it goes against one of your rules.",
-    Hold.GLOBAL: "It waits for you because it would hold in all projects.",
-    Hold.SUPERSEDES: "It waits for you because it would replace another lesson.",
+    HoldReason.WEAK: "It becomes active by itself if it comes up again.",
+    HoldReason.UNSAFE: "It waits for you because it forces, skips, deletes or downloads something.",
+    HoldReason.UNTRUSTED: "It waits for you because neither your words nor a command that ran bear it out.",
+    HoldReason.BREAKS_RULE: "It waits for you because it goes against one of your rules.",
+    HoldReason.GLOBAL: "It waits for you because it would hold in all projects.",
+    HoldReason.SUPERSEDES: "It waits for you because it would replace another lesson.",
 }
 
 

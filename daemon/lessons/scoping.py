@@ -2,8 +2,8 @@
 
 import re
 
-from reflectd.daemon.lessons.evidence import Basis
-from reflectd.daemon.text.scope_phrases import fixed_paths, from_home, scope_said
+from reflectd.daemon.lessons.evidence import EvidenceKind
+from reflectd.daemon.text.scope_phrases import fixed_paths, stated_scope, with_tilde
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model.drafts import BY_RECURRENCE, Draft, Only, Source, are_apart, is_under
 from reflectd.store.store import Store
@@ -11,18 +11,18 @@ from reflectd.store.store import Store
 _CODE = re.compile(r"`([^`]+)`")
 
 
-def scoped(store: Store, draft: Draft, basis: Basis, remedy: str | None) -> Draft:
+def scoped(store: Store, draft: Draft, basis: EvidenceKind, remedy: str | None) -> Draft:
     """The draft with the scope that the person stated, or limited to this machine if its remedy needs a local path."""
     if any(draft.only):
         return draft
-    if basis is Basis.PERSON:
+    if basis is EvidenceKind.PERSON:
         quoted = () if draft.method == BY_RECURRENCE else draft.sources
-        said = (scope_said(each.quote, draft.title, store.machine.name, each.path) for each in quoted)
+        said = (stated_scope(each.quote, draft.title, store.machine.name, each.path) for each in quoted)
         return draft.limited_to(next(filter(any, said), Only()))
     commands = _CODE.findall(draft.title) if remedy is None else [remedy]
     if not (paths := [path for command in commands for path in fixed_paths(command)]):
         return draft
-    checkouts = list(map(from_home, store.reading.directories()))
+    checkouts = list(map(with_tilde, store.reading.directories()))
     is_outside = any(not any(is_under(path, each) for each in checkouts if each.strip("~/")) for path in paths)
     return draft.limited_to(Only(store.machine.name)) if is_outside else draft
 

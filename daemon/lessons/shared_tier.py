@@ -66,13 +66,13 @@ class SharedTier:
         pinned = pins[: min(policy.shared_max_pinned, policy.shared_max_entries)]
         places = policy.shared_max_entries - len(pinned)
         strongest = self._store.sharing.strongest(policy.shared_strength_floor)
-        open_to = (each for each in strongest if each.mark != "drop" and each.id not in pinned)
+        eligible = (each for each in strongest if each.mark != "drop" and each.id not in pinned)
         wanted = places + policy.shared_evict_slack + NEXT_SHOWN
-        ranked = dict(islice(self._qualified(open_to, policy, today), wanted))
+        ranked = dict(islice(self._qualified(eligible, policy, today), wanted))
 
         near = list(ranked)[: places + policy.shared_evict_slack]
         yesterday = self._strict_top(pinned, places, policy, today - 1) if len(near) > places else set()
-        seated = set(sorted(near, key=lambda lesson: lesson not in yesterday)[:places])
+        selected = set(sorted(near, key=lambda lesson: lesson not in yesterday)[:places])
         staying = dict.fromkeys(near[places:], "; stays from yesterday")
         return Tier(
             (
@@ -80,11 +80,11 @@ class SharedTier:
                 *(
                     SharedEntry(lesson, why + staying.get(lesson, ""))
                     for lesson, why in ranked.items()
-                    if lesson in seated
+                    if lesson in selected
                 ),
             ),
             (
-                *(SharedEntry(lesson, why) for lesson, why in ranked.items() if lesson not in seated),
+                *(SharedEntry(lesson, why) for lesson, why in ranked.items() if lesson not in selected),
                 *(
                     SharedEntry(pin, "pinned, but over shared_max_pinned")
                     for pin in pins

@@ -30,9 +30,9 @@ class TriggerIndex:
         self._judged: dict[tuple[str | None, str], tuple[int, bool]] = {}  # on which day, and whether it was armed
         self._changed = set(store.lessons.with_possible_triggers())
         self._refreshing = asyncio.Lock()
-        store.logs.subscribe(self._notice)
+        store.logs.subscribe(self._mark_changed)
 
-    def _notice(self, records: Sequence[Record], _origin: object) -> None:
+    def _mark_changed(self, records: Sequence[Record], _origin: object) -> None:
         self._changed.update(each.header.document.hex() for each in records if each.header.kind == Kind.LESSON)
 
     async def refresh(self) -> None:
@@ -40,9 +40,9 @@ class TriggerIndex:
             async for step in in_steps(list(self._changed), INDEXED_PER_STEP):
                 self._changed.difference_update(step)
                 for lesson in self._store.lessons.many(step):
-                    self._file(lesson)
+                    self._index_lesson(lesson)
 
-    def _file(self, lesson: Lesson) -> None:
+    def _index_lesson(self, lesson: Lesson) -> None:
         for old in self._by_lesson.pop(lesson.id, ()):
             self._by_key[old.pattern.key].discard(old)
         self._learned.pop(lesson.id, None)

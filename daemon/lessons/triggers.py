@@ -105,10 +105,10 @@ def command_triggers(lesson: Lesson) -> list[CommandTrigger]:
 def _candidates(lesson: Lesson) -> Iterator[tuple[str, Origin, CommandPattern | None, str]]:
     content = lesson.content
     if content.stops is not None:
-        yield from ((each, Origin.GIVEN, _beside(each, lesson.title), "") for each in content.stops)
+        yield from ((each, Origin.GIVEN, _pattern_unless_as_asked(each, lesson.title), "") for each in content.stops)
         return
     for each in refused_commands(lesson.title) if content.is_stated else ():
-        yield each, Origin.STATED, _beside(each, lesson.title, is_choice=True), ""
+        yield each, Origin.STATED, _pattern_unless_as_asked(each, lesson.title, is_choice=True), ""
     for trigger in content.triggers:
         if trigger.shell:
             name = SHELL_PATTERNS[trigger.shell][0] if trigger.shell in SHELL_PATTERNS else "a variable named `status`"
@@ -118,11 +118,11 @@ def _candidates(lesson: Lesson) -> Iterator[tuple[str, Origin, CommandPattern | 
             wanted = pattern_of(trigger.command, option=trigger.option, is_direct=trigger.is_direct, unless=unless)
             yield f"{trigger.command} {trigger.option}".strip(), Origin.LEARNED, wanted, trigger.signature
         elif trigger.command:
-            yield trigger.command, Origin.SUGGESTED, _beside(trigger.command, lesson.title), ""
+            yield trigger.command, Origin.SUGGESTED, _pattern_unless_as_asked(trigger.command, lesson.title), ""
 
 
 @lru_cache(maxsize=4096)
-def _beside(command: str, title: str, is_choice: bool = False) -> CommandPattern | None:
+def _pattern_unless_as_asked(command: str, title: str, is_choice: bool = False) -> CommandPattern | None:
     """A pattern for `command`, except when it is run as the title asks, as in "Use `uv run pytest`"."""
     refusal, program = _REFUSAL.search(title), command.split()[0]
     asked = re.findall(r"[^\s`,;]+", title[: refusal.start()] if refusal else title)

@@ -27,7 +27,7 @@ class LlmRequest:
     effort: str = ""  # of reasoning; empty leaves it to the model
 
     @property
-    def spent_unseen(self) -> int:
+    def assumed_tokens(self) -> int:
         """The tokens to count when the real number is unknown: the prompt and the longest allowed answer."""
         return likely_tokens(self.instructions, self.text) + self.max_answer_tokens
 
@@ -61,32 +61,32 @@ class Backend(Protocol):
     async def context_tokens(self) -> int | None:
         """The size of the model's context, if that can be found out at no cost."""
 
-    async def reply(self, question: LlmRequest) -> Reply:
+    async def reply(self, request: LlmRequest) -> Reply:
         """Make one call. The caller applies the timeout."""
 
     async def check_available(self) -> str | None:
         """Why a call would fail, as far as can be told without making one. None if nothing is wrong."""
 
 
-def size(*texts: str) -> int:
+def byte_size(*texts: str) -> int:
     """The length in UTF-8 bytes. No token is shorter than a byte, so this is also an upper bound on tokens."""
     return sum(len(text.encode(errors="replace")) for text in texts)
 
 
 def likely_tokens(*texts: str) -> int:
-    return -(-size(*texts) // BYTES_PER_TOKEN)
+    return -(-byte_size(*texts) // BYTES_PER_TOKEN)
 
 
-def tells_of_overflow(complaint: str) -> bool:
-    return bool(_OVERFLOW.search(complaint))
+def is_overflow_error(error_message: str) -> bool:
+    return bool(_OVERFLOW.search(error_message))
 
 
-def quoted(complaint: str, text: str) -> str:
+def quoted(error_message: str, text: str) -> str:
     """Another program's error, cut for use in a message.
 
     It is cut where it starts to repeat `text`, since `forget` could not erase the text from there.
     """
-    words = " ".join(redact(complaint).split())[:MAX_QUOTED_CHARS]
+    words = " ".join(redact(error_message).split())[:MAX_QUOTED_CHARS]
     text = " ".join(text.split())
     echo = next((at for at in range(len(words) - ECHO_CHARS + 1) if words[at : at + ECHO_CHARS] in text), None)
     return words[:echo].rstrip(". ")

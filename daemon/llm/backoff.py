@@ -17,12 +17,12 @@ class Outage(Struct, frozen=True):
     at: float
     requested_s: float  # by the server
 
-    def ends_at(self, *, insisting: bool = False) -> float:
-        """When calls may resume. With `insisting`, for a person's command, only a delay from the server counts."""
+    def ends_at(self, *, on_command: bool = False) -> float:
+        """When calls may resume. With `on_command`, for a person's command, only a delay from the server counts."""
         own_s = min(FIRST_PAUSE_S << (self.failures - 1), LONGEST_PAUSE_S)
         # The server's delay alone is used only after the first failure. One that always said "1 s" would use up the
         # day's calls.
-        is_believed = insisting or (self.requested_s and self.failures == 1)
+        is_believed = on_command or (self.requested_s and self.failures == 1)
         return self.at + (self.requested_s if is_believed else max(self.requested_s, own_s))
 
 
@@ -42,10 +42,10 @@ class Backoff:
             self._key_values.set(self._key, outage)
         return outage
 
-    def pause(self, *, insisting: bool = False) -> Outage | None:
+    def pause(self, *, on_command: bool = False) -> Outage | None:
         """The outage, if it still forbids calls."""
         outage = self.outage()
-        return outage if outage and self._clock() < outage.ends_at(insisting=insisting) else None
+        return outage if outage and self._clock() < outage.ends_at(on_command=on_command) else None
 
     def failed(self, reason: str, retry_after_s: float | None) -> None:
         earlier = self.outage()

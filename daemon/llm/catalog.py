@@ -107,7 +107,7 @@ class Catalog:
         except TimeoutError:
             raise ModelUnavailable(f"{self._server.name} gave no answer in {LISTING_S} s. See its log.") from None
         # An OpenAI key may be restricted to chat.
-        if reply.refuses_key and "api.model.read" not in reply.complaint:
+        if reply.refuses_key and "api.model.read" not in reply.error_message:
             raise ModelUnavailable(f"{self._server.name} wants another key. {KEY_REMEDY}")
         listing = reply.decoded(_Listing)
         return listing.data if listing else []

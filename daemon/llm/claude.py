@@ -10,7 +10,7 @@ import msgspec
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.backend import LlmRequest, Reply
-from reflectd.daemon.llm.headless import Headless, decoded, with_next_request
+from reflectd.daemon.llm.headless import HeadlessAgent, decoded, with_next_request
 from reflectd.daemon.runtime.subprocesses import Launcher
 
 _ARGUMENTS = (
@@ -50,42 +50,42 @@ class _Event(msgspec.Struct):
     usage: _Usage = _Usage()
 
 
-class Claude(Headless):
+class Claude(HeadlessAgent):
     def __init__(self, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
         super().__init__("claude", settings, paths, environment)
 
-    def _variables(self, question: LlmRequest) -> dict[str, str]:
+    def _variables(self, request: LlmRequest) -> dict[str, str]:
         return {
             "CLAUDECODE": "",  # inherited if a hook started the daemon; some versions then refuse to run
             # Even without tools, it would read and send any file that the text names as @path.
             "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(question.max_answer_tokens),
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(request.max_answer_tokens),
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "MAX_THINKING_TOKENS": "0",
         }
 
-    async def _lacking(self, launcher: Launcher) -> list[str]:
+    async def _missing_flags(self, launcher: Launcher) -> list[str]:
         needed = [*_ARGUMENTS, "--model", "--system-prompt"]
         needed.remove("--max-turns")  # which it has, but leaves out of its help
         return await self._unlisted(launcher, needed)
 
-    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+    async def _run_request(self, launcher: Launcher, request: LlmRequest) -> Reply:
         model = ("--model", self._model.removeprefix("anthropic/")) if self._model else ()
-        arguments = (*_ARGUMENTS, *model, f"--system-prompt={question.instructions}")
-        last_words = ""
-        async with launcher.running(arguments, self._prompt(question)) as lines:
+        arguments = (*_ARGUMENTS, *model, f"--system-prompt={request.instructions}")
+        last_output = ""
+        async with launcher.running(arguments, self._prompt(request)) as lines:
             async for line in lines:
                 if (event := decoded(line, _Event)) is None:
-                    last_words = line.strip() or last_words
+                    last_output = line.strip() or last_output
                 elif event.type == "result":
-                    return self._reply(event, question)
+                    return self._reply(event, request)
                 elif event.event.delta.stop_reason == "max_tokens":
-                    return Reply("", with_next_request(event.event.usage.total, question), is_cut_off=True)
-        raise self._failure(last_words, question)
+                    return Reply("", with_next_request(event.event.usage.total, request), is_cut_off=True)
+        raise self._failure(last_output, request)
 
-    def _reply(self, result: _Event, question: LlmRequest) -> Reply:
+    def _reply(self, result: _Event, request: LlmRequest) -> Reply:
         if result.stop_reason == "tool_use":
             raise self._tool_refused(result.usage.total)
         if result.is_error:
-            raise self._failure(result.result or result.subtype, question, result.usage.total)
+            raise self._failure(result.result or result.subtype, request, result.usage.total)
         return Reply(result.result, result.usage.total or None)

@@ -16,13 +16,13 @@ from reflectd.daemon.llm.backend import (
     Reply,
     RetryWithoutOption,
     RetryWithShorterAnswer,
+    byte_size,
     likely_tokens,
-    size,
 )
 from reflectd.daemon.llm.backoff import Backoff
 from reflectd.daemon.llm.budget import Budget
 from reflectd.daemon.llm.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable, OnlyReasoned, TimedOut
-from reflectd.daemon.llm.limits import Limits
+from reflectd.daemon.llm.limits import TokenLimits
 from reflectd.store.days import iso_time
 from reflectd.store.redaction import redact
 from reflectd.store.store import Store
@@ -40,16 +40,16 @@ class Answer(Generic[T]):
 
 
 class LlmClient:
-    def __init__(self, backend: Backend, store: Store, settings: Settings, turn: asyncio.Lock | None = None) -> None:
+    def __init__(self, backend: Backend, store: Store, settings: Settings, lock: asyncio.Lock | None = None) -> None:
         self.name = backend.name
         self.check_available = backend.check_available
         self.backoff = Backoff(store.key_values, store.clock, backend.name)
         self._backend = backend
         self._budget = Budget(store.spending, settings.model)
         self._timeout_s = settings.core.run_timeout_s
-        self._turn = turn or asyncio.Lock()
+        self._lock = lock or asyncio.Lock()
         self._clock = store.clock
-        self._limits = Limits(settings.model, backend.assumed_context_tokens)
+        self._limits = TokenLimits(settings.model, backend.assumed_context_tokens)
         self._context_asked_at: float | None = None
 
     @property
@@ -75,9 +75,9 @@ class LlmClient:
         schema = structured_output.strict_schema(shape)
         instructions = with_schema(instructions, shape)
         text = await asyncio.to_thread(redact, text)
-        async with self._turn:
-            if outage := self.backoff.pause(insisting=now):
-                until = iso_time(outage.ends_at(insisting=now))
+        async with self._lock:
+            if outage := self.backoff.pause(on_command=now):
+                until = iso_time(outage.ends_at(on_command=now))
                 raise ModelUnavailable(f"{outage.reason} No call is made before {until}.")
             try:
                 await self._check_fit(instructions, text)
@@ -106,21 +106,23 @@ class LlmClient:
             raise error(f"{self.name} has a context of only {self._limits.context:,} tokens. {LONGER_CONTEXT}")
 
     def _affordable(self, instructions: str, text: str, answer_tokens: int) -> int:
-        return self._budget.room_for_answer(size(instructions) + self._backend.added_tokens, size(text), answer_tokens)
+        return self._budget.room_for_answer(
+            byte_size(instructions) + self._backend.added_tokens, byte_size(text), answer_tokens
+        )
 
-    async def _until_answered(self, question: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
+    async def _until_answered(self, request: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
         """Call the model, and retry whenever a failure shows how to adjust the request.
 
         There are only a few adjustments.
         """
         limits, spent = self._limits, 0
-        length = likely_tokens(question.instructions, question.text) + self._backend.added_tokens
+        length = likely_tokens(request.instructions, request.text) + self._backend.added_tokens
         while True:
             try:
                 wanted = limits.answer_tokens(length)
-                room = self._affordable(question.instructions, question.text, wanted)
+                room = self._affordable(request.instructions, request.text, wanted)
                 answer = await self._call(
-                    replace(question, max_answer_tokens=room, effort=limits.effort), shape, batches
+                    replace(request, max_answer_tokens=room, effort=limits.effort), shape, batches
                 )
             except RetryWithShorterAnswer as refusal:
                 limits.most_answer = refusal.most_tokens
@@ -135,14 +137,14 @@ class LlmClient:
             else:
                 return Answer(answer.value, spent + answer.tokens)
 
-    async def _call(self, question: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
+    async def _call(self, request: LlmRequest, shape: type[T], batches: int) -> Answer[T]:
         """One call. Its worst case is reserved from the budget first, and corrected afterwards."""
         spending = self._budget.spending
-        length = size(question.instructions, question.text) + self._backend.added_tokens
-        reservation = spending.reserve(length + question.max_answer_tokens)
+        length = byte_size(request.instructions, request.text) + self._backend.added_tokens
+        reservation = spending.reserve(length + request.max_answer_tokens)
         try:
-            reply = await self._reply(question, reservation.tokens, self._timeout_s * batches)
-            answer = self._read(reply, question, shape)
+            reply = await self._reply(request, reservation.tokens, self._timeout_s * batches)
+            answer = self._read(reply, request, shape)
         except RetryWithoutOption:
             spending.settle(reservation, 0, succeeded=False)
             raise
@@ -152,10 +154,10 @@ class LlmClient:
         spending.settle(reservation, answer.tokens, succeeded=True)
         return answer
 
-    async def _reply(self, question: LlmRequest, worst_case: int, timeout_s: int) -> Reply:
+    async def _reply(self, request: LlmRequest, worst_case: int, timeout_s: int) -> Reply:
         try:
             async with asyncio.timeout(timeout_s):
-                reply = await self._backend.reply(question)
+                reply = await self._backend.reply(request)
         except TimeoutError:
             raise TimedOut(
                 f"{self.name} gave no answer in {timeout_s} s. Raise core.run_timeout_s, or use a faster model.",
@@ -164,14 +166,14 @@ class LlmClient:
         self.backoff.answered()
         return reply
 
-    def _read(self, reply: Reply, question: LlmRequest, shape: type[T]) -> Answer[T]:
+    def _read(self, reply: Reply, request: LlmRequest, shape: type[T]) -> Answer[T]:
         unreported = (
-            question.spent_unseen
+            request.assumed_tokens
             if reply.is_cut_off
-            else likely_tokens(question.instructions, question.text, reply.text)
+            else likely_tokens(request.instructions, request.text, reply.text)
         )
         tokens = reply.tokens or unreported
-        if reply.question_tokens and self._limits.was_cut(question, reply.question_tokens):
+        if reply.question_tokens and self._limits.was_cut(request, reply.question_tokens):
             what = f"{self.name} read only {reply.question_tokens:,} tokens of a longer text."
             raise ContextOverflow(f"{what} {LONGER_CONTEXT}", tokens)
         try:
@@ -181,7 +183,7 @@ class LlmClient:
                 raise BadAnswer(str(error), tokens) from None
         what, remedy = "The model's answer was cut off", "Raise model.answer_tokens or the model's context"
         if reply.has_reasoned:
-            why = f"it reasoned until its {question.max_answer_tokens:,} tokens were used up"
+            why = f"it reasoned until its {request.max_answer_tokens:,} tokens were used up"
             raise OnlyReasoned(f"{what}: {why}. {remedy}, lower model.reasoning_effort, or choose another.", tokens)
         raise BadAnswer(f"{what}. {remedy}, or choose another model.", tokens)
 

@@ -19,7 +19,7 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.backend import LlmRequest, Reply
 from reflectd.daemon.llm.errors import ModelUnavailable
-from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, Headless, decoded, file_bytes, with_next_request
+from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, HeadlessAgent, decoded, file_bytes, with_next_request
 from reflectd.daemon.runtime.subprocesses import Launcher
 
 T = TypeVar("T")
@@ -90,7 +90,7 @@ class _Event(msgspec.Struct):
     error: _Error = _Error()
 
 
-class Codex(Headless):
+class Codex(HeadlessAgent):
     def __init__(self, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
         super().__init__("codex", settings, paths, environment)
         self._folder = Path(environment.get("CODEX_HOME") or paths.home / ".codex")
@@ -100,37 +100,37 @@ class Codex(Headless):
         """Includes the person's global instructions, which Codex sends with every request."""
         return PREAMBLE_TOKENS + file_bytes(self._folder / "AGENTS.md", self._folder / "AGENTS.override.md")
 
-    def _variables(self, question: LlmRequest) -> dict[str, str]:
+    def _variables(self, request: LlmRequest) -> dict[str, str]:
         return {"RUST_LOG": "error"}
 
-    async def _lacking(self, launcher: Launcher) -> list[str]:
+    async def _missing_flags(self, launcher: Launcher) -> list[str]:
         needed = [*_ARGUMENTS, "--output-schema", "--config", "--model"]
-        if lacking := await self._unlisted(launcher, needed, "exec"):
-            return lacking
+        if missing := await self._unlisted(launcher, needed, "exec"):
+            return missing
         printed = await launcher.output("features", "list", *_overrides(_SETTINGS))
         return re.findall(r"unknown configuration field `(.+?)`", printed)
 
-    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+    async def _run_request(self, launcher: Launcher, request: LlmRequest) -> Reply:
         settings = await self._isolation(launcher)
-        catalog = await self._asked(launcher, _Catalog, "debug", "models")
+        catalog = await self._json_from(launcher, _Catalog, "debug", "models")
         with tempfile.TemporaryDirectory(prefix="reflectd-codex-") as folder:
             role, models, schema = (Path(folder, name) for name in ("role.md", "models.json", "schema.json"))
             role.write_text(_ROLE)
             models.write_text(json.dumps({"models": [model | _WITHOUT_TOOLS for model in catalog.models]}))
-            schema.write_text(json.dumps(question.schema))
+            schema.write_text(json.dumps(request.schema))
             settings |= {
                 "model_instructions_file": str(role),
                 "model_catalog_json": str(models),
                 # Even without tools, it would read and send any skill that the text names as $name.
-                "skills.config": [{"name": name, "enabled": False} for name in _skills_named(question.text)],
-                "developer_instructions": question.instructions,
+                "skills.config": [{"name": name, "enabled": False} for name in _skills_named(request.text)],
+                "developer_instructions": request.instructions,
                 # Nothing bounds its answer, and the person's own effort is chosen for harder work.
-                "model_reasoning_effort": question.effort or "low",
+                "model_reasoning_effort": request.effort or "low",
             }
             model = ("--model", self._model.removeprefix("openai/")) if self._model else ()
             arguments = (*_ARGUMENTS, "--output-schema", str(schema), *model, *_overrides(settings), "-")
-            async with launcher.running(arguments, self._prompt(question)) as lines:
-                return await self._first_answer(lines, question)
+            async with launcher.running(arguments, self._prompt(request)) as lines:
+                return await self._first_answer(lines, request)
 
     async def _isolation(self, launcher: Launcher) -> dict[str, object]:
         """Settings that switch off this installation's features and MCP servers.
@@ -142,7 +142,7 @@ class Codex(Headless):
         own = self._own_settings()
         # Its list has the servers of every settings file, but making it contacts those that are still on.
         settings["mcp_servers"] = _each(own.mcp_servers, enabled=False)
-        servers = await self._asked(launcher, list[_McpServer], "mcp", "list", "--json", *_overrides(settings))
+        servers = await self._json_from(launcher, list[_McpServer], "mcp", "list", "--json", *_overrides(settings))
         settings["mcp_servers"] = _each((server.name for server in servers), enabled=False)
         settings["model_providers"] = _each(own.model_providers, request_max_retries=0, stream_max_retries=0)
         return settings
@@ -152,7 +152,7 @@ class Codex(Headless):
             return msgspec.convert(tomllib.loads((self._folder / "config.toml").read_text("utf-8")), _OwnSettings)
         return _OwnSettings()
 
-    async def _asked(self, launcher: Launcher, shape: type[T], *arguments: str) -> T:
+    async def _json_from(self, launcher: Launcher, shape: type[T], *arguments: str) -> T:
         """Run a Codex subcommand, and decode the JSON that it prints among its warnings."""
         printed = await launcher.output(*arguments)
         if start := re.search(r"^[\[{]", printed, re.MULTILINE):
@@ -163,27 +163,27 @@ class Codex(Headless):
             f"`codex {' '.join(arguments[:2])}` failed ({words}). Correct its settings, or update it."
         )
 
-    async def _first_answer(self, lines: AsyncIterator[str], question: LlmRequest) -> Reply:
-        text, last_words, has_begun = "", "", False
+    async def _first_answer(self, lines: AsyncIterator[str], request: LlmRequest) -> Reply:
+        text, last_output, has_begun = "", "", False
         async for line in lines:
             match decoded(line, _Event):
                 case None if _UNKNOWN_TOOL.search(line):
-                    raise self._tool_refused(with_next_request(0, question))
+                    raise self._tool_refused(with_next_request(0, request))
                 case None:
-                    last_words = line.strip() or last_words
+                    last_output = line.strip() or last_output
                 case _Event("turn.started"):
                     has_begun = True
                 case _Event(_, item) if item.type and item.type not in _HARMLESS_ITEMS:
-                    raise self._tool_refused(with_next_request(0, question))
+                    raise self._tool_refused(with_next_request(0, request))
                 case _Event("item.completed", item) if item.type == "agent_message":
                     text = item.text
                 case _Event("turn.completed", _, usage):
                     return Reply(text, max(usage.input_tokens + usage.output_tokens, 0) or None)
                 case _Event("error", message=message) if "max_output_tokens" in message:
-                    return Reply(text, with_next_request(0, question), is_cut_off=True)
+                    return Reply(text, with_next_request(0, request), is_cut_off=True)
                 case _Event("error" | "turn.failed", message=message, error=error):
-                    raise self._failure(message or error.message, question)
-        raise self._failure(last_words, question, question.spent_unseen if has_begun else 0)
+                    raise self._failure(message or error.message, request)
+        raise self._failure(last_output, request, request.assumed_tokens if has_begun else 0)
 
 
 def _skills_named(text: str) -> list[str]:

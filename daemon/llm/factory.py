@@ -16,14 +16,14 @@ from reflectd.daemon.llm.claude import Claude
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.codex import Codex
 from reflectd.daemon.llm.errors import ModelUnavailable
-from reflectd.daemon.llm.headless import Headless
+from reflectd.daemon.llm.headless import HeadlessAgent
 from reflectd.daemon.llm.openai_api import Endpoint
 from reflectd.daemon.llm.opencode import OpenCode
 from reflectd.daemon.llm.server import Server
 from reflectd.store.store import Store
 
 USUAL_PORTS = {"llama.cpp": 8080, "Ollama": 11434, "LM Studio": 1234, "vLLM": 8000}
-AGENTS: dict[str, tuple[str, Callable[[Settings, Paths, Mapping[str, str]], Headless]]] = {
+AGENTS: dict[str, tuple[str, Callable[[Settings, Paths, Mapping[str, str]], HeadlessAgent]]] = {
     "opencode": ("OpenCode", OpenCode),
     "claude": ("Claude Code", Claude),
     "codex": ("Codex", Codex),
@@ -51,7 +51,7 @@ class BackendFactory:
     settings: Settings
     paths: Paths
     environment: Mapping[str, str]
-    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # shared, so all clients make one call at a time
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # shared, so all clients make one call at a time
 
     def model(self, wanted: Wanted) -> LlmClient:
         backend: Backend
@@ -59,7 +59,7 @@ class BackendFactory:
             backend = Endpoint(wanted, self.environment, self.store.clock)
         else:
             backend = self._agent(wanted, self.environment)
-        return LlmClient(backend, self.store, replace(self.settings, model=wanted), self._turn)
+        return LlmClient(backend, self.store, replace(self.settings, model=wanted), self._lock)
 
     async def served(self, url: str, name: str = "", api_key_env: str = "", host: str = "") -> list[Offer]:
         """The model of that name, or else all of the server's that can chat."""
@@ -93,5 +93,5 @@ class BackendFactory:
         except ModelUnavailable:
             return []
 
-    def _agent(self, wanted: Wanted, environment: Mapping[str, str]) -> Headless:
+    def _agent(self, wanted: Wanted, environment: Mapping[str, str]) -> HeadlessAgent:
         return AGENTS[wanted.agent][1](replace(self.settings, model=wanted), self.paths, environment)

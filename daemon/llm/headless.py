@@ -14,7 +14,7 @@ import msgspec
 
 from reflectd.config.paths import Paths, make_private
 from reflectd.config.settings import Settings
-from reflectd.daemon.llm.backend import LlmRequest, Reply, likely_tokens, quoted, tells_of_overflow
+from reflectd.daemon.llm.backend import LlmRequest, Reply, is_overflow_error, likely_tokens, quoted
 from reflectd.daemon.llm.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable
 from reflectd.daemon.runtime.subprocesses import MAX_OUTPUT_BYTES, Launcher, TooMuchOutput
 
@@ -26,7 +26,7 @@ HELP_S = 20
 _UNKNOWN_FLAG = re.compile("unknown (option|configuration field)|unexpected argument")
 
 
-class Headless(ABC):
+class HeadlessAgent(ABC):
     assumed_context_tokens = 64_000  # at least: a coding agent's own work needs as much
 
     def __init__(self, command: str, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
@@ -47,14 +47,14 @@ class Headless(ABC):
         try:
             launcher = Launcher(self._program(), self._directory(), self._environment)
             async with asyncio.timeout(HELP_S):
-                lacking = await self._lacking(launcher)
+                missing = await self._missing_flags(launcher)
         except ModelUnavailable as error:
             return str(error)
         except (TimeoutError, TooMuchOutput):
             return f"{self._command} did not finish printing its help in {HELP_S} s. Check that it runs."
         except OSError as error:
             return f"Cannot run {self._command}: {error.strerror}. Install it again."
-        return f"This version of {launcher.program} has no {', '.join(lacking)}. Update it." if lacking else None
+        return f"This version of {launcher.program} has no {', '.join(missing)}. Update it." if missing else None
 
     def directories(self) -> tuple[str, ...] | None:
         """The PATH entries that hold the program and its interpreter, in order. None if it is not installed."""
@@ -74,25 +74,25 @@ class Headless(ABC):
     async def context_tokens(self) -> None:
         return None
 
-    async def reply(self, question: LlmRequest) -> Reply:
-        launcher = Launcher(self._program(), self._directory(), self._environment | self._variables(question))
+    async def reply(self, request: LlmRequest) -> Reply:
+        launcher = Launcher(self._program(), self._directory(), self._environment | self._variables(request))
         try:
-            return await self._converse(launcher, question)
+            return await self._run_request(launcher, request)
         except OSError as error:
             raise ModelUnavailable(f"Cannot run {launcher.program}: {error.strerror}. Install it again.") from None
         except TooMuchOutput:
-            raise BadAnswer(f"{self.name} printed over {MAX_OUTPUT_BYTES >> 20} MiB.", question.spent_unseen) from None
+            raise BadAnswer(f"{self.name} printed over {MAX_OUTPUT_BYTES >> 20} MiB.", request.assumed_tokens) from None
 
     @abstractmethod
-    def _variables(self, question: LlmRequest) -> dict[str, str]:
+    def _variables(self, request: LlmRequest) -> dict[str, str]:
         """The environment variables to add for one call."""
 
     @abstractmethod
-    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+    async def _run_request(self, launcher: Launcher, request: LlmRequest) -> Reply:
         """Run the agent once, and read its answer."""
 
     @abstractmethod
-    async def _lacking(self, launcher: Launcher) -> list[str]:
+    async def _missing_flags(self, launcher: Launcher) -> list[str]:
         """The flags that a call needs and that the installed version does not have."""
 
     async def _unlisted(self, launcher: Launcher, arguments: Iterable[str], *subcommand: str) -> list[str]:
@@ -119,23 +119,23 @@ class Headless(ABC):
             raise ModelUnavailable(f"core.workdir, {directory}, is not a directory. Create it, or remove the setting.")
         return directory
 
-    def _prompt(self, question: LlmRequest) -> str:
+    def _prompt(self, request: LlmRequest) -> str:
         # A prompt that began with a slash would be taken for one of the agent's commands.
-        return f"Input:\n{question.text}"
+        return f"Input:\n{request.text}"
 
-    def _failure(self, complaint: str, question: LlmRequest, tokens: int = 0) -> ModelError:
-        if tells_of_overflow(complaint):
+    def _failure(self, error_message: str, request: LlmRequest, tokens: int = 0) -> ModelError:
+        if is_overflow_error(error_message):
             return ContextOverflow(f"The text is too long for {self.name}. Lower core.transcript_max_chars.", tokens)
-        words = self._words(complaint, question.text)
-        if _UNKNOWN_FLAG.search(complaint):
+        words = self._words(error_message, request.text)
+        if _UNKNOWN_FLAG.search(error_message):
             return ModelUnavailable(f"{self.name} failed ({words}). Update it, or else reflectd.", tokens)
         return ModelUnavailable(f"{self.name} failed ({words}). Check that it is logged in and answers.", tokens)
 
-    def _words(self, complaint: str, text: str = "") -> str:
+    def _words(self, error_message: str, text: str = "") -> str:
         for name, value in self._environment.items():
             if value and name.endswith(("_KEY", "_TOKEN")):
-                complaint = complaint.replace(value, "[key]")
-        return quoted(complaint, text) or "it gave no reason"
+                error_message = error_message.replace(value, "[key]")
+        return quoted(error_message, text) or "it gave no reason"
 
     def _does_not_run(self, printed: str) -> ModelUnavailable:
         return ModelUnavailable(f"{self._command} does not run ({self._words(printed)}). Install it again.")
@@ -160,6 +160,6 @@ def file_bytes(*files: Path) -> int:
     return total
 
 
-def with_next_request(tokens: int, question: LlmRequest) -> int:
+def with_next_request(tokens: int, request: LlmRequest) -> int:
     """The tokens to count for an agent that was stopped mid-run. Its next request may already have been sent."""
-    return (tokens or question.spent_unseen) + likely_tokens(question.instructions, question.text)
+    return (tokens or request.assumed_tokens) + likely_tokens(request.instructions, request.text)

@@ -3,7 +3,7 @@
 import re
 
 from reflectd.config import settings
-from reflectd.daemon.llm.backend import LlmRequest, size
+from reflectd.daemon.llm.backend import LlmRequest, byte_size
 
 # The answer's first limit is a quarter of the context, within these. Reasoning models think within it.
 LEAST_ANSWER_TOKENS = 1024
@@ -17,7 +17,7 @@ _LEAST_TOKENS_PER_WORD = 0.75
 _LEAST_TOKENS_AFTER_A_CUT = 1024
 
 
-class Limits:
+class TokenLimits:
     """Token limits that start from the settings, and adapt to what calls reveal about the model."""
 
     def __init__(self, chosen: settings.Model, assumed_context: int) -> None:
@@ -61,12 +61,12 @@ class Limits:
             self.effort = "low" if self.effort == "" or (has_grown and self.effort == "low") else "none"
         return (self.answer_tokens(question_tokens), self.effort) != before
 
-    def was_cut(self, question: LlmRequest, counted: int) -> bool:
+    def was_cut(self, request: LlmRequest, counted: int) -> bool:
         """Whether a server that counted so many tokens in the question has silently dropped a part of it."""
-        length = size(question.instructions, question.text)
+        length = byte_size(request.instructions, request.text)
         contexts = [self.stated_context] if self.stated_context else _USUAL_CONTEXTS
         # Ollama's versions cut to these lengths.
         if any(counted in (context, context - 1, context // 2 + 2) for context in contexts if length > context):
             return True
-        words = len(re.findall(r"[^\W_]+", f"{question.instructions} {question.text}"))
+        words = len(re.findall(r"[^\W_]+", f"{request.instructions} {request.text}"))
         return _LEAST_TOKENS_AFTER_A_CUT <= counted < words * _LEAST_TOKENS_PER_WORD

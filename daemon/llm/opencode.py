@@ -18,7 +18,7 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.backend import LlmRequest, Reply
 from reflectd.daemon.llm.errors import ModelUnavailable
-from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, Headless, decoded, file_bytes, with_next_request
+from reflectd.daemon.llm.headless import PREAMBLE_TOKENS, HeadlessAgent, decoded, file_bytes, with_next_request
 from reflectd.daemon.runtime.subprocesses import Launcher
 
 DELETE_S = 30
@@ -64,7 +64,7 @@ class _Event(msgspec.Struct):
     error: _Error = _Error()
 
 
-class OpenCode(Headless):
+class OpenCode(HeadlessAgent):
     def __init__(self, settings: Settings, paths: Paths, environment: Mapping[str, str]) -> None:
         super().__init__(settings.core.opencode_bin, settings, paths, environment)
 
@@ -74,10 +74,10 @@ class OpenCode(Headless):
         shared = self._paths.shared(self._core.shared_path)
         return PREAMBLE_TOKENS + file_bytes(self._paths.opencode / "AGENTS.md", shared)
 
-    def _variables(self, question: LlmRequest) -> dict[str, str]:
+    def _variables(self, request: LlmRequest) -> dict[str, str]:
         # The last rule that matches wins. "**" is a new key, so it also follows those of an agent of the same name.
         permission = {"*": "deny", "**": "deny"}
-        agent = {"mode": "primary", "disable": False, "prompt": question.instructions, "permission": permission}
+        agent = {"mode": "primary", "disable": False, "prompt": request.instructions, "permission": permission}
         config = self._inherited_config() | {
             "agent": {self._core.worker_agent: agent | {"steps": 2}},
             "compaction": {"auto": False},
@@ -88,7 +88,7 @@ class OpenCode(Headless):
             _CONFIG: json.dumps(config),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_DISABLE_CLAUDE_CODE": "1",
-            "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(question.max_answer_tokens),
+            "OPENCODE_EXPERIMENTAL_OUTPUT_TOKEN_MAX": str(request.max_answer_tokens),
             **({} if self._core.workdir else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}),
         }
 
@@ -98,7 +98,7 @@ class OpenCode(Headless):
         except msgspec.DecodeError:
             raise ModelUnavailable(f"The daemon's {_CONFIG} is not a JSON object. Correct or unset it.") from None
 
-    async def _lacking(self, launcher: Launcher) -> list[str]:
+    async def _missing_flags(self, launcher: Launcher) -> list[str]:
         own = ("--standalone", "--session") if await self._major_version(launcher) >= 2 else _VERSION_1_ARGUMENTS
         return await self._unlisted(launcher, ("--agent", "--title", "--format", "--model", *own), "run")
 
@@ -108,19 +108,19 @@ class OpenCode(Headless):
             raise self._does_not_run(printed)
         return int(version[1])
 
-    async def _converse(self, launcher: Launcher, question: LlmRequest) -> Reply:
+    async def _run_request(self, launcher: Launcher, request: LlmRequest) -> Reply:
         arguments = ["run", "--agent", self._core.worker_agent, "--title", "reflectd", "--format", "json"]
         arguments += ["--model", self._model] if self._model else []
         if await self._major_version(launcher) >= 2:
-            return await self._in_passing_session(launcher, arguments, question)
-        forgetful = Launcher(launcher.program, launcher.directory, {**launcher.environment, "OPENCODE_DB": ":memory:"})
-        return await self._run(forgetful, [*arguments, *_VERSION_1_ARGUMENTS], question)
+            return await self._in_temporary_session(launcher, arguments, request)
+        in_memory = Launcher(launcher.program, launcher.directory, {**launcher.environment, "OPENCODE_DB": ":memory:"})
+        return await self._run(in_memory, [*arguments, *_VERSION_1_ARGUMENTS], request)
 
-    async def _in_passing_session(self, launcher: Launcher, arguments: list[str], question: LlmRequest) -> Reply:
+    async def _in_temporary_session(self, launcher: Launcher, arguments: list[str], request: LlmRequest) -> Reply:
         """Run in a session that is deleted afterwards. Version 2 needs its real database, which holds the logins."""
         session = f"ses_{secrets.token_hex(13)}"
         try:
-            return await self._run(launcher, [*arguments, "--standalone", "--session", session], question)
+            return await self._run(launcher, [*arguments, "--standalone", "--session", session], request)
         finally:
             task = asyncio.current_task()
             if not (task and task.cancelling()):  # a session that stays is known by its agent, and never read
@@ -128,33 +128,33 @@ class OpenCode(Headless):
                     async with asyncio.timeout(DELETE_S):
                         await launcher.output("session", "delete", "--standalone", session)
 
-    async def _run(self, launcher: Launcher, arguments: list[str], question: LlmRequest) -> Reply:
-        async with launcher.running(arguments, self._prompt(question)) as lines:
-            return await self._first_step(lines, question)
+    async def _run(self, launcher: Launcher, arguments: list[str], request: LlmRequest) -> Reply:
+        async with launcher.running(arguments, self._prompt(request)) as lines:
+            return await self._first_step(lines, request)
 
-    async def _first_step(self, lines: AsyncIterator[str], question: LlmRequest) -> Reply:
-        text, last_words, has_begun = "", "", False
+    async def _first_step(self, lines: AsyncIterator[str], request: LlmRequest) -> Reply:
+        text, last_output, has_begun = "", "", False
         async for line in lines:
             match decoded(line, _Event):
                 case None if failure := _STREAM_ERROR.search(line):
-                    raise self._failure(failure[1], question)
+                    raise self._failure(failure[1], request)
                 case None:
-                    last_words = line.strip() or last_words
+                    last_output = line.strip() or last_output
                 case _Event("step_start") if has_begun:
-                    raise self._failure("its provider gave no answer", question)
+                    raise self._failure("its provider gave no answer", request)
                 case _Event("step_start"):
                     has_begun = True
                 case _Event("text", part):
                     text += part.text
                 case _Event("step_finish", part) if part.reason == "tool-calls":
-                    raise self._tool_refused(with_next_request(part.tokens.total, question))
+                    raise self._tool_refused(with_next_request(part.tokens.total, request))
                 case _Event("step_finish", part) if part.reason == "length":
-                    tokens = with_next_request(part.tokens.total, question)
+                    tokens = with_next_request(part.tokens.total, request)
                     return Reply(text, tokens, is_cut_off=True, has_reasoned=part.tokens.reasoning > 0)
                 case _Event("step_finish", part):
                     return Reply(text, part.tokens.total or None)
                 case _Event("error", _, error):
-                    raise self._failure(f"{error.name} {error.message} {error.data.get('message', '')}", question)
+                    raise self._failure(f"{error.name} {error.message} {error.data.get('message', '')}", request)
         if not text:
-            raise self._failure(last_words, question, question.spent_unseen if has_begun else 0)
+            raise self._failure(last_output, request, request.assumed_tokens if has_begun else 0)
         return Reply(text, None)

@@ -20,11 +20,11 @@ class Server:
         self.name = f"{model.name or 'The model'} at {shown(model.url)}"
 
     async def request(
-        self, path: str, body: object = None, *, headers: Mapping[str, str] | None = None, at_stake: int = 0
+        self, path: str, body: object = None, *, headers: Mapping[str, str] | None = None, tokens_if_lost: int = 0
     ) -> HttpReply:
         """Send a request to `path` below the API's base.
 
-        `at_stake` are the tokens to count if the connection breaks.
+        `tokens_if_lost` are the tokens to count if the connection breaks.
         """
         if problem := self._misconfiguration():
             raise ModelUnavailable(problem)
@@ -34,7 +34,7 @@ class Server:
                 return await http.request(url, headers or bearer(self.key), body)
         except NoReply as error:
             remedy = error.remedy or "Start it, or correct model.url."
-            raise ModelUnavailable(f"{self.name} {error}. {remedy}", at_stake if error.was_sent else 0) from None
+            raise ModelUnavailable(f"{self.name} {error}. {remedy}", tokens_if_lost if error.was_sent else 0) from None
 
     def without_key(self, text: str) -> str:
         url = api_base(self._model.url)

@@ -1,4 +1,4 @@
-"""The daily job: update strengths, seal finished days, purge dead lessons, and delete old episodes."""
+"""The daily job: update strengths, seal finished days, purge long-archived lessons, and delete old episodes."""
 
 from collections.abc import Callable
 

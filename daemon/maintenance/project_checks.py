@@ -23,21 +23,21 @@ def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]
             groups["have the same first commit", commit].append(project.id)
         groups["have the same name", project.name.casefold()].append(project.id)
     pairs: dict[tuple[str, str], str] = {}
-    for (likeness, _), (kept, *others) in groups.items():
+    for (reason, _), (kept, *others) in groups.items():
         for other in others:
             own, theirs = commits.get(kept), commits.get(other)
             if not (own and theirs and own.isdisjoint(theirs)):
-                pairs.setdefault((other, kept), likeness)
+                pairs.setdefault((other, kept), reason)
     pairs = _possible_worktrees(checkouts) | pairs
     name = store.projects.name
     return [
         CheckResult(
             "projects",
             True,
-            f"{name(other)} ({other[:8]}) and {name(kept)} ({kept[:8]}) {likeness}.",
+            f"{name(other)} ({other[:8]}) and {name(kept)} ({kept[:8]}) {reason}.",
             f"If they are one repository, run `reflectd projects merge {other[:8]} {kept[:8]}`.",
         )
-        for (other, kept), likeness in list(pairs.items())[:MAX_SUGGESTIONS]
+        for (other, kept), reason in list(pairs.items())[:MAX_SUGGESTIONS]
     ]
 
 

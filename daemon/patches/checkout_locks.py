@@ -16,11 +16,11 @@ class CheckoutLocks:
     async def take(self, checkout: str, work: Callable[[], Awaitable[T]]) -> T:
         """Run `work` under the checkout's lock. Cancelling the caller does not cancel the work."""
 
-        async def in_turn() -> T:
+        async def locked() -> T:
             async with self._locks[checkout]:
                 return await work()
 
-        task = asyncio.create_task(in_turn())
+        task = asyncio.create_task(locked())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return await asyncio.shield(task)

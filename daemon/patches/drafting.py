@@ -45,7 +45,7 @@ async def draft(model: LlmClient, lessons: Sequence[Lesson], checkout: Checkout,
     question = {
         "lessons": [{"title": each.title, "body": shortened(each.body, SHOWN_BODY_CHARS)} for each in lessons],
         "command": without_secrets(options.gate_command or ("pytest", *options.gate_paths)),
-        "paths": await asyncio.to_thread(_telling_paths, checkout),
+        "paths": await asyncio.to_thread(_shallowest_paths, checkout),
     }
     instructions = (resources.files("reflectd.daemon.patches") / "prompt.md").read_text("utf-8")
     answer = (await model.ask(instructions, msgspec.json.encode(question).decode(), _Draft, now=True)).value
@@ -58,7 +58,7 @@ async def draft(model: LlmClient, lessons: Sequence[Lesson], checkout: Checkout,
         raise ReflectdError(f"The model's draft was refused. {error}") from error
 
 
-def _telling_paths(checkout: Checkout) -> list[str]:
+def _shallowest_paths(checkout: Checkout) -> list[str]:
     paths = (ascii(str(path.relative_to(checkout.root)))[1:-1] for path in working_files(checkout.root))
     return sorted(paths, key=lambda path: (path.count("/"), path))[:SHOWN_PATHS]
 

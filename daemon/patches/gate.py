@@ -27,7 +27,7 @@ _BUILT_IN_PASSED = "Built-in checks passed: only the block changes, it is small 
 
 
 @dataclass(frozen=True)
-class Verdict:
+class GateResult:
     passed: bool
     output: str
     subject: str = ""  # see `Gate.subject`; empty if the gate has not run
@@ -53,22 +53,22 @@ class Gate:
             msgspec.json.encode([changes, tree, options.gate_command, options.gate_paths, *conflicts])
         ).hexdigest()
 
-    async def judge(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> Verdict:
+    async def judge(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> GateResult:
         subject = await self.subject(changes, checkout, options)
         faults = [fault for change in changes for fault in _faults(change)]
         if faults := faults + await asyncio.to_thread(_conflicts, changes, checkout):
-            return Verdict(False, "".join(f"{fault}\n" for fault in faults), subject)
+            return GateResult(False, "".join(f"{fault}\n" for fault in faults), subject)
         if not has_command(options):
             if all(change.in_block for change in changes):
-                return Verdict(True, _BUILT_IN_PASSED, subject)
+                return GateResult(True, _BUILT_IN_PASSED, subject)
             needed = "reflection.gate_paths or gate_command" if options.reliability_gate else "reliability_gate to true"
-            return Verdict(False, f"Only a project's own gate can pass code. Set {needed}.\n", subject)
+            return GateResult(False, f"Only a project's own gate can pass code. Set {needed}.\n", subject)
         command = options.gate_command or (
             *self._commands.pytest(checkout.root),
             *_inside(options.gate_paths, checkout),
         )
         status, output = await self._try(command, changes, checkout)
-        return Verdict(status == 0, output, subject, without_secrets(command), status)
+        return GateResult(status == 0, output, subject, without_secrets(command), status)
 
     async def _try(
         self, command: Sequence[str], changes: Sequence[Change], checkout: Checkout

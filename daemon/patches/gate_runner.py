@@ -21,7 +21,7 @@ _WITHHELD = ("GIT_", "REFLECT", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandResult:
     status: int | None  # None if it was stopped
     output: str
 
@@ -45,7 +45,7 @@ class Commands:
                 return found
         raise ReflectdError(f"There is no program {name!r} to run. Correct [reflection], or add to core.path_extra.")
 
-    async def run(self, command: Sequence[str], root: Path, directory: Path) -> Outcome:
+    async def run(self, command: Sequence[str], root: Path, directory: Path) -> CommandResult:
         """`root` is the checkout, and `directory` either that or a copy of it."""
         program, limit = self.program(command[0], root, directory), self._settings.reflection.timeout_s
         launcher = Launcher("/bin/sh", directory, self._environment(root, directory))
@@ -60,7 +60,11 @@ class Commands:
             log.seek(max(log.seek(0, os.SEEK_END) - KEPT_OUTPUT_BYTES, 0))
             output = await asyncio.to_thread(redact, log.read().decode(errors="replace"))
         status = said.strip().rpartition("\n")[2]
-        return Outcome(int(status), output) if status.isdecimal() else Outcome(None, f"{output}\n{ending}\n".lstrip())
+        return (
+            CommandResult(int(status), output)
+            if status.isdecimal()
+            else CommandResult(None, f"{output}\n{ending}\n".lstrip())
+        )
 
     def _search_path(self, root: Path) -> str:
         own = [str(environment / "bin")] if (environment := _virtual_environment(root)) else []

@@ -21,7 +21,7 @@ from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.checkout_finder import Checkouts
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.gate_runner import Commands, Outcome, without_secrets
+from reflectd.daemon.patches.gate_runner import CommandResult, Commands, without_secrets
 from reflectd.daemon.patches.options import Options
 from reflectd.daemon.patches.outdating import check_current
 from reflectd.daemon.patches.repository import PatchRepository, wrong_state
@@ -56,16 +56,16 @@ class Merging:
         self._reporter = reporter
 
     async def regate(self, patch: Patch) -> Patch:
-        return await self._in_turn(patch, self._regate, State.READY, State.GATE_FAILED)
+        return await self._with_lock(patch, self._regate, State.READY, State.GATE_FAILED)
 
     async def approve(self, patch: Patch) -> Patch:
-        return await self._in_turn(patch, self._approve, State.READY)
+        return await self._with_lock(patch, self._approve, State.READY)
 
     async def reject(self, patch: Patch) -> Patch:
-        return await self._in_turn(patch, self._reject, State.READY, State.GATE_FAILED)
+        return await self._with_lock(patch, self._reject, State.READY, State.GATE_FAILED)
 
     async def rollback(self, patch: Patch) -> Patch:
-        return await self._in_turn(patch, self._rollback, State.MERGED)
+        return await self._with_lock(patch, self._rollback, State.MERGED)
 
     def recover(self) -> None:
         """Finish or undo whatever a kill interrupted."""
@@ -76,7 +76,7 @@ class Merging:
                 except ReflectdError as error:
                     self._reporter.report("patches", "restore_failed", str(error))
 
-    async def _in_turn(self, patch: Patch, step: Callable[[Patch], Awaitable[Patch]], *states: State) -> Patch:
+    async def _with_lock(self, patch: Patch, step: Callable[[Patch], Awaitable[Patch]], *states: State) -> Patch:
         """Run `step` under the checkout's lock, if the patch is then in one of `states`."""
 
         async def work() -> Patch:
@@ -152,10 +152,10 @@ class Merging:
         said = " ".join(failure.output.split())[-QUOTED_OUTPUT_CHARS:]
         raise ProbeFailed(patch, f"{status} {said}".strip())
 
-    async def _probe(self, checkout: Checkout, changes: Sequence[Change], options: Reflection) -> Outcome | None:
+    async def _probe(self, checkout: Checkout, changes: Sequence[Change], options: Reflection) -> CommandResult | None:
         """Read the written files back and run the probe command. Returns the failure, or None."""
         if unwritten := [change.path for change in changes if checkout.read(change.path) != change.after]:
-            return Outcome(None, f"{', '.join(unwritten)} does not read back as written")
+            return CommandResult(None, f"{', '.join(unwritten)} does not read back as written")
         if not options.probe_command:
             return None
         outcome = await self._commands.run(options.probe_command, checkout.root, checkout.root)
@@ -185,7 +185,7 @@ class Merging:
         return self._patch_repository.move(patch, State.READY if patch.intent == Intent.MERGE else State.ROLLED_BACK)
 
 
-def _probe_log(command: Sequence[str], failure: Outcome) -> str:
+def _probe_log(command: Sequence[str], failure: CommandResult) -> str:
     """The log text for a failed probe. The conclusion comes last, since only the end of a long log is printed."""
     ran = f"$ {shlex.join(without_secrets(command))}\n" if command else ""
     status = "" if failure.status is None else f" with exit status {failure.status}"

@@ -41,8 +41,12 @@ def why_outdated(store: Store, patch: Patch) -> str | None:
         lesson = store.lessons.get(lesson_id)
         if change := _change(store, patch, lesson):
             changes.append(f"lesson {key_of(lesson_id)} {change}")
-        if lesson and (heir := store.lessons.get(lesson.superseded_by or lesson.survivor)) and _is_proposable(heir):
-            usable.append(store.lessons.short_id(heir.id))
+        if (
+            lesson
+            and (successor := store.lessons.get(lesson.superseded_by or lesson.survivor))
+            and _is_proposable(successor)
+        ):
+            usable.append(store.lessons.short_id(successor.id))
     if not changes:
         return None
     remedy = f"Drop it with `reflectd patch reject {patch.id}`"

@@ -17,7 +17,7 @@ from reflectd.daemon.patches.changes import Change, naming
 from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.drafting import draft
-from reflectd.daemon.patches.gate import Gate, Verdict, has_command
+from reflectd.daemon.patches.gate import Gate, GateResult, has_command
 from reflectd.daemon.patches.options import Options
 from reflectd.daemon.patches.outdating import as_drafted, wording_of
 from reflectd.daemon.patches.repository import PatchRepository
@@ -27,7 +27,9 @@ from reflectd.store.store import Store
 
 ID_BYTES = 5
 
-_UNREAD = Verdict(False, "The gate has not run: a model wrote this code, and you have yet to agree to running it.\n")
+_NOT_RUN = GateResult(
+    False, "The gate has not run: a model wrote this code, and you have yet to agree to running it.\n"
+)
 
 
 class NothingToPropose(ReflectdError):
@@ -90,8 +92,8 @@ class Proposals:
         same = (other for other in self._store.patches.all() if other.is_open and _is_repeat(other, patch))
         patch = replace(next(same, patch), drafted_from=patch.drafted_from)
         with self._patch_repository.gating(patch, changes):
-            verdict = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
-            return self._patch_repository.file(patch, changes, verdict)
+            result = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
+            return self._patch_repository.file(patch, changes, result)
 
     async def _check(self, request: Request) -> Patch:
         if self._model is None:
@@ -99,8 +101,8 @@ class Proposals:
         options = self._options.of(request.project)
         changes = await draft(self._model, request.lessons, request.checkout, options)
         # Without a command the gate runs nothing, and can say at once that the patch cannot pass.
-        verdict = _UNREAD if has_command(options) else await self._gate.judge(changes, request.checkout, options)
-        return self._patch_repository.file(self._new(request, request.lessons, changes), changes, verdict)
+        result = _NOT_RUN if has_command(options) else await self._gate.judge(changes, request.checkout, options)
+        return self._patch_repository.file(self._new(request, request.lessons, changes), changes, result)
 
     def _new(self, request: Request, lessons: Sequence[Lesson], changes: Sequence[Change]) -> Patch:
         return Patch(

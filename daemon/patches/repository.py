@@ -13,13 +13,12 @@ from msgspec.structs import replace
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.patches import snapshots
 from reflectd.daemon.patches.changes import Change
-from reflectd.daemon.patches.gate import Verdict
+from reflectd.daemon.patches.gate import GateResult
 from reflectd.daemon.patches.instruction_block import key_of
 from reflectd.daemon.patches.outdating import why_outdated
-from reflectd.daemon.patches.rationale import rationale
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot, Snapshots
 from reflectd.daemon.patches.working_tree import remove_tree
-from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, Workspace
+from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, Workspace, rationale
 from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.local.patches import Intent, Patch, State
 from reflectd.store.store import Store
@@ -68,16 +67,16 @@ class PatchRepository:
         finally:
             del self.at_gate[patch.id]
 
-    def file(self, patch: Patch, changes: Sequence[Change], verdict: Verdict) -> Patch:
+    def file(self, patch: Patch, changes: Sequence[Change], result: GateResult) -> Patch:
         """Store a new or re-gated patch with the gate's result."""
         if self._has_forgotten_lesson(patch):
             raise ReflectdError("A lesson of this patch was forgotten meanwhile. Propose again without it.")
-        state = State.READY if verdict.passed else State.GATE_FAILED
+        state = State.READY if result.passed else State.GATE_FAILED
         _check_step(patch, state)
         judged = replace(
-            patch, state=state, judged=verdict.subject, gate_command=verdict.command, gate_status=verdict.status
+            patch, state=state, judged=result.subject, gate_command=result.command, gate_status=result.status
         )
-        filed = self._write(judged, Contents(changes, verdict.output))
+        filed = self._write(judged, Contents(changes, result.output))
         self._bus.publish("PatchGated" if patch.seal else "PatchProposed", {"id": patch.id, "state": state})
         return filed
 

@@ -4,7 +4,7 @@ The store holds a hash (`Patch.seal`) of the files that decide a merge, so any c
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,16 @@ import msgspec
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
+from reflectd.daemon.lessons.explanation import explain
+from reflectd.daemon.lessons.rendering import inert
 from reflectd.daemon.patches.changes import Change, unified_diff
 from reflectd.daemon.patches.outdating import OUTDATED
 from reflectd.daemon.patches.working_tree import remove_tree
 from reflectd.store.days import iso_time
+from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.patches import Patch, State
+from reflectd.store.model.events import Action
+from reflectd.store.store import Store
 
 DIFF, GATE_LOG, BASE, MERGE = "patch.diff", "gate.log", "base", "merge"
 _MARKERS = {State.READY: "READY_FOR_REVIEW.txt", State.GATE_FAILED: "GATE_FAILED.txt", OUTDATED: "OUTDATED.txt"}
@@ -87,15 +92,15 @@ class Workspace:
             State.READY: f"The gate passed. Read {DIFF}, then run `reflectd patch approve {patch.id}`.\n",
             State.GATE_FAILED: f"See {GATE_LOG}. `reflectd patch gate {patch.id}` runs the gate.\n",
         }
-        verdict = OUTDATED if outdated else State.READY if passed_gate(patch) else State.GATE_FAILED
+        label = OUTDATED if outdated else State.READY if passed_gate(patch) else State.GATE_FAILED
         for state, name in _MARKERS.items():
-            if state != verdict:
+            if state != label:
                 (self.path / name).unlink(missing_ok=True)
         note = (
             f"{outdated}\n" if outdated else notes.get(patch.state, f"This patch is {patch.state.replace('_', ' ')}.\n")
         )
         for name, data in {
-            _MARKERS[verdict]: note.encode(),
+            _MARKERS[label]: note.encode(),
             "meta.json": _meta(patch, OUTDATED if outdated else patch.state),
         }.items():
             if not (self.path / name).is_file() or (self.path / name).read_bytes() != data:
@@ -133,3 +138,25 @@ def _sealed_files(directory: Path) -> dict[str, bytes]:
 def _seal(files: Mapping[str, bytes]) -> str:
     hashes = sorted((name, hashlib.sha256(data).hexdigest()) for name, data in files.items())
     return hashlib.sha256(ascii(hashes).encode()).hexdigest()
+
+
+def rationale(store: Store, patch: Patch) -> str:
+    """The text of CANDIDATE.md, which says why a patch is proposed."""
+    what = "A model drafted this check" if patch.drafted_by_model else "It writes these lessons down"
+    lines = [f"# Patch {patch.id}", "", f"{what}, in {', '.join(patch.files)}.", ""]
+    for lesson in store.lessons.many(patch.lessons):
+        lines += _case_for(store, lesson)
+    return inert("\n".join(lines))
+
+
+def _case_for(store: Store, lesson: Lesson) -> Iterator[str]:
+    yield from (f"## {' '.join(lesson.title.split())}", "", f"Lesson {lesson.id}, strength {lesson.strength:g}.", "")
+    yield from (*(f"> {line}" for line in lesson.body.splitlines()), "", "### Evidence", "")
+    for source in lesson.content.sources:
+        yield f"- {source.type} {source.id}" + (f": “{' '.join(source.quote.split())}”" if source.quote else "")
+    if not lesson.content.sources:
+        yield f"- None is recorded. Its method is “{lesson.content.method}”."
+    actions = [use.action for use in store.lessons.uses(lesson.survivor)]
+    yield from ("", "### Verdicts", "")
+    yield f"{actions.count(Action.USEFUL)} useful, {actions.count(Action.NOT_USEFUL)} not useful."
+    yield from ("", " ".join(explain(store, lesson)), "")

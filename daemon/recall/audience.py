@@ -12,7 +12,7 @@ from reflectd.store.lessons.queries import Lesson
 
 
 @dataclass(frozen=True)
-class Audience:
+class LessonFilter:
     """Filters lessons for one hook event."""
 
     place: Workplace
@@ -41,7 +41,7 @@ class Audience:
 
 @dataclass(frozen=True)
 class Audiences:
-    """Builds the `Audience` for a hook's context."""
+    """Builds the `LessonFilter` for a hook's context."""
 
     _lookup: ProjectLookup
     _files: InstructionFiles
@@ -50,9 +50,9 @@ class Audiences:
     async def place(self, context: HookContext) -> Workplace:
         return await self._lookup.workplace(context.directory, context.project, context.remote)
 
-    async def of(self, context: HookContext, paths: Sequence[str] = (".",)) -> Audience:
+    async def of(self, context: HookContext, paths: Sequence[str] = (".",)) -> LessonFilter:
         place = await self.place(context)
         loaded, team = await self._files.at(context.host, place.own_directory)
         if not place.is_excluded:
             self._conflicts.note_directory(place.project, place.own_directory)
-        return Audience(place, await self._lookup.hidden(), paths, loaded, team, self._conflicts)
+        return LessonFilter(place, await self._lookup.hidden(), paths, loaded, team, self._conflicts)

@@ -31,9 +31,9 @@ REMEMBERED = 256
 
 
 class Guard:
-    def __init__(self, store: Store, audiences: Audiences, index: TriggerIndex, mode: GuardMode) -> None:
+    def __init__(self, store: Store, filters: Audiences, index: TriggerIndex, mode: GuardMode) -> None:
         self._store = store
-        self._audiences = audiences
+        self._filters = filters
         self._index = index
         self._mode = mode
         self._delivery = DeliveryService(store)
@@ -47,13 +47,13 @@ class Guard:
         outcomes.observe(store, context.conversation, calls)
         if not (matched := self._unannounced(context, await self._index.matching(calls))):
             return Reply()
-        place = await self._audiences.place(context)
+        place = await self._filters.place(context)
         armed = [each for each in matched if self._is_armed(each, place)]
         if not armed:
             return Reply()
-        audience = await self._audiences.of(context, directories_in(command))
+        lesson_filter = await self._filters.of(context, directories_in(command))
         named = dict.fromkeys(each.lesson for each in armed)
-        lessons = await audience.without_outdated(list(filter(audience.allows, store.lessons.many(named))))
+        lessons = await lesson_filter.without_outdated(list(filter(lesson_filter.allows, store.lessons.many(named))))
         # Checked again after the awaits, since the agent may have started two commands at once.
         allowed = {lesson.id for lesson in lessons}
         due = self._unannounced(context, {each: matched[each] for each in armed if each.lesson in allowed})
@@ -91,7 +91,7 @@ class Guard:
         failure = diagnose(turn.redacted_text, turn.redacted_output) if matched and failed(turn) else None
         if not matched or (failure is None and (failed(turn) or may_hide_failure(turn.text))):
             return
-        place = await self._audiences.place(context)
+        place = await self._filters.place(context)
         if place.is_excluded or not any(self._holds(each.lesson, place) for each in matched):
             return
         with store.database.bookkeeping():

@@ -10,7 +10,7 @@ from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import BODY_CHARS, notes, quoted
 from reflectd.daemon.matching.matcher import Match, Matcher, MatchHit
-from reflectd.daemon.recall.audience import Audience, Audiences
+from reflectd.daemon.recall.audience import Audiences, LessonFilter
 from reflectd.daemon.recall.opening_notes import OpeningNotes
 from reflectd.daemon.text.shell import directories_in
 from reflectd.store.local.deliveries import Delivery, Route
@@ -22,9 +22,9 @@ MAX_REMINDED = 10
 
 
 class ContextInjector:
-    def __init__(self, store: Store, audiences: Audiences, matcher: Matcher, opening: OpeningNotes) -> None:
+    def __init__(self, store: Store, filters: Audiences, matcher: Matcher, opening: OpeningNotes) -> None:
         self._store = store
-        self._audiences = audiences
+        self._filters = filters
         self._matcher = matcher
         self._opening = opening
         self._delivery = DeliveryService(store)
@@ -32,36 +32,44 @@ class ContextInjector:
     async def start(self, context: HookContext, has_forgotten: bool = False) -> str:
         if has_forgotten:
             self.compacted(context)
-        return await self._opening.give(context, await self._audiences.of(context))
+        return await self._opening.give(context, await self._filters.of(context))
 
     async def prompt(self, context: HookContext, text: str) -> str:
-        audience, held = await self._audiences.of(context), self._delivery.in_context(context.conversation)
+        lesson_filter, held = await self._filters.of(context), self._delivery.in_context(context.conversation)
         match = await self._matcher.match(
-            text, audience.project, exclude=held, is_wanted=audience.needs, outer=audience.place.superprojects
+            text,
+            lesson_filter.project,
+            exclude=held,
+            is_wanted=lesson_filter.needs,
+            outer=lesson_filter.place.superprojects,
         )
-        return notes(await self._give(Route.PROMPT, context, audience, match), self._unjudged(context))
+        return notes(await self._give(Route.PROMPT, context, lesson_filter, match), self._unjudged(context))
 
     async def failure(self, context: HookContext, command: str, output: str) -> str:
-        audience = await self._audiences.of(context, directories_in(command))
-        held, outer = self._delivery.in_context(context.conversation), audience.place.superprojects
-        match = await self._matcher.match_failure(command, output, audience.project, held, audience.needs, outer)
-        return notes(await self._give(Route.FAILURE, context, audience, match))
+        lesson_filter = await self._filters.of(context, directories_in(command))
+        held, outer = self._delivery.in_context(context.conversation), lesson_filter.place.superprojects
+        match = await self._matcher.match_failure(
+            command, output, lesson_filter.project, held, lesson_filter.needs, outer
+        )
+        return notes(await self._give(Route.FAILURE, context, lesson_filter, match))
 
     async def reaching(self, context: HookContext, find_paths: Callable[[], Sequence[str]]) -> str:
         """The notes for lessons scoped to a path, when the conversation first works under that path."""
         if not self._store.lessons.any_has_path():
             return ""
         place, held, paths = (
-            await self._audiences.place(context),
+            await self._filters.place(context),
             self._delivery.in_context(context.conversation),
             find_paths(),
         )
         limited = self._store.lessons.limited_to(place.folders_around(paths))
         if not (due := [each for each in limited if place.owns(each) and each.id not in held]):
             return ""
-        audience = await self._audiences.of(context, paths)
-        hits = [MatchHit(each.id, each.title, None) for each in due if audience.needs(each)]
-        return notes(await self._give(Route.PATH, context, audience, Match(hits, False, len(hits)))) if hits else ""
+        lesson_filter = await self._filters.of(context, paths)
+        hits = [MatchHit(each.id, each.title, None) for each in due if lesson_filter.needs(each)]
+        return (
+            notes(await self._give(Route.PATH, context, lesson_filter, Match(hits, False, len(hits)))) if hits else ""
+        )
 
     def compacted(self, context: HookContext) -> None:
         with self._store.database.bookkeeping():
@@ -71,10 +79,10 @@ class ContextInjector:
         with self._store.database.bookkeeping():
             self._store.deliveries.clear_opening(context.conversation)
 
-    async def _give(self, route: Route, context: HookContext, audience: Audience, match: Match) -> list[str]:
+    async def _give(self, route: Route, context: HookContext, lesson_filter: LessonFilter, match: Match) -> list[str]:
         """Render the matched lessons that fit the budget, and record their delivery."""
         scores = {hit.id: hit.score for hit in match.pointers}
-        found = await audience.without_outdated(self._store.lessons.many(scores))
+        found = await lesson_filter.without_outdated(self._store.lessons.many(scores))
         # Checked again: another hook of this conversation may have been answered during the match.
         held, size = self._delivery.in_context(context.conversation), ADAPTERS[context.host].size
         entries: dict[str, str] = {}
@@ -82,7 +90,7 @@ class ContextInjector:
             if size(notes([*entries.values(), text := quoted(lesson, BODY_CHARS)])) <= MATCH_BUDGET:
                 entries[lesson.id] = text
         given = [Delivery(lesson, scores[lesson]) for lesson in entries]
-        self._delivery.record(route, context.conversation, audience.place, given)
+        self._delivery.record(route, context.conversation, lesson_filter.place, given)
         characters = len(notes(list(entries.values())))
         self._store.deliveries.note_recall(match.over_floor, len(entries), match.degraded, characters)
         return list(entries.values())

@@ -12,16 +12,16 @@ from typing import NamedTuple
 from reflectd.config.scope_words import described
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.conversation import Turn
-from reflectd.daemon.history.episode import EpisodeEntry, Ran, ends
+from reflectd.daemon.history.episode import CommandRun, EpisodeEntry, elide_middle
 from reflectd.daemon.hosts.events import HookContext, Reply
 from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.candidates import CandidateService
 from reflectd.daemon.lessons.delivery import DeliveryService
-from reflectd.daemon.lessons.evidence import Basis, Record
+from reflectd.daemon.lessons.evidence import ConversationRecord, EvidenceKind
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.rendering import inert, remark
 from reflectd.daemon.lessons.workplace import Workplace
-from reflectd.daemon.recurrence.scripts import Scripts
+from reflectd.daemon.recurrence.scripts import ScriptDetector
 from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
 from reflectd.daemon.rules.cues import cue_strength
 from reflectd.daemon.rules.instructions import Rule, instructions, rule_candidate
@@ -44,7 +44,7 @@ OUTPUT_CHARS = 3_000
 ASKS_BY_CUE = (0, 2, 6)
 
 # Retrying cannot fix these causes, so whatever works next is the workaround.
-_OBSTACLES = (Cause.MISSING_PROGRAM, Cause.BAD_OPTION, Cause.BLOCKED)
+_BLOCKING_CAUSES = (Cause.MISSING_PROGRAM, Cause.BAD_OPTION, Cause.BLOCKED)
 
 _ASK_ON_CUE = (
     "If this prompt corrects you or states a preference that will hold in later conversations too, "
@@ -56,16 +56,16 @@ _ASK_ON_RETRY = (
 )
 
 
-class Grounds(NamedTuple):
+class CheckedEvidence(NamedTuple):
     """The checked evidence for a lesson that an agent adds."""
 
-    basis: Basis
+    basis: EvidenceKind
     quote: str = ""
     host: str = ""
 
 
 @dataclass
-class _Watched:
+class _ConversationState:
     """What is remembered about one running conversation."""
 
     host: str
@@ -75,7 +75,7 @@ class _Watched:
     said: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_PROMPT_ENTRIES))
     ran: deque[EpisodeEntry] = field(default_factory=lambda: deque(maxlen=MAX_COMMANDS))
     prompt: str = ""
-    obstacle: str = ""  # the signature of the last failure, if no retry can fix it
+    blocker: str = ""  # the signature of the last failure, if no retry can fix it
     asks: int = 0
     asked_about: set[str] = field(default_factory=set)
 
@@ -86,63 +86,69 @@ class LiveLearner:
         self._lookup = lookup
         self._settings = settings
         self._candidates = CandidateService(store)
-        self._watched: OrderedDict[str, _Watched] = OrderedDict()
+        self._states: OrderedDict[str, _ConversationState] = OrderedDict()
 
     async def drop_records(self) -> None:
         """Drop all remembered prompts and commands. They may hold the evidence of a lesson that was just forgotten."""
-        self._watched.clear()
+        self._states.clear()
 
     async def prompt(self, context: HookContext, words: str) -> Reply:
         """Learn the standing instructions in a prompt or, on a weaker cue, ask the agent to."""
-        watched, text = await self._watch(context), redact(words[:MAX_PROMPT_CHARS])
-        if not watched or context.is_subagent or text == watched.prompt:
+        state, text = await self._state_of(context), redact(words[:MAX_PROMPT_CHARS])
+        if not state or context.is_subagent or text == state.prompt:
             return Reply()
-        watched.prompt, rules = text, instructions(text)
-        if Scripts(self._store, self._candidates).is_known(text, rules):
+        state.prompt, rules = text, instructions(text)
+        if ScriptDetector(self._store, self._candidates).is_known(text, rules):
             return Reply()
-        watched.said += person_entries(text)
+        state.said += person_entries(text)
         plain = [rule for rule in rules if not rule.is_weak]
-        may_ask = self._may_ask(watched, cue_strength(text))
+        may_ask = self._may_ask(state, cue_strength(text))
         if not (plain or may_ask):
             return Reply()
         if plain:
             place = await self._lookup.workplace(context.directory, context.project, context.remote, register=True)
             return self._learn(plain, context, place)
-        watched.asks += 1
+        state.asks += 1
         return Reply(remark(_ASK_ON_CUE))
 
     async def command(self, context: HookContext, turn: Turn) -> str:
         """Observe a finished command. Returns a request to add a lesson if it worked around a failure, or else ""."""
-        if not (watched := await self._watch(context)):
+        if not (state := await self._state_of(context)):
             return ""
-        step = watched.retries.observe(turn)
+        step = state.retries.observe(turn)
         # Recorded as failed whatever its result, since only the entry of a failure keeps the output.
-        watched.ran.append(
-            Ran(ends(turn.redacted_text, COMMAND_CHARS), True, ends(turn.redacted_output, OUTPUT_CHARS)).entry
+        state.ran.append(
+            CommandRun(
+                elide_middle(turn.redacted_text, COMMAND_CHARS), True, elide_middle(turn.redacted_output, OUTPUT_CHARS)
+            ).entry
         )
         if step.failed:
-            watched.obstacle = step.failed.failure.signature if step.failed.failure.cause in _OBSTACLES else ""
+            state.blocker = step.failed.failure.signature if step.failed.failure.cause in _BLOCKING_CAUSES else ""
             return ""
-        got_round = {attempt.failure.signature for attempt in step.resolved if _was_got_round(attempt)}
-        news, watched.obstacle = {*got_round, watched.obstacle} - {"", *watched.asked_about}, ""
-        if not (news and self._may_ask(watched, 2)):
+        worked_around = {attempt.failure.signature for attempt in step.resolved if _has_workaround(attempt)}
+        signatures, state.blocker = {*worked_around, state.blocker} - {"", *state.asked_about}, ""
+        if not (signatures and self._may_ask(state, 2)):
             return ""
-        watched.asked_about |= news
-        project = watched.project
-        if project and any(self._store.lessons.triggered_by(project, signature) for signature in news):
+        state.asked_about |= signatures
+        project = state.project
+        if project and any(self._store.lessons.triggered_by(project, signature) for signature in signatures):
             return ""
-        watched.asks += 1
+        state.asks += 1
         return remark(_ASK_ON_RETRY)
 
-    def grounds(self, conversation: str, title: str, body: str, quote: str) -> Grounds:
+    def check_evidence(self, conversation: str, title: str, body: str, quote: str) -> CheckedEvidence:
         """Check an agent's quote. Without one, the lesson is the agent's own word, unless it came from tool output."""
-        watched = self._watched.get(conversation)
-        record, host = (Record([*watched.said, *watched.ran]), watched.host) if watched else (Record([]), "")
+        state = self._states.get(conversation)
+        record, host = (
+            (ConversationRecord([*state.said, *state.ran]), state.host) if state else (ConversationRecord([]), "")
+        )
         if not quote.strip():
-            return Grounds(Basis.OUTPUT if record.is_lifted(title, body) else Basis.AGENT, host=host)
+            return CheckedEvidence(
+                EvidenceKind.OUTPUT if record.is_copied_from_output(title, body) else EvidenceKind.AGENT, host=host
+            )
         if evidence := record.find(redact(quote)):
-            return Grounds(record.basis_of(title, body, evidence), evidence.quote, host)
-        return Grounds(Basis.OUTPUT, host=host)
+            return CheckedEvidence(record.basis_of(title, body, evidence), evidence.quote, host)
+        return CheckedEvidence(EvidenceKind.OUTPUT, host=host)
 
     def _learn(self, rules: list[Rule], context: HookContext, place: Workplace) -> Reply:
         store, told = self._store, []
@@ -156,13 +162,13 @@ class LiveLearner:
                     if learned.outcome is Outcome.REOCCURRED:
                         store.stops.note_recurrence(context.conversation, lesson.id)
                     DeliveryService(store).record(Route.LEARNED, context.conversation, place, [lesson.id])
-                    told.append(self._account(lesson, learned.outcome is Outcome.NEW))
+                    told.append(self._announcement(lesson, learned.outcome is Outcome.NEW))
         message = "\n".join(filter(None, told))
         is_shown = ADAPTERS[context.host].shows_messages
         then = "The person has been told." if is_shown else "Pass this on to the person in one line."
         return Reply(remark(f"{inert(message)}\n{then}"), message) if message else Reply()
 
-    def _account(self, lesson: Lesson, is_new: bool) -> str:
+    def _announcement(self, lesson: Lesson, is_new: bool) -> str:
         """Tell the person what became of a rule, and how to undo that."""
         name, title = lesson.id[:8], f"“{lesson.title}”"
         if lesson.status == "proposed":
@@ -178,25 +184,25 @@ class LiveLearner:
         where += f" ({limits})" if (limits := described(*lesson.only)) else ""
         return f"reflectd {'learned' if is_new else 'knows'} {title}{where}{instead}. To undo: `{undo}`"
 
-    def _may_ask(self, watched: _Watched, strength: int) -> bool:
-        return self._settings.learning.ask_agent and watched.asks < ASKS_BY_CUE[strength]
+    def _may_ask(self, state: _ConversationState, strength: int) -> bool:
+        return self._settings.learning.ask_agent and state.asks < ASKS_BY_CUE[strength]
 
-    async def _watch(self, context: HookContext) -> _Watched | None:
+    async def _state_of(self, context: HookContext) -> _ConversationState | None:
         """The conversation's state, or None in an excluded project. It starts afresh in each checkout."""
         place = await self._lookup.workplace(context.directory, context.project, context.remote)
-        watched = self._watched.pop(context.conversation, None)
+        state = self._states.pop(context.conversation, None)
         if place.is_excluded:
             return None
-        if watched is None or watched.root != place.root:
-            watched = _Watched(
-                context.host, place.root, RetryFinder(context.directory), asks=watched.asks if watched else 0
+        if state is None or state.root != place.root:
+            state = _ConversationState(
+                context.host, place.root, RetryFinder(context.directory), asks=state.asks if state else 0
             )
-        watched.project, self._watched[context.conversation] = place.project, watched
-        if len(self._watched) > MAX_CONVERSATIONS:
-            self._watched.popitem(last=False)
-        return watched
+        state.project, self._states[context.conversation] = place.project, state
+        if len(self._states) > MAX_CONVERSATIONS:
+            self._states.popitem(last=False)
+        return state
 
 
-def _was_got_round(attempt: FailedAttempt) -> bool:
+def _has_workaround(attempt: FailedAttempt) -> bool:
     retry = attempt.retry
     return retry is not None and bool(retry.cure or (retry.command and attempt.failure.is_notable))

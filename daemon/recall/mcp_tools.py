@@ -8,9 +8,9 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.scope_words import described
 from reflectd.daemon.hosts.events import Remote
 from reflectd.daemon.lessons import verdicts
-from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Hold, Refused
+from reflectd.daemon.lessons.candidates import Candidate, CandidateService, HoldReason, Refused
 from reflectd.daemon.lessons.delivery import DeliveryService
-from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.rendering import notes, quoted
 from reflectd.daemon.lessons.triggers import suggestions
@@ -119,13 +119,13 @@ class Tools:
         old = [
             self._lesson(name) for name in ([supersedes] if isinstance(supersedes, str) else supersedes or ()) if name
         ]
-        found = self._live.grounds(caller.conversation or "", title, body, quote)
+        found = self._live.check_evidence(caller.conversation or "", title, body, quote)
         source = Source(CONVERSATION, caller.conversation or "", found.quote, host=found.host, path=here.path)
         sources = (source,) if caller.conversation else ()
         suggested = suggestions([stops] if isinstance(stops, str) else stops)
         draft = Draft(title, body, project, category_of(title), method=BY_AGENT, sources=sources, triggers=suggested)
         # An agent can be misled by what it reads, so what reaches further than its project waits for the person.
-        is_everywhere = found.basis is Basis.PERSON and says_everywhere(found.quote)
+        is_everywhere = found.basis is EvidenceKind.PERSON and says_everywhere(found.quote)
         try:
             learned = CandidateService(self._store).offer(
                 Candidate(draft, found.basis, here.project, says_everywhere=is_everywhere, supersedes=old)
@@ -140,7 +140,9 @@ class Tools:
         if lesson.status != "proposed":
             return f"{verb} lesson {learned.id} ({lesson.status})."
         why = (
-            " Its quote is neither their words nor a command that ran." if lesson.content.hold == Hold.UNTRUSTED else ""
+            " Its quote is neither their words nor a command that ran."
+            if lesson.content.hold == HoldReason.UNTRUSTED
+            else ""
         )
         return f"{verb} lesson {learned.id} (proposed: it waits for the person).{why}"
 

@@ -14,7 +14,7 @@ from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import BODY_CHARS, notes, quoted
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.workplace import Workplace
-from reflectd.daemon.recall.audience import Audience
+from reflectd.daemon.recall.audience import LessonFilter
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.deliveries import Route
@@ -36,26 +36,28 @@ class OpeningNotes:
         self._triggers = triggers
         self._delivery = DeliveryService(store)
 
-    async def give(self, context: HookContext, audience: Audience) -> str:
+    async def give(self, context: HookContext, lesson_filter: LessonFilter) -> str:
         """Choose and render the notes, and record their delivery."""
-        store, adapter, project = self._store, ADAPTERS[context.host], audience.project
+        store, adapter, project = self._store, ADAPTERS[context.host], lesson_filter.project
         shared = self._shared.members()
         # A subagent may not be given the files that its parent loads.
         is_loaded = shared and not context.is_subagent and self._shared.is_loaded_by(adapter)
         in_file = {each.id for each in shared} if is_loaded else set()
-        armed = await self._triggers.armed_learned(project, audience.allows)
+        armed = await self._triggers.armed_learned(project, lesson_filter.allows)
         had = self._delivery.in_context(context.conversation)
         # A conversation that is resumed gets what is new, within what is left of one budget.
         spent = sum(adapter.size(self._brief(each)) + 1 for each in store.lessons.many(had - in_file))
-        wanted = filter(audience.needs, self._in_order(audience.place, shared, armed, had | in_file))
-        chosen = await audience.without_outdated(self._fitting(wanted, BUDGET - spent, adapter.size))
+        wanted = filter(lesson_filter.needs, self._in_order(lesson_filter.place, shared, armed, had | in_file))
+        chosen = await lesson_filter.without_outdated(self._fitting(wanted, BUDGET - spent, adapter.size))
         had = self._delivery.in_context(context.conversation)
         chosen = [each for each in chosen if each.id not in had]
         text = self._rendered(chosen, BUDGET - spent, adapter.size)
         with store.database.bookkeeping():
-            self._delivery.record(Route.SHARED_FILE, context.conversation, audience.place, sorted(in_file - had))
-            self._delivery.record(Route.OPENING, context.conversation, audience.place, [each.id for each in chosen])
-            self._delivery.record_armed(audience.place, armed.difference(each.id for each in chosen))
+            self._delivery.record(Route.SHARED_FILE, context.conversation, lesson_filter.place, sorted(in_file - had))
+            self._delivery.record(
+                Route.OPENING, context.conversation, lesson_filter.place, [each.id for each in chosen]
+            )
+            self._delivery.record_armed(lesson_filter.place, armed.difference(each.id for each in chosen))
             store.ranking.note_shown(project, [each.id for each in chosen if each.id not in armed])
             if chosen:
                 store.deliveries.note_recall(None, len(chosen), False, len(text))

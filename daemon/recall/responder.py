@@ -13,7 +13,7 @@ from reflectd.daemon.recall.injection import ContextInjector
 from reflectd.daemon.recall.live_learning import LiveLearner
 from reflectd.daemon.recall.outbox import joined
 from reflectd.daemon.runtime.pause import Pause
-from reflectd.daemon.text.failures import failed, stopped_for
+from reflectd.daemon.text.failures import failed, stopping_lessons
 from reflectd.daemon.text.shell import paths_in
 
 
@@ -55,7 +55,7 @@ class Responder:
                 return joined(Reply(await self._injector.prompt(context, words)), learned)
             case events.CommandStarting(command):
                 return await self._guard.check(context, command)
-            case events.CommandFinished(turn) if not stopped_for(turn):
+            case events.CommandFinished(turn) if not stopping_lessons(turn):
                 return Reply(await self._after(context, turn))
             case events.FilesUsed(paths):
                 return Reply(await self._injector.reaching(context, lambda: paths))

@@ -7,8 +7,8 @@ from reflectd.daemon.lessons.arming import LATEST_USES
 from reflectd.daemon.lessons.outcomes import Attempt
 from reflectd.daemon.rules.command_fixes import Step
 from reflectd.daemon.text.command_patterns import Call, calls_in
-from reflectd.daemon.text.failures import Cause, Failure, stopped_for
-from reflectd.daemon.text.shell import BROWSING, MAX_COMMAND_CHARS
+from reflectd.daemon.text.failures import Cause, Failure, stopping_lessons
+from reflectd.daemon.text.shell import MAX_COMMAND_CHARS, TRIVIAL_PROGRAMS
 from reflectd.store.local.command_uses import NewUse, token, tokens
 
 # How many commands after a stop are examined for the agent's reaction.
@@ -23,14 +23,14 @@ def may_hide_failure(command: str) -> bool:
 def use_of(call: Call, failure: Failure | None, at: float, also: Collection[str] = ()) -> NewUse | None:
     """The record of one call's result. None if another part of the line failed, since this one may not have run."""
     if failure is None:
-        return NewUse(token(call.program), tokens(call.lasting.union(also)), at)
+        return NewUse(token(call.program), tokens(call.stable_features.union(also)), at)
     if not (
-        call.written.argv[1:] == failure.call.argv[1:] and call.written.program == failure.call.program
-        if call.written
+        call.invocation.argv[1:] == failure.call.argv[1:] and call.invocation.program == failure.call.program
+        if call.invocation
         else failure.cause is Cause.SHELL
     ):
         return None
-    features = call.lasting.union(also, {f"option {failure.subject}"} & call.features)
+    features = call.stable_features.union(also, {f"option {failure.subject}"} & call.features)
     return NewUse(token(call.program), tokens(features), at, token(failure.signature), failure.is_notable)
 
 
@@ -45,7 +45,7 @@ def command_uses(steps: Iterable[Step]) -> list[NewUse]:
             continue
         # Trivial programs nearly always succeed, and would only fill the table.
         for call in (
-            each for each in calls_in(turn.text[:MAX_COMMAND_CHARS]) if failure or each.program not in BROWSING
+            each for each in calls_in(turn.text[:MAX_COMMAND_CHARS]) if failure or each.program not in TRIVIAL_PROGRAMS
         ):
             if use := use_of(call, failure, turn.at):
                 found.setdefault(use.features, []).append(use)
@@ -57,7 +57,7 @@ def attempts(steps: Sequence[tuple[Step, bool]]) -> Iterator[Attempt]:
     left = 0
     for (turn, *_), is_new in steps:
         if turn.role is Role.COMMAND:
-            lessons = stopped_for(turn)
+            lessons = stopping_lessons(turn)
             left = COMMANDS_AFTER_STOP if lessons else left - 1
             if left > 0:
                 yield Attempt(turn.at, turn.redacted_text[:MAX_COMMAND_CHARS], lessons, is_new)

@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reflectd.daemon.lessons.candidates import Candidate
-from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.lessons.triggers import body_of_cure
 from reflectd.daemon.rules.command_fixes import FailedAttempt
-from reflectd.daemon.text.command_patterns import RESERVED_NAME, shell_slips
+from reflectd.daemon.text.command_patterns import RESERVED_NAME, shell_mistakes
 from reflectd.daemon.text.failures import Cause
 from reflectd.daemon.text.safety import is_unsafe
 from reflectd.daemon.text.shell import Invocation, invocations, spellings_of_options
@@ -36,7 +36,7 @@ _SHELL_TITLES = {
     "bad substitution": "Write portable shell: this shell lacks bash's parameter expansions",
     "event not found": "Put `!` in single quotes: this shell expands it",
 }
-_SLIPS = {
+_SHELL_MISTAKES = {
     "no matches found": ("option-glob", "query-glob", "bracket-glob"),
     "read-only variable": (RESERVED_NAME,),
     "=": ("equals",),
@@ -77,11 +77,11 @@ class FailureSeen(Struct, frozen=True):
         return 0 if not self.retry else 1 if is_unsafe(self.retry) else 2 + bool(self.cure)
 
 
-def failure_seen(attempt: FailedAttempt) -> FailureSeen | None:
+def failure_detail(attempt: FailedAttempt) -> FailureSeen | None:
     """The detail to store for a failed command, or None if no lesson could come of it."""
     failure, retry = attempt.failure, attempt.retry
-    is_slip = failure.cause is Cause.SHELL and failure.subject not in _SHELL_TITLES
-    if REDACTED in failure.call.name or not ((failure.is_notable and not is_slip) or (retry and retry.cure)):
+    is_typo = failure.cause is Cause.SHELL and failure.subject not in _SHELL_TITLES
+    if REDACTED in failure.call.name or not ((failure.is_notable and not is_typo) or (retry and retry.cure)):
         return None
     return FailureSeen(
         signature=failure.signature,
@@ -95,14 +95,14 @@ def failure_seen(attempt: FailedAttempt) -> FailureSeen | None:
         if retry
         else "",
         cure=retry.cure if retry else "",
-        slip=_slip(attempt),
+        slip=_shell_mistake(attempt),
         unless=_added(failure.call, retry.command) if retry else "",
     )
 
 
-def _slip(attempt: FailedAttempt) -> str:
-    possible = _SLIPS.get(attempt.failure.subject, ()) if attempt.failure.cause is Cause.SHELL else ()
-    return next((name for name in possible if name in shell_slips(attempt.turn.text)), "")
+def _shell_mistake(attempt: FailedAttempt) -> str:
+    possible = _SHELL_MISTAKES.get(attempt.failure.subject, ()) if attempt.failure.cause is Cause.SHELL else ()
+    return next((name for name in possible if name in shell_mistakes(attempt.turn.text)), "")
 
 
 def _added(failed: Invocation, retry: str) -> str:
@@ -167,7 +167,7 @@ def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: boo
         ),
         triggers=(first, *(each for key, each in others.items() if key != trigger_key(first))),
     )
-    return Candidate(draft, Basis.COMMAND, project, remedy=best.retry)
+    return Candidate(draft, EvidenceKind.COMMAND, project, remedy=best.retry)
 
 
 def title_of(seen: FailureSeen) -> str:
@@ -186,8 +186,8 @@ def title_of(seen: FailureSeen) -> str:
             return f"`{seen.name}` cannot find modules or tools that it needs here"
     fault = next((fault for sign, fault in _FAULTS if sign.search(seen.error)), "keeps failing")
     is_general = 0 < len(seen.retry) <= TITLE_COMMAND_CHARS and not re.search(r"[/\d]", seen.retry)
-    way_round = f"; `{seen.retry}` worked afterwards" if is_general else ""
-    return f"`{seen.name}` {fault} here{way_round}"
+    workaround = f"; `{seen.retry}` worked afterwards" if is_general else ""
+    return f"`{seen.name}` {fault} here{workaround}"
 
 
 def _body(seen: FailureSeen, error: str) -> str:

@@ -16,8 +16,8 @@ from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Refu
 from reflectd.daemon.lessons.scoping import scoped
 from reflectd.daemon.recurrence import requests
 from reflectd.daemon.recurrence.failures import FailureSeen, failure_candidate
-from reflectd.daemon.recurrence.requests import Asked, Cosines
-from reflectd.daemon.recurrence.scripts import Scripts
+from reflectd.daemon.recurrence.requests import Cosines, RequestSighting
+from reflectd.daemon.recurrence.scripts import ScriptDetector
 from reflectd.daemon.recurrence.sightings import Kind
 from reflectd.daemon.rules.instructions import Rule, rule_candidate
 from reflectd.daemon.runtime.pacing import Pace
@@ -38,7 +38,7 @@ MAX_SIGHTINGS = 20  # of one failure, that decide its wording
 
 
 @dataclass
-class Findings:
+class RecurrenceReport:
     """What one run learned."""
 
     new: list[str] = field(default_factory=list)  # lessons that are new, or newly active
@@ -53,11 +53,11 @@ class RecurrenceLearner:
         self._store = store
         self._cosines = cosines
         self._candidates = CandidateService(store)
-        self._findings = Findings()
+        self._report = RecurrenceReport()
         self._established: set[str] = set()
 
-    async def run(self) -> Findings:
-        store, pace, scripts = self._store, Pace(), Scripts(self._store, self._candidates)
+    async def run(self) -> RecurrenceReport:
+        store, pace, scripts = self._store, Pace(), ScriptDetector(self._store, self._candidates)
         # All prompts come first, so that nothing is learned from a script only to be taken back.
         while prompts := store.sightings.pending([Kind.PROMPT], PER_STEP):
             with store.database.transaction():
@@ -66,18 +66,18 @@ class RecurrenceLearner:
             await pace.yield_to_requests()
         while found := store.sightings.pending([Kind.RULE, Kind.FAILURE], PER_STEP):
             with store.database.transaction():
-                for sighting in self._unfamiliar(found):
+                for sighting in self._count_repeats(found):
                     (self._rule if sighting.kind == Kind.RULE else self._failure)(sighting)
                     store.sightings.settle(sighting.id)
             await pace.yield_to_requests()
         while found := store.sightings.pending([Kind.REQUEST], REQUESTS_PER_STEP):
             with store.database.transaction():
-                unfamiliar = self._unfamiliar(found)
-            await self._requests(list(map(Asked.of, unfamiliar)))
+                unfamiliar = self._count_repeats(found)
+            await self._requests(list(map(RequestSighting.of, unfamiliar)))
             await pace.yield_to_requests()
-        return self._findings
+        return self._report
 
-    def _unfamiliar(self, found: list[Sighting]) -> list[Sighting]:
+    def _count_repeats(self, found: list[Sighting]) -> list[Sighting]:
         """Count the sightings that only repeat a well-established lesson, in bulk, and return the rest."""
         store, left = self._store, []
         counted: defaultdict[tuple[str, str, int], list[tuple[str, Action]]] = defaultdict(list)
@@ -90,7 +90,7 @@ class RecurrenceLearner:
             else:
                 left.append(each)
         for (conversation, project, day), uses in counted.items():
-            self._findings.reoccurrences += store.usage.record(uses, conversation, project, day)
+            self._report.reoccurrences += store.usage.record(uses, conversation, project, day)
         return left
 
     def _is_established(self, lesson: str) -> bool:
@@ -122,22 +122,22 @@ class RecurrenceLearner:
             uncounted = [each for each in group if not each.lesson or each.id == sighting.id] if held else group
             self._offer(_narrowed(candidate, uncounted, self._lesson(held.id) if held else None), uncounted)
 
-    async def _requests(self, batch: list[Asked]) -> None:
+    async def _requests(self, batch: list[RequestSighting]) -> None:
         store = self._store
         # The embedder is asked beforehand, since nothing may be awaited in a transaction.
-        meaning = await requests.close_in_meaning(store, batch, self._cosines)
+        similar_pairs = await requests.semantic_matches(store, batch, self._cosines)
         with store.database.transaction():
             # Something may have been forgotten meanwhile.
-            for asked in (each for each in batch if store.sightings.holds([each.sighting.id])):
-                self._request(asked, requests.neighbours(store, asked, meaning))
-                store.sightings.settle(asked.sighting.id, asked.keys(asked.sighting.project))
+            for sighted in (each for each in batch if store.sightings.holds([each.sighting.id])):
+                self._request(sighted, requests.neighbours(store, sighted, similar_pairs))
+                store.sightings.settle(sighted.sighting.id, sighted.keys(sighted.sighting.project))
 
-    def _request(self, asked: Asked, near: list[Asked]) -> None:
+    def _request(self, sighted: RequestSighting, near: list[RequestSighting]) -> None:
         held = self._lesson(requests.known_lesson(near))
-        group = [asked, *(each for each in near if not self._lesson(each.sighting.lesson))]
+        group = [sighted, *(each for each in near if not self._lesson(each.sighting.lesson))]
         if not (held or requests.is_worth_keeping(group)):
             return
-        candidate = requests.request_candidate(group, self._project(asked.sighting))
+        candidate = requests.request_candidate(group, self._project(sighted.sighting))
         if held and _is_reversed(held, candidate):
             return
         if not held and (held := requests.asked_together(self._store, group)) and not self._candidates.hold(candidate):
@@ -154,12 +154,12 @@ class RecurrenceLearner:
                 if learned.outcome is Outcome.NEW or (
                     before and before.status == "proposed" and self._store.lessons.find(learned.id).is_live
                 ):
-                    self._findings.new.append(learned.id)
+                    self._report.new.append(learned.id)
                 elif learned.outcome is Outcome.REOCCURRED:
-                    self._findings.reoccurrences += 1
+                    self._report.reoccurrences += 1
         except ReflectdError as error:
             # It would be refused again in every run, and must not hold up the rest.
-            self._findings.failures.append(
+            self._report.failures.append(
                 f"A lesson from conversation {sightings[0].conversation} was not kept. {error}"
             )
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from reflectd.daemon.lessons.candidates import Candidate, is_rough
-from reflectd.daemon.lessons.evidence import Basis
+from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.rules.requests import Request
 from reflectd.daemon.text.comparison import compare
 from reflectd.daemon.text.safety import is_unsafe
@@ -27,8 +27,8 @@ CONVERSATIONS = 3
 SAME_WORDS = 0.5  # of all the words of the two
 # With embeddings: this share of the words of the longer one, and this cosine.
 SOME_WORDS = 0.4
-SAME_MEANING = 0.75
-HOLDERS_PER_WORD = 100
+MIN_COSINE = 0.75
+POSTINGS_PER_WORD = 100
 MAX_COMPARED = 30
 JOINED_TITLE_CHARS = 100
 EXAMPLES = 3
@@ -40,7 +40,7 @@ CAUTION = "Expect this wish where it applies; it is no order for now."
 Cosines = Callable[[Sequence[tuple[str, str]]], Awaitable[list[float]]]
 
 
-class Asked(NamedTuple):
+class RequestSighting(NamedTuple):
     """A request's sighting, decoded."""
 
     sighting: Sighting
@@ -48,7 +48,7 @@ class Asked(NamedTuple):
     words: frozenset[str]
 
     @classmethod
-    def of(cls, sighting: Sighting) -> "Asked":
+    def of(cls, sighting: Sighting) -> "RequestSighting":
         request = msgspec.json.decode(sighting.detail, type=Request)
         return cls(sighting, request, request.words)
 
@@ -56,49 +56,51 @@ class Asked(NamedTuple):
         return [hashed(project, word) for word in self.words]
 
 
-async def close_in_meaning(store: Store, batch: Sequence[Asked], cosines: Cosines) -> set[tuple[str, str]]:
+async def semantic_matches(store: Store, batch: Sequence[RequestSighting], cosines: Cosines) -> set[tuple[str, str]]:
     """The pairs of clauses that share too few words to decide, but have similar embeddings."""
     pairs = {
-        (asked.request.clause, other.request.clause)
-        for number, asked in enumerate(batch)
-        for other in (*_earlier(store, asked), *batch[:number])
-        if _share_some_words(asked, other) and not _share_most_words(asked, other)
+        (sighted.request.clause, other.request.clause)
+        for number, sighted in enumerate(batch)
+        for other in (*_earlier(store, sighted), *batch[:number])
+        if _share_some_words(sighted, other) and not _share_most_words(sighted, other)
     }
     scores = await cosines(list(pairs)) if pairs else []
-    return {pair for pair, score in zip(pairs, scores, strict=True) if score >= SAME_MEANING}
+    return {pair for pair, score in zip(pairs, scores, strict=True) if score >= MIN_COSINE}
 
 
-def neighbours(store: Store, asked: Asked, meaning: Collection[tuple[str, str]]) -> list[Asked]:
-    """The earlier requests that ask for the same. `meaning` comes from `close_in_meaning`."""
-    clause = asked.request.clause
+def neighbours(
+    store: Store, sighted: RequestSighting, similar_pairs: Collection[tuple[str, str]]
+) -> list[RequestSighting]:
+    """The earlier requests that ask for the same. `similar_pairs` comes from `semantic_matches`."""
+    clause = sighted.request.clause
     return [
         other
-        for other in _earlier(store, asked)
-        if _share_most_words(asked, other) or (clause, other.request.clause) in meaning
+        for other in _earlier(store, sighted)
+        if _share_most_words(sighted, other) or (clause, other.request.clause) in similar_pairs
         if not compare(clause, other.request.clause).is_opposed
     ]
 
 
-def _earlier(store: Store, asked: Asked) -> list[Asked]:
-    needed = max(2, math.ceil(SOME_WORDS * len(asked.words)))
+def _earlier(store: Store, sighted: RequestSighting) -> list[RequestSighting]:
+    needed = max(2, math.ceil(SOME_WORDS * len(sighted.words)))
     return [
-        Asked.of(sighting)
-        for project in store.projects.spellings(asked.sighting.project)
-        for sighting in store.sightings.sharing(asked.keys(project), needed, HOLDERS_PER_WORD, MAX_COMPARED)
+        RequestSighting.of(sighting)
+        for project in store.projects.spellings(sighted.sighting.project)
+        for sighting in store.sightings.sharing(sighted.keys(project), needed, POSTINGS_PER_WORD, MAX_COMPARED)
     ]
 
 
-def _share_most_words(a: Asked, b: Asked) -> bool:
+def _share_most_words(a: RequestSighting, b: RequestSighting) -> bool:
     """Two shared words, such as "commit message", are only a subject. They count if the verb is the same too."""
     is_same_act = len(a.words & b.words) > 2 or first_word(a.request.clause) == first_word(b.request.clause)
     return is_same_act and _overlap(a, b) >= SAME_WORDS
 
 
-def _share_some_words(a: Asked, b: Asked) -> bool:
+def _share_some_words(a: RequestSighting, b: RequestSighting) -> bool:
     return len(a.words & b.words) >= SOME_WORDS * max(len(a.words), len(b.words))
 
 
-def is_worth_keeping(group: Sequence[Asked]) -> bool:
+def is_worth_keeping(group: Sequence[RequestSighting]) -> bool:
     """Whether the request has recurred often enough.
 
     Twice is usually one task taken up again, unless the request is about working practice.
@@ -108,7 +110,7 @@ def is_worth_keeping(group: Sequence[Asked]) -> bool:
     return conversations >= CONVERSATIONS - is_practice
 
 
-def asked_together(store: Store, group: Sequence[Asked]) -> Lesson | None:
+def asked_together(store: Store, group: Sequence[RequestSighting]) -> Lesson | None:
     """The lesson of another request that came in the same prompts as these, as the steps of a routine do."""
     beside = Counter(
         lesson
@@ -127,17 +129,17 @@ def joined(title: str, candidate: Candidate) -> str:
     return f"{title}; {candidate.draft.title.removeprefix(PREFIX)}"
 
 
-def _overlap(a: Asked, b: Asked) -> float:
+def _overlap(a: RequestSighting, b: RequestSighting) -> float:
     return len(a.words & b.words) / len(a.words | b.words)
 
 
-def known_lesson(group: Sequence[Asked]) -> str | None:
+def known_lesson(group: Sequence[RequestSighting]) -> str | None:
     """The lesson that most of them count for."""
     counts = Counter(each.sighting.lesson for each in group if each.sighting.lesson)
     return counts.most_common(1)[0][0] if counts else None
 
 
-def request_candidate(group: Sequence[Asked], project: str) -> Candidate:
+def request_candidate(group: Sequence[RequestSighting], project: str) -> Candidate:
     """The candidate, worded as an observation.
 
     As an instruction, "open a pull request" would be carried out at once.
@@ -161,4 +163,4 @@ def request_candidate(group: Sequence[Asked], project: str) -> Candidate:
             for conversation, each in first_in.items()
         ),
     )
-    return Candidate(draft, Basis.PERSON, project, needs=CONVERSATIONS)
+    return Candidate(draft, EvidenceKind.PERSON, project, needs=CONVERSATIONS)

@@ -35,7 +35,7 @@ MAX_COPIES = 20
 _NUMBER = re.compile(r"\S*\d\S*")
 
 
-class Sketch(Struct, frozen=True):
+class PromptSketch(Struct, frozen=True):
     """Hashes of a prompt: enough to recognise it again, without keeping its words."""
 
     phrases: list[int]  # the smallest hashes of its phrases, of which similar texts share most
@@ -46,7 +46,7 @@ class Sketch(Struct, frozen=True):
     is_scripted: bool = False
 
 
-def sketch_of(text: str, rules: Sequence[Rule], channel: Channel) -> Sketch | None:
+def sketch_of(text: str, rules: Sequence[Rule], channel: Channel) -> PromptSketch | None:
     """A prompt's sketch, or None if it counts as the person's however often it recurs.
 
     `channel` must be `INTERFACE` unless this is its conversation's only prompt.
@@ -67,7 +67,7 @@ def sketch_of(text: str, rules: Sequence[Rule], channel: Channel) -> Sketch | No
     if not (phrases or whole):
         return None
     entries = [_key(entry) for entry in person_entries(text) if entry.speaker is Speaker.PERSON]
-    return Sketch(
+    return PromptSketch(
         nsmallest(KEYS, phrases), nsmallest(KEYS, whole), needed, 2 if len(text) >= VERY_LONG_CHARS else 3, entries
     )
 
@@ -76,11 +76,11 @@ def _key(entry: EpisodeEntry) -> int:
     return hashed(entry.render())
 
 
-def _decoded(sighting: Sighting) -> Sketch:
-    return msgspec.json.decode(sighting.detail, type=Sketch)
+def _decoded(sighting: Sighting) -> PromptSketch:
+    return msgspec.json.decode(sighting.detail, type=PromptSketch)
 
 
-class Scripts:
+class ScriptDetector:
     def __init__(self, store: Store, candidates: CandidateService) -> None:
         self._store = store
         self._candidates = candidates
@@ -104,7 +104,9 @@ class Scripts:
         )
         self._store.sightings.settle(prompt.id, sketch.phrases + sketch.sentences)
         if runs or len({each.conversation for each in long}) + 1 >= sketch.copies:
-            self._disown([each for each in (prompt, *runs, *long) if not _decoded(each).is_scripted], runs + long)
+            self._mark_scripted(
+                [each for each in (prompt, *runs, *long) if not _decoded(each).is_scripted], runs + long
+            )
         elif long:
             # The person sent the same prompt again, which is no new evidence.
             self._store.sightings.delete(each.id for each in self._taught_by(prompt))
@@ -117,7 +119,7 @@ class Scripts:
         of_turn = self._store.sightings.at_moment(prompt.conversation, prompt.at)
         return [each for each in of_turn if each.kind in ("rule", "request")]
 
-    def _disown(self, prompts: list[Sighting], earlier: list[Sighting]) -> None:
+    def _mark_scripted(self, prompts: list[Sighting], earlier: list[Sighting]) -> None:
         """Mark these prompts as a script's, and withdraw the lessons that were learned from them alone."""
         store = self._store
         scripted = {each.conversation for each in (*prompts, *earlier)}
@@ -135,7 +137,7 @@ class Scripts:
                 if is_from_it and is_wording and all(source.id in scripted for source in sources):
                     self._candidates.withdraw(lesson)
 
-    def _relabel(self, conversation: str, sketch: Sketch) -> None:
+    def _relabel(self, conversation: str, sketch: PromptSketch) -> None:
         """Label the prompt as pasted text in its episodes, so that a model does not take it for the person's words."""
         for stored in self._store.episodes.of(conversation):
             entries = episode.parse(stored.text)

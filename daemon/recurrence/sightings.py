@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from reflectd.daemon.history.conversation import Channel, Role, Turn
-from reflectd.daemon.recurrence.failures import failure_seen
+from reflectd.daemon.recurrence.failures import failure_detail
 from reflectd.daemon.recurrence.scripts import sketch_of
 from reflectd.daemon.rules.command_fixes import FailedAttempt, Step
 from reflectd.daemon.rules.instructions import instructions
@@ -50,7 +50,7 @@ def _of_prompt(turn: Turn, is_only_prompt: bool, start: str) -> Iterator[NewSigh
 
 
 def _of_attempt(attempt: FailedAttempt, at: float) -> Iterator[NewSighting]:
-    if seen := failure_seen(attempt):
+    if seen := failure_detail(attempt):
         yield _new(Kind.FAILURE, seen.signature, at, seen, rank=seen.rank)
 
 

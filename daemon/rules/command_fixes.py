@@ -13,9 +13,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from reflectd.daemon.history.conversation import Role, Turn
-from reflectd.daemon.text.failures import Cause, Failure, diagnose, failed, output_lines, stopped_for
-from reflectd.daemon.text.shell import Invocation, invocations, is_of_one_machine
-from reflectd.daemon.text.vocabulary import RIVALS, pattern, unwrapped
+from reflectd.daemon.text.failures import Cause, Failure, diagnose, failed, output_lines, stopping_lessons
+from reflectd.daemon.text.shell import Invocation, invocations, is_machine_specific
+from reflectd.daemon.text.vocabulary import ALTERNATIVE_TOOLS, pattern, unwrapped
 from reflectd.store.redaction import REDACTED
 
 # A retry comes within this many commands of its failure.
@@ -40,8 +40,8 @@ _CURES = (
 )
 # Of the other programs that ran in between, only these are taken for the remedy.
 _SETS_UP = pattern(r"\b(?:install|sync|ci|build|generate|migrate|fetch|tidy|init|setup|trust|login|start|up)\b")
-_PASSING = pattern(r"ECONN|EADDRINUSE|already in use|connection (?:refused|reset)|try again|rate limit|timed out")
-_ONLY_FOR_LOOKING = pattern(r"\w*(?:DEBUG|VERBOSE|TRACE|LOG|COLOR|PAGER)\w*$|-(?:v+|q|-verbose|-quiet|-help)$")
+_TRANSIENT = pattern(r"ECONN|EADDRINUSE|already in use|connection (?:refused|reset)|try again|rate limit|timed out")
+_ONLY_CHANGES_OUTPUT = pattern(r"\w*(?:DEBUG|VERBOSE|TRACE|LOG|COLOR|PAGER)\w*$|-(?:v+|q|-verbose|-quiet|-help)$")
 _LAUNCHER = re.compile(
     r"""(?:(?:uv|poetry|pipenv|pdm|hatch|pixi|rye|conda|mise|bundle|pnpm|npm|yarn|direnv|nix|devbox|asdf)
     (?:\ (?:run|exec|x|develop)(?:\ \S+){0,3})?|npx|bunx|uvx|xvfb-run|fvm|\S*python[\d.]*\ -m|bash|sh
@@ -96,7 +96,7 @@ class RetryFinder:
         self._commands = 0
 
     def observe(self, turn: Turn) -> Step:
-        if turn.role is not Role.COMMAND or stopped_for(turn):
+        if turn.role is not Role.COMMAND or stopping_lessons(turn):
             return Step(turn)
         self._commands += 1
         while self._open and self._commands - self._open[0].number > MAX_DISTANCE:
@@ -151,19 +151,23 @@ def _is_alike(failure: Failure, new: Invocation) -> bool:
 def _cure(attempt: FailedAttempt, new: Invocation) -> Retry | None:
     old = attempt.failure.call
     is_same = _operands(old) == _operands(new)
-    change = _set_up(attempt, new) if is_same else _tool(attempt.failure, new) or _flag(attempt.failure, new)
+    change = (
+        _setup_change(attempt, new)
+        if is_same
+        else _tool_change(attempt.failure, new) or _flag_change(attempt.failure, new)
+    )
     lines = [attempt.failure.error, *reversed(output_lines(attempt.turn.redacted_output))] if change else []
     error = next(filter(pattern(change.sign).search, lines), "") if change else ""
     return Retry(new.text, change.title, error) if change and error else None
 
 
-def _set_up(attempt: FailedAttempt, new: Invocation) -> _Change | None:
+def _setup_change(attempt: FailedAttempt, new: Invocation) -> _Change | None:
     """The change, if the retry adds a variable or sources a file."""
     old, failure = attempt.failure.call, attempt.failure
     added = {
         name: value
         for name, value in sorted(new.variables.items())
-        if old.variables.get(name) != value and not _ONLY_FOR_LOOKING.match(name)
+        if old.variables.get(name) != value and not _ONLY_CHANGES_OUTPUT.match(name)
     }
     if added:
         signs = [*map(_word, added), *(sign for known, sign in _CURES if any(map(known.match, added)))]
@@ -171,36 +175,36 @@ def _set_up(attempt: FailedAttempt, new: Invocation) -> _Change | None:
         if (
             attempt.is_latest
             and failure.cause in (Cause.OTHER, Cause.ENVIRONMENT)
-            and not _PASSING.search(failure.error)
+            and not _TRANSIENT.search(failure.error)
         ):
             signs.append(re.escape(failure.error))
         settings = " and ".join(_setting(name, value) for name, value in added.items())
         return _Change(f"Run `{new.name}` with {settings}", "|".join(signs))
-    is_sourced = new.sourced and not old.sourced and not is_of_one_machine(new.sourced)
+    is_sourced = new.sourced and not old.sourced and not is_machine_specific(new.sourced)
     return _Change(f"Run `source {new.sourced}` before `{new.name}`", _NOT_LOADED) if is_sourced else None
 
 
 def _setting(name: str, value: str) -> str:
-    if REDACTED in value or is_of_one_machine(value):
+    if REDACTED in value or is_machine_specific(value):
         return f"{name} set"
     return f'{name}="{value}"' if " " in value else f"{name}={value}"
 
 
-def _tool(failure: Failure, new: Invocation) -> _Change | None:
+def _tool_change(failure: Failure, new: Invocation) -> _Change | None:
     """The change, if the retry uses a launcher or an alternative program."""
     program, *arguments = _operands(failure.call)
     words = _operands(new)
     # A script that is given inline is seldom the same twice, so its first argument has to do.
     cut = next((at for at in range(1, len(words) + 1) if words[at : at + 1] == arguments[:1]), 0)
     replacement = " ".join(words[:cut])
-    if replacement in ("", program) or replacement.startswith("/") or is_of_one_machine(replacement):
+    if replacement in ("", program) or replacement.startswith("/") or is_machine_specific(replacement):
         return None
     if words[cut - 1].rpartition("/")[2] == program and (cut == 1 or _LAUNCHER.fullmatch(" ".join(words[: cut - 1]))):
         sign = rf"{_NOT_LOADED}|{_WRONG_MANAGER}|{_word(program)}.*permission denied"
         return _Change(f"Run `{program}` as `{replacement}`", sign)
     base = replacement.rpartition("/")[2]
     is_variant = re.fullmatch(rf"g?{re.escape(program)}[\d.]*w?", base.replace(" ", "-"))
-    if not (is_variant or any({program, base} <= row for row in RIVALS)):
+    if not (is_variant or any({program, base} <= row for row in ALTERNATIVE_TOOLS)):
         return None
     # BSD and GNU tools share a name but not their options.
     fault = r".*(?:not found|illegal|invalid)" if replacement == f"g{program}" else r".*not found"
@@ -208,7 +212,7 @@ def _tool(failure: Failure, new: Invocation) -> _Change | None:
     return _Change(f"Use {replacement}, never {program}", sign)
 
 
-def _flag(failure: Failure, new: Invocation) -> _Change | None:
+def _flag_change(failure: Failure, new: Invocation) -> _Change | None:
     """The change, if the retry adds or replaces one flag."""
     if new.name != failure.call.name or new.program == "git":  # git's hints are about the moment
         return None
@@ -236,7 +240,10 @@ def _flags(call: Invocation) -> dict[str, str]:
 
 def _operands(call: Invocation) -> list[str]:
     """The command without the flags that only change how much it prints."""
-    return [call.argv[0], *(word for word in call.argv[1:] if not (word[:1] == "-" and _ONLY_FOR_LOOKING.match(word)))]
+    return [
+        call.argv[0],
+        *(word for word in call.argv[1:] if not (word[:1] == "-" and _ONLY_CHANGES_OUTPUT.match(word))),
+    ]
 
 
 def _word(text: str) -> str:

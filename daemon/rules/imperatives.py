@@ -31,7 +31,7 @@ class Durability(IntEnum):
 @dataclass(frozen=True, slots=True)
 class Instruction:
     text: str
-    force: Durability
+    durability: Durability
 
 
 _TOOL = rf"`?(?:{'|'.join(sorted(TOOLS))})\b"
@@ -54,14 +54,18 @@ _HABITS = r"""(?:use|commit|push|force[- ]push|merge|squash|rebase|deploy|releas
     |keep|put|store|mock|vendor|gitignore|check in|tag|sign|indent|follow|prefer|run|hard-?code|allow|branch|add)"""
 _THE_PROJECT = r"(?:this|our|the) (?:project|repo|repository|code ?base|monorepo|team)"
 # "We push events to a queue and then they get lost" describes a fault, not a custom.
-_OF_A_STORY = r"(?:wrong|too|twice|still|currently|but|and (?:then|it|they|now|I)|some(?:where|how|times))"
+_DESCRIBES_A_FAULT = r"(?:wrong|too|twice|still|currently|but|and (?:then|it|they|now|I)|some(?:where|how|times))"
 _TEAM_HABIT = pattern(r"^(?:our|the|my) team (?P<often>always |never )?(?P<verb>\w+s) ")
 _DECLARATIONS = (
     (pattern(rf"^(?:we|I) (always|never) (?={_HABITS}\b)"), r"\1 ", Durability.RULE),
     (pattern(r"^we only (?=use )"), "", Durability.RULE),
     (pattern(rf"^(?:this is|it's|it is) an? ({_TOOL}`?) (?:project|repo|monorepo)\b"), r"use \1", Durability.CUSTOM),
     (pattern(rf"^(?:we don't|{_THE_PROJECT} (?:doesn'?t|does not)) (?={_HABITS}\b)"), "never ", Durability.CUSTOM),
-    (pattern(rf"^we (?={_HABITS}\b)(?!run (?:into|out)|keep \w+ing|.*\b{_OF_A_STORY}\b)"), "", Durability.CUSTOM),
+    (
+        pattern(rf"^we (?={_HABITS}\b)(?!run (?:into|out)|keep \w+ing|.*\b{_DESCRIBES_A_FAULT}\b)"),
+        "",
+        Durability.CUSTOM,
+    ),
     (pattern(rf"^{_THE_PROJECT} (?:only |(always |never ))?uses "), r"\1use ", Durability.CUSTOM),
     (pattern(rf"^(?:we're|we are|{_THE_PROJECT} is) (?:using|on) (?={_TOOL})"), "use ", Durability.CUSTOM),
     (pattern(r"^I want ((?:\S+ ){1,4}?)(?:to be |(?=in ))"), r"keep \1", Durability.TASK),
@@ -94,17 +98,21 @@ _OF_CODE = pattern(
 )
 
 
-def order_in(text: str) -> Instruction | None:
-    """The instruction with which `text` begins, if any. `text` must have been through `peel`."""
+def instruction_in(text: str) -> Instruction | None:
+    """The instruction with which `text` begins, if any. `text` must have been through `strip_qualifiers`."""
     condition = _CONDITION.match(text)
-    if not (condition and (order := _unconditional(condition["order"])) and order.force > Durability.STATEMENT):
+    if not (
+        condition
+        and (instruction := _unconditional(condition["order"]))
+        and instruction.durability > Durability.STATEMENT
+    ):
         return _unconditional(text)
-    when, force = condition["when"], order.force
+    when, durability = condition["when"], instruction.durability
     if _ABOUT_THE_PRODUCT.match(when) and not is_about_practice(when):
-        force = Durability.TASK
+        durability = Durability.TASK
     elif _RECURS.match(when) and re.search(r"(?i)\byou\b|commit|push", when):
-        force = Durability.RULE
-    return Instruction(f"{order.text.rstrip('.!')} {when[0].lower()}{when[1:]}", force)
+        durability = Durability.RULE
+    return Instruction(f"{instruction.text.rstrip('.!')} {when[0].lower()}{when[1:]}", durability)
 
 
 def _unconditional(text: str) -> Instruction | None:
@@ -114,26 +122,28 @@ def _unconditional(text: str) -> Instruction | None:
         text = opening.sub(replacement, text) if opening.match(text) else text
     if (ongoing := re.match(r"(?i)(never|always|don't) be (\w+ing) ", text)) and (verb := base_verb(ongoing[2])):
         text = f"{ongoing[1]} {verb} {text[ongoing.end() :]}"
-    for declaration, replacement, force in _DECLARATIONS:
+    for declaration, replacement, durability in _DECLARATIONS:
         if declaration.match(text):
             text = declaration.sub(replacement, text)
-            return Instruction(text, Durability.RULE if force is Durability.CUSTOM and _is_lasting(text) else force)
+            return Instruction(
+                text, Durability.RULE if durability is Durability.CUSTOM and _is_lasting(text) else durability
+            )
     if (stop := re.match(r"(?i)(?:stop|quit|avoid) (\w+ing) (.+)", text)) and (verb := base_verb(stop[1])):
         what = stop[2].partition(",")[0]
         is_kind = _is_general(what) or _RECURS.search(what) or (verb == "use" and not _PARTICULAR.search(masked(what)))
         return Instruction(f"never {verb} {stop[2]}", Durability.RULE if is_kind else Durability.OBJECTION)
-    plain = _force(text)
+    plain = _durability(text)
     return None if plain is None else Instruction(text, plain)
 
 
-def _force(text: str) -> Durability | None:
+def _durability(text: str) -> Durability | None:
     first, _, rest = text.lower().partition(" ")
     if first in ("always", "never", "don't"):
         action = re.sub(r"^(?:\w+ly|just|first) (?<!apply )(?<!reply )(?<!rely )(?<!supply )", "", rest)
         if not may_be_verb(first_word(action)):
             return None
         if first == "don't":
-            return _prohibition_force(rest)
+            return _prohibition_durability(rest)
         is_of_code = _OF_CODE.match(text.partition(" ")[2]) and not is_about_practice(rest)
         return Durability.OBJECTION if is_of_code else Durability.RULE
     if text.lower().startswith("only use "):
@@ -143,14 +153,14 @@ def _force(text: str) -> Durability | None:
     if first in VERBS and not re.match(
         r"(?:\S+ )?(?:is|are|was|should|must|needs?|fails?|failed|(?<!, )never)\b", rest
     ):
-        return _command_force(text)
+        return _command_durability(text)
     if is_about_practice(text) and (custom := _HOW_IT_IS_DONE.search(masked(text))):
         return Durability.RULE if custom["always"] else Durability.CUSTOM
     is_about_someone = re.match(r"(?i)(?:I|to|you|it|they|that|there|what|why|how|maybe)\b", text)
     return None if is_about_someone or len(text.split()) < 3 else Durability.STATEMENT
 
 
-def _prohibition_force(rest: str) -> Durability:
+def _prohibition_durability(rest: str) -> Durability:
     verb, _, what = rest.partition(" ")
     if re.search(r"\b(?:ever|by hand|manually|directly|unless i|without (?:asking|my))\b", what):
         return Durability.RULE if is_about_practice(rest) else Durability.CUSTOM
@@ -161,7 +171,7 @@ def _prohibition_force(rest: str) -> Durability:
     return Durability.CUSTOM if is_custom else Durability.OBJECTION
 
 
-def _command_force(text: str) -> Durability:
+def _command_durability(text: str) -> Durability:
     hidden = masked(text)
     if _RECURS.search(hidden) or re.search(r"(?i)(?:, always|, never \w.*)\W*$", hidden):
         is_rule = is_about_practice(text) or "you" in hidden.split() or _CHOICE.match(hidden)
@@ -181,6 +191,6 @@ def _is_lasting(choice: str) -> bool:
     return ", never " in choice or (bool(contrasts) and not _PARTICULAR.search(masked(choice)))
 
 
-def is_habit(order: Instruction) -> bool:
-    """Whether `order` could be followed again and again, unlike "bump lodash"."""
-    return order.force > Durability.TASK or bool(re.match(rf"(?i){_HABITS}\b", order.text))
+def is_habit(instruction: Instruction) -> bool:
+    """Whether `instruction` could be followed again and again, unlike "bump lodash"."""
+    return instruction.durability > Durability.TASK or bool(re.match(rf"(?i){_HABITS}\b", instruction.text))

@@ -8,10 +8,10 @@ from itertools import islice
 from msgspec import Struct, structs
 
 from reflectd.daemon.lessons.candidates import Candidate
-from reflectd.daemon.lessons.evidence import Basis
-from reflectd.daemon.rules.imperatives import Durability, Instruction, is_habit, order_in
-from reflectd.daemon.rules.languages import foreign_order
-from reflectd.daemon.rules.qualifiers import Marks, is_for_now, peel
+from reflectd.daemon.lessons.evidence import EvidenceKind
+from reflectd.daemon.rules.imperatives import Durability, Instruction, instruction_in, is_habit
+from reflectd.daemon.rules.languages import foreign_instruction
+from reflectd.daemon.rules.qualifiers import Qualifiers, is_for_now, strip_qualifiers
 from reflectd.daemon.rules.sentences import Sentence, reports, sentences
 from reflectd.daemon.rules.titles import as_sentence, masked, split_reason, stands_alone, tidied, title_of
 from reflectd.daemon.text.patterns import PrefilteredPattern
@@ -91,11 +91,11 @@ class Rule(Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class _Spoken:
+class _Statement:
     """An instruction with its qualifiers, its reason and the text that it came from."""
 
-    order: Instruction
-    marks: Marks
+    instruction: Instruction
+    qualifiers: Qualifiers
     reason: str
     quote: str
     line: int
@@ -122,13 +122,18 @@ def rule_candidate(rule: Rule, project: str | None, source: Source) -> Candidate
         confidence=rule.confidence,
         sources=(structs.replace(source, quote=rule.quote),),
     )
-    return Candidate(draft, Basis.PERSON, project, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere)
+    return Candidate(
+        draft, EvidenceKind.PERSON, project, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere
+    )
 
 
 def says_everywhere(text: str) -> bool:
     """Whether the text says that it applies in all projects."""
     said = [sentence.text for sentence in sentences(text)]
-    return any(peel(each)[1].everywhere or ((order := foreign_order(each)) and order.everywhere) for each in said)
+    return any(
+        strip_qualifiers(each)[1].everywhere or ((instruction := foreign_instruction(each)) and instruction.everywhere)
+        for each in said
+    )
 
 
 def _rules(text: str, is_correction: bool) -> Iterator[Rule]:
@@ -139,18 +144,20 @@ def _rules(text: str, is_correction: bool) -> Iterator[Rule]:
         said = [Sentence(each.text, each.line, _RULES_HEADING.sub("", each.heading)) for each in said]
     is_task = any(_SETS_A_TASK.match(tidied(each.text)) for each in said[:2])
     said = list(_unreported(said))
-    for spoken in _spoken(said, text, Marks(correction=is_correction)):
-        if not (confidence := _confidence(spoken)):
+    for statement in _statements(said, text, Qualifiers(correction=is_correction)):
+        if not (confidence := _confidence(statement)):
             continue
-        title = title_of(spoken.order.text)
+        title = title_of(statement.instruction.text)
         if confidence < EXPLICIT and (is_long or (is_task and not is_about_practice(title))):
             confidence = WEAK if confidence >= PLAIN else 0
         if confidence and stands_alone(title):
-            yield Rule(title, _body(title, spoken.reason), confidence, spoken.marks.everywhere, spoken.quote)
+            yield Rule(
+                title, _body(title, statement.reason), confidence, statement.qualifiers.everywhere, statement.quote
+            )
     for sentence in said:
-        if (order := foreign_order(sentence.text)) and not is_for_now(sentence.text):
-            body = _body(order.title, order.reason)
-            yield Rule(order.title, body, WEAK if is_long else PLAIN, order.everywhere, sentence.text)
+        if (instruction := foreign_instruction(sentence.text)) and not is_for_now(sentence.text):
+            body = _body(instruction.title, instruction.reason)
+            yield Rule(instruction.title, body, WEAK if is_long else PLAIN, instruction.everywhere, sentence.text)
 
 
 def _unreported(said: list[Sentence]) -> Iterator[Sentence]:
@@ -163,75 +170,79 @@ def _unreported(said: list[Sentence]) -> Iterator[Sentence]:
                 reported_line = sentence.line
 
 
-def _spoken(said: list[Sentence], source: str, carried: Marks) -> list[_Spoken]:
+def _statements(said: list[Sentence], source: str, carried: Qualifiers) -> list[_Statement]:
     """The instructions in these sentences. `carried` are the qualifiers that apply to the first."""
-    found: list[_Spoken] = []
+    found: list[_Statement] = []
     previous = ""
     for index, sentence in enumerate(said):
         text = tidied(sentence.text)
-        rest, marks = peel(text)
+        rest, qualifiers = strip_qualifiers(text)
         last = found[-1] if found and index and found[-1].quote.endswith(said[index - 1].text) else None
         last = last if last and last.line == sentence.line else None
-        if last and (joined := _continued(last, rest, marks)):
+        if last and (joined := _continued(last, rest, qualifiers)):
             start = source.find(last.quote)
             end = source.find(sentence.text, start + len(last.quote)) + len(sentence.text)
             found[-1] = replace(joined, quote=source[start:end])
-        elif not (is_for_now(sentence.heading) or _is_question(rest, marks)):
-            context = carried | _heading_marks(sentence.heading)
-            may_last = context | marks != Marks() or _MAY_LAST.search(text.lower())
-            if may_last and (spoken := _first_order(text, previous, context)):
-                found.append(replace(spoken, quote=sentence.text, line=sentence.line))
+        elif not (is_for_now(sentence.heading) or _is_question(rest, qualifiers)):
+            context = carried | _heading_qualifiers(sentence.heading)
+            may_last = context | qualifiers != Qualifiers() or _MAY_LAST.search(text.lower())
+            if may_last and (statement := _best_statement(text, previous, context)):
+                found.append(replace(statement, quote=sentence.text, line=sentence.line))
         # A bare "Remember this." marks the next sentence; a "no" colours the whole prompt.
         is_bare = not rest and not sentence.text.endswith(":")
-        carried = Marks(correction=carried.correction or marks.correction) | (marks if is_bare else Marks())
+        carried = Qualifiers(correction=carried.correction or qualifiers.correction) | (
+            qualifiers if is_bare else Qualifiers()
+        )
         previous = rest
     return found
 
 
-def _is_question(text: str, marks: Marks) -> bool:
-    is_request = _REQUEST.match(text) or (marks.standing and re.match(r"(?i)(?:can|could) you ", text))
+def _is_question(text: str, qualifiers: Qualifiers) -> bool:
+    is_request = _REQUEST.match(text) or (qualifiers.standing and re.match(r"(?i)(?:can|could) you ", text))
     return bool(_QUESTION.search(text)) and not is_request
 
 
-def _heading_marks(heading: str) -> Marks:
-    marks = peel(tidied(heading))[1]
-    return Marks(everywhere=marks.everywhere, here=marks.here) | Marks(
-        standing=marks.standing or marks.everywhere or bool(_RULES_HEADING.search(heading))
+def _heading_qualifiers(heading: str) -> Qualifiers:
+    qualifiers = strip_qualifiers(tidied(heading))[1]
+    return Qualifiers(everywhere=qualifiers.everywhere, here=qualifiers.here) | Qualifiers(
+        standing=qualifiers.standing or qualifiers.everywhere or bool(_RULES_HEADING.search(heading))
     )
 
 
-def _first_order(text: str, previous: str, context: Marks) -> _Spoken | None:
+def _best_statement(text: str, previous: str, context: Qualifiers) -> _Statement | None:
     """The most lasting instruction that starts the sentence or one of its clauses."""
     hidden = masked(text)
     starts = [0, *(boundary.end() for boundary in _BOUNDARY.finditer(hidden))][:MAX_CLAUSES]
-    best: _Spoken | None = None
+    best: _Statement | None = None
     for start in starts:
-        lead, lead_marks = peel(text[:start])
+        lead, lead_qualifiers = strip_qualifiers(text[:start])
         # What follows "add to the FAQ:" is content.
-        is_content = hidden[:start].endswith(": ") and lead and lead_marks == Marks()
+        is_content = hidden[:start].endswith(": ") and lead and lead_qualifiers == Qualifiers()
         if start and (is_content or reports(hidden[:start]) or is_for_now(lead) or _CONDITIONAL.match(lead)):
             break
-        clause, marks = peel(text[start:])
+        clause, qualifiers = strip_qualifiers(text[start:])
         # In "requests hang and never return" the second verb has the first one's subject.
-        if hidden[start:].startswith("and ") and first_word(lead) not in VERBS and not marks.standing:
+        if hidden[start:].startswith("and ") and first_word(lead) not in VERBS and not qualifiers.standing:
             continue
-        spoken = _read(clause, lead or previous, context | marks | lead_marks)
+        statement = _read(clause, lead or previous, context | qualifiers | lead_qualifiers)
         # "Fix the test, and from now on run the linter": the marker belongs to the second clause.
-        takes_marker = marks.standing and not lead_marks.standing and hidden[start:].startswith("and ")
-        if spoken and (best is None or _outranks(spoken, best, takes_marker=takes_marker)):
-            best = spoken
+        takes_marker = qualifiers.standing and not lead_qualifiers.standing and hidden[start:].startswith("and ")
+        if statement and (best is None or _outranks(statement, best, takes_marker=takes_marker)):
+            best = statement
     return best
 
 
-def _outranks(later: _Spoken, earlier: _Spoken, *, takes_marker: bool) -> bool:
-    if not stands_alone(title_of(later.order.text)):
+def _outranks(later: _Statement, earlier: _Statement, *, takes_marker: bool) -> bool:
+    if not stands_alone(title_of(later.instruction.text)):
         return False
-    if not _confidence(earlier) or not stands_alone(title_of(earlier.order.text)):
+    if not _confidence(earlier) or not stands_alone(title_of(earlier.instruction.text)):
         return True
-    return _confidence(later) > _confidence(earlier) or (takes_marker and earlier.order.force < Durability.CUSTOM)
+    return _confidence(later) > _confidence(earlier) or (
+        takes_marker and earlier.instruction.durability < Durability.CUSTOM
+    )
 
 
-def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
+def _read(clause: str, before: str, qualifiers: Qualifiers) -> _Statement | None:
     text, reason = split_reason(clause)
     if is_for_now(text) or is_for_now(reason[:20]) or _HEDGE.search(f"{before[-30:]} {masked(text)}"):
         return None
@@ -242,10 +253,12 @@ def _read(clause: str, before: str, marks: Marks) -> _Spoken | None:
     if name and not stands_alone(title_of(text)):
         text = _PRONOUN.sub(lambda _: name, text, count=1)
         reason = reason or (before if has_subject else "")
-    order = order_in(text)
-    if order is None or (order.force < Durability.RULE and _OWN_PLANS.match(reason) and not marks.standing):
+    instruction = instruction_in(text)
+    if instruction is None or (
+        instruction.durability < Durability.RULE and _OWN_PLANS.match(reason) and not qualifiers.standing
+    ):
         return None
-    return _continued_in_clause(_Spoken(order, marks, reason, "", 0))
+    return _continued_in_clause(_Statement(instruction, qualifiers, reason, "", 0))
 
 
 def _antecedent(before: str, *, is_plural: bool) -> str | None:
@@ -256,62 +269,66 @@ def _antecedent(before: str, *, is_plural: bool) -> str | None:
     return names[0] if len(names) == 1 and not is_plural else None
 
 
-def _continued_in_clause(spoken: _Spoken) -> _Spoken:
+def _continued_in_clause(statement: _Statement) -> _Statement:
     """Read "don't use npm, use pnpm" and "use pnpm; never npm" as one choice."""
-    if choice := re.match(r"(?i)((?:never|don't) use [^,]+), (.+)", spoken.order.text):
-        first = replace(spoken, order=Instruction(choice[1], spoken.order.force), reason="")
-        if joined := _chosen(first, peel(choice[2])[0]):
-            return replace(joined, reason=spoken.reason)
-    return _chosen(replace(spoken, reason=""), spoken.reason) or spoken
+    if choice := re.match(r"(?i)((?:never|don't) use [^,]+), (.+)", statement.instruction.text):
+        first = replace(statement, instruction=Instruction(choice[1], statement.instruction.durability), reason="")
+        if joined := _joined_choice(first, strip_qualifiers(choice[2])[0]):
+            return replace(joined, reason=statement.reason)
+    return _joined_choice(replace(statement, reason=""), statement.reason) or statement
 
 
-def _continued(last: _Spoken, rest: str, marks: Marks) -> _Spoken | None:
+def _continued(last: _Statement, rest: str, qualifiers: Qualifiers) -> _Statement | None:
     """`last` with the next sentence folded in, if that one only completes it."""
-    if joined := _chosen(last, rest):
-        return replace(joined, marks=last.marks | marks)
+    if joined := _joined_choice(last, rest):
+        return replace(joined, qualifiers=last.qualifiers | qualifiers)
     if not rest.strip(".! ") or rest.lower().rstrip(".!") in ("always", "ever"):
-        return replace(last, marks=last.marks | marks | Marks(standing=bool(rest.strip(".! "))))
+        return replace(last, qualifiers=last.qualifiers | qualifiers | Qualifiers(standing=bool(rest.strip(".! "))))
     if not last.reason and _EXPLANATION.match(rest) and not rest.endswith("?"):
         return replace(last, reason=re.sub(r"(?i)^because ", "", rest))
     return None
 
 
-def _chosen(last: _Spoken, text: str) -> _Spoken | None:
+def _joined_choice(last: _Statement, text: str) -> _Statement | None:
     """Join "use X" and "never Y", in either order."""
     if not text:
         return None
     text, reason = split_reason(text)
-    title = title_of(last.order.text)
+    title = title_of(last.instruction.text)
     refusal = _SHORT_REFUSAL.match(text)
     if refusal and re.fullmatch(r"Use [^,]+", title):
         if first_word(refusal["what"]) in VERBS or is_for_now(text):
             return None
-        choice, force = f"{title}, not {refusal['what']}", Durability.RULE if first_word(text) == "never" else 0
-    elif title.startswith("Never use ") and (other := order_in(text)) and first_word(title_of(other.text)) == "use":
-        choice, force = f"{title_of(other.text)}, not {title.removeprefix('Never use ')}", other.force
+        choice, durability = f"{title}, not {refusal['what']}", Durability.RULE if first_word(text) == "never" else 0
+    elif (
+        title.startswith("Never use ") and (other := instruction_in(text)) and first_word(title_of(other.text)) == "use"
+    ):
+        choice, durability = f"{title_of(other.text)}, not {title.removeprefix('Never use ')}", other.durability
     else:
         return None
-    joined = order_in(choice)
-    strongest = Durability(max(force, last.order.force, joined.force if joined else 0))
-    return replace(last, order=Instruction(choice, strongest), reason=last.reason or reason)
+    joined = instruction_in(choice)
+    strongest = Durability(max(durability, last.instruction.durability, joined.durability if joined else 0))
+    return replace(last, instruction=Instruction(choice, strongest), reason=last.reason or reason)
 
 
-def _confidence(spoken: _Spoken) -> float:
+def _confidence(statement: _Statement) -> float:
     """How likely the instruction is to be a standing one. 0 if it is only about the current task."""
-    force, marks, text = spoken.order.force, spoken.marks, spoken.order.text
-    if marks.standing or (marks.everywhere and is_habit(spoken.order)):
+    durability, qualifiers, text = statement.instruction.durability, statement.qualifiers, statement.instruction.text
+    if qualifiers.standing or (qualifiers.everywhere and is_habit(statement.instruction)):
         # "From now on paginate every list" is an instruction, though its verb is not a known one.
-        return EXPLICIT if force > Durability.STATEMENT or marks.explicit else 0
-    if force is Durability.RULE or (force is Durability.CUSTOM and (marks.here or marks.correction)):
+        return EXPLICIT if durability > Durability.STATEMENT or qualifiers.explicit else 0
+    if durability is Durability.RULE or (
+        durability is Durability.CUSTOM and (qualifiers.here or qualifiers.correction)
+    ):
         return PLAIN
     # Which tool a platform needs does not depend on the task.
-    if marks.platform and force is Durability.OBJECTION and first_word(text) in ("use", "avoid"):
+    if qualifiers.platform and durability is Durability.OBJECTION and first_word(text) in ("use", "avoid"):
         return PLAIN
     forbids = first_word(text) in ("never", "don't")
-    if forbids and spoken.reason and (force is Durability.CUSTOM or _GENERATED.search(spoken.reason)):
+    if forbids and statement.reason and (durability is Durability.CUSTOM or _GENERATED.search(statement.reason)):
         return PLAIN
-    is_objection = force is Durability.OBJECTION and marks.correction
-    return WEAK if (force is Durability.CUSTOM or is_objection) and is_about_practice(text) else 0
+    is_objection = durability is Durability.OBJECTION and qualifiers.correction
+    return WEAK if (durability is Durability.CUSTOM or is_objection) and is_about_practice(text) else 0
 
 
 def _body(title: str, reason: str) -> str:

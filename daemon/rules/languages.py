@@ -18,8 +18,8 @@ class _Language:
 
     from_now_on: str
     everywhere: str
-    always: str  # words for "always" and "never", of which every `order` holds one
-    order: str  # such a word with a verb in the imperative
+    always: str  # words for "always" and "never", of which every `instruction` holds one
+    instruction: str  # such a word with a verb in the imperative
     verb: str  # an imperative that is enough after `from_now_on`
 
 
@@ -95,7 +95,7 @@ _LANGUAGES = (
     ),
 )
 _PATTERNS = tuple(
-    tuple(map(pattern, (each.from_now_on, each.everywhere, each.order, each.verb))) for each in _LANGUAGES
+    tuple(map(pattern, (each.from_now_on, each.everywhere, each.instruction, each.verb))) for each in _LANGUAGES
 )
 # "Please" is among them because it may stand in the middle of the others.
 _ANY_MARK = PrefilteredPattern(
@@ -119,24 +119,24 @@ _FOR_NOW = pattern(
 
 
 @dataclass(frozen=True, slots=True)
-class ForeignOrder:
+class ForeignInstruction:
     title: str
     reason: str
     everywhere: bool
 
 
-def foreign_order(sentence: str) -> ForeignOrder | None:
+def foreign_instruction(sentence: str) -> ForeignInstruction | None:
     if not _ANY_MARK.search(sentence) or re.search(r"[?？¿]", sentence) or _FOR_NOW.search(sentence):
         return None
     spoken, *reason = _REASON.split(sentence.rstrip(".!。！ "), maxsplit=1)
     spoken = _LEAD_IN.sub("", spoken)
     unmarked = _title(spoken)
-    for from_now_on, everywhere, order, verb in _PATTERNS:
+    for from_now_on, everywhere, instruction, verb in _PATTERNS:
         bare, lasting = from_now_on.subn("", spoken)
         bare, places = everywhere.subn("", bare)
         title = _title(bare) if lasting or places else unmarked
-        if order.search(masked(title)) or ((lasting or places) and verb.search(masked(title))):
-            return ForeignOrder(capitalised(title), "".join(reason), bool(places))
+        if instruction.search(masked(title)) or ((lasting or places) and verb.search(masked(title))):
+            return ForeignInstruction(capitalised(title), "".join(reason), bool(places))
     return None
 
 

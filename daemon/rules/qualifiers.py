@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from reflectd.daemon.rules.titles import masked
 from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.scope_phrases import FRONTED
+from reflectd.daemon.text.scope_phrases import LEADING_SCOPE
 from reflectd.daemon.text.vocabulary import pattern
 
 _PLACE = r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?|monorepo|workspace)"
@@ -67,7 +67,7 @@ _FOR_NOW = PrefilteredPattern(
 _PLATFORM = object()
 
 
-class Marks(Struct, frozen=True):
+class Qualifiers(Struct, frozen=True):
     """The qualifiers that were found around an instruction."""
 
     standing: bool = False  # "as a rule"; also set whenever `explicit` is
@@ -77,24 +77,24 @@ class Marks(Struct, frozen=True):
     correction: bool = False  # "no, ..."
     platform: bool = False  # "on macOS", "on this machine"
 
-    def __or__(self, other: "Marks") -> "Marks":
-        return Marks(*map(or_, astuple(self), astuple(other)))
+    def __or__(self, other: "Qualifiers") -> "Qualifiers":
+        return Qualifiers(*map(or_, astuple(self), astuple(other)))
 
 
 @lru_cache(maxsize=8)  # called again for a sentence's first clause, and for a heading with each item
-def peel(text: str) -> tuple[str, Marks]:
+def strip_qualifiers(text: str) -> tuple[str, Qualifiers]:
     """Remove filler words and qualifiers from `text`. Returns the rest, and the qualifiers found."""
     seen: set[object] = set()
     before = None
     while text != before:
         before = text
-        for marker in (_CORRECTION, _EVERYWHERE, _EXPLICIT, _STANDING, _HERE, FRONTED, _FILLER):
+        for marker in (_CORRECTION, _EVERYWHERE, _EXPLICIT, _STANDING, _HERE, LEADING_SCOPE, _FILLER):
             if (match := marker.search(masked(text))) and not (marker is _STANDING and _PURPOSE.search(text)):
-                seen.add(_PLATFORM if marker is FRONTED and not (match["path"] or match["package"]) else marker)
+                seen.add(_PLATFORM if marker is LEADING_SCOPE and not (match["path"] or match["package"]) else marker)
                 text = _without(text, match)
     is_standing = _STANDING in seen or _EXPLICIT in seen
-    is_here = not seen.isdisjoint((_HERE, FRONTED, _PLATFORM))
-    return text, Marks(
+    is_here = not seen.isdisjoint((_HERE, LEADING_SCOPE, _PLATFORM))
+    return text, Qualifiers(
         is_standing, _EXPLICIT in seen, _EVERYWHERE in seen, is_here, _CORRECTION in seen, _PLATFORM in seen
     )
 

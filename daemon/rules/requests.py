@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from reflectd.daemon.rules.qualifiers import is_for_now, peel
+from reflectd.daemon.rules.qualifiers import is_for_now, strip_qualifiers
 from reflectd.daemon.rules.sentences import reports, sentences
 from reflectd.daemon.rules.titles import masked, tidied
 from reflectd.daemon.text.vocabulary import VERBS, first_word, may_be_verb, pattern, words
@@ -77,7 +77,7 @@ def requests(text: str) -> Iterator[Request]:
     for sentence in said[:MAX_CLAUSES]:
         if REDACTED in sentence or reports(sentence) or is_for_now(sentence):
             continue
-        whole = peel(tidied(sentence))[0]
+        whole = strip_qualifiers(tidied(sentence))[0]
         for clause in _clauses(whole):
             request = Request(_ASKS.sub("", clause).strip(" .!?。！？\\"), sentence)
             if not _is_request(request.clause, clause, whole):

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
-from reflectd.daemon.history.episode import EpisodeEntry, Speaker, ends
+from reflectd.daemon.history.episode import EpisodeEntry, Speaker, elide_middle
 from reflectd.daemon.history.user_text import is_template
 from reflectd.daemon.text.patterns import PrefilteredPattern
 from reflectd.daemon.text.vocabulary import pattern
@@ -69,9 +69,9 @@ def person_entries(text: str) -> Iterator[EpisodeEntry]:
     for own, lines in groupby(_lines(text), key=lambda line: line.own):
         passage = "\n".join(line.text for line in lines)
         yield (
-            EpisodeEntry(Speaker.PERSON, ends(passage, OWN_CHARS))
+            EpisodeEntry(Speaker.PERSON, elide_middle(passage, OWN_CHARS))
             if own
-            else EpisodeEntry.pasted(ends(passage, PASTED_CHARS))
+            else EpisodeEntry.pasted(elide_middle(passage, PASTED_CHARS))
         )
 
 

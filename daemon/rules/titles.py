@@ -82,9 +82,9 @@ def split_reason(text: str) -> tuple[str, str]:
     return text, ""
 
 
-def title_of(order: str) -> str:
+def title_of(instruction: str) -> str:
     """The canonical form: no "always", "never" for every prohibition, "Use X, never Y" for a choice."""
-    title = _TRAILER.sub("", order if _is_prohibition(order) else _NEXT_TASK.sub("", order))
+    title = _TRAILER.sub("", instruction if _is_prohibition(instruction) else _NEXT_TASK.sub("", instruction))
     title = title if "," in title else title.removesuffix(" instead")
     title = re.sub(r"(?i)^always (?:and only )?|^only (?=use (?!.* (?:when|if|for|in) ))|(?<=, )always ", "", title)
     title = re.sub(r"(?i)\b(?:don't|never)\b", "never", title)
@@ -102,8 +102,8 @@ def title_of(order: str) -> str:
     return capitalised(f"{verb.lower() if verb.lower() in VERBS else verb} {rest}".strip())
 
 
-def _is_prohibition(order: str) -> bool:
-    return first_word(order) in ("never", "don't")
+def _is_prohibition(instruction: str) -> bool:
+    return first_word(instruction) in ("never", "don't")
 
 
 def stands_alone(title: str) -> bool:

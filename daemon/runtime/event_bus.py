@@ -54,11 +54,11 @@ class EventBus:
             self.publish("RecordsSynced", {"records": len(records)})
         for record in records:
             if record.is_understood:
-                for kind, details in _news_in(record):
+                for kind, details in _events_in(record):
                     self.publish(kind, details | {"device": record.header.author.hex()})
 
 
-def _news_in(record: Record) -> Iterator[tuple[str, dict[str, object]]]:
+def _events_in(record: Record) -> Iterator[tuple[str, dict[str, object]]]:
     match record.header.kind:
         case Kind.LESSON:
             yield "LessonChanged", {"id": record.header.document.hex()}

@@ -51,7 +51,7 @@ class HttpReply:
             return None
 
     @property
-    def complaint(self) -> str:
+    def error_message(self) -> str:
         """The error message in the body. Gemini wraps errors in an array, and other servers nest them less deeply."""
         error: Any = self.decoded(object)
         error = error[0] if isinstance(error, list) and error else error
@@ -63,7 +63,7 @@ class HttpReply:
     def refuses_key(self) -> bool:
         """Whether the server rejected the API key. Gemini does so with status 400."""
         if self.status == HTTPStatus.BAD_REQUEST:
-            return bool(_ABOUT_A_KEY.search(self.complaint))
+            return bool(_ABOUT_A_KEY.search(self.error_message))
         return self.status == HTTPStatus.UNAUTHORIZED
 
 

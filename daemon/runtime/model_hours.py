@@ -17,7 +17,7 @@ from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.local.job_runs import JobRuns, RunOutcome
 
 # The share of the hours for which the daemon must have run. Below 1, so that a restart is not mistaken for sleep.
-ENOUGH_SHARE = 0.9
+MIN_AWAKE_SHARE = 0.9
 
 _KEY = "model_hours.latest"
 
@@ -31,7 +31,7 @@ class _Span(Struct, frozen=True):
     awake_s: float  # includes time spent making up for them
 
     def is_open(self, now: float) -> bool:
-        return now < self.end or self.awake_s < ENOUGH_SHARE * (self.end - self.start)
+        return now < self.end or self.awake_s < MIN_AWAKE_SHARE * (self.end - self.start)
 
 
 class ModelHours:

@@ -62,8 +62,8 @@ class Call:
     program: str  # empty for the line as a whole
     name: str  # with its first subcommand
     features: frozenset[str]
-    lasting: frozenset[str]  # the features that do not depend on operands such as file names
-    written: Invocation | None = None
+    stable_features: frozenset[str]  # the features that do not depend on operands such as file names
+    invocation: Invocation | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,10 +117,10 @@ def shell_pattern(name: str) -> CommandPattern:
     return CommandPattern("", frozenset([f"shell {name}"]))
 
 
-def shell_slips(command: str) -> list[str]:
+def shell_mistakes(command: str) -> list[str]:
     """The names of the shell mistakes in a command line: keys of `SHELL_PATTERNS`, or `RESERVED_NAME`."""
     texts = [_QUOTED.sub("_", call.text) for call in invocations(command)]
-    found = [name for name, (_, slip) in SHELL_PATTERNS.items() if any(map(slip.search, texts))]
+    found = [name for name, (_, mistake) in SHELL_PATTERNS.items() if any(map(mistake.search, texts))]
     is_reserved = "status" in command and _SETS_RESERVED.search(_QUOTED.sub("_", command.partition("<<")[0]))
     return [*found, RESERVED_NAME] if is_reserved else found
 
@@ -138,15 +138,15 @@ def calls_in(command: str) -> tuple[Call, ...]:
     """Every program that a command line runs, including through wrappers, launchers and `sh -c`."""
     if len(command) > MAX_LINE_CHARS:
         return ()
-    slips = frozenset(f"shell {name}" for name in shell_slips(command))
-    return (*_calls(command, MAX_NESTING), *([Call("", "", slips, slips)] if slips else []))
+    mistakes = frozenset(f"shell {name}" for name in shell_mistakes(command))
+    return (*_calls(command, MAX_NESTING), *([Call("", "", mistakes, mistakes)] if mistakes else []))
 
 
 def _calls(command: str, depth: int) -> Iterator[Call]:
-    for written in invocations(command, MAX_LINE_CHARS):
-        argv, launchers, variables = list(written.argv), list[str](), set(written.variables)
+    for invocation in invocations(command, MAX_LINE_CHARS):
+        argv, launchers, variables = list(invocation.argv), list[str](), set(invocation.variables)
         for _ in range(MAX_NESTING):
-            yield _call(written, argv, launchers, variables)
+            yield _call(invocation, argv, launchers, variables)
             if script := _script(argv):
                 yield from _calls(script, depth - 1) if depth else ()
                 break
@@ -188,7 +188,7 @@ def _operands(argv: Sequence[str]) -> list[str]:
     return [argv[0].rpartition("/")[2], *rest][:MAX_LEADING_WORDS]
 
 
-def _call(written: Invocation, argv: Sequence[str], launchers: Sequence[str], variables: set[str]) -> Call:
+def _call(invocation: Invocation, argv: Sequence[str], launchers: Sequence[str], variables: set[str]) -> Call:
     operands = _operands(argv)
     beginnings = [f"begins {' '.join(operands[:count])}" for count in range(1, len(operands) + 1)]
     options = {f"option {each}" for each in spellings_of_options([word for word in argv[1:] if " " not in word])}
@@ -197,13 +197,19 @@ def _call(written: Invocation, argv: Sequence[str], launchers: Sequence[str], va
     # Whether an unknown option takes a value cannot be told, so both readings count.
     sparse = _operands([word for before, word in pairwise(["", *argv]) if not before.startswith("-") or "=" in before])
     others = [f"begins {' '.join(sparse[:count])}" for count in range(2, len(sparse) + 1)]
-    is_direct = not (launchers or written.sourced or "PATH" in variables)
-    lasting = {
-        *beginnings[: written.name.count(" ") + 1],
+    is_direct = not (launchers or invocation.sourced or "PATH" in variables)
+    stable_features = {
+        *beginnings[: invocation.name.count(" ") + 1],
         *(each for each in options if each.startswith("option -") and not each[-1].isdigit()),
         *(f"variable {name}" for name in variables),
         *(f"launcher {name}" for name in launchers),
         *([f"direct {argv[0]}"] if is_direct else []),
     }
     name = " ".join(name_of(tuple(argv[:NAMED_BY_WORDS])).split()[:2])
-    return Call(operands[0], name, frozenset(lasting.union(beginnings, others, options)), frozenset(lasting), written)
+    return Call(
+        operands[0],
+        name,
+        frozenset(stable_features.union(beginnings, others, options)),
+        frozenset(stable_features),
+        invocation,
+    )

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import lru_cache
 
-from reflectd.daemon.text.vocabulary import RIVALS, VERBS, first_word, pattern, words
+from reflectd.daemon.text.vocabulary import ALTERNATIVE_TOOLS, VERBS, first_word, pattern, words
 from reflectd.store.model.ids import normalise
 from reflectd.store.search.terms import STOPWORDS, rough_stem, tokens
 
@@ -76,7 +76,7 @@ def contradicts(title_a: str, title_b: str) -> bool:
     return _contradicts(_parsed(title_a), _parsed(title_b))
 
 
-def breaks(advice: str, rule: str) -> bool:
+def violates(advice: str, rule: str) -> bool:
     """Whether a title or a command does what the rule forbids."""
     a, b = _parsed(advice), _parsed(rule)
     forbidden = b.rules_out - b.asks_for
@@ -121,13 +121,13 @@ def index_keys(title: str) -> set[str]:
     A key is a word stem or a group of alternative tools, so that "tabs" finds "spaces".
     """
     said = set(tokens(title))
-    return {*stems(title), *(f"rivals/{number}" for number, rivals in enumerate(RIVALS) if said & rivals)}
+    return {*stems(title), *(f"rivals/{number}" for number, rivals in enumerate(ALTERNATIVE_TOOLS) if said & rivals)}
 
 
 def search_words(title: str) -> set[str]:
     """Like `index_keys`, but as plain words for a full-text search."""
     said = set(tokens(title)) - _FILLERS
-    return said.union(*(tokens(" ".join(rivals)) for rivals in RIVALS if said & rivals))
+    return said.union(*(tokens(" ".join(rivals)) for rivals in ALTERNATIVE_TOOLS if said & rivals))
 
 
 class RuleIndex:
@@ -135,19 +135,21 @@ class RuleIndex:
 
     def __init__(self, sentences: Sequence[str]) -> None:
         self._sentences = sentences
-        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        self._postings: defaultdict[str, list[int]] = defaultdict(list)
         for number, sentence in enumerate(sentences):
             for key in index_keys(sentence):
-                self._holders[key].append(number)
+                self._postings[key].append(number)
 
     def stating(self, title: str) -> int | None:
         return next((number for number in self._near(title) if _states(self._sentences[number], title)), None)
 
     def contradicting(self, title: str) -> int | None:
-        return next((number for number in self._near(title) if _rules_against(self._sentences[number], title)), None)
+        return next(
+            (number for number in self._near(title) if _sentence_contradicts(self._sentences[number], title)), None
+        )
 
     def _near(self, title: str) -> list[int]:
-        shared = Counter(number for key in index_keys(title) for number in self._holders.get(key, ()))
+        shared = Counter(number for key in index_keys(title) for number in self._postings.get(key, ()))
         return [number for number, _ in shared.most_common(MAX_COMPARED)]
 
 
@@ -158,13 +160,13 @@ def _states(sentence: str, title: str) -> bool:
     return covers(sentence, title) and forbids_too and is_its_subject and not compare(sentence, title).is_opposed
 
 
-def _rules_against(sentence: str, title: str) -> bool:
+def _sentence_contradicts(sentence: str, title: str) -> bool:
     """Whether the sentence contradicts the title. Only an instruction can: "This is a Python project" is none."""
     said = _parsed(sentence)
     is_choice = bool(_CHOOSES.match(sentence))
     is_order = is_choice or (first_word(sentence.lstrip("*")) in VERBS and len(_parsed(title).rules_out) > 1)
-    chooses_rival = is_choice and not _parsed(title).scope and _choose_rivals(said, _parsed(title))
-    return breaks(title, sentence) or (is_order and breaks(sentence, title)) or chooses_rival
+    chooses_rival = is_choice and not _parsed(title).scope and _choose_alternatives(said, _parsed(title))
+    return violates(title, sentence) or (is_order and violates(sentence, title)) or chooses_rival
 
 
 @lru_cache(maxsize=4096)
@@ -193,7 +195,7 @@ def _terms(parts: list[str]) -> frozenset[str]:
 def _contradicts(a: _Title, b: _Title) -> bool:
     if _SETTING.search(a.text) and _SETTING.sub(r"\1", a.text) == _SETTING.sub(r"\1", b.text):
         return a.text != b.text
-    return a.scope == b.scope and (_refuses(a, b) or _refuses(b, a) or _choose_rivals(a, b))
+    return a.scope == b.scope and (_refuses(a, b) or _refuses(b, a) or _choose_alternatives(a, b))
 
 
 def _refuses(a: _Title, b: _Title) -> bool:
@@ -201,9 +203,9 @@ def _refuses(a: _Title, b: _Title) -> bool:
     return bool(a.refused) and a.refused in (b.wanted, b.wanted - a.wanted)
 
 
-def _choose_rivals(a: _Title, b: _Title) -> bool:
+def _choose_alternatives(a: _Title, b: _Title) -> bool:
     only_a, only_b = a.wanted - b.wanted, b.wanted - a.wanted
-    return len(only_a) == len(only_b) == 1 and any(only_a | only_b <= row for row in RIVALS)
+    return len(only_a) == len(only_b) == 1 and any(only_a | only_b <= row for row in ALTERNATIVE_TOOLS)
 
 
 def _rules_out(a: _Title, b: _Title) -> bool:

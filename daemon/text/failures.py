@@ -8,7 +8,7 @@ from msgspec import Struct
 from reflectd.config.hosts import STOP_SENTENCE
 from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.shell import BROWSING, Invocation, invocations, spellings_of_options
+from reflectd.daemon.text.shell import TRIVIAL_PROGRAMS, Invocation, invocations, spellings_of_options
 from reflectd.daemon.text.vocabulary import pattern
 from reflectd.store.plain_text import without_terminal_codes
 
@@ -128,7 +128,7 @@ _FAULT_IN_CODE = pattern(
     |cannot find symbol|\b(?:Type|Name|Attribute|Reference|Key|Index|Value|Syntax|Import|JSONDecode)Error|\.{5}Failed"""
 )
 # A test or a build may also fail for a reason that no edit of the code would cure.
-_OF_THE_MACHINE = pattern(
+_ENVIRONMENT_ERROR = pattern(
     r"""permission denied|operation not permitted|read-only file system|connection refused|ECONNREFUSED|EACCES|EPERM
     |could not resolve host|SIG(?:ABRT|KILL)|out of memory|command is deprecated|is not set|not trusted|docker daemon
     |(?:missing|required?)\b.{0,30}(?:env\w* var|credentials|(?-i:\b[A-Z]{2,}_[A-Z_]+\b))"""
@@ -143,7 +143,7 @@ _IS_AN_ANSWER = pattern(
 )
 # Lines that say nothing about the cause. The last alternative is an error from the shell's start-up files, which is
 # printed before every command.
-_NO_NEWS = pattern(
+_NOISE = pattern(
     r"""^(?:>|\$|hint:|warning:|traceback|at |file "|usage:|exit code)|complete log|full report
     |^(?:npm )?\W*(?:error)?\W*$|^\S*(?:snapshot|/\.\w*(?:rc|profile))\S*:(?: line )?\d+:"""
 )
@@ -153,7 +153,7 @@ _MARKUP = re.compile(r"</?tool_use_error>")
 _VARYING = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|\S*[/\\\d]\S*|\w+\.\w\S*""")
 
 
-def stopped_for(turn: Turn) -> list[str]:
+def stopping_lessons(turn: Turn) -> list[str]:
     """The short ids of the lessons for which the guard stopped this command. Empty if the command ran."""
     stop = _STOP.match(turn.output) if turn.is_error or turn.exit_code != 0 else None
     return stop[1].split(", ") if stop else []
@@ -162,7 +162,7 @@ def stopped_for(turn: Turn) -> list[str]:
 def failed(turn: Turn) -> bool:
     """Whether a command failed, by its exit code or, where that is unknown or hidden, by its output."""
     if turn.exit_code or turn.is_error:
-        return bool(turn.output.strip()) or any(call.program not in BROWSING for call in invocations(turn.text))
+        return bool(turn.output.strip()) or any(call.program not in TRIVIAL_PROGRAMS for call in invocations(turn.text))
     # `make | tail` exits with the status of `tail`.
     if not (turn.exit_code is None or "|" in turn.text or ";" in turn.text or "\n" in turn.text):
         return False
@@ -171,18 +171,18 @@ def failed(turn: Turn) -> bool:
         return False
     lines = _lines(ends)
     errors = list(filter(_SURE_FAILURE.search, lines))
-    return bool(errors) and _are_its_own(errors, lines, invocations(turn.text))
+    return bool(errors) and _are_from_command(errors, lines, invocations(turn.text))
 
 
-def _are_its_own(errors: list[str], lines: list[str], calls: tuple[Invocation, ...]) -> bool:
+def _are_from_command(errors: list[str], lines: list[str], calls: tuple[Invocation, ...]) -> bool:
     """Whether the command caused these errors. A log, a diff or a passing test may only be displaying them."""
-    if (known := _known_cause(errors, calls)) and any(_names(known.error, call) for call in calls):
+    if (known := _known_cause(errors, calls)) and any(_names_program(known.error, call) for call in calls):
         return True
     if known and known.cause is Cause.SHELL:
         return True
     if any(map(_PASSED.search, lines)) and not any(map(_SOME_FAILED.search, lines)):
         return False
-    working = [call for call in calls if call.program not in BROWSING]
+    working = [call for call in calls if call.program not in TRIVIAL_PROGRAMS]
     # When a program that displays text fails, its error is the first line that it prints.
     return bool(working) and (lines[0] in errors or not all(_SHOWS_TEXT.match(call.name) for call in working))
 
@@ -194,18 +194,18 @@ def diagnose(command: str, output: str) -> Failure | None:
         return None
     if known := _known_cause(lines, calls):
         return known
-    errors = [line for line in lines if ERROR_LINE.search(line) and not _NO_NEWS.search(line)]
+    errors = [line for line in lines if ERROR_LINE.search(line) and not _NOISE.search(line)]
     is_traceback = any(line.startswith("Traceback") for line in lines)
-    plain = [line for line in lines if not _NO_NEWS.search(line)]
+    plain = [line for line in lines if not _NOISE.search(line)]
     own = [line for line in errors if any(line.startswith(f"{call.program}: ") for call in calls)]
     error = (own or errors)[-1 if is_traceback else 0] if errors else plain[0] if 0 < len(plain) <= 4 else ""
     call = _blamed(calls, " ".join([error, *(line for line in lines if line.startswith("hint:"))]))
     if _CHECKS_CODE.search(call.name) or any(map(_FAULT_IN_CODE.search, lines)):
-        outside = (line for line in filter(_OF_THE_MACHINE.search, lines) if not _SHOWS_CODE.search(line))
+        outside = (line for line in filter(_ENVIRONMENT_ERROR.search, lines) if not _SHOWS_CODE.search(line))
         if line := next(outside, ""):
             return Failure(_blamed(calls, line), Cause.ENVIRONMENT, line)
         return Failure(call, Cause.WORK_IN_PROGRESS, error)
-    if not error or call.program in BROWSING or any(map(_IS_AN_ANSWER.search, (error, *plain[-2:]))):
+    if not error or call.program in TRIVIAL_PROGRAMS or any(map(_IS_AN_ANSWER.search, (error, *plain[-2:]))):
         return Failure(call, Cause.ANSWER, error)
     return Failure(call, Cause.OTHER, error)
 
@@ -226,7 +226,7 @@ def _confirmed(cause: Cause, match: re.Match[str], calls: tuple[Invocation, ...]
     line, subject = match.string, match.groupdict().get("subject") or ""
     if cause in (Cause.MISSING_PROGRAM, Cause.BAD_OPTION) and subject:
         spellings = (subject,) if cause is Cause.MISSING_PROGRAM else (subject, f"-{subject}", f"--{subject}")
-        for call in sorted(calls, key=lambda call: not _names(line, call)):
+        for call in sorted(calls, key=lambda call: not _names_program(line, call)):
             if given := next((word for word in spellings_of_options(call.argv) if word in spellings), ""):
                 return Failure(call, cause, line, given)
         return None
@@ -244,7 +244,7 @@ def _reason_for_block(error: str) -> str:
     return re.split(r"(?i)\bblocked:?|hook error: \[.*?\]:", error)[-1]
 
 
-def _names(error: str, call: Invocation) -> bool:
+def _names_program(error: str, call: Invocation) -> bool:
     return bool(re.search(rf"(?<![\w-]){re.escape(call.program)}(?::|$)", error))
 
 
@@ -256,7 +256,7 @@ def _blamed(calls: tuple[Invocation, ...], error: str) -> Invocation:
         number, call = numbered
         mentions = len(said.intersection(word.lower() for word in call.argv))
         place = -1 - number if call.only_reports else number
-        return error.startswith(f"{call.program}:"), call.program not in BROWSING, mentions, place
+        return error.startswith(f"{call.program}:"), call.program not in TRIVIAL_PROGRAMS, mentions, place
 
     return max(enumerate(calls), key=blame)[1]
 

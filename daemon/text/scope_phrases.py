@@ -13,7 +13,7 @@ _ON = r"""(?:on|under) (?:(?P<machine>this (?:machine|laptop|computer|box|host|d
 _PACKAGE = r"(?P<package>this (?:package|crate|folder|directory))\b"
 _FOLDER = r"`?(?:\./)?(?P<path>{}(?:/[\w@-]+(?:\.[\w-]+)*)+)/?`?(?![\w/*])"
 # At the start of a clause, such a phrase gives the scope. Later it may be the object: "always test on Linux".
-FRONTED = pattern(
+LEADING_SCOPE = pattern(
     rf"^(?:(?:when|only) )?(?:{_ON}|(?:in|under|inside|within) (?:{_PACKAGE}|{_FOLDER.format(r'[a-z][a-z0-9_-]*')}))"
 )
 _ANYWHERE = pattern(
@@ -27,10 +27,10 @@ _COMMON = re.compile(r"/(?:usr/)?s?bin(?:/|$)|/(?:dev|tmp|proc|var/folders|priva
 _HOME = re.compile(r"^(?:/(?:home|Users)/[^/]+|/root|\$HOME)(?=/)")
 
 
-def scope_said(quote: str, title: str, machine: str, here: str) -> Only:
+def stated_scope(quote: str, title: str, machine: str, here: str) -> Only:
     """The scope that a quote states. `here` is the directory in which it was said, relative to the repository."""
     clauses = _CLAUSE.split(quote.strip())
-    found = [match for clause in clauses if (match := FRONTED.match(clause))]
+    found = [match for clause in clauses if (match := LEADING_SCOPE.match(clause))]
     if not found and _CHOOSES.match(title):
         found = list(_ANYWHERE.finditer(quote))
     if len(found) != 1 or len(_SYSTEM.findall(quote)) > 1:  # a rule that compares places holds in all of them
@@ -40,7 +40,7 @@ def scope_said(quote: str, title: str, machine: str, here: str) -> Only:
     return Only(machine if match["machine"] else "", system, here if match["package"] else match["path"] or "")
 
 
-def from_home(path: str) -> str:
+def with_tilde(path: str) -> str:
     """`path` with a leading home directory written as `~`."""
     return _HOME.sub("~", path)
 
@@ -49,6 +49,6 @@ def fixed_paths(command: str) -> Iterator[str]:
     """The absolute paths of programs and in variables that another machine may not have."""
     for call in invocations(command):
         values = (part for value in call.variables.values() for part in value.split(":"))
-        for path in map(from_home, (call.argv[0], call.sourced, *values)):
+        for path in map(with_tilde, (call.argv[0], call.sourced, *values)):
             if re.match(r"~/|/[\w.@-]+/", path) and not _COMMON.match(path):
                 yield path

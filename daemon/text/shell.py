@@ -24,10 +24,10 @@ _SUBCOMMAND = re.compile(r"(?![\da-f]{7,}$)[a-z][a-z\d:_-]*")
 _PARTS = re.compile("[=,]")
 _BUNDLE = re.compile("-[A-Za-z]{2,5}")
 _REPORTS = re.compile(r" (?:status|log|diff|show|list|view|branch|rev-parse|ls-files)\b")
-_OF_ONE_MACHINE = re.compile(r"~|/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
+_MACHINE_SPECIFIC = re.compile(r"~|/(?:tmp|var/folders|private|home|Users|root)\b|.{60}")
 # Programs that inspect things or do trivial work. Their failure is only an answer ("no such file"), and an error in
 # their output is usually text that they display.
-BROWSING = words("""
+TRIVIAL_PROGRAMS = words("""
     cd ls cat head tail grep rg find echo printf pwd which type test [ wc sort uniq tee true false diff stat file
     tree nl awk cut tr less mkdir touch sleep set command sed jq xargs read ps pgrep lsof basename dirname exit
 """)
@@ -61,18 +61,18 @@ class Invocation(Struct, frozen=True):
     @property
     def only_reports(self) -> bool:
         """Whether the program only reports state, as `git status` does at the end of a chain."""
-        return self.program in BROWSING or bool(_REPORTS.search(self.name))
+        return self.program in TRIVIAL_PROGRAMS or bool(_REPORTS.search(self.name))
 
 
 @lru_cache(maxsize=1024)
 def name_of(argv: tuple[str, ...]) -> str:
     first, *rest = argv
     program = first.rpartition("/")[2]
-    name = [program if is_of_one_machine(first) else first]
+    name = [program if is_machine_specific(first) else first]
     if program.rstrip("0123456789.") in _INTERPRETERS:
-        is_script = bool(rest) and rest[0][:1].isalnum() and not is_of_one_machine(rest[0])
+        is_script = bool(rest) and rest[0][:1].isalnum() and not is_machine_specific(rest[0])
         return " ".join(name + rest[: 2 if rest[:1] == ["-m"] else is_script])
-    while program not in BROWSING and rest and len(name) < MAX_NAME_WORDS:
+    while program not in TRIVIAL_PROGRAMS and rest and len(name) < MAX_NAME_WORDS:
         if len(name) == 1 and rest[0].startswith("-"):
             rest = rest[2 if rest[0] in _LEADING_OPTIONS else 1 :]
         elif _SUBCOMMAND.fullmatch(rest[0]) and not (len(name) == 2 and program in _ONE_SUBCOMMAND):
@@ -96,9 +96,9 @@ def spellings_of_options(arguments: Sequence[str]) -> list[str]:
     return found + [f"-{letter}" for word in found if _BUNDLE.fullmatch(word) for letter in word[1:]]
 
 
-def is_of_one_machine(word: str) -> bool:
+def is_machine_specific(word: str) -> bool:
     """Whether a path or a value would mean nothing on another machine."""
-    return bool(_OF_ONE_MACHINE.match(word))
+    return bool(_MACHINE_SPECIFIC.match(word))
 
 
 @lru_cache(maxsize=256)
@@ -110,13 +110,13 @@ def invocations(command: str, limit: int = MAX_COMMAND_CHARS) -> tuple[Invocatio
     directory = sourced = ""
     for node in _commands(command[:limit]):
         if node.type == "variable_assignment":
-            assigned |= _peeled([_word(node)])[0]
+            assigned |= _split_variables([_word(node)])[0]
             continue
         argv = [_word(child) for child in node.named_children if not child.type.endswith("_redirect")]
         if node.type == "declaration_command":
-            exported |= _peeled(argv)[0]
+            exported |= _split_variables(argv)[0]
             continue
-        variables, argv = _peeled(argv)
+        variables, argv = _split_variables(argv)
         if argv and argv[0].startswith("$") and (value := (exported | assigned).get(argv[0].strip("${}"))):
             argv = [*value.split(), *argv[1:]]
         if len(argv) == 2 and argv[0] == "cd":
@@ -130,7 +130,7 @@ def invocations(command: str, limit: int = MAX_COMMAND_CHARS) -> tuple[Invocatio
 
 def programs(command: str) -> frozenset[str]:
     """The names by which a retry is recognised: `uv run pytest` retries `pytest`."""
-    working = (call for call in invocations(command) if call.program not in BROWSING)
+    working = (call for call in invocations(command) if call.program not in TRIVIAL_PROGRAMS)
     names = (word for call in working for word in call.argv[:3] if not word.startswith("-"))
     return frozenset(name.rpartition("/")[2].rstrip("0123456789.") for name in names)
 
@@ -151,7 +151,7 @@ def _commands(command: str) -> Iterator[Node]:
         waiting += reversed(node.named_children)
 
 
-def _peeled(argv: list[str]) -> tuple[dict[str, str], list[str]]:
+def _split_variables(argv: list[str]) -> tuple[dict[str, str], list[str]]:
     """The variables that are set before a program, and the program without the wrappers that start it."""
     variables = {}
     while argv:

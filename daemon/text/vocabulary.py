@@ -50,7 +50,7 @@ _NOT_VERBS = words("""
 _INFLECTED = re.compile(r"(?!(?:br|p|str)ing$|embed$|\w*eed$|\w*[sua]s$)\w+(?:ing|ed|s)")
 
 # Tools in one row do the same job, so a project that uses one does not use another.
-RIVALS = tuple(
+ALTERNATIVE_TOOLS = tuple(
     map(
         words,
         (
@@ -79,7 +79,7 @@ RIVALS = tuple(
         ),
     )
 )
-TOOLS = frozenset().union(*RIVALS) | words("""
+TOOLS = frozenset().union(*ALTERNATIVE_TOOLS) | words("""
     git gh cargo clippy nextest rustfmt gofmt gofumpt golangci-lint prettier tsc typescript javascript deno
     rubocop rails composer dotnet kubectl helm ansible nix brew tox nox pre-commit alembic prisma django
     postgres mysql sqlite redis tailwind xcodebuild swiftlint flutter ktlint makefile

@@ -10,7 +10,7 @@ from reflectd.config.paths import Paths, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath
-from reflectd.daemon.hosts.adapter import HostAdapter, Sample, any_holds, existing
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, any_file_matches, existing
 from reflectd.daemon.hosts.claude_code import transcripts
 
 INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
@@ -25,7 +25,7 @@ class ClaudeCode(HostAdapter):
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
         return [SourcePath(locate(self.host.folder, home, environment) / self.host.history_folder, TRANSCRIPT_SUFFIXES)]
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         if not (sample.row and (sample.row.session_id or sample.row.type in _BOOKKEEPING)):
             return None
         found = transcripts.survey(sample.path, sample.stamp, sample.modified)
@@ -43,7 +43,7 @@ class ClaudeCode(HostAdapter):
 
     def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
         imports = "|".join(re.escape(name.replace(" ", "\\ ")) for name in names)
-        return any_holds([self.own_instructions(paths)], rf"(?<!\S)@(?:{imports})(?!\S)")
+        return any_file_matches([self.own_instructions(paths)], rf"(?<!\S)@(?:{imports})(?!\S)")
 
     def call_id_of(self, meta: Mapping[str, Any]) -> str | None:
         return meta.get("claudecode/toolUseId")

@@ -10,7 +10,7 @@ from reflectd.config.paths import Paths, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath
-from reflectd.daemon.hosts.adapter import HostAdapter, Marks, Payload, Sample, existing
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, SenderHints, existing
 from reflectd.daemon.hosts.codex import exit_codes, transcripts
 from reflectd.daemon.hosts.events import Event
 
@@ -26,7 +26,7 @@ class Codex(HostAdapter):
         folder = locate(self.host.folder, home, environment)
         return [SourcePath(folder / name, TRANSCRIPT_SUFFIXES) for name in ("sessions", "archived_sessions")]
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         is_rollout = sample.row and sample.row.payload
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_rollout else None
         return [found] if found else None
@@ -49,8 +49,8 @@ class Codex(HostAdapter):
     def size(self, text: str) -> int:
         return len(text.encode(errors="replace"))
 
-    def has_sent(self, marks: Marks) -> bool:
-        return marks.model == _REVIEWER_MODEL or Path(str(marks.transcript_path)).name.startswith("rollout-")
+    def has_sent(self, hints: SenderHints) -> bool:
+        return hints.model == _REVIEWER_MODEL or Path(str(hints.transcript_path)).name.startswith("rollout-")
 
     async def event_of(self, payload: Payload) -> Event | None:
         is_reviewer = payload.model == _REVIEWER_MODEL or payload.agent_type == _REVIEWER_AGENT

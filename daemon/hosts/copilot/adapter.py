@@ -12,7 +12,7 @@ from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath
-from reflectd.daemon.hosts.adapter import HostAdapter, Payload, Sample, existing, finished
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, existing, finished
 from reflectd.daemon.hosts.copilot import transcripts
 from reflectd.daemon.hosts.events import Event, Hook, PromptSubmitted, Reply, SessionStarted
 
@@ -73,7 +73,7 @@ class Copilot(HostAdapter):
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
         return [SourcePath(locate(self.host.folder, home, environment) / self.host.history_folder, ("events.jsonl",))]
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         is_log = sample.row and sample.row.type == transcripts.START
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_log else None
         return [found] if found else None

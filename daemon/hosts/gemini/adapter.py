@@ -10,7 +10,7 @@ from reflectd.config.paths import Paths, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.discovery import SourcePath
-from reflectd.daemon.hosts.adapter import HostAdapter, Payload, Sample, existing, finished
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, existing, finished
 from reflectd.daemon.hosts.events import Event, Hook, PromptSubmitted, Reply, SessionStarted
 from reflectd.daemon.hosts.gemini import transcripts
 
@@ -28,7 +28,7 @@ class Gemini(HostAdapter):
         projects = locate(self.host.folder, home, environment) / "tmp"
         return [SourcePath(chats, (".jsonl",)) for chats in sorted(projects.glob("*/chats"))]
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         is_chat = b'"projectHash"' in sample.head
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_chat else None
         return [found] if found else None

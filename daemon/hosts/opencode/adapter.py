@@ -11,7 +11,7 @@ from reflectd.config.paths import Paths, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, HistoryFormat, ReadCursor
 from reflectd.daemon.history.discovery import SourcePath, expand
-from reflectd.daemon.hosts.adapter import HostAdapter, Payload, Sample, any_holds, existing
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, any_file_matches, existing
 from reflectd.daemon.hosts.events import Event, PromptSubmitted, SessionStarted
 from reflectd.daemon.hosts.opencode import database, json_files
 from reflectd.daemon.hosts.opencode.messages import prompt_words
@@ -34,7 +34,7 @@ class OpenCode(HostAdapter):
             databases = [data / "opencode.db", *sorted(data.glob("opencode-*.db"))]
         return [*map(SourcePath, databases), SourcePath(data / "storage" / "session", (".json",))]
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         if sample.head.startswith(database.SQLITE_MAGIC):
             return database.survey(sample.path)
         is_document = sample.row is None and b"{" in sample.head
@@ -55,7 +55,7 @@ class OpenCode(HostAdapter):
 
     def loads_shared_file(self, paths: Paths, names: Sequence[str]) -> bool:
         strings = "|".join(re.escape(json.dumps(name, ensure_ascii=each)) for name in names for each in (True, False))
-        return any_holds([paths.opencode / name for name in OPENCODE_SETTINGS], rf"^(?![ \t]*//).*(?:{strings})")
+        return any_file_matches([paths.opencode / name for name in OPENCODE_SETTINGS], rf"^(?![ \t]*//).*(?:{strings})")
 
     def conversation_of(self, meta: Mapping[str, Any]) -> str | None:
         return meta.get("ai.opencode/sessionID")

@@ -11,7 +11,7 @@ from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.decoding import decode
 from reflectd.daemon.history.discovery import SourcePath, expand
-from reflectd.daemon.hosts.adapter import HostAdapter, Sample, existing
+from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, existing
 from reflectd.daemon.hosts.pi import transcripts
 
 
@@ -32,7 +32,7 @@ class Pi(HostAdapter):
         folders = [folder / self.host.history_folder, *(home / expand(each, home) for each in moved)]
         return [SourcePath(folder, (".jsonl",)) for folder in folders]
 
-    def survey(self, sample: Sample) -> list[Conversation] | None:
+    def survey(self, sample: FileSample) -> list[Conversation] | None:
         is_session = sample.row and sample.row.type == transcripts.START
         found = transcripts.survey(sample.path, sample.stamp, sample.modified) if is_session else None
         return [found] if found else None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reflectd.daemon.extraction.depth import at_depth
+from reflectd.daemon.extraction.chunking import at_depth
 from reflectd.daemon.history.episode import parse, render
 from reflectd.daemon.ingest.episodes import digest
 from tests.support.extraction import lesson, lessons

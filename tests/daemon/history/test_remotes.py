@@ -1,6 +1,6 @@
 import pytest
 
-from reflectd.daemon.history.remotes import normalise_remote, usual_forms
+from reflectd.daemon.history.remotes import canonical_forms, normalise_remote
 
 SSH = """\ufeffInclude conf.d/*\r
 Match exec "touch ran"\r
@@ -13,7 +13,7 @@ host short\r
 
 
 def addresses(url, home):
-    return {remote := normalise_remote(url), *usual_forms(remote, home)}
+    return {remote := normalise_remote(url), *canonical_forms(remote, home)}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from reflectd.daemon.hosts.copilot import transcripts as copilot
 from reflectd.daemon.hosts.gemini import transcripts as gemini
 from reflectd.daemon.hosts.opencode import database as opencode_database
 from reflectd.daemon.hosts.opencode.messages import Message, entries
-from reflectd.daemon.text.failures import stopped_for
+from reflectd.daemon.text.failures import stopping_lessons
 from tests.support.history import HOST_SETS, HOSTS, Transcript, expected, install
 from tests.support.published import published
 
@@ -43,7 +43,9 @@ def commands(path):
 def test_recorded_history_gives_the_expected_conversations(host_set, given, tmp_path):
     install(host_set, tmp_path)
     before = sorted(tmp_path.rglob("*"))
-    places = discovery.given_places([tmp_path]) if given else registry.usual_places({"HOME": str(tmp_path)}, Core())
+    places = (
+        discovery.given_places([tmp_path]) if given else registry.default_history_paths({"HOME": str(tmp_path)}, Core())
+    )
     found = [(c.id, c.parent, c.directory, [t.text for t in turns(c, Role.PERSON)]) for c in conversations(places)]
     assert sorted(found) == sorted((c["id"], c["parent"], c["directory"], c["user_texts"]) for c in expected(host_set))
     assert sorted(tmp_path.rglob("*")) == before
@@ -79,7 +81,7 @@ def test_published_transcripts_give_the_labelled_turn_counts():
 def test_a_hosts_own_variable_moves_its_history(host_set, variable, value, tmp_path):
     install(host_set, tmp_path / "elsewhere")
     environment = {"HOME": str(tmp_path / "home"), variable: str(tmp_path / "elsewhere" / value)}
-    assert len(conversations(registry.usual_places(environment, Core()))) == len(expected(host_set))
+    assert len(conversations(registry.default_history_paths(environment, Core()))) == len(expected(host_set))
 
 
 @pytest.mark.parametrize(
@@ -283,7 +285,7 @@ def test_a_stop_and_a_verdict_are_read_and_the_notes_are_not(host_set):
     read = [turn for each in conversations(discovery.given_places([HOSTS / host_set])) for turn in turns(each)]
     [stopped] = (turn for turn in read if turn.text == "npm install dayjs")
     [verdict] = (json.loads(turn.text) for turn in read if turn.role is Role.VERDICT)
-    assert stopped_for(stopped) == [verdict["useful"][0][:8]]
+    assert stopping_lessons(stopped) == [verdict["useful"][0][:8]]
     assert "MARK-" not in repr(read) and "reflectd-notes" not in repr(read)
 
 
@@ -363,4 +365,6 @@ def test_the_messages_that_gemini_copies_when_it_compacts_are_read_once(tmp_path
 def test_pis_settings_move_its_history(tmp_path):
     (tmp_path / ".pi/agent").mkdir(parents=True)
     (tmp_path / ".pi/agent/settings.json").write_text('{"sessionDir": "~/chats"}')
-    assert tmp_path / "chats" in [place.path for place in registry.usual_places({"HOME": str(tmp_path)}, Core())]
+    assert tmp_path / "chats" in [
+        place.path for place in registry.default_history_paths({"HOME": str(tmp_path)}, Core())
+    ]

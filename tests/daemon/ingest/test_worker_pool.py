@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from reflectd.daemon.ingest.worker_client import SourceFailure
-from reflectd.daemon.ingest.worker_pool import ReadAhead
+from reflectd.daemon.ingest.worker_pool import WorkerPool
 from reflectd.daemon.ingest.worker_protocol import Finished, Offered
 from reflectd.daemon.runtime.pacing import running
 
@@ -25,7 +25,7 @@ async def test_a_fork_gets_the_turns_of_a_conversation_that_fails_while_both_are
         yield Finished(None)
 
     due = [SimpleNamespace(request=lambda _, name=name: name) for name in ("original", "fork")]
-    ahead, worker = ReadAhead(due, 1000, stored=lambda keys: set()), SimpleNamespace(read=read)
+    ahead, worker = WorkerPool(due, 1000, stored=lambda keys: set()), SimpleNamespace(read=read)
     async with running(ahead._work(worker)), running(ahead._work(worker)):
         with pytest.raises(SourceFailure):
             await anext(ahead.next_conversation())

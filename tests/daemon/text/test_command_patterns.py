@@ -1,6 +1,6 @@
 import pytest
 
-from reflectd.daemon.text.command_patterns import calls_in, pattern_of, shell_slips
+from reflectd.daemon.text.command_patterns import calls_in, pattern_of, shell_mistakes
 
 
 def matches(stop, line, **options):
@@ -96,4 +96,4 @@ def test_only_one_command_makes_a_pattern(text):
     ],
 )
 def test_slips_are_seen_only_outside_quotes(line, slips):
-    assert shell_slips(line) == slips
+    assert shell_mistakes(line) == slips

@@ -1,6 +1,6 @@
 import pytest
 
-from reflectd.daemon.text.comparison import Relation, RuleIndex, breaks, compare, contradicts
+from reflectd.daemon.text.comparison import Relation, RuleIndex, compare, contradicts, violates
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_comparison_is_graded(a, b, relation):
     ],
 )
 def test_advice_breaks_a_rule_by_doing_what_it_forbids(advice, rule, is_broken):
-    assert breaks(advice, rule) is is_broken
+    assert violates(advice, rule) is is_broken
 
 
 @pytest.mark.parametrize(

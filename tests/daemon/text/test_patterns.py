@@ -35,5 +35,5 @@ def test_what_a_pattern_needs_rules_out_none_of_its_matches(screened, plain, dat
 @pytest.mark.parametrize("language", languages._LANGUAGES, ids=range(len(languages._LANGUAGES)))
 @examples
 @given(st.data())
-def test_every_order_of_a_language_holds_one_of_its_words_for_always(language, data):
-    assert pattern(language.always).search(data.draw(st.from_regex(pattern(language.order))))
+def test_every_instruction_of_a_language_holds_one_of_its_words_for_always(language, data):
+    assert pattern(language.always).search(data.draw(st.from_regex(pattern(language.instruction))))

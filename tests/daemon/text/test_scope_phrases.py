@@ -1,7 +1,7 @@
 import pytest
 
 from reflectd.daemon.rules.instructions import instructions
-from reflectd.daemon.text.scope_phrases import fixed_paths, scope_said
+from reflectd.daemon.text.scope_phrases import fixed_paths, stated_scope
 from reflectd.store.model.drafts import Only
 
 
@@ -25,7 +25,7 @@ from reflectd.store.model.drafts import Only
 )
 def test_the_scope_of_a_rule(said, only):
     [rule] = instructions(said)
-    assert scope_said(rule.quote, rule.title, "desk", "here") == only
+    assert stated_scope(rule.quote, rule.title, "desk", "here") == only
 
 
 @pytest.mark.parametrize(
