@@ -1,8 +1,10 @@
 """Splitting a Markdown list of rules or facts into items that each make sense alone."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from reflectd.daemon.formats.markdown import BULLET, HEADING, split_title
 
@@ -10,7 +12,8 @@ MAX_HEADING_CHARS = 120
 
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _BOLD_LINE = re.compile(r"\W{0,4}(\*\*|__)(?P<text>[^*]{1,120}?):?\1:?\s*")
-_DECORATION = re.compile(r"^[\W\d_]+|[\W_]+$")
+_LEADING = re.compile(r"^[\W\d_]+")
+_TRAILING = re.compile(r"[\W_]+$")
 # Headings and lead-ins that turn what they list into prohibitions. "Don't forget" and "How to avoid a timeout" do not.
 _FORBIDS = re.compile(
     r"""(?!.*\b(?:do'?s|and\ don|how\ to|why|forget)\b)(?:
@@ -118,7 +121,7 @@ def _items(block: Block) -> list[Block]:
 
 def in_context(title: str, body: str, headings: tuple[str, ...]) -> tuple[str, str]:
     """The title and body of an item, with the sense that its headings give it."""
-    names = [_DECORATION.sub("", heading) for heading in headings]
+    names = list(map(_undecorated, headings))
     if forbidding := next(filter(None, map(_forbidding, reversed(names))), None):
         title = _forbidden(title, forbidding)
     subjects = [name for name in names if not (_forbidding(name) or _is_general(name))]
@@ -129,12 +132,20 @@ def in_context(title: str, body: str, headings: tuple[str, ...]) -> tuple[str, s
     return title, f"{body}\n\nListed under “{subjects[-1]}”.".strip()
 
 
+def _undecorated(heading: str) -> str:
+    """Without the numbers, emoji and punctuation around it."""
+    start = _LEADING.sub("", heading)
+    words = _TRAILING.sub("", start)
+    # To `re`, the combining accent or vowel sign of the last letter is no part of a word.
+    return words + "".join(takewhile(lambda each: unicodedata.category(each)[0] == "M", start[len(words) :]))
+
+
 def _is_general(heading: str) -> bool:
     return all(map(_GENERAL_WORD.fullmatch, heading.lower().split()))
 
 
 def _forbidding(heading: str) -> re.Match[str] | None:
-    return _FORBIDS.fullmatch(_DECORATION.sub("", heading).replace("*", ""))
+    return _FORBIDS.fullmatch(_undecorated(heading).replace("*", ""))
 
 
 def _forbidden(title: str, heading: re.Match[str]) -> str:

@@ -27,6 +27,8 @@ from reflectd.daemon.formats.rule_lists import listed_rules
         ("## How to avoid timeouts\n- Warm the cache", "How to avoid timeouts: Warm the cache", ""),
         ("## Don't forget\n- Tag first", "Tag first", "Listed under “Don't forget”."),
         ("**Never push to main.**", "**Never push to main.**", ""),
+        ("## ⚠️ सेवा ⚠️\n- Needs Redis 7", "सेवा: Needs Redis 7", ""),
+        ("## Cafe\u0301:\n- Needs Redis 7", "Cafe\u0301: Needs Redis 7", ""),
         ("# Shop\n- Run make", "Run make", ""),
     ],
 )
