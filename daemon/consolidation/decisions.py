@@ -25,6 +25,8 @@ def may_correct(one: Lesson, other: Lesson) -> bool:
 
 
 class Decisions:
+    """Applies the merges and supersessions of one run, and counts them."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.counts: Counter[str] = Counter(merged=0, superseded=0, suggested=0)

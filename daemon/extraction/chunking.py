@@ -44,7 +44,7 @@ def _cut(text: str, earliest: int, latest: int) -> int:
 
 
 def condensed(text: str, limit: int) -> str:
-    """As much as fits, in its own order: the person's words first, then the agent's, then the tools'."""
+    """An episode cut to `limit` characters, keeping the person's words first, then the agent's, then the tools'."""
     if len(text) <= limit:
         return text
     found = parse(text)

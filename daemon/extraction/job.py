@@ -42,6 +42,8 @@ class ExtractionRequest:
 
 
 class Extractor:
+    """Decides which conversations are due, and has the model read them."""
+
     def __init__(
         self, store: Store, settings: Settings, model: LlmClient, known: KnownLessons, eligibility: Selection
     ) -> None:

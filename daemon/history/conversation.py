@@ -54,6 +54,8 @@ class Turn:
 
 
 class HistoryFormat(StrEnum):
+    """The layout of a host's history files. The part before any slash is the host's id."""
+
     CLAUDE_CODE = "claude-code"
     CODEX = "codex"
     COPILOT = "copilot"

@@ -39,6 +39,8 @@ class CommandRun(NamedTuple):
 
 
 class EpisodeEntry(NamedTuple):
+    """One labelled passage of an episode."""
+
     speaker: Speaker
     text: str
 

@@ -27,7 +27,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Changes:
-    """None leaves a field as it is."""
+    """The fields to edit. None leaves a field as it is."""
 
     title: str | None = None
     body: str | None = None
@@ -49,7 +49,7 @@ class Authoring:
     async def add(
         self, draft: Draft, stops: tuple[str, ...], only: dict[str, str] | None, to: Placement
     ) -> tuple[str, bool]:
-        """Gives the lesson's id, and whether it is new."""
+        """Returns the lesson's id, and whether it is new."""
         check_stops(stops)
         owner = None if to.everywhere else await self._lookup.resolve(to.project, to.cwd, register=True)
         if owner is None and not to.everywhere:
@@ -67,7 +67,7 @@ class Authoring:
     async def edit(
         self, lesson: str, changes: Changes, to: Placement, check: Callable[[Lesson], None]
     ) -> tuple[str, str]:
-        """Gives the id before and after, which differ if the edit made a copy.
+        """Returns the id before and after, which differ if the edit made a copy.
 
         `check` may raise to refuse the edit. Nothing else runs between it and the write.
         """

@@ -59,6 +59,8 @@ class RefusalReason(StrEnum):
 
 
 class Refused(Exception):
+    """A candidate was not stored."""
+
     def __init__(self, reason: RefusalReason, lesson: Lesson | None = None) -> None:
         super().__init__(reason)
         self.reason = reason

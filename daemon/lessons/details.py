@@ -1,4 +1,4 @@
-"""All that `reflectd show` says about one lesson."""
+"""Gathering everything that `reflectd show` says about one lesson."""
 
 from dataclasses import dataclass
 from typing import cast

@@ -10,7 +10,7 @@ MarkChange = Literal["pin", "unpin", "drop", "undrop"]
 
 
 def set_mark(store: Store, lesson: str, change: MarkChange) -> str:
-    """Gives the id that was marked: that of the survivor, if the lesson has been merged."""
+    """Returns the id that was marked: that of the survivor, if the lesson has been merged."""
     found = store.lessons.find(store.lessons.find(lesson).survivor)
     if change == "pin":
         _check_pinnable(store, found)

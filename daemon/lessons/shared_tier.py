@@ -28,6 +28,8 @@ class SharedEntry:
 
 @dataclass(frozen=True)
 class Tier:
+    """The shared tier on one day."""
+
     members: tuple[SharedEntry, ...] = ()
     next: tuple[SharedEntry, ...] = ()  # qualified, but without a place
     dropped: tuple[str, ...] = ()
@@ -38,6 +40,8 @@ class Tier:
 
 
 class SharedTier:
+    """Computes the tier, and caches it until the day or a strength changes."""
+
     def __init__(self, store: Store, enabled: bool = True) -> None:
         self._store = store
         self.enabled = enabled

@@ -27,6 +27,8 @@ class _Change:
 
 @dataclass
 class Decision:
+    """One action of the person's, which may cover many lessons and is undone as a whole."""
+
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     changes: list[_Change] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)  # why each of the other lessons was left as it is

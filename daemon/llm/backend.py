@@ -46,6 +46,8 @@ class RetryWithoutOption(Exception):
 
 
 class RetryWithShorterAnswer(RetryWithoutOption):
+    """The server allows fewer answer tokens than were asked for."""
+
     def __init__(self, most_tokens: int) -> None:
         self.most_tokens = most_tokens  # that the server allows
 

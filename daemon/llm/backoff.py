@@ -12,6 +12,8 @@ LONGEST_REQUESTED_PAUSE_S = 7 * DAY
 
 
 class Outage(Struct, frozen=True):
+    """A run of failed calls to one model."""
+
     reason: str
     failures: int  # in a row
     at: float

@@ -14,7 +14,7 @@ class BudgetSpent(ModelError):
 
 
 class ModelUnavailable(ModelError):
-    """Nothing is wrong with the text, so this uses up none of its retries."""
+    """The model cannot be used now. That is not the text's fault, so it uses up none of the text's retries."""
 
     def __init__(self, message: str, tokens: int = 0, *, retry_after_s: float | None = None) -> None:
         super().__init__(message, tokens)
@@ -22,7 +22,7 @@ class ModelUnavailable(ModelError):
 
 
 class ContextOverflow(ModelError):
-    """A shorter text may do."""
+    """The text is too long for the model. A shorter one may work."""
 
 
 class BadAnswer(ModelError):
@@ -30,7 +30,7 @@ class BadAnswer(ModelError):
 
 
 class OnlyReasoned(BadAnswer):
-    """The model used up its answer on reasoning."""
+    """The model spent all its answer tokens on reasoning."""
 
 
 class TimedOut(BadAnswer):

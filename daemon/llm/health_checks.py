@@ -37,7 +37,7 @@ class ModelHealth:
         }
 
     async def check(self) -> list[CheckResult]:
-        """Spends no tokens."""
+        """`doctor`'s findings about the model. This spends no tokens."""
         model = self._model
         caps, today = self._factory.settings.model, self._factory.store.spending.today()
         if problem := await model.check_available():

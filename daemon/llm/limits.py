@@ -62,7 +62,7 @@ class TokenLimits:
         return (self.answer_tokens(question_tokens), self.effort) != before
 
     def was_cut(self, request: LlmRequest, counted: int) -> bool:
-        """Whether a server that counted so many tokens in the question has silently dropped a part of it."""
+        """Whether the server silently dropped part of the prompt, judging by the tokens that it `counted`."""
         length = byte_size(request.instructions, request.text)
         contexts = [self.stated_context] if self.stated_context else _USUAL_CONTEXTS
         # Ollama's versions cut to these lengths.

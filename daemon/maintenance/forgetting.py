@@ -23,7 +23,7 @@ class Forgetting:
         return list(found)
 
     async def forget(self, lessons: Sequence[str], project: str | None) -> tuple[list[str], dict[str, str]]:
-        """Erase the lessons and the project's history. Gives the erased ids, and the new ids of renamed lessons."""
+        """Erase the lessons and the project's history. Returns the erased ids, and the new ids of renamed lessons."""
         erasure, pace = self._store.erasure, Pace()
         # The episodes go first, or their project could teach something new meanwhile.
         while project and erasure.erase_episodes(project, EPISODES_PER_STEP):

@@ -26,7 +26,7 @@ _MOUNT = re.compile(r".*? on (?P<path>/.*?) (?:type (?P<linux>\S+) \(|\((?P<maco
 
 
 def check_files(paths: Paths, database: Path) -> list[CheckResult]:
-    """Reads the whole database, so call it from a thread."""
+    """Check the database, the key, permissions and the disk. Reads the whole database, so call it from a thread."""
     return [_integrity(database), *_key(paths.key), _permissions(paths, database), _disk(database, _mounts())]
 
 

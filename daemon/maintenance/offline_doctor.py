@@ -26,7 +26,7 @@ def examine(paths: Paths, loaded: LoadedSettings) -> list[dict[str, Any]]:
 
 
 def rebuild(paths: Paths, loaded: LoadedSettings) -> int:
-    """Recreate the projections while no daemon runs. Gives the number of lessons."""
+    """Recreate the projections while no daemon runs. Returns the number of lessons."""
     make_private(paths.data)
     with holding(paths.lock):
         database = paths.database(loaded.settings.core.lessons_db)

@@ -20,11 +20,13 @@ LESSONS_PER_STEP = 5
 
 @dataclass(frozen=True)
 class KeptLocal:
+    """The result of making a project local."""
+
     project: str
     nested: list[str]  # the projects inside it that became local with it
     global_lessons: list[str]  # that became local, since they have evidence from it
-    is_name_shared: bool  # other machines have it already
-    lessons_shared: int  # likewise
+    is_name_shared: bool  # other machines already have the project's name
+    lessons_shared: int  # how many of its lessons they already have
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class ProjectManager:
     _local: LocalProjects
 
     async def keep_local(self, project: str, cwd: str, name: str) -> KeptLocal:
-        """With `name`, `project` is the id of one whose history has not been read yet."""
+        """Make a project local. With `name`, `project` is the id of one whose history has not been read yet."""
         store, registry = self._store, self._lookup.registry
         found = project if name and is_project_id(project) else await self._lookup.find(project, cwd)
         checkout = None
@@ -62,7 +64,7 @@ class ProjectManager:
         )
 
     async def share(self, project: str, cwd: str, with_lessons: bool) -> tuple[str, int]:
-        """Gives the project's id, and how many of its lessons were local."""
+        """Returns the project's id, and how many of its lessons were local."""
         store, owner = self._store, await self._lookup.resolve(project, cwd)
         if not (owner and store.projects.is_named(owner)):
             raise ReflectdError(f"{project!r} is not a local project. See `reflectd projects`.")
@@ -75,7 +77,7 @@ class ProjectManager:
         return owner, len(kept)
 
     async def merge(self, source: str, target: str, cwd: str) -> str:
-        """Make `source` an alias of `target`, and merge the lessons that both have. Gives the id of `target`."""
+        """Make `source` an alias of `target`, and merge the lessons that both have. Returns the id of `target`."""
         old, new = [await self._lookup.resolve(name, cwd, register=True) for name in (source, target)]
         if not (source and target and old and new) or old == new:
             raise ReflectdError(f"{source!r} and {target!r} are not two different projects. See `reflectd projects`.")

@@ -9,7 +9,7 @@ from reflectd.store.store import Store
 
 
 async def rebuild(store: Store) -> int:
-    """Recreate the projections from the record log, and redact local text again. Gives the number of lessons."""
+    """Recreate the projections from the record log, and redact local text again. Returns the number of lessons."""
     store.projection.rebuild()
     with closing(Database.open_reader(store.database.path)) as reader:
         places = await asyncio.to_thread(secret_scan.local_texts_with_secrets, reader)

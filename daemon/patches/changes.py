@@ -13,6 +13,8 @@ from reflectd.daemon.patches import instruction_block
 
 
 class Change(Struct, frozen=True):
+    """One file's content before and after a patch."""
+
     path: str  # in the checkout, with slashes
     before: bytes | None  # None: there is no such file
     after: bytes | None
@@ -76,7 +78,7 @@ def naming(path: str) -> Iterator[None]:
 
 
 def unified_diff(changes: Iterable[Change]) -> bytes:
-    """In git's form, so that `git apply` takes it."""
+    """The changes as a diff that `git apply` accepts."""
     return b"".join(line for change in changes if change.before != change.after for line in _diff_lines(change))
 
 

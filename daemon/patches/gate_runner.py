@@ -46,7 +46,7 @@ class Commands:
         raise ReflectdError(f"There is no program {name!r} to run. Correct [reflection], or add to core.path_extra.")
 
     async def run(self, command: Sequence[str], root: Path, directory: Path) -> CommandResult:
-        """`root` is the checkout, and `directory` either that or a copy of it."""
+        """Run a command in `directory`, which is either the checkout `root` or a copy of it."""
         program, limit = self.program(command[0], root, directory), self._settings.reflection.timeout_s
         launcher = Launcher("/bin/sh", directory, self._environment(root, directory))
         with tempfile.NamedTemporaryFile(dir=self._scratch) as log:

@@ -165,7 +165,7 @@ class PatchRepository:
         return any(self._records.quotes_forgotten(key_of(lesson)) for lesson in patch.lessons)
 
     def erase_forgotten(self) -> None:
-        """An open patch for a forgotten lesson is rejected. Elsewhere, a hash takes the place of its entry."""
+        """Remove forgotten lessons from all patches. An open one is rejected; in others a hash replaces the entry."""
         for patch in self._records.all():
             if patch.state == State.REJECTED or not any(map(self._records.quotes_forgotten, patch.quoted)):
                 continue

@@ -33,7 +33,7 @@ class Attribution:
     _reporter: ErrorReporter
 
     async def record(self, uses: Iterable[ReportedUse]) -> int:
-        """Gives how many counted. Unknown lessons, workers' uses and excluded projects are skipped."""
+        """Returns how many counted. Unknown lessons, workers' uses and excluded projects are skipped."""
         batches: defaultdict[tuple[str | None, str], list[tuple[str, Action]]] = defaultdict(list)
         for use in uses:
             if (lesson := lesson_named(self._store, use.lesson)) and not self._callers.is_worker(use.conversation):

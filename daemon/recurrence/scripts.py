@@ -81,6 +81,8 @@ def _decoded(sighting: Sighting) -> PromptSketch:
 
 
 class ScriptDetector:
+    """Compares prompts by their sketches, and undoes what was learned from those of a script."""
+
     def __init__(self, store: Store, candidates: CandidateService) -> None:
         self._store = store
         self._candidates = candidates

@@ -78,7 +78,7 @@ class FailedAttempt:
 
 
 class Step(NamedTuple):
-    """A turn, with what became of it if it is a command."""
+    """A turn and, for a command, the failure that it was or the earlier ones that it resolved."""
 
     turn: Turn
     failed: FailedAttempt | None = None

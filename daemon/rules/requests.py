@@ -57,6 +57,8 @@ _CHORES = EVERYDAY | words("""
 
 
 class Request(Struct, frozen=True):
+    """One thing that the person asked for."""
+
     clause: str  # as an imperative, where the language allows
     sentence: str  # verbatim
 

@@ -31,6 +31,8 @@ _VALUE = re.compile(r"(?<![\w-])--?[a-z][\w-]*|\w+=\S+|\d+(?:\.\d+)*", re.IGNORE
 
 
 class Relation(Enum):
+    """How two lesson titles relate."""
+
     UNRELATED = auto()
     RELATED = auto()
     SAME = auto()

@@ -34,6 +34,8 @@ class Cause(StrEnum):
 
 
 class Failure(Struct, frozen=True):
+    """The diagnosis of a failed command."""
+
     call: Invocation  # the part of the command line that is to blame
     cause: Cause
     error: str  # one line of the output

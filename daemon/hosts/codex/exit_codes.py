@@ -27,7 +27,7 @@ _ROW = msgspec.json.Decoder(_Row)
 
 
 def exit_code(rollout: str, call_id: str) -> int | None:
-    """None if it is not recorded, as in an ephemeral conversation."""
+    """The exit code of a tool call, or None if the rollout lacks it, as in an ephemeral conversation."""
     if not (call_id and os.path.isfile(rollout)):
         return None
     try:

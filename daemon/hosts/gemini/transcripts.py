@@ -140,7 +140,7 @@ def prompt_words(prompt: str) -> str:
 
 
 def outcome(text: str) -> tuple[str, int | None]:
-    """The output and exit code in what the shell tool returns. It names only a code that is not 0."""
+    """The output and exit code in what the shell tool returns. Gemini prints the code only if it is not 0."""
     output = _WRAPPING.sub("", text.partition("\n\n<hook_context>")[0])
     if not output.startswith("Output: "):  # it was cancelled, or still runs
         return output, None
