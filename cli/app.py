@@ -43,12 +43,55 @@ SECTIONS = {
         "errors": "errors",
         **dict.fromkeys(["mcp", "hook", "statusline"], "agents"),
     },
-    "Jobs": {"run": "jobs", "reflect": "jobs", "lifecycle": "jobs", "consolidate": "jobs", "events": "events"},
+    "Background jobs": {
+        "run": "jobs",
+        "reflect": "jobs",
+        "lifecycle": "jobs",
+        "consolidate": "jobs",
+        "events": "events",
+    },
     "Machines": dict.fromkeys(["invite", "join", "peers", "sync", "revoke", "leave"], "devices"),
     "Shell": {"settings": "shell", "completion": "shell"},
 }
 _MODULES = {name: module for commands in SECTIONS.values() for name, module in commands.items()}
-_OTHER_NAMES = {"learn": "run"}
+_ALIASES = {"learn": "run"}
+# For each command: words that people try for it, and that spelling alone would not lead to.
+_GUESSES = {
+    "forget": ("delete", "del", "rm", "remove", "erase", "purge"),
+    "list": ("ls", "lessons"),
+    "up": ("start", "init", "restart"),
+    "down": ("stop", "quit", "kill"),
+    "add": ("new", "create", "remember"),
+    "search": ("find", "grep", "query", "recall"),
+    "show": ("get", "view", "cat"),
+    "edit": ("update", "change", "rename"),
+    "status": ("info",),
+    "doctor": ("check", "diagnose"),
+    "errors": ("log", "logs"),
+    "setup": ("install", "connect"),
+    "settings": ("config", "configure"),
+    "ui": ("dashboard", "web", "open"),
+    "invite": ("pair",),
+    "leave": ("unpair",),
+    "peers": ("devices", "machines"),
+    "pause": ("disable", "off"),
+    "resume": ("enable", "on", "unpause"),
+    "review accept": ("accept", "approve"),
+    "review reject": ("reject", "retire"),
+    "review undo": ("undo",),
+    "shared pin": ("pin",),
+    "--help": ("help",),
+    "--version": ("version",),
+}
+
+
+def _suggestion(word: str) -> str | None:
+    import difflib
+
+    meanings = {guess: command for command, guesses in _GUESSES.items() for guess in guesses}
+    meanings |= {name: name for name in (*_MODULES, *_ALIASES)}
+    nearest = difflib.get_close_matches(word.lower(), meanings, n=1)
+    return meanings[nearest[0]] if nearest else None
 
 
 def _use_settings(_context: click.Context, _option: click.Parameter, file: str | None) -> None:
@@ -81,7 +124,7 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        cmd_name = _OTHER_NAMES.get(cmd_name, cmd_name)
+        cmd_name = _ALIASES.get(cmd_name, cmd_name)
         if cmd_name not in _MODULES:
             return None
         module = importlib.import_module(f"reflectd.cli.commands.{_MODULES[cmd_name]}")
@@ -94,11 +137,9 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _MODULES | _OTHER_NAMES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            import difflib
-
-            nearest = difflib.get_close_matches(args[0], _MODULES, n=1)
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {nearest[0]}?" if nearest else ""))
+        if args[0] not in _MODULES | _ALIASES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            meant = _suggestion(args[0])
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {meant}?" if meant else ""))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -116,7 +157,11 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, message="reflectd %(version)s")
 def reflectd() -> None:
-    """A memory for coding agents, equal on all your machines. Start with `reflectd up`."""
+    """A memory for coding agents, kept in sync between your machines.
+
+    It learns short pieces of advice, called lessons, from your agents' conversations, and gives them to any agent that
+    needs them. Start with `reflectd up`. Wherever a command takes an ID, the first few characters are enough.
+    """
 
 
 def run() -> None:

@@ -2,7 +2,7 @@
 
 import click
 
-# Only so that a shell completes file names. Each command has its own words for a path that it cannot use.
+# Only so that a shell completes file names. Each command reports an unusable path itself.
 ANY_PATH = click.Path(readable=False)
 
 

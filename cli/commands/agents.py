@@ -10,7 +10,7 @@ _ANY_ARGUMENTS = {"ignore_unknown_options": True, "allow_extra_args": True}
 
 @click.command()
 def mcp() -> None:
-    """Serve the lesson tools to an agent, as MCP over stdin and stdout."""
+    """Serve the lesson tools over MCP, on stdin and stdout. Agents run this."""
     from reflectd.cli.agents import mcp_relay
 
     mcp_relay.run()
@@ -19,9 +19,9 @@ def mcp() -> None:
 @click.command(context_settings=_ANY_ARGUMENTS)
 @click.argument("arguments", nargs=-1, metavar="|".join(HOSTS))
 def hook(arguments: tuple[str, ...]) -> None:
-    """Answer an agent's hook event, read from stdin, with the lessons that fit.
+    """Answer a hook event on stdin with the lessons that fit. Agents run this.
 
-    It always exits 0, within half a second. `reflectd setup` wires it in.
+    It always exits 0, within half a second. `reflectd setup` adds it to an agent's settings.
     """
     from reflectd.cli.agents import hook
 
@@ -30,7 +30,7 @@ def hook(arguments: tuple[str, ...]) -> None:
 
 @click.command(context_settings=_ANY_ARGUMENTS)
 def statusline() -> None:
-    """Print one line for an agent's status bar: lessons, and ⚠N for errors."""
+    """Print the number of lessons and errors, for an agent's status bar."""
     from reflectd.cli.agents import statusline
 
     statusline.run()

@@ -37,7 +37,10 @@ def serve(background: bool, hold_reading: float, service: bool, refusal_status: 
 @click.command()
 @json_option
 def down(as_json: bool) -> None:
-    """Stop the daemon."""
+    """Stop reflectd's background process, the daemon.
+
+    It starts again when a command or an agent needs it. To turn reflectd off for a while, use `reflectd pause`.
+    """
     stopped = stop_daemon()
     emit(
         {"running": False, "stopped": stopped}, as_json, lambda _: say("Stopped." if stopped else "It was not running.")

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 @yes_option
 @json_option
 def forget(lessons: tuple[str, ...], project: str | None, yes: bool, as_json: bool) -> None:
-    """Erase lessons from every machine, for good."""
+    """Delete lessons permanently, from every paired machine.
+
+    To stop giving agents a lesson without deleting it, use `reflectd review reject ID`.
+    """
     if bool(lessons) == bool(project):
         raise click.UsageError("Give a lesson's id or --project, but not both.")
     targets = call(routes.DATA_DOOMED, lessons=lessons, project=project, cwd=current_directory())
@@ -51,15 +54,15 @@ def _print_forgotten(result: ForgottenJson) -> None:
 
 @click.command()
 @click.argument("words", metavar="[restore] FILE", type=ANY_PATH, nargs=-1, required=True)
-@click.option("--force", is_flag=True, help="Replace a backup that holds something which this machine lacks.")
+@click.option("--force", is_flag=True, help="Overwrite a backup even if it holds data that this machine lacks.")
 @click.option("--only-add", is_flag=True, help="Restore without erasing any lesson or changing the policy.")
 @yes_option
 @json_option
 def backup(words: tuple[str, ...], force: bool, only_add: bool, yes: bool, as_json: bool) -> None:
-    """Save all lessons and events to FILE, or add those of FILE back.
+    """Save all lessons and their history to FILE, or restore them from it.
 
-    Restoring undoes no later change and no `forget`, and the device keeps its key. If the backup has forgotten a lesson
-    that is here, or has another policy, it says so and asks first.
+    Restoring adds what is missing here. It does not undo later changes or bring back what you deleted with `forget`. If
+    it would delete a lesson or change the policy, it says so and asks first.
     """
     match words:
         case ["restore", file]:

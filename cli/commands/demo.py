@@ -1,4 +1,4 @@
-"""The whole story on two throwaway daemons."""
+"""A demonstration on two temporary daemons: a mistake is learned on one and stopped on the other."""
 
 import json
 import os
@@ -60,7 +60,7 @@ class _Machine:
             say(f"  {line}".rstrip())
 
     def attempt(self, command: str) -> bool:
-        """Play an agent that is about to run a command. Whether it was stopped."""
+        """Simulate an agent that is about to run a command. True if it was stopped."""
         event = {"hook_event_name": "PreToolUse", "session_id": "today", "project": "billing", "tool_name": "Bash"}
         # Not through `reflectd hook`, which on a busy machine gives up rather than keep an agent waiting.
         body = json.dumps(event | {"tool_input": {"command": command}}).encode()
@@ -89,9 +89,9 @@ def _step(text: str) -> None:
 
 @click.command()
 def demo() -> None:
-    """Watch a mistake on one throwaway machine be stopped on another. Touches nothing of yours."""
+    """See how it works, on two simulated machines, without touching your own files."""
     with _machines() as (laptop, desktop):
-        say("Two real daemons, in temporary folders, talking over loopback. The agents are played.")
+        say("Two real daemons, in temporary folders, talking over loopback. The agents are simulated.")
         _step("1. On the laptop, Claude Code has run `pytest` wrongly in two conversations.")
         history = laptop.home / "history"
         history.mkdir()
@@ -110,6 +110,6 @@ def demo() -> None:
         ):
             raise ReflectdError("The demo's command was not stopped exactly once. Please report this.")
 
-        _step("4. What came of it.")
+        _step("4. The result.")
         desktop.show("impact")
     say("\nThere was no server and no model. `reflectd up` does this with your own history.")

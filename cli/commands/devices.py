@@ -1,4 +1,4 @@
-"""Pairing machines, and keeping them level."""
+"""Pairing machines, and keeping them in sync."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _offer_local(as_json: bool, yes: bool) -> None:
 
 @click.command()
 @click.argument("code", nargs=-1, required=True, metavar="CODE")
-@click.option("--address", metavar="HOST:PORT", help="Where the inviter is, if mDNS cannot find it.")
+@click.option("--address", metavar="HOST:PORT", help="The other machine's address, if it is not found automatically.")
 @yes_option
 @json_option
 def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -> None:
@@ -95,11 +95,11 @@ def peers(revoked: bool, as_json: bool) -> None:
     type=click.FloatRange(0, MAX_TIMEOUT_S, min_open=True),
     default=30,
     metavar="S",
-    help="Wait at most S seconds (30).",
+    help="Wait at most S seconds.  [default: 30]",
 )
 @json_option
 def sync(timeout: float, as_json: bool) -> None:
-    """Compare with every paired machine now, and wait."""
+    """Sync with every paired machine now, and wait until it is done."""
     if math.isnan(timeout):
         raise click.BadParameter("nan is not a number of seconds.", param_hint="'--timeout'")
     results = call(routes.DEVICES_SYNC, timeout_s=timeout)
@@ -116,7 +116,10 @@ def sync(timeout: float, as_json: bool) -> None:
 @yes_option
 @json_option
 def revoke(device: str, yes: bool, as_json: bool) -> None:
-    """Shut a lost or retired machine out for good."""
+    """Permanently stop a lost or retired machine from syncing with the others.
+
+    DEVICE is a name or an id from `reflectd peers`.
+    """
     target = call(routes.DEVICES_FIND, device=device)
     if is_interactive():
         confirm(f"Revoke {_listed([target])} for good?", yes)
@@ -152,7 +155,11 @@ def _print_invitation(invitation: InvitationJson) -> None:
 
 
 def _print_joined(result: JoinJson) -> None:
-    state = "Both now hold the same shared lessons." if result["synced"] else "Syncing goes on in the background."
+    state = (
+        "Both now hold the same lessons, apart from local ones."
+        if result["synced"]
+        else "Syncing goes on in the background."
+    )
     say(f"Paired with {_listed([result['inviter']])}. {state}")
     if others := result["theirs"][1:]:
         say(f"Also in the group: {_listed(others)}.")

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 @click.option(
     "--rebuild",
     is_flag=True,
-    help="First recreate the lessons and indexes from the signed records, and redact episodes again.",
+    help="First rebuild the lessons and search indexes from the log of changes, "
+    "and remove secrets from stored conversation excerpts.",
 )
 @json_option
 def doctor(rebuild: bool, as_json: bool) -> None:

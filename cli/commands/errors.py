@@ -1,4 +1,4 @@
-"""The error sink."""
+"""Showing and acknowledging errors."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 
 @click.group(invoke_without_command=True)
-@click.option("--all", "with_acknowledged", is_flag=True, help="Also those that were acknowledged.")
+@click.option("--all", "with_acknowledged", is_flag=True, help="Include those that were marked as seen.")
 @json_option
 @click.pass_context
 def errors(context: click.Context, with_acknowledged: bool, as_json: bool) -> None:
-    """Show, count or acknowledge what has failed."""
+    """Show what has failed in the background, or mark it as seen."""
     if context.invoked_subcommand is None:
         # As JSON each says whether it is acknowledged, so none is left out.
         found = [error for error in call(routes.ERRORS_LISTING) if as_json or with_acknowledged or not error["acked"]]
@@ -44,7 +44,7 @@ def _print_errors(found: list[ErrorJson]) -> None:
 @errors.command()
 @json_option
 def count(as_json: bool) -> None:
-    """Print how many errors are unacknowledged."""
+    """Print how many errors have not been marked as seen."""
     emit(call(routes.ERRORS_BADGE)["errors"], as_json, click.echo)
 
 
@@ -71,7 +71,7 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str) -
 @click.option("--message", help="The same as MESSAGE.")
 @click.option("--source", default="manual", help="What failed.")
 @click.option("--kind", default="error", help="The kind of failure.")
-@click.option("--severity", type=click.Choice(["error", "warn", "info"]), default="error")
+@click.option("--severity", type=click.Choice(["error", "warn", "info"]), default="error", help="How serious it is.")
 @click.option("--context", default="{}", callback=_json_object, metavar="JSON", help="Further details.")
 @json_option
 def append(

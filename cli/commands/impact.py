@@ -37,10 +37,15 @@ def _seconds(_context: click.Context, _option: click.Parameter, duration: str | 
 
 
 @click.command()
-@click.option("--for", "seconds", metavar="DURATION", callback=_seconds, help="Such as 30m, 2h or 1d.")
+@click.option(
+    "--for", "seconds", metavar="DURATION", callback=_seconds, help="Resume after this long, such as 30m, 2h or 1d."
+)
 @json_option
 def pause(seconds: float | None, as_json: bool) -> None:
-    """Stop reading history, giving notes and stopping commands on this machine."""
+    """Turn reflectd off on this machine for a while.
+
+    It reads no history, gives agents no lessons and stops no commands until you run `reflectd resume`.
+    """
     later = "What is said meanwhile is read afterwards."
     emit(call(routes.PAUSE_BEGIN, seconds=seconds), as_json, lambda state: say(f"{pause_line(state)} {later}"))
 
@@ -48,5 +53,5 @@ def pause(seconds: float | None, as_json: bool) -> None:
 @click.command()
 @json_option
 def resume(as_json: bool) -> None:
-    """End a pause."""
-    emit(call(routes.PAUSE_END), as_json, lambda _: say("reflectd is reading, giving notes and stopping commands."))
+    """Turn reflectd on again after a pause."""
+    emit(call(routes.PAUSE_END), as_json, lambda _: say("reflectd is on again."))

@@ -27,7 +27,7 @@ SHOWN_KEYS = 10
     "--project",
     metavar="P",
     callback=not_blank,
-    help="The project of lessons that name none. Without it they are global.",
+    help="The project for lessons that name none. Without it, they apply in every project.",
 )
 @json_option
 def import_lessons(path: str, project: str | None, as_json: bool) -> None:
@@ -50,7 +50,7 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
 @click.command()
 @click.argument("path", type=ANY_PATH)
 @click.option("--format", "form", type=click.Choice(["jsonl", "markdown"]), help="By default, markdown for a folder.")
-@click.option("--force", is_flag=True, help="Replace a JSONL file that is no export, or an export with other lessons.")
+@click.option("--force", is_flag=True, help="Overwrite a file that is not an export, or that holds other lessons.")
 @project_option
 @json_option
 def export(path: str, form: str | None, force: bool, project: str | None, as_json: bool) -> None:

@@ -25,17 +25,20 @@ if TYPE_CHECKING:
     from reflectd.config.replies.jobs import ConsolidationJson, LearningJson
 
 
-_GRAVEST_FIRST = ("failed", "waiting", "ok", "nothing")
+_WORST_FIRST = ("failed", "waiting", "ok", "nothing")
 
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", type=ANY_PATH, nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Only list the conversations that are waiting.")
-@click.option("--retry", is_flag=True, help="Also give the model the conversations that were set aside.")
-@click.option("--again", is_flag=True, help="Read all history anew. No conversation counts twice.")
+@click.option("--retry", is_flag=True, help="Retry the conversations on which the language model kept failing.")
+@click.option("--again", is_flag=True, help="Read all history again. No conversation counts twice.")
 @json_option
 def run(paths: tuple[str, ...], dry_run: bool, retry: bool, again: bool, as_json: bool) -> None:
-    """Learn from your agents' history, or from the history files given. `learn` is another name for it."""
+    """Learn from new conversations now, or from the history files that you name.
+
+    reflectd also does this by itself in the background. `learn` is another name for this command.
+    """
     absolute = [os.path.abspath(path) for path in paths]
     if dry_run and again:
         raise click.UsageError("Give --dry-run or --again, not both.")
@@ -51,22 +54,29 @@ def run(paths: tuple[str, ...], dry_run: bool, retry: bool, again: bool, as_json
 
 
 @click.command()
-@click.option("--window", type=click.IntRange(min=1), metavar="N", help="How many episodes to read.  [default: 10]")
+@click.option("--window", type=click.IntRange(min=1), metavar="N", help="How many excerpts to read.  [default: 10]")
 @json_option
 def reflect(window: int | None, as_json: bool) -> None:
-    """Ask the model for patterns across the latest episodes."""
+    """Ask the language model for patterns across recent conversations.
+
+    It reads redacted excerpts of them, called episodes. This needs a model: see `reflectd setup model`.
+    """
     finish(call(routes.LEARNING_REFLECT, window=window), as_json, print_reflected)
 
 
 @click.command()
 @json_option
 def lifecycle(as_json: bool) -> None:
-    """Bring strengths up to today, seal finished days and purge."""
+    """Do the daily cleanup now.
+
+    It updates each lesson's strength, compacts the usage records of past days, and deletes lessons that have been
+    archived for a long time.
+    """
     finish(call(routes.LIFECYCLE_RUN), as_json, print_lifecycle)
 
 
 def ask_model(paths: list[str], retry: bool = False) -> LearningJson | None:
-    """None without one."""
+    """Have the model extract lessons. None if no model is set."""
     with progress_bar("Asking the model") as advance:
         return call(routes.LEARNING_EXTRACT, advance, paths=paths, retry=retry)
 
@@ -89,7 +99,7 @@ def _combined(read: LearningJson, extracted: LearningJson) -> LearningJson:
     total["reoccurrences"] = read.get("reoccurrences", 0) + extracted.get("reoccurrences", 0)
     total["examples"] = read["examples"] + extracted["examples"]
     total["failures"] = read["failures"] + extracted["failures"]
-    total["outcome"] = min(read["outcome"], extracted["outcome"], key=_GRAVEST_FIRST.index)
+    total["outcome"] = min(read["outcome"], extracted["outcome"], key=_WORST_FIRST.index)
     total["progressed"] = read["progressed"] or extracted["progressed"] or bool(extracted.get("episodes"))
     total["model"] = extracted
     return total

@@ -23,17 +23,17 @@ if TYPE_CHECKING:
 
 MAX_LIMIT = 10_000
 
-_STOPS = "Stop an agent once before a command that begins so; may be repeated."
+_STOPS = "Stop an agent once when it is about to run a command that starts with COMMAND. May be repeated."
 
 
 def _scope_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
-        ("--only-machine", "machine", "NAME", "It holds only on that machine."),
-        ("--only-os", "os", "|".join(SYSTEMS), "It holds only on that operating system."),
-        ("--only-path", "path", "DIR", "It holds only under DIR, given from the top of the repository."),
+        ("--only-machine", "machine", "NAME", "Apply it only on the machine called NAME."),
+        ("--only-os", "os", "|".join(SYSTEMS), "Apply it only on that operating system."),
+        ("--only-path", "path", "DIR", "Apply it only under DIR, relative to the top of the repository."),
     )
     for flag, name, metavar, text in reversed(options):
-        command = click.option(flag, name, metavar=metavar, help=f'{text} "" lifts that.')(command)
+        command = click.option(flag, name, metavar=metavar, help=f'{text} "" removes the limit.')(command)
     return command
 
 
@@ -50,8 +50,8 @@ def _scope(given: dict[str, str | None]) -> dict[str, str]:
 @click.argument("title")
 @click.option("--body", default="", help="The reason or the details.")
 @project_option
-@click.option("--global", "everywhere", is_flag=True, help="It holds in every project.")
-@click.option("--tag", "tags", multiple=True, help="May be repeated.")
+@click.option("--global", "everywhere", is_flag=True, help="Apply it in every project.")
+@click.option("--tag", "tags", multiple=True, help="A tag. May be repeated.")
 @click.option("--stops", metavar="COMMAND", multiple=True, help=_STOPS)
 @_scope_options
 @json_option
@@ -65,7 +65,11 @@ def add(
     as_json: bool,
     **only: str | None,
 ) -> None:
-    """Write a lesson yourself. It does not decay."""
+    """Write a lesson yourself.
+
+    It belongs to the repository that you are in, unless you give --project or --global. Unlike a learned lesson, it
+    does not weaken when it goes unused.
+    """
     refuse_both(project, everywhere)
     where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
     added = call(routes.LESSONS_ADD, title=title, body=body, tags=tags, stops=stops, only=_scope(only), **where)
@@ -81,12 +85,16 @@ def add(
 
 
 @click.command("list")
-@click.option("--all", "every_status", is_flag=True, help="Also proposed, archived and retired lessons.")
+@click.option("--all", "every_status", is_flag=True, help="Include proposed, archived and retired lessons.")
 @project_option
-@click.option("--global", "everywhere", is_flag=True, help="Only global lessons.")
+@click.option("--global", "everywhere", is_flag=True, help="Only the lessons that apply in every project.")
 @json_option
 def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_json: bool) -> None:
-    """List lessons, strongest first."""
+    """List lessons, strongest first.
+
+    A lesson's strength runs from 0 to 100. It rises when the lesson proves useful, and falls when it is unhelpful or
+    goes unused.
+    """
     refuse_both(project, everywhere)
     asked = {"project": project, "every_status": every_status, "only_global": everywhere, "cwd": current_directory()}
     if as_json:
@@ -101,21 +109,23 @@ def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_j
 
 @click.command(context_settings=FREE_TEXT)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, MAX_LIMIT), default=10, metavar="N", help="At most N (10).")
+@click.option(
+    "--limit", type=click.IntRange(1, MAX_LIMIT), default=10, metavar="N", help="Show at most N lessons.  [default: 10]"
+)
 @project_option
 @json_option
 def search(text: tuple[str, ...], limit: int, project: str | None, as_json: bool) -> None:
-    """Search the lessons of all projects, this one's first."""
+    """Search the lessons of all projects, with the current project's first."""
     lessons = call(routes.LESSONS_SEARCH, text=" ".join(text), limit=limit, project=project, cwd=current_directory())
     emit(lessons, as_json, partial(print_lessons, when_empty="No lesson matches."))
 
 
 @click.command()
 @click.argument("lesson", metavar="ID")
-@click.option("--history", is_flag=True, help="Also every edit and event.")
+@click.option("--history", is_flag=True, help="Include every edit, use and verdict.")
 @json_option
 def show(lesson: str, history: bool, as_json: bool) -> None:
-    """Show a lesson, why it has its strength, and its evidence."""
+    """Show a lesson, where it came from, and why it has its strength."""
     emit(call(routes.LESSONS_SHOW, lesson=lesson, history=history, cwd=current_directory()), as_json, print_lesson)
 
 
@@ -123,10 +133,10 @@ def show(lesson: str, history: bool, as_json: bool) -> None:
 @click.argument("lesson", metavar="ID")
 @click.option("--title", help="The new title.")
 @click.option("--body", help="The new body.")
-@click.option("--tag", "tags", multiple=True, help="The new tags; may be repeated.")
+@click.option("--tag", "tags", multiple=True, help="Replace its tags. May be repeated.")
 @click.option("--project", metavar="P", callback=not_blank, help="Move it to this project.")
-@click.option("--global", "everywhere", is_flag=True, help="Make it global.")
-@click.option("--stops", metavar="COMMAND", multiple=True, help=f'{_STOPS} Replaces all others; "" leaves none.')
+@click.option("--global", "everywhere", is_flag=True, help="Apply it in every project.")
+@click.option("--stops", metavar="COMMAND", multiple=True, help=f'{_STOPS} Replaces the earlier ones; "" removes them.')
 @_scope_options
 @click.option("--share", is_flag=True, help="Give your other machines a copy of a lesson that is kept on this one.")
 @json_option
@@ -177,11 +187,11 @@ def _in_editor(lesson: LessonJson) -> tuple[str | None, str | None]:
 @click.command()
 @click.argument("lesson", metavar="ID")
 @click.argument("verdict", type=click.Choice(["useful", "not-useful"]))
-@click.option("--session", metavar="S", help="The conversation. Without one, a verdict counts once a day.")
+@click.option("--session", metavar="S", help="The conversation's id. Without one, a verdict counts once a day.")
 @project_option
 @json_option
 def rate(lesson: str, verdict: str, session: str | None, project: str | None, as_json: bool) -> None:
-    """Judge a lesson, as an agent would."""
+    """Say whether a lesson was useful, which raises or lowers its strength."""
     useful = verdict == "useful"
     rated = call(
         routes.LESSONS_RATE, lesson=lesson, useful=useful, session=session, project=project, cwd=current_directory()
@@ -195,7 +205,7 @@ def rate(lesson: str, verdict: str, session: str | None, project: str | None, as
 @click.argument("lesson", metavar="ID")
 @json_option
 def restore(lesson: str, as_json: bool) -> None:
-    """Bring back an archived, rejected, merged or superseded lesson."""
+    """Bring back a lesson that was archived, rejected, merged or replaced."""
     restored = call(routes.LESSONS_RESTORE, lesson=lesson)
     emit(restored, as_json, print_summary)
     if restored["status"] == "archived":

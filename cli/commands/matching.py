@@ -24,11 +24,16 @@ if TYPE_CHECKING:
 
 @click.command(context_settings=FREE_TEXT)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, MAX_LIMIT), metavar="N", help="At most N (match_max_pointers).")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, MAX_LIMIT),
+    metavar="N",
+    help="Show at most N lessons.  [default: core.match_max_pointers]",
+)
 @project_option
 @json_option
 def similar(text: tuple[str, ...], limit: int | None, project: str | None, as_json: bool) -> None:
-    """Show what an agent would be given for this prompt. Records nothing."""
+    """Show which lessons an agent would get for a prompt. Nothing is recorded."""
     found = call(routes.MATCHING_SIMILAR, text=" ".join(text), limit=limit, project=project, cwd=current_directory())
     emit(found["lessons"], as_json, partial(_print_similar, degraded=found["degraded"]))
 
@@ -51,14 +56,14 @@ def _score(score: float | None) -> str:
 
 @click.group()
 def embed() -> None:
-    """Get the model that matches by meaning."""
+    """Download the small model that matches lessons to prompts by meaning."""
 
 
 @embed.command()
 @click.option("--force", is_flag=True, help="Download it again, to replace damaged files.")
 @json_option
 def fetch(force: bool, as_json: bool) -> None:
-    """Download the embedding model. A running daemon takes it up."""
+    """Download the embedding model. A running daemon starts using it at once."""
     fetched = fetch_model(quiet=as_json, force=force)
     emit(fetched, as_json, lambda _: None)
 

@@ -25,19 +25,23 @@ _patch_argument = click.argument("name", metavar="ID")
 
 @click.group()
 def patch() -> None:
-    """Turn proven lessons into changes to a repository."""
+    """Write proven lessons into a repository, for teammates who do not use reflectd.
+
+    A patch adds lessons to a file such as AGENTS.md. It must pass its checks, called the gate, before you can approve
+    it.
+    """
 
 
 @patch.command()
 @click.argument("lessons", metavar="[LESSON]...", nargs=-1)
 @project_option
-@click.option("--enforce", is_flag=True, help="Have the model draft a check that enforces the lessons.")
+@click.option("--enforce", is_flag=True, help="Have the language model draft a check that enforces the lessons.")
 @yes_option
 @json_option
 def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: bool, as_json: bool) -> None:
-    """Make a patch, without changing the checkout.
+    """Prepare a patch for you to read. Your files do not change yet.
 
-    It takes the lessons that you name, or else the project's core ones.
+    It takes the lessons that you name, or else the project's strongest ones, those with the status core.
     """
     proposed = call(routes.PATCHES_PROPOSE, lessons=lessons, project=project, enforce=enforce, cwd=current_directory())
     for warning in proposed.pop("warnings"):
@@ -45,9 +49,9 @@ def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: b
     if not proposed["awaits_gate"]:
         emit(proposed, as_json, _print_patch)
     elif _may_run(proposed, yes):
-        emit(call(routes.PATCHES_GATE, patch=proposed["id"]), as_json, _print_verdict)
+        emit(call(routes.PATCHES_GATE, patch=proposed["id"]), as_json, _print_gate)
     else:
-        emit(proposed, as_json, _print_verdict)
+        emit(proposed, as_json, _print_gate)
 
 
 @patch.command()
@@ -55,11 +59,11 @@ def propose(lessons: tuple[str, ...], project: str | None, enforce: bool, yes: b
 @yes_option
 @json_option
 def gate(name: str, yes: bool, as_json: bool) -> None:
-    """Run a patch's gate on the checkout as it is now. Exits 1 unless it passes."""
+    """Run a patch's checks on a copy of your files. Exits 1 unless they pass."""
     found = call(routes.PATCHES_SHOW, patch=name)
     if found["state"] not in ("ready", "gate_failed") or not found["drafted_by_model"] or _may_run(found, yes):
         found = call(routes.PATCHES_GATE, patch=found["id"])
-        emit(found, as_json, _print_verdict)
+        emit(found, as_json, _print_gate)
         if found["state"] == "ready":
             return
     raise SystemExit(1)
@@ -89,7 +93,7 @@ def listing(as_json: bool) -> None:
 @_patch_argument
 @json_option
 def show(name: str, as_json: bool) -> None:
-    """Show a patch's diff and what its gate said."""
+    """Show a patch's diff and the output of its checks."""
     emit(call(routes.PATCHES_SHOW, patch=name), as_json, _print_patch)
 
 
@@ -97,7 +101,7 @@ def show(name: str, as_json: bool) -> None:
 @_patch_argument
 @json_option
 def approve(name: str, as_json: bool) -> None:
-    """Write a ready patch into the checkout, and probe it. Nothing is committed."""
+    """Apply a patch that has passed its checks. Nothing is committed."""
     emit(call(routes.PATCHES_APPROVE, patch=name), as_json, _print_outcome)
 
 
@@ -105,7 +109,7 @@ def approve(name: str, as_json: bool) -> None:
 @_patch_argument
 @json_option
 def reject(name: str, as_json: bool) -> None:
-    """Turn a patch down and remove its workspace."""
+    """Discard a patch."""
     emit(call(routes.PATCHES_REJECT, patch=name), as_json, _print_outcome)
 
 
@@ -113,7 +117,7 @@ def reject(name: str, as_json: bool) -> None:
 @_patch_argument
 @json_option
 def rollback(name: str, as_json: bool) -> None:
-    """Undo a merged patch, keeping your own edits."""
+    """Undo an applied patch, keeping your own edits."""
     emit(call(routes.PATCHES_ROLLBACK, patch=name), as_json, _print_outcome)
 
 
@@ -153,10 +157,10 @@ def _print_patch(found: PatchDetailJson) -> None:
     for lesson in found["lessons"]:
         say(short_id(lesson), "  ", plain(lesson["title"]))
     say("\n", _colored(found["diff"]))
-    _print_verdict(found)
+    _print_gate(found)
 
 
-def _print_verdict(found: PatchDetailJson) -> None:
+def _print_gate(found: PatchDetailJson) -> None:
     if found["gate"]["command"]:
         say(styled(f"$ {found['gate']['command']}", bold=True))
     lines = found["gate"]["output"].splitlines()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @json_option
 @click.pass_context
 def policy(context: click.Context, as_json: bool) -> None:
-    """Show or set the numbers that all your machines share."""
+    """Show or change how lessons gain and lose strength, on all your machines."""
     if context.invoked_subcommand is None:
         emit(call(routes.POLICY_SHOW), as_json, _print_policy)
 
@@ -29,7 +29,7 @@ def policy(context: click.Context, as_json: bool) -> None:
 @click.argument("value")
 @json_option
 def set_policy(key: str, value: str, as_json: bool) -> None:
-    """Change one number, on every machine and for all history."""
+    """Change one value on every machine. Strengths are recalculated as if it had always applied."""
     emit(call(routes.POLICY_CHANGE, key=key, value=value), as_json, _print_policy)
 
 

@@ -50,7 +50,7 @@ def merge(source: str, target: str, as_json: bool) -> None:
 @click.argument("project", metavar="P", type=ANY_PATH, callback=not_blank)
 @json_option
 def local(project: str, as_json: bool) -> None:
-    """Keep what is written in a project on this machine. It works here as before."""
+    """Stop syncing a project, so that its new lessons stay on this machine."""
     emit(call(routes.PROJECTS_KEEP_LOCAL, project=project, cwd=current_directory()), as_json, _print_kept)
 
 
@@ -59,7 +59,7 @@ def local(project: str, as_json: bool) -> None:
 @click.option("--with-lessons", is_flag=True, help="Also share the lessons that were written while it was local.")
 @json_option
 def sync(project: str, with_lessons: bool, as_json: bool) -> None:
-    """Share what is written in a local project from now on."""
+    """Sync a local project with your other machines from now on."""
     shared = call(routes.PROJECTS_SYNC, project=project, with_lessons=with_lessons, cwd=current_directory())
     emit(shared, as_json, _print_shared)
 

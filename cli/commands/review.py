@@ -39,11 +39,15 @@ def _queue(project: str | None) -> list[QuestionJson]:
 
 @click.group(invoke_without_command=True)
 @project_option
-@click.option("--list", "as_list", is_flag=True, help="Only list the questions, as in a pipe.")
+@click.option("--list", "as_list", is_flag=True, help="Only list them, without asking.")
 @json_option
 @click.pass_context
 def review(context: click.Context, project: str | None, as_list: bool, as_json: bool) -> None:
-    """Step through what waits for your decision, best evidence first."""
+    """Accept or reject the lessons that need your decision.
+
+    These are proposed lessons, likely duplicates, contradictions, and lessons that were edited differently on two
+    machines. Those with the best evidence come first.
+    """
     if context.invoked_subcommand is None:
         queue = _queue(project)
         if queue and is_interactive() and not (as_list or as_json):
@@ -54,16 +58,18 @@ def review(context: click.Context, project: str | None, as_list: bool, as_json: 
 
 @review.command()
 @click.argument("lessons", metavar="ID...", nargs=-1, required=True)
-@click.option("--keep", type=int, metavar="N", help="For clashing edits, the version to keep.")
+@click.option(
+    "--keep", type=int, metavar="N", help="If two machines edited the lesson, the number of the version to keep."
+)
 @json_option
 def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
-    """Activate a proposal, carry out a suggestion, or settle a clash."""
+    """Accept a proposed lesson or a suggested change, or choose between two edits."""
     _report(call(routes.REVIEW_DECIDE, lessons=lessons, accept=True, keep=keep), as_json)
 
 
 @review.command()
 @click.argument("lessons", metavar="ID...", nargs=-1)
-@click.option("--retire", is_flag=True, help="Retire the lesson even if a suggestion is or was about it.")
+@click.option("--retire", is_flag=True, help="Retire the lesson itself, not just a suggestion about it.")
 @click.option("--all", "everything", is_flag=True, help="Clear the queue, without changing what agents are told.")
 @project_option
 @yes_option
@@ -78,7 +84,10 @@ def reject(
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Turn down a suggestion, or else retire the lesson: learning it again does not bring it back."""
+    """Turn down a suggested change, or retire a lesson.
+
+    Agents no longer get a retired lesson, even if it is learned again. `reflectd restore` brings it back.
+    """
     if everything == bool(lessons) or (retire and everything) or (project and lessons):
         raise click.UsageError("Give lessons' ids, or --all. --retire goes with ids, and --project with --all.")
     if everything:

@@ -41,7 +41,7 @@ class Stepper:
         say(f"\nYou made {counted(len(self._decisions), 'decision')}. {left} for review.{undo}")
 
     def _ask(self, question: QuestionJson) -> bool:
-        """False if the person has had enough."""
+        """False if the person quits."""
         versions = sorted({each["version"] for versions in question["clashes"].values() for each in versions})
         answers: dict[str, tuple[str, bool, int | None]] = {
             str(number): (f"keep version {number}", True, number) for number in versions

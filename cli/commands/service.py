@@ -47,7 +47,7 @@ def service() -> None:
 @service.command()
 @json_option
 def install(as_json: bool) -> None:
-    """Write the service and start it, in place of a daemon that is running."""
+    """Install the login service and start it. It replaces a daemon that is already running."""
     emit(install_service(Paths.from_environment()), as_json, print_installed)
 
 
@@ -78,7 +78,7 @@ def install_service(paths: Paths) -> Installed:
 
 
 def _missing_key(manager: Manager, paths: Paths, key: str) -> tuple[str, str] | None:
-    """What is wrong, and the remedy."""
+    """The problem and its remedy, if the service cannot see the model's API key."""
     if not key or key in environment.of_service(paths) or manager.provides(key):
         return None
     return f"The service has no {key} for the model.", f"Run `reflectd service install` in a shell where {key} is set."

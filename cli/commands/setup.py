@@ -47,16 +47,22 @@ class _Report(TypedDict):
 @click.option("--remote", metavar="URL", help="In a container: use the port of the daemon at URL, and start none here.")
 @click.option("--url", metavar="URL", help="With `model`: an OpenAI-compatible server.")
 @click.option("--name", metavar="NAME", help="With `model`: the model's name there.")
-@click.option("--key-env", "api_key_env", metavar="VARIABLE", help="With `model`: the variable that holds the key.")
+@click.option("--key-env", "api_key_env", metavar="VARIABLE", help="With `model`: the variable that holds the API key.")
 @click.option(
-    "--agent", type=click.Choice(["opencode", "claude", "codex"]), help="With `model`: run this agent headless."
+    "--agent",
+    type=click.Choice(["opencode", "claude", "codex"]),
+    help="With `model`: use this agent's model and account.",
 )
 @yes_option
 @json_option
 def setup(
     target: str | None, remove: bool, dry_run: bool, remote: str | None, yes: bool, as_json: bool, **model: str | None
 ) -> None:
-    """Connect the installed agents, or the one named, to reflectd. `setup model` chooses a model to learn with."""
+    """Connect your coding agents to reflectd, or choose a language model.
+
+    With no argument, it connects every agent that is installed. `setup model` chooses a language model to learn with,
+    which is optional.
+    """
     paths, wanted = Paths.from_environment(), ModelOptions(**{key: value for key, value in model.items() if value})
     if wanted != ModelOptions() and (target != "model" or remove):
         raise click.UsageError("--url, --name, --key-env and --agent are for choosing a model with `setup model`.")
@@ -137,7 +143,7 @@ def _notes(installer: Installer, wired: list[str]) -> list[str]:
             "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
         )
     left = (setup.left_to_person(setup_context.paths) for host, setup in SETUPS.items() if host in wired)
-    return notes + [advice for amiss in left for _, advice in amiss]
+    return notes + [advice for problems in left for _, advice in problems]
 
 
 def _print_changes(outcomes: list[Outcome], remove: bool) -> None:

@@ -9,7 +9,7 @@ import click
 from reflectd.cli.client.rpc import call
 from reflectd.cli.options import json_option
 from reflectd.cli.views.lessons import heading, print_summary, short_id
-from reflectd.cli.views.output import emit, plain, say, styled, tilde
+from reflectd.cli.views.output import counted, emit, plain, say, styled, tilde
 from reflectd.config import routes
 
 if TYPE_CHECKING:
@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 
 _CHANGES = {
-    "pin": "Give a lesson a place, whatever its strength.",
-    "unpin": "Let a pinned lesson compete again.",
-    "drop": "Keep a lesson out, however strong it is.",
-    "undrop": "Let a dropped lesson compete again.",
+    "pin": "Put a lesson on the list, whatever its strength.",
+    "unpin": "Undo `pin`, so that the lesson stays only if it qualifies.",
+    "drop": "Keep a lesson off the list, however strong it is.",
+    "undrop": "Undo `drop`, so that the lesson can qualify again.",
 }
 
 
@@ -28,7 +28,11 @@ _CHANGES = {
 @json_option
 @click.pass_context
 def shared(context: click.Context, as_json: bool) -> None:
-    """Show or steer the lessons that every conversation gets."""
+    """Show or choose the few lessons that every conversation starts with.
+
+    This list is called the shared tier. A lesson joins it by proving useful in several projects, or when you pin it. It
+    has nothing to do with which lessons are synced between machines.
+    """
     if context.invoked_subcommand is None:
         emit(call(routes.SHARED_SHOW), as_json, _print_tier)
 
@@ -37,7 +41,7 @@ def shared(context: click.Context, as_json: bool) -> None:
 @click.argument("lesson", metavar="[ID]", required=False)
 @json_option
 def show(lesson: str | None, as_json: bool) -> None:
-    """Show the members, why each is in, and who is next; or where one lesson stands."""
+    """Show the lessons on the list and why, and which are next. With ID, show that lesson only."""
     if lesson is None:
         emit(call(routes.SHARED_SHOW), as_json, _print_tier)
     else:
@@ -69,8 +73,9 @@ def _print_tier(tier: SharedTierJson) -> None:
     if tier["members"]:
         say(f"Every conversation gets these, from {plain(tilde(tier['path']))}:")
     else:
-        say(f"No lesson is shared yet. One joins at strength {tier['strength_floor']:g}, once it was judged useful in")
-        say(f"{tier['min_projects']} projects, or with `reflectd shared pin ID`.")
+        strength, projects = f"{tier['strength_floor']:g}", counted(tier["min_projects"], "project")
+        say(f"No lesson goes to every conversation yet. One qualifies at strength {strength}, once it has been")
+        say(f"rated useful in {projects}. `reflectd shared pin ID` adds one now.")
     _print_section("", [(each, each["reason"]) for each in tier["members"]])
     _print_section("Next", [(each, each["reason"]) for each in tier["next"]])
     _print_section("Dropped", [(each, None) for each in tier["dropped"]])

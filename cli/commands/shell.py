@@ -1,4 +1,4 @@
-"""Text for the person to put in a file of their own."""
+"""Printing a sample settings file and the shell completion scripts."""
 
 from importlib import resources
 

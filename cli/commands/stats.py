@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 _COLUMNS: dict[str, Literal["injections", "retrievals", "useful", "not_useful", "reoccurrences"]] = {
-    "INJECTED": "injections",
+    "GIVEN": "injections",
     "READ": "retrievals",
     "USEFUL": "useful",
     "NOT USEFUL": "not_useful",
@@ -25,10 +25,12 @@ _COLUMNS: dict[str, Literal["injections", "retrievals", "useful", "not_useful", 
 
 
 @click.command()
-@click.option("--days", type=click.IntRange(1, 36_500), default=30, metavar="N", help="The last N days (30).")
+@click.option(
+    "--days", type=click.IntRange(1, 36_500), default=30, metavar="N", help="Count the last N days.  [default: 30]"
+)
 @json_option
 def stats(days: int, as_json: bool) -> None:
-    """Show how lessons are used and judged, by project and device."""
+    """Show how often agents get, read and rate lessons, by project and machine."""
     emit(call(routes.STATS_SHOW, days=days), as_json, _print_stats)
 
 
@@ -39,18 +41,18 @@ def _share(share: float | None) -> str:
 def _print_stats(found: StatsJson) -> None:
     matches = found["matches"]
     say(f"In the last {counted(found['days'], 'day')}, on all machines:")
-    say(f"  {found['injections']:,} injected, of which judged: {_share(found['injection_coverage'])}")
-    say(f"  {found['retrievals']:,} read, of which judged: {_share(found['coverage'])}")
+    say(f"  {found['injections']:,} given to agents unasked, of which rated: {_share(found['injection_coverage'])}")
+    say(f"  {found['retrievals']:,} read by agents, of which rated: {_share(found['coverage'])}")
     say(f"  {counted(found['verdicts'], 'verdict')}: {found['useful']:,} useful, {found['not_useful']:,} not useful")
-    say(f"  {counted(found['reoccurrences'], 'reoccurrence')}")
-    say(f"  {counted(len(found['shared']), 'lesson')} in the shared tier")
+    say(f"  {found['reoccurrences']:,} learned again from another conversation")
+    say(f"  {counted(len(found['shared']), 'lesson')} given to every conversation")
     say("On this machine:")
     say(f"  {counted(matches['calls'], 'lookup')}, {matches['with_lessons']:,} with a lesson")
-    say(f"  about {counted(found['tokens_injected'], 'token')} injected")
+    say(f"  about {counted(found['tokens_injected'], 'token')} added to conversations")
     for title, rows in (("PROJECT", found["projects"]), ("DEVICE", found["devices"])):
         if rows:
             say()
-            table([*_COLUMNS, "JUDGED", title], map(_row, rows))
+            table([*_COLUMNS, "RATED", title], map(_row, rows))
 
 
 def _row(row: NamedTallyJson) -> list[str]:

@@ -1,4 +1,4 @@
-"""The one screen that says how things stand."""
+"""`reflectd status`: a one-screen summary, and what to do next."""
 
 from __future__ import annotations
 
@@ -26,14 +26,14 @@ if TYPE_CHECKING:
 
 
 _LABEL_WIDTH = 10
-_TIERS = {"core": "magenta", "active": "green", "archived": None, "proposed": "yellow"}
+_STATUS_COLORS = {"core": "magenta", "active": "green", "archived": None, "proposed": "yellow"}
 _OUTCOMES = {"ok": "green", "failed": "red", "interrupted": "yellow", "running": "cyan"}
 
 
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show this device, its lessons, its peers and its jobs."""
+    """Show how things stand: lessons, paired machines, background jobs and errors."""
     try:
         if os.environ.get("REFLECT_CONFIG") and (mismatch := settings_mismatch(ask(routes.PROCESS_HELLO)["settings"])):
             warn(mismatch)
@@ -49,7 +49,7 @@ def _print_status(state: StatusJson) -> None:
     device = state["device"]
     about = f"  {device['id'][:SHORT_ID]} · reflectd {state['version']} · pid {state['pid']}"
     _rows("Device", [styled(device["name"], bold=True) + styled(about, dim=True)])
-    _rows("Lessons", [_tiers(state["lessons"])])
+    _rows("Lessons", [_lesson_counts(state["lessons"])])
     _rows(
         "Impact",
         [styled(pause_line(state["pause"]), "yellow")] * state["pause"]["paused"] + [stops_line(state["impact"])],
@@ -69,9 +69,9 @@ def _rows(label: str, lines: Sequence[str]) -> None:
         say(styled(f"{'' if number else label:<{_LABEL_WIDTH}}", dim=True), line)
 
 
-def _tiers(counts: dict[str, int]) -> str:
+def _lesson_counts(counts: dict[str, int]) -> str:
     return " · ".join(
-        styled(f"{counts[tier]:,} {tier}", color if counts[tier] else None) for tier, color in _TIERS.items()
+        styled(f"{counts[tier]:,} {tier}", color if counts[tier] else None) for tier, color in _STATUS_COLORS.items()
     )
 
 
@@ -126,7 +126,7 @@ def _errors(state: StatusJson) -> list[str]:
 
 
 def setup_step() -> str:
-    """Empty unless an installed agent is not wired."""
+    """Advice to run `setup`, or nothing if every installed agent is connected."""
     hosts = detection.unwired(Paths.from_environment())
     return f"`reflectd setup` gives the lessons to {detection.named(hosts)}." if hosts else ""
 

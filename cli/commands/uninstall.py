@@ -37,7 +37,10 @@ class _Report(TypedDict):
 @yes_option
 @json_option
 def uninstall(data: bool, yes: bool, as_json: bool) -> None:
-    """Undo `setup` and the service, and stop the daemon. It lists every file, and asks first."""
+    """Disconnect your agents, remove the login service and stop the daemon.
+
+    It lists every file that it would change, and asks first. Your lessons stay unless you give --data.
+    """
     # Not at the top, since `reflectd --help` imports every command.
     from reflectd.cli.setup.removal import Removal, has_only_written_settings
     from reflectd.daemon.maintenance.own_files import own_directories, own_files, paired_id
@@ -93,7 +96,7 @@ def _core(paths: Paths) -> Core:
 
 
 def _erase(to_erase: list[Path]) -> list[str]:
-    """Gives what went wrong. One file that cannot go does not keep the others."""
+    """Returns the errors. It goes on after a file that cannot be erased."""
     from reflectd.daemon.patches.working_tree import remove_tree
 
     errors = []

@@ -1,4 +1,4 @@
-"""From nothing to lessons in one command."""
+"""`reflectd up`: starting the daemon, the questions of the first run, and the first reading of history."""
 
 from __future__ import annotations
 
@@ -47,23 +47,27 @@ _READ_AGAIN = "This release learns more from history than the one that read your
 
 
 @click.command()
-@click.option("--offline", is_flag=True, help="Do not fetch the embedding model.")
+@click.option("--offline", is_flag=True, help="Do not download the model that matches lessons by meaning.")
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: read every project, and set up no agent or service.")
 @json_option
 def up(offline: bool, yes: bool, as_json: bool) -> None:
-    """Start the daemon and learn from this machine's agent history."""
+    """Start reflectd in the background and learn from your agents' past conversations.
+
+    At a terminal, the first run asks which projects to read, and offers to connect your agents. It is safe to run
+    again.
+    """
     paths = Paths.from_environment()
     for warning in load_settings(paths).warnings:
         warn(warning)
     environment.remember(paths, replace=True)
     _start_this_version()
     state = call(routes.STATUS_SHOW)
-    has_person = is_interactive() and not (yes or as_json)
+    is_attended = is_interactive() and not (yes or as_json)
     if state["pause"]["paused"]:
         emit({"status": state}, as_json, lambda _: say(f"reflectd is running. {pause_line(state['pause'])}"))
         return
     is_first = not any(run["job"] == "run" for run in state["runs"])
-    may_ask = has_person and is_first
+    may_ask = is_attended and is_first
     if may_ask:
         try:
             _choose_projects(paths)
@@ -72,7 +76,7 @@ def up(offline: bool, yes: bool, as_json: bool) -> None:
             raise
     if not offline:
         _fetch_model()
-    result = learn([], again=has_person and state["reread_advised"] and click.confirm(_READ_AGAIN, default=True))
+    result = learn([], again=is_attended and state["reread_advised"] and click.confirm(_READ_AGAIN, default=True))
     state = call(routes.STATUS_SHOW)
     emit({**result, "status": state}, as_json, lambda _: _print_welcome(result, state))
     # The daemon is up and the other sources were read, so one unreadable source is no failure of `up`.

@@ -126,7 +126,7 @@ def set_up_model(paths: Paths, wanted: ModelOptions, *, dry_run: bool, yes: bool
 
 
 def offer_model(paths: Paths) -> bool:
-    """Offer a model that this machine already has, if it has one. Whether the person took it."""
+    """Offer a model that this machine already has, if it has one. True if the person accepted."""
     if not (found := _proposable(_on_this_machine())):
         return False
     say("\nA model would find more: corrections, and what you said only once.\n")

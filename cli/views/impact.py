@@ -18,7 +18,7 @@ WORST = 3
 
 def pause_line(state: PauseJson) -> str:
     until = f"It resumes {relative(state['until'])}, or with" if state["until"] else "To end that, run"
-    return f"Paused: no reading, notes or stops. {until} `reflectd resume`."
+    return f"Paused: it reads no history, gives no lessons and stops no commands. {until} `reflectd resume`."
 
 
 def stops_line(counts: StopCountsJson) -> str:

@@ -32,7 +32,7 @@ def finish(result: Job, as_json: bool, render: Callable[[Job], None]) -> None:
 
 
 def has_read(result: LearningJson) -> bool:
-    """A job that broke has no figures."""
+    """Whether it read anything. A job that raised has no figures."""
     return bool(result.get("conversations") or result.get("memory_files"))
 
 
@@ -104,10 +104,10 @@ def print_reflected(result: LearningJson) -> None:
     if result["stopped"] == "budget":
         say(BUDGET_SPENT)
     elif result["episodes"]:
-        spent = f"{counted(result['episodes'], 'episode')} for {counted(result['tokens'], 'token')}"
+        spent = f"{counted(result['episodes'], 'conversation excerpt')} for {counted(result['tokens'], 'token')}"
         _print_found(f"Reflected on {spent}", result, "new insight")
     else:
-        say("No episode is waiting for reflection. `reflectd run` reads new history.")
+        say("There is nothing new to reflect on. `reflectd run` reads new history.")
 
 
 def print_waiting(waiting: list[UnreadJson]) -> None:
@@ -115,9 +115,11 @@ def print_waiting(waiting: list[UnreadJson]) -> None:
         say("No conversation is waiting.")
         return
     rows = ([each["host"], plain(each["project"]), f"{each['user_turns']:7}", plain(each["id"])] for each in waiting)
-    table(["HOST", "PROJECT", "PROMPTS", "CONVERSATION"], rows)
+    table(["AGENT", "PROJECT", "PROMPTS", "CONVERSATION"], rows)
 
 
 def print_lifecycle(result: LifecycleJson) -> None:
     tiers = ", ".join(f"{count:,} {status}" for status, count in result["lessons"].items()) or "no lessons"
-    say(f"Up to date: {tiers}. Sealed {counted(result['sealed'], 'record')}, purged {result['purged']:,}.")
+    say(f"Up to date: {tiers}.")
+    say(f"Compacted {counted(result['sealed'], 'usage record')}.")
+    say(f"Deleted {counted(result['purged'], 'lesson')} that had long been archived.")

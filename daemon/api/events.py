@@ -1,4 +1,4 @@
-"""`GET /events`: the bus as server-sent events."""
+"""`GET /events`: the event bus as server-sent events."""
 
 import asyncio
 from contextlib import suppress

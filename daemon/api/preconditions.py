@@ -13,9 +13,9 @@ from reflectd.store.store import Store
 
 # These are how a person finds out what is wrong, so a broken settings file must not refuse them.
 _DIAGNOSTIC = ("status/", "health/", "errors/")
-# These show counts at most, and are asked during a first sync, so in a large store they leave the rest for later.
-_AT_A_GLANCE = ("status/", "errors/", "devices/")
-SETTLED_FOR_A_GLANCE = 100
+# These show only counts and are polled during a first sync, so they recompute a limited number of strengths.
+_COUNTS_ONLY = ("status/", "errors/", "devices/")
+SETTLED_FOR_COUNTS = 100
 # These do not wait for new settings that are themselves waiting for a long command to end.
 _EVERYDAY = (*_DIAGNOSTIC, "lessons/", "review/", "projects/", "browse/", "stats/")
 IDLE_CHECK_S = 0.5
@@ -58,8 +58,8 @@ class Preconditions:
         self._refuse_before_restart(operation)
         if self._watch.problem and not operation.startswith(_DIAGNOSTIC):
             raise ReflectdError(self._watch.problem)
-        if operation.startswith(_AT_A_GLANCE):
-            await settle(self._store, SETTLED_FOR_A_GLANCE)
+        if operation.startswith(_COUNTS_ONLY):
+            await settle(self._store, SETTLED_FOR_COUNTS)
         elif not operation.startswith("health/"):
             await settle(self._store)
         # Settling takes time.

@@ -1,4 +1,4 @@
-"""Whether an agent is waiting for an answer, so that a first sync can stand back meanwhile."""
+"""Tracking the requests that an agent is waiting for, so that a large sync can pause for them."""
 
 import asyncio
 from contextlib import suppress

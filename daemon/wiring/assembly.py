@@ -1,4 +1,4 @@
-"""The order in which the daemon starts, and stops."""
+"""Building the daemon from its features, in order. Shutdown unwinds them in reverse."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -57,7 +57,7 @@ from reflectd.sync.service import SyncService
 
 @dataclass(frozen=True)
 class Process:
-    """What outlasts a change of settings."""
+    """The state that survives a reload. Everything else is built again when the settings change."""
 
     paths: Paths
     watch: SettingsWatch

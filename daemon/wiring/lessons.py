@@ -1,4 +1,4 @@
-"""What a person does with lessons and the policy."""
+"""Editing, reviewing, importing and exporting lessons, and the policy and the error log."""
 
 from reflectd.daemon.api.operations.bulk import BulkOperations
 from reflectd.daemon.api.operations.errors import ErrorOperations

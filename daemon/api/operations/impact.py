@@ -1,4 +1,4 @@
-"""What the lessons have been seen to do, and turning them off for a while."""
+"""Operations behind `impact`, `pause` and `resume`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -73,7 +73,7 @@ class LearningOperations:
     async def extract(
         self, progress: Progress, paths: tuple[str, ...] = (), retry: bool = False
     ) -> LearningJson | None:
-        """None without a model."""
+        """None if no model is set."""
         self._pause.refuse()
         return self._report(await self._extraction.extract(paths, retry, progress)) if self._extraction else None
 
@@ -88,7 +88,7 @@ class LearningOperations:
         if not self._extraction:
             raise ReflectdError("Reflection needs a model, and none is set. `reflectd setup model` chooses one.")
         if window is not None and not 1 <= window <= MAX_WINDOW:
-            raise ReflectdError(f"The window cannot be {window} episodes. Give a number from 1 to {MAX_WINDOW}.")
+            raise ReflectdError(f"The window cannot be {window} excerpts. Give a number from 1 to {MAX_WINDOW}.")
         return self._report(await self._extraction.reflect(window or WINDOW))
 
     def _report(self, result: JobResult) -> LearningJson:

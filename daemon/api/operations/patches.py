@@ -42,7 +42,7 @@ class PatchOperations:
     async def propose(
         self, lessons: tuple[str, ...] = (), project: str | None = None, enforce: bool = False, cwd: str = ""
     ) -> ProposedPatchJson:
-        """A model's draft is not run here: `gate` does that, once the person has read it."""
+        """Code that a model drafted is not run here. `gate` runs it, once the person has read it."""
         patch = await self._proposals.propose(await self._selection.request(lessons, project, enforce, cwd))
         return {**self._detail(patch), "warnings": self._options.warnings()}
 
@@ -53,7 +53,7 @@ class PatchOperations:
         return self._detail(self._find(patch))
 
     async def gate(self, patch: str) -> PatchDetailJson:
-        """Runs a model's code, so a client calls it only on the person's word."""
+        """Runs a model's code, so a client calls it only after the person has agreed."""
         return self._detail(await self._merging.regate(self._find(patch)))
 
     async def approve(self, patch: str) -> PatchDetailJson:

@@ -68,7 +68,7 @@ class ReviewOperations:
         asked: Reason | None = None,
         retire: bool = False,
     ) -> list[LessonJson]:
-        """`asked` is the question that the person saw."""
+        """`asked` is the kind of question that the person saw. If that has changed, nothing is decided."""
         find = self._store.lessons.find
         found = [find(lesson).id async for step in in_steps(lessons, PER_STEP) for lesson in step]
 
