@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from reflectd.daemon.import_export import folders
+from reflectd.daemon.import_export.entries import Batch
 from tests.support.exchange import Desk, lines, write
 
 TITLE = "Café: don’t cache #12"
@@ -25,12 +27,15 @@ async def test_any_encoding_and_line_end_gives_the_same_lesson(tmp_path, encodin
         await assert_reads_the_lesson(write(tmp_path / name, text.replace("\n", ending).encode(encoding)))
 
 
-async def test_each_file_that_is_not_utf8_is_named_with_its_encoding(tmp_path):
+def test_each_file_that_is_not_utf8_is_noted_with_its_encoding(tmp_path):
     write(tmp_path / "ascii.md", "# Plain")
     write(tmp_path / "marked.md", "# Größe".encode("utf-8-sig"))
     wide = write(tmp_path / "wide.md", "规则: run the tests".encode("utf-16-le"))
     sidecar = write(tmp_path / "wide.entities.yaml", "entities: [Café]".encode("cp1252"))
-    assert (await Desk().bring(tmp_path)).encodings == {str(wide): "UTF-16-LE", str(sidecar): "Windows-1252"}
+    batch = Batch()
+    for path in folders.list_files(tmp_path, batch):
+        folders.read_file(path, tmp_path, 0, batch)
+    assert batch.encodings == {wide: "UTF-16-LE", sidecar: "Windows-1252"}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
