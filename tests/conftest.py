@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 from reflectd.config.telemetry import silence_telemetry
+from tests.support.fork_server import ForkServer
 from tests.support.machines import Machine
 
 silence_telemetry()
@@ -26,13 +27,21 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture(scope="session")
+def fork_server():
+    with ForkServer.running() as server:
+        yield server
+
+
 @pytest.fixture
-def machines(tmp_path):
+def machines(tmp_path, request):
     """Makes machines by name, and stops their daemons afterwards."""
     made = []
 
     def make(name="laptop", **settings):
         made.append(Machine(tmp_path, name, **settings))
+        if not request.node.get_closest_marker("fresh_python"):
+            made[-1].fork_server = request.getfixturevalue("fork_server")
         return made[-1]
 
     yield make

@@ -15,8 +15,11 @@ import tomlkit
 
 from reflectd.cli.client.rpc import request
 from reflectd.config import lock
+from tests.support.fork_server import LANG, can_fork
 
 COMMAND = str(Path(sys.executable).with_name("reflectd"))
+# An agent waits for these, so they import little, and the time that they take to start is part of their behaviour.
+_RUN_BY_AGENTS = {"hook", "mcp", "statusline"}
 
 
 def eventually(condition, seconds=30):
@@ -29,6 +32,8 @@ def eventually(condition, seconds=30):
 
 
 class Machine:
+    fork_server = None  # without one, each command and daemon is a new Python
+
     def __init__(self, root, name, prefix=(), **settings):
         """`settings` are sections of reflectd.toml. `prefix` runs each command through another, such as nsenter."""
         self.name, self.prefix, self.command = name, list(prefix), COMMAND
@@ -39,7 +44,7 @@ class Machine:
             "HOME": str(self.home),
             "REFLECTD_HOME": str(self.data),
             "PATH": f"{Path(COMMAND).parent}:{os.environ['PATH']}",
-            "LANG": "C.UTF-8",
+            "LANG": LANG,
         }
         self.settings = {
             "schedule": {"enabled": False},
@@ -53,15 +58,17 @@ class Machine:
         (self.data / "reflectd.toml").write_text(tomlkit.dumps(self.settings))
 
     def run(self, *arguments, status=0, cwd=None, stdin="", timeout=120, **environment):
-        done = subprocess.run(
-            [*self.prefix, self.command, *map(str, arguments)],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            cwd=cwd or self.home,
-            env=self.environment | environment,
-            timeout=timeout,
-        )
+        command = [*self.prefix, self.command, *map(str, arguments)]
+        options = {"input": stdin, "cwd": cwd or self.home, "env": self.environment | environment, "timeout": timeout}
+        if (
+            self.fork_server
+            and command[0] == COMMAND
+            and can_fork(options["env"])
+            and _RUN_BY_AGENTS.isdisjoint(command[1:2])
+        ):
+            done = self.fork_server.run(command, **options)
+        else:
+            done = subprocess.run(command, capture_output=True, text=True, **options)
         assert status is None or done.returncode == status, f"{arguments}: {done.stdout}{done.stderr}"
         assert "Traceback" not in done.stderr
         return done

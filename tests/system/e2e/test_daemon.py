@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import apsw
+import pytest
 
 from tests.support.history import install
 from tests.support.machines import COMMAND, eventually
 
 
+@pytest.mark.fresh_python
 def test_status_doctor_and_down_never_start_the_daemon(machine):
     assert machine.json("status", status=1) == {"running": False}
     machine.run("doctor")
@@ -19,6 +21,7 @@ def test_status_doctor_and_down_never_start_the_daemon(machine):
     assert machine.pid is None
 
 
+@pytest.mark.fresh_python
 def test_commands_that_start_it_at_once_share_one_daemon(machine):
     with ThreadPoolExecutor() as pool:
         list(pool.map(machine.add, ["One", "Two", "Three"]))
@@ -34,6 +37,7 @@ def test_status_has_the_documented_keys_and_a_private_socket(machine):
     assert stat.S_IMODE(Path(status["socket"]).parent.stat().st_mode) == 0o700
 
 
+@pytest.mark.fresh_python
 def test_a_signal_stops_it_cleanly_and_a_kill_loses_nothing(machine):
     machine.add("One")
     socket = Path(machine.json("status")["socket"])
@@ -44,6 +48,7 @@ def test_a_signal_stops_it_cleanly_and_a_kill_loses_nothing(machine):
     assert machine.titles() == ["One", "Two"]
 
 
+@pytest.mark.fresh_python
 def test_up_learns_and_a_second_run_changes_nothing(machine):
     install("codex-0.177.3", machine.home)
     assert "Use pnpm, never npm" in machine.run("up", "--offline").stdout

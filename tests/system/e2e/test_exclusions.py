@@ -68,6 +68,7 @@ def environment_of(machine):
     return dict(each.split("=", 1) for each in Path(f"/proc/{pid}/environ").read_text().split("\0") if each)
 
 
+@pytest.mark.fresh_python
 @pytest.mark.skipif(not Path("/proc/self/environ").exists(), reason="needs /proc")
 @pytest.mark.parametrize("starter", ["hook", "mcp", "command"])
 def test_a_daemon_that_an_agent_starts_has_the_persons_environment(machine, starter):

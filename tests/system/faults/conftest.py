@@ -2,22 +2,16 @@ from collections import defaultdict
 
 import pytest
 
-from tests.system.faults.daemons import IS_LONG, Nursery
-
-
-@pytest.fixture(scope="session")
-def nursery():
-    with Nursery() as nursery:
-        yield nursery
+from tests.system.faults.daemons import IS_LONG, Daemon
 
 
 @pytest.fixture
-def daemons(nursery, tmp_path):
+def daemons(fork_server, tmp_path):
     """Starts daemons by name, and kills what is left of them afterwards."""
     made = []
 
     def make(name="laptop", **settings):
-        made.append(nursery.daemon(tmp_path, name, **settings))
+        made.append(Daemon(tmp_path, name, fork_server, **settings))
         return made[-1]
 
     yield make

@@ -1,13 +1,11 @@
 """Daemons that are cheap to start and to ask, and a look at the files that they leave."""
 
-import json
 import os
 import shutil
 import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 
 import apsw
 
@@ -18,35 +16,14 @@ from reflectd.store.store import Store
 from tests.support.machines import Machine, eventually
 from tests.support.stores import projections
 
-# So that a copy of the tree tests itself, not the checkout that is installed.
-THIS_TREE = {"PYTHONPATH": str(Path(__file__).parents[3])}
 IS_LONG = bool(os.environ.get("TEST_FAULTS_LONG"))
 
 
-class Nursery:
-    def __enter__(self):
-        command = [sys.executable, "-P", Path(__file__).with_name("forking.py")]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self._process = subprocess.Popen(command, text=True, cwd="/", env=THIS_TREE, **pipes)
-        return self
-
-    def __exit__(self, *_):
-        self._process.communicate()
-
-    def daemon(self, root, name, **settings):
-        daemon = Daemon(root, name, **settings)
-        daemon.configure(sync={"mdns": False})
-        daemon.environment |= THIS_TREE
-        daemon.nursery = self
-        return daemon
-
-    def fork(self, **order):
-        print(json.dumps(order), file=self._process.stdin, flush=True)
-        return int(self._process.stdout.readline())
-
-
 class Daemon(Machine):
-    nursery: Nursery
+    def __init__(self, root, name, fork_server, **settings):
+        super().__init__(root, name, **settings)
+        self.configure(sync={"mdns": False})
+        self.fork_server = fork_server
 
     @property
     def database(self):
@@ -60,7 +37,8 @@ class Daemon(Machine):
         return self._socket
 
     def spawn(self, later_migrations=()):
-        return self.nursery.fork(environment=self.environment, later_migrations=later_migrations)
+        command = [self.command, "serve", "--background"]
+        return self.fork_server.start(command, env=self.environment, cwd="/", later_migrations=later_migrations).pid
 
     def start(self, later_migrations=()):
         self.spawn(later_migrations)
