@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-agents test-faults test-mesh test-model test-wheels bench docs lint clean
+.PHONY: run test test-agents test-faults test-mesh test-model test-wheels bench replay docs lint clean
 
 run: $(VENV)/.run
 	$(BIN)/reflectd up
@@ -55,6 +55,11 @@ docs: $(VENV)/.dev
 # BENCH names the modules to run, and BENCH_WORK keeps their data. See docs/performance.md.
 bench: $(VENV)/.dev
 	$(BIN)/python -m tests.benchmarks $(if $(BENCH_WORK),--work $(BENCH_WORK)) $(BENCH)
+
+# Scores learning and prevention on the conversations in HISTORY. REPLAY holds options. See docs/testing.md.
+replay: $(VENV)/.dev
+	$(if $(HISTORY),,$(error Name a folder of conversations: make replay HISTORY=DIR. docs/testing.md describes it))
+	tests/live/sandbox $(BIN)/python -m tests.replay $(REPLAY) $(HISTORY)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
