@@ -73,16 +73,16 @@ class Transcript:
         return self.start(line).finish(output, exit_code)
 
     def start(self, line):
-        self._call = str(uuid.uuid4())
+        self.call_id = str(uuid.uuid4())
         return self.row(
-            "assistant", [{"type": "tool_use", "id": self._call, "name": "Bash", "input": {"command": line}}]
+            "assistant", [{"type": "tool_use", "id": self.call_id, "name": "Bash", "input": {"command": line}}]
         )
 
     def finish(self, output="", exit_code=0):
         content = f"Exit code {exit_code}\n{output}" if exit_code else output
         result = {
             "type": "tool_result",
-            "tool_use_id": self._call,
+            "tool_use_id": self.call_id,
             "content": content,
             "is_error": exit_code != 0,
         }

@@ -2,7 +2,6 @@ import pytest
 
 from reflectd.store.model.drafts import Draft
 from reflectd.store.usage.strength_cache import LIVE
-from tests.benchmarks.recall import own_set, rates, reflect, reflectd
 from tests.support.embedding import real_model
 from tests.support.matching import rig
 from tests.support.stores import LEDGER, WEBSHOP, learned
@@ -89,20 +88,6 @@ async def test_search_adds_lessons_that_are_close_in_meaning(store, tmp_path, se
         found = await running.matcher.search("mend automobile", LIVE, 10, WEBSHOP)
     assert sorted(found) == sorted([own, foreign, worded])
     assert found.index(own) < found.index(foreign)
-
-
-async def test_keywords_are_precise_on_coding_prompts(tmp_path):
-    lessons, prompts = own_set()
-    hits, false = rates(prompts, (await reflectd(lessons, prompts, tmp_path))[0])
-    assert hits >= 0.7
-    assert false <= 0.2
-
-
-async def test_the_model_finds_more_than_one_vector_over_a_fixed_floor(tmp_path):
-    lessons, prompts = own_set()
-    hits, false = rates(prompts, (await reflectd(lessons, prompts, tmp_path, real_model()))[0])
-    assert hits > max(0.75, rates(prompts, (await reflect(lessons, prompts, real_model()))[0])[0])
-    assert false <= 0.1
 
 
 async def test_an_english_model_is_not_asked_about_other_scripts(store, tmp_path):

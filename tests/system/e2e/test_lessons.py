@@ -82,3 +82,28 @@ def test_a_list_of_many_parts_arrives_whole(machine):
     machine.run("import", "many.jsonl")
     assert sorted(machine.titles()) == sorted(titles)
     assert len(machine.run("list").stdout.splitlines()) == 1 + len(titles)
+
+
+def test_a_mistyped_project_never_stands_for_the_current_repository(machine):
+    shop = repository(machine.home / "shop")
+    machine.add("Use pnpm", "--project", shop)
+    for typo in ("shpo", "no/such", shop / "gone"):
+        assert "neither a known project" in machine.run("forget", "--project", typo, "-y", cwd=shop, status=1).stderr
+    machine.run("add", "Use yarn", "--project", "shpo", cwd=shop, status=1)
+    machine.run("add", "Use yarn", "--project", "", cwd=shop, status=2)
+    assert machine.titles() == ["Use pnpm"]
+
+
+def test_a_deleted_folder_still_names_its_project(machine):
+    gone = machine.home / "gone"
+    Transcript(machine.home, gone).person("always use pnpm, never npm")
+    machine.run("run")
+    assert machine.titles("--project", gone) == ["Use pnpm, never npm"]
+
+
+def test_a_restore_that_todays_verdicts_outweigh_says_so(machine):
+    lesson = machine.add("Use pnpm")
+    for session in "ab":
+        machine.run("rate", lesson, "not-useful", "--session", session)
+    assert f"reflectd shared pin {lesson[:8]}" in machine.run("restore", lesson, status=1).stderr
+    assert machine.json("shared", "pin", lesson)["status"] == "active"

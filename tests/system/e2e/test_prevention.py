@@ -83,7 +83,7 @@ def test_a_stop_and_its_outcome_count_once_whether_seen_live_or_in_the_transcrip
     assert TITLE in denial and not reason(machine, app, "git show HEAD", watched.id)
     for transcript, later in ((watched, ("git show HEAD",)), (unwatched, STAT)):
         transcript.start(STAT[0])
-        result = {"type": "tool_result", "tool_use_id": transcript._call, "is_error": True}
+        result = {"type": "tool_result", "tool_use_id": transcript.call_id, "is_error": True}
         transcript.row("user", [result | {"content": f"PreToolUse:Bash hook error: {denial}"}]).command(*later)
     unwatched.fork(machine.home)
     for again in ([], ["--again"]):

@@ -1,3 +1,8 @@
+import json
+
+import pytest
+
+from reflectd.cli.client.connection import Connection
 from tests.support.clients import attribute
 from tests.support.machines import eventually
 
@@ -49,3 +54,31 @@ def test_opencode_gets_a_file_only_once_it_is_set_up_and_claude_codes_stays_curr
     assert machine.json("setup", "claude-code")["agents"][0]["changes"] == []
     machine.run("forget", first, "--yes")
     assert first not in claudes.read_text() + opencodes.read_text()
+
+
+def test_shared_show_says_where_one_lesson_stands(machine):
+    lesson = machine.add("Use pnpm")
+    assert "not in the shared tier." in machine.run("shared", "show", lesson[:6]).stdout
+    machine.run("shared", "pin", lesson)
+    assert machine.json("shared", "show", lesson)["reason"] == "pinned"
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "text", "is_loaded"),
+    [
+        ("claude-code", ".claude/CLAUDE.md", "@~/.config/opencode/SHARED.md", True),
+        ("claude-code", ".claude/CLAUDE.md", "Read ~/.config/opencode/SHARED.md first.", False),
+        ("claude-code", ".claude/CLAUDE.md", "@~/team/SHARED.md", False),
+        ("opencode", ".config/opencode/opencode.jsonc", '{"instructions": ["~/.config/opencode/SHARED.md"]}', True),
+        ("opencode", ".config/opencode/opencode.jsonc", '// "~/.config/opencode/SHARED.md"\n{}', False),
+    ],
+)
+def test_a_hook_leaves_out_the_shared_tier_only_if_the_host_loads_it(machine, host, file, text, is_loaded):
+    (machine.home / file).parent.mkdir(parents=True)
+    (machine.home / file).write_text(text)
+    machine.run("shared", "pin", machine.add("Use pnpm"))
+    assert (machine.home / ".config/opencode/SHARED.md").exists() == is_loaded
+    event = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"}).encode()
+    with Connection(f"/hook/{host}", event, 60, path=machine.json("status")["socket"]) as connection:
+        connection.skip_head()
+        assert (b"Use pnpm" not in connection.line()) == is_loaded

@@ -111,3 +111,11 @@ def test_an_echo_of_a_given_lesson_is_neither_new_nor_a_reoccurrence(machine, ap
 
     fixes_the_tests(Transcript(machine.home, app))
     assert machine.json("run")["reoccurrences"] == 1
+
+
+def test_both_verdicts_at_once_are_none(machine):
+    lesson = machine.add("Use pnpm")
+    text, is_error = call_tool(machine, "rate_lessons", useful=[lesson], not_useful=[lesson[:8]])
+    assert is_error
+    assert "either useful or not_useful" in text
+    assert machine.json("show", lesson)["strength"] == 30

@@ -7,7 +7,7 @@ from tests.support.extraction import lesson, lessons
 from tests.support.history import Transcript
 from tests.support.scripted_model import ScriptedModel
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 
 
 def test_one_command_scores_the_configured_model_and_admits_a_failed_run(machine):

@@ -1,4 +1,4 @@
-"""Looser, chattier prompts than in test_instructions, judged only on what becomes active."""
+"""A regression test on chatty, model-written prompts that the rules were tuned on. Only active lessons count."""
 
 import pytest
 

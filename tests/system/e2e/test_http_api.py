@@ -108,3 +108,16 @@ def test_the_error_sink_deduplicates_counts_and_acknowledges(machine):
     assert (machine.run("errors", "count").stdout, machine.json("status")["errors"]) == ("1\n", 1)
     machine.run("errors", "ack")
     assert (machine.json("errors", "count"), machine.run("errors").stdout) == (0, "No errors.\n")
+
+
+def test_half_an_emoji_costs_a_plugin_nothing(machine):
+    lesson = machine.add("Install dependencies with pnpm")
+    reply = post(machine, "/match", {"query": "install dependencies with pnpm \ud83d", "exclude": [7]})[1]
+    assert [pointer["id"] for pointer in reply["pointers"]] == [lesson]
+    records = [{"lesson_id": "\ud83d"}, {"lesson_id": lesson, "action": "inject", "session_id": "s"}]
+    assert post(machine, "/attribution", {"records": records})[1] == {"recorded": 1, "skipped": 1}
+
+
+def test_a_numeric_secret_in_an_errors_context_is_removed(machine):
+    added = machine.json("errors", "append", "Login failed", "--context", '{"password": 918273, "tries": 3}')
+    assert added["context"] == {"password": "[redacted]", "tries": 3}
