@@ -18,6 +18,14 @@ _AGENT_VARIABLES = (
     *("CLAUDE", "CODEX", "OPENCODE", "COPILOT", "GEMINI", "PI_", "CURSOR"),
 )
 
+_SLOWEST_FIRST = ("network", "convergence", "e2e/test_first_release", "browser", "faults", "e2e")
+
+
+def pytest_collection_modifyitems(items):
+    """A run that ended with long tests would leave all workers but one idle."""
+    places = [f"tests/system/{place}" for place in _SLOWEST_FIRST]
+    items.sort(key=lambda item: [not item.nodeid.startswith(place) for place in places])
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):

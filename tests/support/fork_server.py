@@ -26,6 +26,8 @@ LANG = "C.UTF-8"
 
 _PACKAGES = ("reflectd.cli", "reflectd.daemon.api")
 _MODULES = ("reflectd.daemon.main", "rich.console", "rich.progress")
+# These start threads, which a fork lacks, or learn from the environment where to connect and whether to report.
+_NEVER_IMPORTED = {"huggingface_hub", "numpy", "onnxruntime", "tokenizers"}
 # Python reads these as it starts, or a library does as it is imported.
 _READ_AT_START = ("PYTHON", "LC_", "SSL_", "TZ")
 
@@ -54,13 +56,14 @@ class ForkServer:
 
     def start(self, command, *, env, cwd, stdin=None, stdout=None, stderr=None, later_migrations=()):
         """`command` is reflectd's `sys.argv`. A stream is an open file, or else the null device."""
-        order = {"argv": command, "environment": env, "cwd": str(cwd), "later_migrations": later_migrations}
+        order = {"argv": command, "environment": env, "cwd": cwd, "later_migrations": later_migrations}
+        line = json.dumps(order, default=os.fspath).encode() + b"\n"
         connection = socket.socket(socket.AF_UNIX)
         connection.connect(self._address)
         with open(os.devnull, "r+") as null:
             streams = [stream if hasattr(stream, "fileno") else null for stream in (stdin, stdout, stderr)]
             socket.send_fds(connection, [b"\n"], [stream.fileno() for stream in streams])
-        connection.sendall(json.dumps(order).encode() + b"\n")
+        connection.sendall(line)
         return Fork(connection)
 
     def run(self, command, *, input, timeout, env, cwd):
@@ -99,10 +102,11 @@ class Fork:
 def _import_everything():
     for package in map(importlib.import_module, _PACKAGES):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if not module.name.endswith("__main__"):
+            if not module.name.endswith(("__main__", "model_download")):
                 importlib.import_module(module.name)
     for name in _MODULES:
         importlib.import_module(name)
+    assert _NEVER_IMPORTED.isdisjoint(sys.modules), f"import {_NEVER_IMPORTED} only in a fork"
     gc.freeze()  # or each fork's first collection would copy every page
 
 

@@ -24,10 +24,12 @@ _RUN_BY_AGENTS = {"hook", "mcp", "statusline"}
 
 def eventually(condition, seconds=30):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still false after {seconds} s"
+        # Asking may start a process, so a long wait asks less often.
+        time.sleep(min(0.01 + waited / 5, 0.5))
     return value
 
 
