@@ -6,7 +6,6 @@ import pytest
 from reflectd.daemon.ingest.worker_client import SourceFailure
 from reflectd.daemon.ingest.worker_pool import WorkerPool
 from reflectd.daemon.ingest.worker_protocol import Finished, Offered
-from reflectd.daemon.runtime.pacing import running
 
 SHARED_TURNS = [1, 2]
 
@@ -25,9 +24,9 @@ async def test_a_fork_gets_the_turns_of_a_conversation_that_fails_while_both_are
         yield Finished(None)
 
     due = [SimpleNamespace(request=lambda _, name=name: name) for name in ("original", "fork")]
-    ahead, worker = WorkerPool(due, 1000, stored=lambda keys: set()), SimpleNamespace(read=read)
-    async with running(ahead._work(worker)), running(ahead._work(worker)):
+    pool, worker = WorkerPool(due, 1000, stored=lambda keys: set()), SimpleNamespace(read=read)
+    async with pool.working(worker), pool.working(worker):
         with pytest.raises(SourceFailure):
-            await anext(ahead.next_conversation())
-        assert await anext(ahead.next_conversation()) == Finished(None)
+            await anext(pool.next_conversation())
+        assert await anext(pool.next_conversation()) == Finished(None)
     assert old == {"original": set(), "fork": set()}
