@@ -1,6 +1,7 @@
 """Headless Chromium that can reach only this machine."""
 
 import os
+import shutil
 from contextlib import closing, contextmanager
 
 from playwright.sync_api import sync_playwright
@@ -22,7 +23,8 @@ SLOW_CONNECTION = """{
 def headless(chromium, home):
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(
-            executable_path=chromium,
+            # The same engine without the browser around it takes a third less processor time.
+            executable_path=shutil.which("chromium-headless-shell") or chromium,
             args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
             env={"HOME": str(home), "PATH": os.environ["PATH"]},
         )
