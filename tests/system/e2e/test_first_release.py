@@ -1,11 +1,9 @@
-"""The first release, installed from this repository's history, beside the present code."""
+"""The first release, taken from this repository's history, beside the present code."""
 
-import os
 import subprocess
 import sys
 import venv
 from pathlib import Path
-from site import getsitepackages
 
 import pytest
 
@@ -22,9 +20,6 @@ ROOT = Path(__file__).parents[3]
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 STAT = ("git show HEAD --no-stat", "fatal: unrecognized argument: --no-stat", 128)
 
-# Taken before any test gets its scratch home, since pip may need its settings.
-PIP_ENVIRONMENT = dict(os.environ)
-
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
@@ -36,10 +31,12 @@ def released(tmp_path_factory):
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
     venv.create(folder / "venv", symlinks=True)
     [packages] = folder.glob("venv/lib/*/site-packages")
-    pip = [sys.executable, "-m", "pip", "--quiet", "--python", folder / "venv/bin/python"]
-    subprocess.run([*pip, "install", "--no-deps", folder / "source"], check=True, env=PIP_ENVIRONMENT)
-    (packages / "dependencies.pth").write_text("\n".join(getsitepackages()))
-    return str(folder / "venv/bin/reflectd")
+    dependencies = [place for place in sys.path if place.endswith("-packages")]
+    (packages / "released.pth").write_text("\n".join([str(folder / "source"), *dependencies]))
+    command = folder / "venv/bin/reflectd"
+    command.write_text(f"#!{command.with_name('python')}\nfrom reflectd.cli.entry import main\nmain()\n")
+    command.chmod(0o755)
+    return str(command)
 
 
 @pytest.fixture
