@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +21,7 @@ MAX_TOKENS = 128
 # A smaller vocabulary spells out other scripts letter by letter, and finds all such texts alike.
 MULTILINGUAL_VOCABULARY = 100_000
 LAST_LATIN_LETTER = "\u024f"
+HANDOVER_S = 0.001
 _FATAL_ONLY = 4
 _REMEDY = "Run `reflectd embed fetch --force`."
 
@@ -53,19 +55,25 @@ class LocalEmbedder:
         return 2 * sum(each <= LAST_LATIN_LETTER for each in letters) >= len(letters)
 
     def embed(self, texts: Sequence[str], *, urgent: bool = False) -> asyncio.Future[Floats]:
-        return asyncio.get_running_loop().run_in_executor(self._lanes[urgent], self._vectors, texts)
+        running = threading.Event()
+        work = asyncio.get_running_loop().run_in_executor(self._lanes[urgent], self._vectors, texts, running.set)
+        if urgent:
+            # The thread needs the interpreter's lock until the model runs, and a busy caller would keep it waiting.
+            running.wait(HANDOVER_S)
+        return work
 
     async def close(self) -> None:
         for lane in self._lanes.values():
             lane.shutdown(wait=False)
 
-    def _vectors(self, texts: Sequence[str]) -> Floats:
+    def _vectors(self, texts: Sequence[str], on_run: Callable[[], None]) -> Floats:
         # One at a time: no padding to pay for, and a quantised model's answer does not depend on the batch.
-        return np.array([self._vector(text) for text in texts], np.float32)
+        return np.array([self._vector(text, on_run) for text in texts], np.float32)
 
-    def _vector(self, text: str) -> Floats:
+    def _vector(self, text: str, on_run: Callable[[], None] = lambda: None) -> Floats:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        on_run()
         output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         pooled: Floats = output.mean(axis=0) if output.ndim == 2 else output
         return pooled

@@ -29,7 +29,7 @@ class VectorSpace:
         self._rows = np.zeros((0, width), np.int8)
         self._scales = np.zeros(0, np.float32)  # 1 / length, or 0 for no vector
         self._signs = _signs(self._rows)
-        self._sorted = lru_cache(CACHED_SCOPES)(_sorted)
+        self._of_scope = lru_cache(CACHED_SCOPES)(self._numbers_and_signs)
 
     def unit(self, vectors: Floats) -> Floats:
         """An embedder's answer, checked and scaled to length 1."""
@@ -56,6 +56,7 @@ class VectorSpace:
             self._rows.resize((needed + GROWTH_ROWS, self._width), refcheck=False)
             self._scales.resize(needed + GROWTH_ROWS, refcheck=False)
             self._signs = np.pad(self._signs, ((0, 0), (0, len(self._rows) - self._signs.shape[1])))
+        self._of_scope.cache_clear()
         numbers, rows = list(firsts), self._unpack(firsts.values())
         self._rows[numbers] = rows
         self._signs[:, numbers] = _signs(rows)
@@ -65,18 +66,23 @@ class VectorSpace:
         """The members that are nearest as a whole."""
         if len(members) <= count:
             return list(members)
-        numbers = self._sorted(members)
-        numbers = numbers[: np.searchsorted(numbers, len(self._rows))]
-        numbers = numbers[self._scales[numbers] > 0]
+        numbers, signs = self._of_scope(members)
         # Agreeing signs are a rough measure of closeness, and far cheaper.
         shortlist = max(MIN_SHORTLIST, count * SHORTLIST_PER_CANDIDATE, int(len(numbers) * SHORTLIST_SHARE))
         if len(numbers) > shortlist:
-            differing = np.bitwise_count(self._signs ^ _signs(query[None])).sum(axis=0, dtype=np.int32)
-            numbers = numbers[np.argpartition(differing[numbers], shortlist)[:shortlist]]
+            differing = np.bitwise_count(signs ^ _signs(query[None])).sum(axis=0, dtype=np.int32)
+            numbers = numbers[np.argpartition(differing, shortlist)[:shortlist]]
         if len(numbers) > count:
             cosines = _dots(self._rows[numbers].astype(np.float32), query) * self._scales[numbers]
             numbers = numbers[np.argpartition(cosines, -count)[-count:]]
         return list(map(int, numbers))
+
+    def _numbers_and_signs(self, members: frozenset[int]) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
+        """Of the members that have a vector."""
+        numbers = np.sort(np.fromiter(members, np.int64, len(members)))
+        numbers = numbers[: np.searchsorted(numbers, len(self._rows))]
+        numbers = numbers[self._scales[numbers] > 0]
+        return numbers, self._signs.take(numbers, axis=1)
 
     def closeness(self, query: Floats, lessons: Mapping[int, bytes]) -> dict[int, float]:
         rows = self._unpack(lessons.values()).astype(np.float32)
@@ -89,10 +95,6 @@ class VectorSpace:
 
     def _unpack(self, data: Iterable[bytes]) -> NDArray[np.int8]:
         return np.frombuffer(b"".join(data), np.int8).reshape(-1, self._width)
-
-
-def _sorted(members: frozenset[int]) -> NDArray[np.int64]:
-    return np.sort(np.fromiter(members, np.int64, len(members)))
 
 
 def _signs(rows: "Floats | NDArray[np.int8]") -> NDArray[np.uint64]:

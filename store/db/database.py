@@ -64,6 +64,7 @@ class Attempt:
 class Database:
     def __init__(self, connection: apsw.Connection) -> None:
         self.connection = connection
+        self.rollbacks = 0  # for caches of what a transaction wrote
         self._committed: list[Callable[[], None]] = []
         self._file_guard: FileGuard | None = None
 
@@ -149,6 +150,7 @@ class Database:
                 yield
         except BaseException:
             del self._committed[mark:]
+            self.rollbacks += 1
             raise
         if not self.connection.in_transaction:
             callbacks, self._committed = self._committed, []

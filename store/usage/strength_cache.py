@@ -36,7 +36,7 @@ class StrengthCache:
         self._projects = projects
         self._clock = clock
         self._calendars: dict[tuple[str, ...] | None, list[int]] = {}
-        self._calendar_rows = 0
+        self._rollbacks_seen = 0
         self.revision = 0  # changes whenever a lesson may have; for caches
         self.floods = 0  # how often events have outdated lessons in bulk
 
@@ -120,9 +120,9 @@ class StrengthCache:
         return Life(born, bool(by_person), events, self._active_days(project))
 
     def _active_days(self, project: str | None) -> list[int]:
-        # Days are only ever added, so their number tells whether a write, or its rollback, has come between.
-        if (rows := self._db.value("SELECT count(*) FROM active_days")) != self._calendar_rows:
-            self._calendars, self._calendar_rows = {}, rows
+        # A new day empties the cache through `outdate_project`. A rollback may take that day back.
+        if self._db.rollbacks != self._rollbacks_seen:
+            self._calendars, self._rollbacks_seen = {}, self._db.rollbacks
         spellings = tuple(self._projects.spellings(project)) if project else None
         if spellings not in self._calendars:
             self._calendars[spellings] = self._read_active_days(spellings)
