@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -37,6 +38,7 @@ def serve(paths: Paths, *, hold_reading_s: float = 0, log_to_stderr: bool = True
     for directory in (paths.data, paths.socket.parent, paths.log.parent):
         make_private(directory)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    gc.freeze()  # the modules' objects never become garbage, and a collection that visits them delays a request
     with holding(paths.lock):
         start_logging(paths.log, to_stderr=log_to_stderr)
         try:

@@ -10,9 +10,9 @@ import os
 import time
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 
+from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.lessons.citations import Citation, citations, exists_in_checkout, was_removed
 from reflectd.daemon.lessons.instruction_files import Instructions, Line, team_instructions
 from reflectd.store.lessons.queries import Lesson
@@ -90,8 +90,8 @@ class FileConflicts:
         """Each project's known directories. Short ones come first, since they are usually the top of a checkout."""
         found = {project: [directory] for project, directory in self._worked_in.items()}
         for directory, data in sorted(self._store.reading.directories().items(), key=lambda item: len(item[0])):
-            project = self._store.projects.canonical(msgspec.msgpack.decode(data, type=_Project).id)
-            found.setdefault(project, []).append(directory)
+            if project := decoded(data, _Project):
+                found.setdefault(self._store.projects.canonical(project.id), []).append(directory)
         return {project: list(dict.fromkeys(each))[:MAX_DIRECTORIES] for project, each in found.items()}
 
     async def refresh(self) -> None:

@@ -28,9 +28,10 @@ _HOLDS = {
 
 
 def why_held(lesson: Lesson) -> str | None:
-    return next(
-        (why for hold, why in _HOLDS.items() if lesson.status == "proposed" and hold == lesson.content.hold), None
-    )
+    hold = lesson.content.hold
+    if lesson.status != "proposed" or (hold == HoldReason.GLOBAL and lesson.project):
+        return None
+    return next((why for reason, why in _HOLDS.items() if reason == hold), None)
 
 
 def is_superseded_unasked(lesson: Lesson) -> bool:
@@ -118,6 +119,14 @@ class Review:
             return Question("instruction_file", lesson, line=line)
         return Question("missing_file", lesson, missing=missing) if missing else None
 
+    def why_not_given(self, lesson: Lesson) -> str | None:
+        """Why agents do not get a proposal, or a live lesson that a checkout's files disagree with."""
+        line, missing = self.conflicts.about(lesson)
+        if not (line or missing):
+            return why_held(lesson)
+        why = f"it contradicts {line.file}:{line.line}" if line else f"the checkout no longer has {missing}"
+        return f"It is withheld from agents, since {why}. Accepting, editing, moving or pinning it ends that."
+
     def count(self) -> int:
         lessons = self._store.lessons
         unproposed = {each.id for each in lessons.clashing() if each.status != "proposed"}
@@ -184,7 +193,7 @@ class Review:
         return self.reject(question.lesson, retire=question.other is None and question.reason != "superseded")
 
     def dismiss(self, question: Question) -> Reversal | None:
-        """Close a question without changing what agents are told."""
+        """Close a question in the way that gives agents no lesson that they do not get already."""
         return self.answer(question, accept=question.reason in ("clash", "superseded"))
 
     def _keep_both(self, one: Lesson, other: Lesson, are_opposed: bool) -> Reversal:

@@ -3,9 +3,8 @@
 import os
 import shlex
 
-import msgspec
-
 from reflectd.daemon.history.conversation import Conversation
+from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
@@ -15,8 +14,7 @@ def transcripts_of(store: Store, lesson: Lesson) -> dict[str, dict[str, str]]:
     """The host, path and resume command of each source whose file still exists, by the source's id."""
     found = {}
     for source in lesson.content.sources:
-        header = store.reading.header(source.id)
-        conversation = header and msgspec.msgpack.decode(header, type=Conversation)
+        conversation = decoded(store.reading.header(source.id), Conversation)
         if conversation and os.path.exists(conversation.path):
             host = conversation.layout.host
             resume = shlex.join(ADAPTERS[host].resume_command(conversation.id))

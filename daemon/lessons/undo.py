@@ -23,6 +23,11 @@ class _Change:
     lesson: str
     edits: list[Written]
     reversal: Reversal | None
+    was_archived: bool
+
+    @property
+    def has_effect(self) -> bool:
+        return bool(self.edits or self.reversal or self.was_archived)
 
 
 @dataclass
@@ -47,20 +52,20 @@ class UndoHistory:
         self, lessons: Sequence[str], decide: Callable[[str], Reversal | None], *, stops_at_refusal: bool = False
     ) -> Decision:
         """Apply `decide` to each lesson as one undoable decision, a few at a time so that other requests can run."""
-        decision, store = Decision(), self._store
+        decision, store, is_kept = Decision(), self._store, False
         async for step in in_steps(list(dict.fromkeys(lessons)), PER_STEP):
-            is_first = not decision.changes
             with store.database.transaction():
                 for lesson in step:
                     try:
+                        was_archived = store.lessons.find(lesson).status == "archived"
                         with store.database.transaction(), store.editor.recording() as edits:
                             reversal = decide(lesson)
-                        decision.changes.append(_Change(lesson, edits, reversal))
+                        decision.changes.append(_Change(lesson, edits, reversal, was_archived))
                     except ReflectdError as error:
                         decision.refusals.append(str(error))
                         if stops_at_refusal:
                             break
-            if is_first and decision.changes:
+            if not is_kept and (is_kept := any(change.has_effect for change in decision.changes)):
                 self._decisions.append(decision)
             if stops_at_refusal and decision.refusals:
                 break
@@ -89,6 +94,9 @@ class UndoHistory:
                     self._store.editor.undo(edit)
                 if change.reversal:
                     change.reversal()
+                # A restore is a usage event, and those are never taken back.
+                if change.was_archived and (lesson := self._store.lessons.find(change.lesson)).is_live:
+                    raise ReflectdError(f"“{lesson.title}” cannot go back to the archive. Retire it instead.")
             undone.changes.insert(0, change)
         except ReflectdError as error:
             undone.refusals.append(str(error))

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -13,6 +14,7 @@ SETTLED_PER_STEP = 8
 # A first sync outdates the same lessons again and again, so wait for a pause in it.
 QUIET_S = 0.25
 MAX_DELAY_S = 20.0
+RELEASE_EVERY_S = 10.0  # the next request has to get those pages back, which slows it
 
 _Step = Callable[[], Awaitable[None]]
 
@@ -48,6 +50,7 @@ class DeferredWork:
         self._wanted.set()
 
     async def run(self) -> None:
+        released_at = -math.inf
         while True:
             await self._wanted.wait()
             await self._pause()
@@ -56,7 +59,9 @@ class DeferredWork:
                 await self.refresh()
             except Exception as error:
                 self._reporter.report_exception("upkeep", error)
-            release_free_memory()
+            if time.monotonic() - released_at > RELEASE_EVERY_S:
+                release_free_memory()
+                released_at = time.monotonic()
 
     async def refresh(self) -> None:
         await settle(self._store)

@@ -41,3 +41,11 @@ def test_undoing_overwrites_no_later_change_and_brings_back_nothing_forgotten(ma
     assert statuses(machine) == {"Use yarn": "active"}
     with pytest.raises(ReflectdError, match="nothing to undo"):
         machine.call("review/undo")
+
+
+def test_a_decision_that_changes_nothing_does_not_hide_the_one_before(machine):
+    lesson = add(machine, "Use yarn")
+    for _ in range(2):
+        machine.call("review/decide", lessons=[lesson], accept=False)
+    assert "Undone" in machine.run("review", "undo").stdout
+    assert statuses(machine) == {"Use yarn": "active"}
