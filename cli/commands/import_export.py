@@ -44,7 +44,15 @@ def import_lessons(path: str, project: str | None, as_json: bool) -> None:
         warn(
             f"These keys are no part of a lesson, and were left out: {', '.join(result['unknown_keys'][:SHOWN_KEYS])}."
         )
+    _warn_of_encodings(result.get("encodings", {}))  # a daemon of an earlier release names none
     _fail_on(result["failures"])
+
+
+def _warn_of_encodings(encodings: dict[str, str]) -> None:
+    for encoding in sorted(set(encodings.values())):
+        first, *others = (path for path, name in encodings.items() if name == encoding)
+        files = f"{first} and {counted(len(others), 'other file')}" if others else first
+        warn(f"Read {files} as {encoding}. If letters came out wrong, save as UTF-8 and import again.")
 
 
 @click.command()

@@ -39,6 +39,7 @@ class ImportJson(TypedDict):
     differing: int
     forgotten: int
     unknown_keys: list[str]
+    encodings: dict[str, str]
     failures: list[str]
 
 

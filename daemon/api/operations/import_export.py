@@ -43,6 +43,7 @@ class ExchangeOperations:
             "differing": report.differing,
             "forgotten": report.forgotten,
             "unknown_keys": report.unknown_keys,
+            "encodings": report.encodings,
             "failures": report.failures,
         }
 
