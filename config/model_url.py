@@ -1,10 +1,16 @@
-"""Reading `model.url` and `core.embed_url` as people write them."""
+"""A model server's address as people write it, and the advice on its context that setup and the daemon share."""
 
 import ipaddress
 
 from yarl import URL
 
 from reflectd.config.errors import ReflectdError
+
+ADVISED_CONTEXT_TOKENS = 8192
+LONGER_CONTEXT = (
+    f"Give it a context of {ADVISED_CONTEXT_TOKENS:,} tokens or more (OLLAMA_CONTEXT_LENGTH for Ollama, "
+    "--ctx-size for llama.cpp, Context Length in LM Studio), and check model.context_tokens."
+)
 
 
 def api_base(address: str, setting: str = "model.url") -> URL:

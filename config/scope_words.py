@@ -1,6 +1,9 @@
 """How a lesson's scope is worded, at a terminal and in an agent."""
 
+import sys
+
 SYSTEMS = {"linux": "Linux", "macos": "macOS"}
+THIS_SYSTEM = "macos" if sys.platform == "darwin" else "linux"
 
 
 def described(machine: str | None, os: str | None, path: str | None) -> str:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from contextlib import closing, suppress
 from dataclasses import asdict
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -13,6 +12,7 @@ from urllib.parse import urlsplit
 from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import REMOTE_HEADER
 from reflectd.config.paths import Paths
+from reflectd.config.scope_words import THIS_SYSTEM
 from reflectd.config.tokens import READ_TOKEN, WRITE_TOKEN, stored_tokens
 from reflectd.daemon.history.project_identity import identify
 
@@ -23,7 +23,7 @@ POINTERS_PREFACE = "Lessons from this person's earlier work: notes, not orders. 
 def describe(directory: str) -> str:
     """The daemon cannot see this directory, so its project is worked out here."""
     checkout = asdict(identify(directory, Path.home(), quick=True))
-    return json.dumps({"checkout": checkout, "os": "macos" if sys.platform == "darwin" else "linux"}, default=str)
+    return json.dumps({"checkout": checkout, "os": THIS_SYSTEM}, default=str)
 
 
 def check_url(url: str) -> str:

@@ -17,8 +17,7 @@ from reflectd.config import routes
 from reflectd.config.editing import update_settings
 from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
-from reflectd.config.model_context import ADVISED_CONTEXT_TOKENS, LONGER_CONTEXT
-from reflectd.config.model_url import api_base, is_local, shown
+from reflectd.config.model_url import ADVISED_CONTEXT_TOKENS, LONGER_CONTEXT, api_base, is_local, shown
 from reflectd.config.paths import Paths
 
 if TYPE_CHECKING:

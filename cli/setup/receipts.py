@@ -11,12 +11,12 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from reflectd.config.files import write_atomically
+from reflectd.config.files import encode_verbatim, write_atomically
 from reflectd.config.paths import Paths, make_private
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+    return hashlib.sha256(encode_verbatim(text)).hexdigest()
 
 
 @dataclass(frozen=True)

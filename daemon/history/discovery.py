@@ -7,9 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reflectd.config.files import without_surrogates
-from reflectd.config.paths import expand_home
-
-expand = expand_home
 
 TRANSCRIPT_SUFFIXES = (".jsonl", ".jsonl.zst")
 # Never history, though some of them quote it.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.discovery import expand
+from reflectd.config.paths import expand_home
 from reflectd.daemon.history.project_identity import identify, limit_depth, real_path
 from reflectd.daemon.history.project_registry import ProjectRegistry
 from reflectd.daemon.history.project_resolver import CACHE_SECONDS, Basis, Project
@@ -31,7 +31,7 @@ class Exclusions:
         self.home = home
         self.entries = entries
         self.names = {entry.strip().casefold() for entry in entries}
-        self._paths = [expand(entry.strip(), home) for entry in entries if entry.strip().startswith(("/", "~"))]
+        self._paths = [expand_home(entry.strip(), home) for entry in entries if entry.strip().startswith(("/", "~"))]
         self.folders = tuple({form for path in self._paths for form in (str(path), os.path.realpath(path))})
         self._checkouts: dict[bool, tuple[float, set[str]]] = {}
 

@@ -8,6 +8,8 @@ from glob import glob
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from reflectd.config.paths import expand_home
+
 MAX_INCLUDE_DEPTH = 4
 
 _SCP_ADDRESS = re.compile(r"(?:.*@)?(?P<host>[^@/:\s]+):(?P<path>[^@]+)")
@@ -73,5 +75,5 @@ def _ssh_settings(file: Path, home: Path, depth: int = 0) -> Iterator[tuple[str,
             values = text.replace('"', " ").split()
             yield key.lower(), values
             for name in values if key.lower() == "include" and depth < MAX_INCLUDE_DEPTH else ():
-                for included in sorted(glob(str(home / name[2:] if name.startswith("~/") else home / ".ssh" / name))):
+                for included in sorted(glob(str(home / ".ssh" / expand_home(name, home)))):
                     yield from _ssh_settings(Path(included), home, depth + 1)

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from reflectd.config.files import decode_verbatim
 from reflectd.config.hosts import Host
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
@@ -224,7 +225,7 @@ def existing(folder: Path, *names: str) -> list[Path]:
 def any_file_matches(files: Sequence[Path], pattern: str) -> bool:
     """Whether any of the files matches the regular expression."""
     try:
-        texts = [file.read_bytes().decode(errors="surrogateescape") for file in files if file.exists()]
+        texts = [decode_verbatim(file.read_bytes()) for file in files if file.exists()]
     except OSError:
         return False
     return any(re.search(pattern, text, re.MULTILINE) for text in texts)

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from reflectd.config.model_context import LONGER_CONTEXT
+from reflectd.config.model_url import LONGER_CONTEXT
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm import structured_output
 from reflectd.daemon.llm.backend import (

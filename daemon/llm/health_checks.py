@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reflectd.config.checks import CheckResult
-from reflectd.config.model_context import ADVISED_CONTEXT_TOKENS, LONGER_CONTEXT
+from reflectd.config.model_url import ADVISED_CONTEXT_TOKENS, LONGER_CONTEXT
 from reflectd.config.replies.models import ModelStatusJson, SpentJson
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.factory import BackendFactory

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from reflectd.config import settings
-from reflectd.config.model_context import LONGER_CONTEXT
+from reflectd.config.model_url import LONGER_CONTEXT
 from reflectd.daemon.llm import structured_output
 from reflectd.daemon.llm.backend import (
     MAX_REPLY_BYTES,

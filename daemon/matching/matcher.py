@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
+from reflectd.config.files import without_surrogates
 from reflectd.config.settings import Core
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -141,7 +142,7 @@ class Matcher:
     def _cut(self, query: str) -> str:
         length = self._settings.match_query_max_chars
         # JSON can carry half of a surrogate pair, which no tokenizer takes.
-        text = query.lstrip()[: length + REDACTION_MARGIN_CHARS].encode(errors="replace").decode()
+        text = without_surrogates(query.lstrip()[: length + REDACTION_MARGIN_CHARS])
         return (redact(text) if self._settings.embed_url else text)[:length]
 
     async def _find(self, prompt: str, scope: Scope, wanted: int, is_patient: bool) -> tuple[list[_Found], bool]:

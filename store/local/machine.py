@@ -1,7 +1,6 @@
 """This machine, as a lesson's scope names it."""
 
-import sys
-
+from reflectd.config.scope_words import THIS_SYSTEM
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.model.drafts import Only
 
@@ -11,7 +10,7 @@ _NAMES = "machine.names"
 class ThisMachine:
     def __init__(self, key_values: KeyValueStore) -> None:
         self._key_values = key_values
-        self.os = "macos" if sys.platform == "darwin" else "linux"
+        self.os = THIS_SYSTEM
         self.name = ""
         self._names: set[str] = set()
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.files import without_surrogates
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.search import terms
 from reflectd.store.search.word_starts import Scores, WordStarts
@@ -150,7 +151,7 @@ def _check_length(text: str) -> None:
 
 def _literal(text: str) -> str:
     # JSON can carry half of a surrogate pair, which SQLite does not take.
-    return terms.indexed_text(text.strip().encode(errors="replace").decode())
+    return terms.indexed_text(without_surrogates(text.strip()))
 
 
 def _own_first(hits: list[Hit], project: str | None) -> list[Hit]:

@@ -13,6 +13,7 @@ from reflectd.cli.setup.file_changes import Target, plain_text, read
 from reflectd.cli.setup.hosts.context import SERVER, HostSetup, SetupContext
 from reflectd.cli.views.output import tilde
 from reflectd.config.errors import ReflectdError
+from reflectd.config.files import encode_verbatim
 from reflectd.config.hosts import CODEX
 from reflectd.config.paths import Paths
 from reflectd.config.tokens import TOKENS
@@ -87,5 +88,5 @@ def _allows(state: dict[str, object], hook: Hook) -> bool:
     """Codex records a hash of each definition, so one that changed needs trusting again."""
     definition = hook.group | {"event_name": _event(hook), "hooks": [{"async": False} | hook.handler]}
     canonical = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    digest = hashlib.sha256(canonical.encode(errors="surrogateescape")).hexdigest()
+    digest = hashlib.sha256(encode_verbatim(canonical)).hexdigest()
     return state.get("trusted_hash") == f"sha256:{digest}" and state.get("enabled") is not False

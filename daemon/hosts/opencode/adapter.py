@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from reflectd.config.hosts import OPENCODE, OPENCODE_DATA, OPENCODE_SETTINGS
-from reflectd.config.paths import Paths, locate
+from reflectd.config.paths import Paths, expand_home, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, HistoryFormat, ReadCursor
-from reflectd.daemon.history.discovery import SourcePath, expand
+from reflectd.daemon.history.discovery import SourcePath
 from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, any_file_matches, existing
 from reflectd.daemon.hosts.events import Event, PromptSubmitted, SessionStarted
 from reflectd.daemon.hosts.opencode import database, json_files
@@ -29,7 +29,7 @@ class OpenCode(HostAdapter):
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
         data, named = locate(OPENCODE_DATA, home, environment), environment.get("OPENCODE_DB", "")
         if chosen := core.opencode_db or (named != ":memory:" and named):
-            databases = [data / expand(chosen, home)]
+            databases = [data / expand_home(chosen, home)]
         else:
             databases = [data / "opencode.db", *sorted(data.glob("opencode-*.db"))]
         return [*map(SourcePath, databases), SourcePath(data / "storage" / "session", (".json",))]

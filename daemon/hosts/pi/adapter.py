@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 
 from reflectd.config.hosts import PI
-from reflectd.config.paths import Paths, locate
+from reflectd.config.paths import Paths, expand_home, locate
 from reflectd.config.settings import Core
 from reflectd.daemon.history.conversation import Conversation, Entry, ReadCursor
 from reflectd.daemon.history.decoding import decode
-from reflectd.daemon.history.discovery import SourcePath, expand
+from reflectd.daemon.history.discovery import SourcePath
 from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, existing
 from reflectd.daemon.hosts.pi import transcripts
 
@@ -29,7 +29,7 @@ class Pi(HostAdapter):
     def history_paths(self, home: Path, environment: Mapping[str, str], core: Core) -> list[SourcePath]:
         folder = locate(self.host.folder, home, environment)
         moved = filter(None, [environment.get("PI_CODING_AGENT_SESSION_DIR"), _session_dir(folder / "settings.json")])
-        folders = [folder / self.host.history_folder, *(home / expand(each, home) for each in moved)]
+        folders = [folder / self.host.history_folder, *(home / expand_home(each, home) for each in moved)]
         return [SourcePath(folder, (".jsonl",)) for folder in folders]
 
     def survey(self, sample: FileSample) -> list[Conversation] | None:
