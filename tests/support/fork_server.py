@@ -124,40 +124,44 @@ def _fork_daemons_too(server):
     launcher.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": popen})
 
 
-def _next_order(listener):
-    """Returns only in a new fork. Its parent is a fork too, which reports on it. The server ends with its input."""
+def _serve(listener):
+    """Returns only in a new fork, with the connection that asked for it. The server ends when its input does."""
+    callers = {}
+
+    def report_exits(*_):
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                with callers.pop(ended[0]) as connection:
+                    _tell(connection, os.waitstatus_to_exitcode(ended[1]))
+
+    signal.signal(signal.SIGCHLD, report_exits)
     while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
         connection, _ = listener.accept()
-        with connection:
-            if not os.fork():
-                listener.close()
-                streams = socket.recv_fds(connection, 1, 3)[1]
-                with connection.makefile() as lines:
-                    order = json.loads(lines.readline())
-                for number, stream in enumerate(streams):
-                    os.dup2(stream, number)
-                    os.close(stream)
-                if not (pid := os.fork()):
-                    return order
-                _report(pid, connection)
-        _reap()
-    _reap()
-    os._exit(0)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])  # until it is known whom to tell
+        if not (pid := os.fork()):
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            for other in (listener, *callers.values()):
+                other.close()
+            return connection
+        callers[pid] = connection
+        _tell(connection, pid)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    sys.exit()
 
 
-def _reap():
-    with suppress(ChildProcessError):
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-
-
-def _report(pid, connection):
+def _tell(connection, number):
     with suppress(OSError):  # a daemon outlives the command that started it
-        connection.sendall(b"%d\n" % pid)
-    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    with suppress(OSError):
-        connection.sendall(b"%d\n" % status)
-    os._exit(0)
+        connection.sendall(b"%d\n" % number)
+
+
+def _take_order(connection):
+    """Also makes the caller's three streams this process's own."""
+    with connection, connection.makefile() as lines:
+        for number, stream in enumerate(socket.recv_fds(connection, 1, 3)[1]):
+            os.dup2(stream, number)
+            os.close(stream)
+        return json.loads(lines.readline())
 
 
 def _run_reflectd(argv, environment, cwd, later_migrations):
@@ -194,7 +198,7 @@ def main():
     listener = socket.socket(fileno=int(sys.argv[1]))
     _import_everything()
     _fork_daemons_too(ForkServer(listener.getsockname()))
-    status = _run_reflectd(**_next_order(listener))
+    status = _run_reflectd(**_take_order(_serve(listener)))
 
 
 if __name__ == "__main__":
