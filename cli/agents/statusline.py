@@ -16,9 +16,10 @@ def run() -> None:
 
 def _line() -> str:
     from reflectd.cli.client.rpc import DaemonDown, ask
+    from reflectd.config import routes
 
     try:
-        badge = ask("errors/badge")
+        badge = ask(routes.ERRORS_BADGE)
     except DaemonDown:
         return "reflectd ⚠ down"
     lessons, errors = int(badge["lessons"]), int(badge["errors"])

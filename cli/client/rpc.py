@@ -6,16 +6,12 @@ import json
 import os
 import time
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any, Literal, cast, overload
+from typing import Any, cast
 
 from reflectd.cli.client.connection import Connection, DaemonDown
 from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.routes import Reply, Route
-
-if TYPE_CHECKING:
-    from reflectd.config.replies.status import BadgeJson
-
 
 __all__ = ["DaemonDown", "ask", "call", "current_directory"]
 
@@ -50,11 +46,7 @@ def call(
         return request(operation, arguments, None, on_progress, on_part=on_part)
 
 
-@overload
-def ask(operation: Literal["errors/badge"], /) -> BadgeJson: ...
-@overload
-def ask(operation: Route[Reply], /, **arguments: object) -> Reply: ...
-def ask(operation: Any, /, **arguments: object) -> Any:
+def ask(operation: Route[Reply], /, **arguments: object) -> Reply:
     """Like `call`, but with a time limit, and it raises DaemonDown rather than start the daemon."""
     return request(operation, arguments, QUICK_S)
 

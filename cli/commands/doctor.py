@@ -78,7 +78,7 @@ def _agent_findings(paths: Paths, loaded: LoadedSettings) -> list[FindingJson]:
     from reflectd.cli.setup.remote_port import port_problem
 
     installer = Installer(paths, loaded.settings.core)
-    findings = [cast("FindingJson", installer.check(host)) for host in detection.installed(paths)]
+    findings = [installer.check(host) for host in detection.installed(paths)]
     if url := port_url() or installer.setup_context.receipts.remote:
         problem = port_problem(url)
         return [*findings, finding("remote", not problem, problem or f"Agents here use the daemon at {url}.")]

@@ -1,6 +1,9 @@
 """Setting up, removing and checking whole agents. One agent's trouble never stops another."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from reflectd.cli.commands.doctor_checks import finding
 from reflectd.cli.setup import detection, file_changes
@@ -10,12 +13,16 @@ from reflectd.cli.setup.file_changes import Change, Target
 from reflectd.cli.setup.hosts import SETUPS
 from reflectd.cli.setup.hosts.context import SetupContext
 from reflectd.cli.setup.receipts import Receipts
-from reflectd.cli.views.output import Json, tilde
+from reflectd.cli.views.output import tilde
 from reflectd.config import environment
 from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import HOSTS
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core
+
+if TYPE_CHECKING:
+    from reflectd.config.replies.status import FindingJson
+
 
 POINTER = "pointer"  # the file of `core.shared_pointer_path`, which belongs to no one agent
 
@@ -89,7 +96,7 @@ class Installer:
             outcome.errors.append(f"Cannot record what was changed, so `--remove` may leave empty settings: {error}")
         return outcome
 
-    def check(self, host: str) -> Json:
+    def check(self, host: str) -> FindingJson:
         """One of `doctor`'s findings. Never having been set up is no fault."""
         command = f"`reflectd setup {host}`"
         targets = [

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from reflectd.config.checks import CheckResult
+from reflectd.config.replies.jobs import BacklogJson
+from reflectd.config.replies.status import ExtractionQueueJson
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction.eligibility import Selection
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
@@ -68,12 +70,14 @@ class ExtractionService:
     async def reflect_unattended(self) -> JobResult:
         return await self._reflector.run()
 
-    async def backlog(self) -> dict[str, object]:
+    async def backlog(self) -> BacklogJson:
         waiting = sum(not each.is_set_aside for each in await self._extractor.queued())
-        hours = {"hours": self._hours.setting} if self._is_scheduled and self._hours.setting else {}
-        return {"waiting": waiting, "in_background": self._jobs.is_running(EXTRACT), **hours}
+        backlog: BacklogJson = {"waiting": waiting, "in_background": self._jobs.is_running(EXTRACT)}
+        if self._is_scheduled and self._hours.setting:
+            backlog["hours"] = self._hours.setting
+        return backlog
 
-    def status(self) -> dict[str, object]:
+    def status(self) -> ExtractionQueueJson:
         queued = self._extractor.queue.conversations()
         set_aside = [each.conversation for each in queued if each.is_set_aside]
         return {"waiting": len(queued) - len(set_aside), "set_aside": set_aside}

@@ -12,10 +12,10 @@ import yaml
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
+from reflectd.config.replies.lessons import LessonJson
 from reflectd.daemon.formats.text_file import located
 from reflectd.daemon.import_export import entities
 from reflectd.daemon.import_export.folders import ARCHIVE, DOCUMENTS
-from reflectd.daemon.lessons.presentation import Json
 from reflectd.store.usage.strength_cache import LIVE
 
 MAX_SLUG_CHARS = 50
@@ -76,7 +76,7 @@ class NoteFolder:
             raise ReflectdError(f"{self._root} is a file, and Markdown is exported to a folder. Name a folder.")
         (self._root / DOCUMENTS).mkdir(parents=True, exist_ok=True)
 
-    def write(self, lessons: Iterable[Json]) -> None:
+    def write(self, lessons: Iterable[LessonJson]) -> None:
         for lesson in lessons:
             folder = self._root / (DOCUMENTS if lesson["status"] in LIVE else ARCHIVE)
             note = folder / f"{_slug(lesson['title'])}-{lesson['id']}.md"
@@ -124,9 +124,9 @@ def _slug(title: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", letters))[:MAX_SLUG_CHARS].rstrip("-") or "lesson"
 
 
-def _note(lesson: Json) -> str:
+def _note(lesson: LessonJson) -> str:
     confidence = lesson["provenance"]["confidence"]
-    front_matter = {
+    front_matter: dict[str, object] = {
         "id": lesson["id"],
         "title": lesson["title"],
         "category": lesson["category"],
@@ -136,7 +136,7 @@ def _note(lesson: Json) -> str:
         "tags": list(lesson["tags"]),
         "scope": lesson["project"] or "global",
         **({"superseded_by": lesson["superseded_by"]} if lesson["superseded_by"] else {}),
-        entities.OWN_KEY: {key: lesson[key] for key in _OWN_KEYS},
+        entities.OWN_KEY: {key: lesson.get(key) for key in _OWN_KEYS},
     }
     return f"---\n{_yaml(front_matter)}---\n\n{lesson['body']}\n"
 
@@ -147,7 +147,7 @@ def _tier(confidence: float | None) -> str:
     return "high" if confidence >= 0.8 else "medium" if confidence >= 0.5 else "low"
 
 
-def _sidecar(lesson: Json) -> str:
+def _sidecar(lesson: LessonJson) -> str:
     return _yaml(
         {
             "document_id": lesson["id"],
@@ -168,7 +168,7 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
 _Dumper.add_representer(str, _Dumper.quote_where_needed)
 
 
-def _yaml(values: Json) -> str:
+def _yaml(values: dict[str, object]) -> str:
     text = yaml.dump(values, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=_NEVER_FOLDED)
     # reflect-kb ends front matter at three hyphens, wherever they stand. Here that is only ever in double quotes.
     return text.replace("---", r"--\x2D")

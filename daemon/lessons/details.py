@@ -1,9 +1,8 @@
 """Gathering everything that `reflectd show` says about one lesson."""
 
 from dataclasses import dataclass
-from typing import cast
 
-from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TranscriptJson, TriggerJson
+from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TriggerJson
 from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Presenter, stop_counts_json
@@ -32,7 +31,7 @@ class LessonDetails:
             "explanation": explain(store, lesson),
             "conversations": store.lessons.conversation_count(lesson.survivor),
             "triggers": [self._trigger(each, lesson, lesson.project or project) for each in command_triggers(lesson)],
-            "transcripts": cast(dict[str, TranscriptJson], transcripts_of(store, lesson)),
+            "transcripts": transcripts_of(store, lesson),
             "held": why_held(lesson),
             "clashes": presenter.clashes(lesson),
             "successor": self._successor(lesson),

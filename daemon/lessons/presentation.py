@@ -14,8 +14,6 @@ from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.stops import StopCounts
 from reflectd.store.store import Store
 
-Json = Mapping[str, Any]
-
 PRESENTED_PER_STEP = 100
 
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 
+from reflectd.config.replies.lessons import TranscriptJson
 from reflectd.daemon.history.conversation import Conversation
 from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.hosts.registry import ADAPTERS
@@ -10,9 +11,9 @@ from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 
 
-def transcripts_of(store: Store, lesson: Lesson) -> dict[str, dict[str, str]]:
+def transcripts_of(store: Store, lesson: Lesson) -> dict[str, TranscriptJson]:
     """The host, path and resume command of each source whose file still exists, by the source's id."""
-    found = {}
+    found: dict[str, TranscriptJson] = {}
     for source in lesson.content.sources:
         conversation = decoded(store.reading.header(source.id), Conversation)
         if conversation and os.path.exists(conversation.path):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from reflectd.config import embedding
 from reflectd.config.checks import CheckResult
+from reflectd.config.replies.status import MatcherJson
 from reflectd.config.settings import Core
 from reflectd.daemon.matching.semantic import PATIENT_WAIT_S, SemanticIndex
 from reflectd.store.search.vectors import Vectors
@@ -18,7 +19,7 @@ class Readiness:
         self._settings = settings
         self._directory = directory
 
-    def status(self) -> dict[str, object]:
+    def status(self) -> MatcherJson:
         """With no embedder at all, nothing is waiting for one."""
         semantic = self._semantic
         pending = self._vectors.count_pending() if semantic.is_available or semantic.problem else 0

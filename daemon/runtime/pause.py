@@ -1,6 +1,7 @@
 """`reflectd pause`: while it is on, this machine reads no history, gives no notes and stops no commands."""
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.replies.status import PauseJson
 from reflectd.daemon.runtime.jobs import JobResult, Work
 from reflectd.store.days import Clock, iso_time
 from reflectd.store.db.key_value import KeyValueStore
@@ -37,6 +38,6 @@ class Pause:
 
         return wrapped
 
-    def describe(self) -> dict[str, object]:
+    def describe(self) -> PauseJson:
         until = self._key_values.get(_UNTIL, float)
         return {"paused": self.is_on, "until": iso_time(until) if until and self.is_on else None}

@@ -2,10 +2,8 @@
 
 import os
 from functools import partial
-from typing import cast
 
 from reflectd.config import environment
-from reflectd.config.replies.status import ExtractionQueueJson, PauseJson
 from reflectd.daemon.api.operations.impact import PauseOperations
 from reflectd.daemon.api.operations.learning import LearningOperations
 from reflectd.daemon.extraction.eligibility import Selection
@@ -57,7 +55,7 @@ async def attach(
         )
     )
     registry.operations.append(PauseOperations(pause, services.jobs, ("run", EXTRACT, REFLECT)))
-    registry.status.append(lambda: {"pause": cast(PauseJson, pause.describe())})
+    registry.status.append(lambda: {"pause": pause.describe()})
     registry.status.append(lambda: {"reread_advised": pipeline.is_outdated})
     queue = ReadingQueue(services.jobs, job, pipeline, pause)
     if services.settings.schedule.enabled:
@@ -68,5 +66,5 @@ async def attach(
 def _register(extraction: ExtractionService, registry: Registry, pause: Pause, hours: ModelHours) -> None:
     registry.recurring.append(hours.recurring(EXTRACT, EXTRACT_EVERY_S, pause.unless_on(extraction.extract_unattended)))
     registry.recurring.append(hours.recurring(REFLECT, DAY, pause.unless_on(extraction.reflect_unattended)))
-    registry.status.append(lambda: {"extraction": cast(ExtractionQueueJson, extraction.status())})
+    registry.status.append(lambda: {"extraction": extraction.status()})
     registry.checks.append(extraction.check)

@@ -1,9 +1,7 @@
 """Matching, and the vectors behind it."""
 
-from typing import cast
 
 from reflectd.config.embedding import model_directory
-from reflectd.config.replies.status import MatcherJson
 from reflectd.daemon.api.operations.matching import MatchingOperations
 from reflectd.daemon.matching.health_checks import Readiness
 from reflectd.daemon.matching.matcher import Matcher
@@ -26,7 +24,7 @@ async def attach(services: Services, registry: Registry) -> Matcher:
     await registry.stack.enter_async_context(running(index.run()))
     registry.stack.callback(store.logs.subscribe(index.wake))
     registry.refreshers.append(refresh)
-    registry.status.append(lambda: {"matcher": cast(MatcherJson, readiness.status())})
+    registry.status.append(lambda: {"matcher": readiness.status()})
     registry.checks.append(readiness.check)
     registry.operations.append(MatchingOperations(matcher, index, services.lookup, services.presenter))
     return matcher

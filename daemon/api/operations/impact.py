@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Annotated, cast
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -47,8 +47,8 @@ class PauseOperations:
     async def begin(self, seconds: Annotated[float, Meta(gt=0, le=MAX_PAUSE_S)] | None = None) -> PauseJson:
         self._pause.begin(seconds)
         await self._jobs.cancel(self._reading_jobs)
-        return cast(PauseJson, self._pause.describe())
+        return self._pause.describe()
 
     def end(self) -> PauseJson:
         self._pause.end()
-        return cast(PauseJson, self._pause.describe())
+        return self._pause.describe()

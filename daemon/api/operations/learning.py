@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
 
 from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
@@ -81,7 +80,7 @@ class LearningOperations:
         if not self._extraction:
             return None
         self._extraction.wake()
-        return cast(BacklogJson, await self._extraction.backlog())
+        return await self._extraction.backlog()
 
     async def reflect(self, window: int | None = None) -> LearningJson:
         self._pause.refuse()
