@@ -2,7 +2,7 @@
 
 import sys
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Here, because Git for Windows checks out the links to the subpackages as plain files, so none can be imported.
 if sys.platform == "win32":

@@ -70,7 +70,7 @@ def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
 @review.command()
 @click.argument("lessons", metavar="ID...", nargs=-1)
 @click.option("--retire", is_flag=True, help="Retire the lesson itself, not just a suggestion about it.")
-@click.option("--all", "everything", is_flag=True, help="Clear the queue, without changing what agents are told.")
+@click.option("--all", "everything", is_flag=True, help="Clear the queue: reject proposals, keep both of each pair, and retire withheld lessons.")
 @project_option
 @yes_option
 @json_option
@@ -102,6 +102,8 @@ def _clear(project: str | None, yes: bool, as_json: bool) -> None:
     plan = ", ".join(f"{verb} {counted(count, noun)}" for (verb, noun), count in effects.items())
     if queue and is_interactive():
         confirm(f"This will {plan}. Go on?", yes)
+    elif queue and not as_json:
+        say(f"This will {plan}.")
     outcome = call(routes.REVIEW_ANSWER, seen={question["id"]: question["revision"] for question in queue}, accept=None)
     said = f"Cleared {counted(len(outcome['lessons']), 'question')}. `reflectd review undo` brings them back."
     emit(outcome["lessons"], as_json, lambda _: say(said if queue else "Nothing waits for review."))
@@ -114,9 +116,15 @@ def _clear(project: str | None, yes: bool, as_json: bool) -> None:
 def undo(as_json: bool) -> None:
     """Take back the latest decision, made here or in the dashboard."""
     outcome = call(routes.REVIEW_UNDO)
-    emit(outcome["lessons"], as_json, lambda lessons: _report(lessons, False))
+    emit(outcome["lessons"], as_json, _print_undone)
     if outcome["refusals"]:
-        raise ReflectdError(" ".join(outcome["refusals"]))
+        raise ReflectdError(" ".join([*outcome["refusals"], "Another `review undo` takes back the decision before it."]))
+
+
+def _print_undone(lessons: list[LessonJson]) -> None:
+    if lessons:
+        say("Undone. It now stands like this:")
+        _report(lessons, False)
 
 
 def _report(decided: list[LessonJson], as_json: bool) -> None:

@@ -6,7 +6,7 @@ from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, Title
 from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Presenter, stop_counts_json
-from reflectd.daemon.lessons.review import why_held
+from reflectd.daemon.lessons.review import Review
 from reflectd.daemon.lessons.transcripts import transcripts_of
 from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
 from reflectd.store.days import iso_day
@@ -20,6 +20,7 @@ RELATED_SHOWN = 5
 class LessonDetails:
     _store: Store
     _presenter: Presenter
+    _review: Review
     _guard_mode: str
 
     def of(self, lesson: Lesson, project: str | None, *, with_history: bool) -> LessonDetailJson:
@@ -32,7 +33,7 @@ class LessonDetails:
             "conversations": store.lessons.conversation_count(lesson.survivor),
             "triggers": [self._trigger(each, lesson, lesson.project or project) for each in command_triggers(lesson)],
             "transcripts": transcripts_of(store, lesson),
-            "held": why_held(lesson),
+            "held": self._review.why_not_given(lesson),
             "clashes": presenter.clashes(lesson),
             "successor": self._successor(lesson),
             "related": [

@@ -80,11 +80,11 @@ def _outlook(lesson: Lesson, life: Life, policy: Policy) -> str:
         "merged": f"It was merged into {lesson.survivor[:8]}, whose strength this is. {undo}",
         "superseded": f"It was superseded by {(lesson.superseded_by or '')[:8]}. {undo}",
         "archived": f"Below {policy.archive_threshold:g} it is archived: findable, but not injected. {undo}",
-        "core": f"At {policy.core_threshold:g} or more it is a core memory, and does not decay.",
+        "core": f"At {policy.core_threshold:g} or more it is a core lesson, and does not decay.",
     }
     if lesson.status in retired:
         return retired[lesson.status]
-    core = f"It becomes a core memory at {policy.core_threshold:g}"
+    core = f"It becomes a core lesson at {policy.core_threshold:g}"
     if life.by_person:
         return f"A person wrote it, so it does not decay. {core}."
     if lesson.content.mark == "pin":

@@ -22,7 +22,7 @@ def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
     store, lookup, presenter = services.store, services.lookup, services.presenter
     review = Review(store, services.conflicts)
     history = UndoHistory(store)
-    details = LessonDetails(store, presenter, services.settings.guard.mode)
+    details = LessonDetails(store, presenter, review, services.settings.guard.mode)
     registry.erasers.append(history.drop_forgotten)
     registry.status.append(lambda: {"review": review.count()})
     registry.status.append(lambda: {"impact": stop_counts_json(count_stops(store.database))})
