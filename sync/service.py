@@ -107,7 +107,7 @@ class SyncService:
         self._known = now
         self._peer_file.save()
         self._peers.follow_membership()
-        self._endpoint.poke()
+        self._endpoint.schedule()
         if before.own_id != now.own_id:
             return
         changes = {
@@ -122,7 +122,7 @@ class SyncService:
 
     def wake(self) -> None:
         """After sleep, when connections and multicast sockets may be dead without knowing it."""
-        self._endpoint.poke(afresh=True)
+        self._endpoint.schedule(afresh=True)
         self._peers.retry_all(drop_connections=True)
 
     def device(self) -> DeviceName:
@@ -168,7 +168,7 @@ class SyncService:
 
     async def sync_now(self, timeout_s: float = SYNC_TIMEOUT_S) -> list[SyncResult]:
         if not all(peer.connected for peer in self.peers()):
-            self._endpoint.poke()
+            self._endpoint.schedule()
         others = self._group.membership.others
         return await asyncio.gather(*(self._peers.reconcile(device.id, timeout_s) for device in others))
 
@@ -176,7 +176,7 @@ class SyncService:
         pairing.check_not_revoked(self._group, self._group.device.id)
         invite = self._invites.issue(self._group.device.id, self._group.log.clock())
         await self._endpoint.adjust()
-        self._endpoint.poke()
+        self._endpoint.schedule()
         if not self._endpoint.port:
             self._invites.cancel_all()
             problem = self._endpoint.problems["cannot_listen"]

@@ -70,7 +70,12 @@ def accept(lessons: tuple[str, ...], keep: int | None, as_json: bool) -> None:
 @review.command()
 @click.argument("lessons", metavar="ID...", nargs=-1)
 @click.option("--retire", is_flag=True, help="Retire the lesson itself, not just a suggestion about it.")
-@click.option("--all", "everything", is_flag=True, help="Clear the queue: reject proposals, keep both of each pair, and retire withheld lessons.")
+@click.option(
+    "--all",
+    "everything",
+    is_flag=True,
+    help="Clear the queue: reject proposals, keep both of each pair, and retire withheld lessons.",
+)
 @project_option
 @yes_option
 @json_option
@@ -118,7 +123,9 @@ def undo(as_json: bool) -> None:
     outcome = call(routes.REVIEW_UNDO)
     emit(outcome["lessons"], as_json, _print_undone)
     if outcome["refusals"]:
-        raise ReflectdError(" ".join([*outcome["refusals"], "Another `review undo` takes back the decision before it."]))
+        raise ReflectdError(
+            " ".join([*outcome["refusals"], "Another `review undo` takes back the decision before it."])
+        )
 
 
 def _print_undone(lessons: list[LessonJson]) -> None:

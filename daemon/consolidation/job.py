@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from reflectd.daemon.consolidation.decisions import Decisions, may_correct
 from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, ComparisonGroup, ModelReview
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.runtime.jobs import JobResult, Progress
@@ -52,7 +52,7 @@ class Consolidation:
         store: Store,
         matcher: Matcher,
         model: LlmClient | None,
-        eligibility: Selection,
+        eligibility: Eligibility,
         should_yield: Callable[[], bool] = lambda: False,
     ) -> None:
         self._store = store

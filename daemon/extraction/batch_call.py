@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction import prompts
 from reflectd.daemon.extraction.batches import Excerpt, next_batch, similar_past
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reconcile import Reconciler, is_forgotten
 from reflectd.daemon.extraction.report import ExtractionReport
@@ -42,7 +42,7 @@ class CallInputs:
     store: Store
     queue: EpisodeQueue
     known: KnownLessons
-    eligibility: Selection
+    eligibility: Eligibility
     checkouts: FileConflicts
 
 

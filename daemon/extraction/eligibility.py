@@ -17,7 +17,7 @@ from reflectd.store.store import Store
 T = TypeVar("T", Episode, Origin, Queued)
 
 
-class Selection:
+class Eligibility:
     """Applies `sources.exclude_projects` to what is already stored, before it is sent to a model."""
 
     def __init__(self, store: Store, settings: Settings, home: Path) -> None:

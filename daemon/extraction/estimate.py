@@ -13,7 +13,7 @@ from reflectd.daemon.extraction import prompts
 from reflectd.daemon.extraction.batch_call import MAX_CALL_BYTES, NEW_SHARE
 from reflectd.daemon.extraction.batches import MAX_CONVERSATIONS, TAG_BYTES
 from reflectd.daemon.extraction.chunking import at_depth
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import EXTRACTOR
 from reflectd.daemon.extraction.schema import Candidates
 from reflectd.daemon.history.discovery import SourcePath
@@ -47,7 +47,7 @@ async def estimate(store: Store, settings: Settings, home: Path, places: list[So
     def add(project: str | None, text: str) -> None:
         sizes[project].append(byte_size(render(at_depth(parse(text), settings.model.depth))) + TAG_BYTES)
 
-    eligibility = Selection(store, settings, home)
+    eligibility = Eligibility(store, settings, home)
     for queued in await eligibility.allowed(queue.conversations()):
         for task in () if queued.is_set_aside else queue.tasks_in(queued):
             add(queued.project, task.episode.text)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction.batch_call import BatchReader, CallInputs
 from reflectd.daemon.extraction.batches import Excerpt
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.report import ExtractionReport, StopReason
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
@@ -45,7 +45,7 @@ class Extractor:
     """Decides which conversations are due, and has the model read them."""
 
     def __init__(
-        self, store: Store, settings: Settings, model: LlmClient, known: KnownLessons, eligibility: Selection
+        self, store: Store, settings: Settings, model: LlmClient, known: KnownLessons, eligibility: Eligibility
     ) -> None:
         self._store = store
         self._settings = settings

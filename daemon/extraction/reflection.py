@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from reflectd.daemon.extraction import chunking, prompts, validation
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.reconcile import is_forgotten
 from reflectd.daemon.extraction.report import ExtractionReport, StopReason
 from reflectd.daemon.extraction.schema import MAX_INSIGHTS, Insight, Insights
@@ -42,7 +42,7 @@ _FAILED_ON = "reflection.failed_on"
 
 
 class Reflector:
-    def __init__(self, store: Store, model: LlmClient, eligibility: Selection) -> None:
+    def __init__(self, store: Store, model: LlmClient, eligibility: Eligibility) -> None:
         self._store = store
         self._model = model
         self._eligibility = eligibility

@@ -7,7 +7,7 @@ from reflectd.config.checks import CheckResult
 from reflectd.config.replies.jobs import BacklogJson
 from reflectd.config.replies.status import ExtractionQueueJson
 from reflectd.config.settings import Settings
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
 from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reflection import Reflector
@@ -31,7 +31,7 @@ class ExtractionService:
         jobs: Jobs,
         model: LlmClient,
         matcher: Matcher,
-        eligibility: Selection,
+        eligibility: Eligibility,
         hours: ModelHours,
     ) -> None:
         self._runs = store.runs

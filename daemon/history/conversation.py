@@ -141,7 +141,7 @@ class ReadCursor(Struct):
             self.skipped += 1
 
 
-def started_in(directory: str) -> Conversation:
+def placeholder_in(directory: str) -> Conversation:
     """A placeholder conversation, for finding the project of a directory."""
     return Conversation(
         layout=HistoryFormat.CLAUDE_CODE, id="", path="", stamp="", started_at=0, updated_at=0, directory=directory

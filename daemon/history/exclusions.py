@@ -10,7 +10,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import expand_home
 from reflectd.daemon.history.project_identity import identify, limit_depth, real_path
 from reflectd.daemon.history.project_registry import ProjectRegistry
-from reflectd.daemon.history.project_resolver import CACHE_SECONDS, Basis, Project
+from reflectd.daemon.history.project_resolver import CACHE_SECONDS, IdSource, Project
 from reflectd.store.store import Store
 
 
@@ -47,7 +47,7 @@ class Exclusions:
         if not project:
             return False
         projects = self._projects
-        own = Project(project, projects.name(project), Basis.RECORDED_ID) if isinstance(project, str) else project
+        own = Project(project, projects.name(project), IdSource.RECORDED_ID) if isinstance(project, str) else project
         # The directory's earlier project counts too. Otherwise changing the remote would lift an exclusion by name.
         earlier = self._registry.last_project_at(own.root or directory)
         nested = [own, *own.superprojects, *([earlier] if earlier else [])]
@@ -58,7 +58,7 @@ class Exclusions:
 
     def _folder_names(self, project: Project, directory: str) -> list[str]:
         """The folder names that can exclude a project: its checkout's, or those above a plain directory."""
-        if project.root or project.basis is not Basis.DIRECTORY:
+        if project.root or project.basis is not IdSource.DIRECTORY:
             return [Path(each.root).name for each in (project, *project.superprojects) if each.root]
         return [each.name for each in Path(limit_depth(directory)).parents if self._registry.can_be_project(each)]
 

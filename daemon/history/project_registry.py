@@ -13,7 +13,7 @@ import msgspec
 
 from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.history.project_identity import identify, limit_depth
-from reflectd.daemon.history.project_resolver import Basis, Project
+from reflectd.daemon.history.project_resolver import IdSource, Project
 from reflectd.store.store import Store
 
 _IS_OUTDATED = "directories.is_outdated"  # set by a migration
@@ -93,7 +93,7 @@ class ProjectRegistry:
                 is_inside = any(
                     path == top or (path.is_relative_to(top) and self.can_be_project(top)) for path in paths
                 )
-                is_beside = project.basis is Basis.DIRECTORY and any(is_named_after(path, top) for path in paths)
+                is_beside = project.basis is IdSource.DIRECTORY and any(is_named_after(path, top) for path in paths)
                 if is_inside or is_beside or (project.root_commit and project.root_commit == recorded.root_commit):
                     return True
         return any(self._projects.is_local(each.id) for each in project.superprojects)
@@ -118,7 +118,7 @@ class ProjectRegistry:
             now = Project.of(await asyncio.to_thread(identify, directory, self._home))
             is_there = await asyncio.to_thread(os.path.isdir, directory)
             is_same = now.id == earlier.id or (
-                now.continues(earlier) and (is_there or earlier.basis is Basis.DIRECTORY)
+                now.continues(earlier) and (is_there or earlier.basis is IdSource.DIRECTORY)
             )
             if is_same and not await is_excluded(now, directory):
                 self.enter(now, [directory])

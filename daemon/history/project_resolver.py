@@ -31,7 +31,7 @@ CACHE_SECONDS = 60
 CACHE_ENTRIES = 256
 
 
-class Basis(IntEnum):
+class IdSource(IntEnum):
     """What a project's id was derived from, least reliable first."""
 
     DIRECTORY = 0
@@ -45,7 +45,7 @@ class Project(Struct, frozen=True):
 
     id: str
     name: str
-    basis: Basis
+    basis: IdSource
     root_commit: str | None = None
     root: str | None = None  # of a live checkout
     remote: str | None = None
@@ -54,7 +54,7 @@ class Project(Struct, frozen=True):
 
     @classmethod
     def of(cls, identity: ProjectIdentity) -> "Project":
-        basis = Basis.CHECKOUT if identity.root_commit or identity.remote else Basis.DIRECTORY
+        basis = IdSource.CHECKOUT if identity.root_commit or identity.remote else IdSource.DIRECTORY
         root = str(identity.root) if identity.is_repository else None
         outer = cls.of(identity.outer) if identity.outer else None
         return cls(
@@ -73,12 +73,12 @@ class Project(Struct, frozen=True):
         """Whether this is the same project as `earlier`, which its directory belonged to before."""
         if self.root_commit and earlier.root_commit:
             return self.root_commit == earlier.root_commit
-        if earlier.basis is Basis.RECORDED_ID:
-            return self.basis is Basis.RECORDED_REMOTE or (self.root_commit or "").startswith(earlier.id)
-        return earlier.basis is Basis.DIRECTORY
+        if earlier.basis is IdSource.RECORDED_ID:
+            return self.basis is IdSource.RECORDED_REMOTE or (self.root_commit or "").startswith(earlier.id)
+        return earlier.basis is IdSource.DIRECTORY
 
 
-class Locator:
+class ProjectLocator:
     """Runs `identify` in a thread, and caches the result for a minute."""
 
     def __init__(self, home: Path, clock: Callable[[], float] = time.monotonic) -> None:
@@ -110,7 +110,7 @@ class ProjectResolver:
         directories = {conversation.directory for conversation in conversations}
         self._here = {directory: Project.of(locate(directory)) for directory in directories}
         self._live = {d for d in directories if os.path.isdir(d) and locate(d).is_repository}
-        self._by_directory = {d: project for d, project in remembered.items() if project.basis > Basis.DIRECTORY}
+        self._by_directory = {d: project for d, project in remembered.items() if project.basis > IdSource.DIRECTORY}
         self._by_id: dict[str, Project] = {}
         self._note_directories(conversations)
         self._note_ids(conversations)
@@ -122,9 +122,9 @@ class ProjectResolver:
         if conversation.remote:
             return _recorded(conversation.remote)
         recorded = self._by_directory.get(directory)
-        if conversation.project_id and not (recorded and recorded.basis > Basis.RECORDED_ID):
+        if conversation.project_id and not (recorded and recorded.basis > IdSource.RECORDED_ID):
             return self._by_id[conversation.project_id[:ID_DIGITS]]
-        if recorded is None and self._here[directory].basis is Basis.DIRECTORY:
+        if recorded is None and self._here[directory].basis is IdSource.DIRECTORY:
             path = Path(limit_depth(directory))
             folders = filter(None, (*path.parents, main_checkout_of(path, self._home)))
             above = (folder for folder in map(str, folders) if folder not in self._home_and_above)
@@ -156,23 +156,23 @@ class ProjectResolver:
         for project_id, checkouts in folders.items():
             project = self._by_id[project_id] = self._recorded_id(project_id, sorted(checkouts))
             for directory in checkouts:
-                if directory not in self._by_directory or self._by_directory[directory].basis is Basis.RECORDED_ID:
+                if directory not in self._by_directory or self._by_directory[directory].basis is IdSource.RECORDED_ID:
                     self._by_directory[directory] = project
 
     def _recorded_id(self, project_id: str, directories: list[str]) -> Project:
         known = self._by_id.get(project_id)
-        if known and known.basis > Basis.RECORDED_ID:
+        if known and known.basis > IdSource.RECORDED_ID:
             return known
         for recorded in map(self._by_directory.get, directories):
-            if recorded and recorded.basis is Basis.RECORDED_REMOTE:
+            if recorded and recorded.basis is IdSource.RECORDED_REMOTE:
                 return recorded
         # The id is a hash. Second clones and worktrees tend to add to the project's name.
         paths = {Path(limit_depth(directory)) for directory in directories}
         names = [path.name for path in paths if path.name and paths.isdisjoint(path.parents)]
         name = min(sorted(names), key=len, default=project_id)
-        return known or Project(project_id, name, Basis.RECORDED_ID)
+        return known or Project(project_id, name, IdSource.RECORDED_ID)
 
 
 def _recorded(remote: str) -> Project:
     identity = from_remote(remote, Path())
-    return Project(identity.id, identity.name, Basis.RECORDED_REMOTE, remote=remote, other_ids=identity.other_ids)
+    return Project(identity.id, identity.name, IdSource.RECORDED_REMOTE, remote=remote, other_ids=identity.other_ids)

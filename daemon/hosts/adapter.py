@@ -175,7 +175,7 @@ class HostAdapter(ABC):
         has_run = payload.command and not payload.is_interrupt
         match payload.hook_event_name:
             case "SessionStart" | "SubagentStart":
-                return events.SessionStarted(has_forgotten=payload.source == "compact")
+                return events.SessionStarted(has_lost_context=payload.source == "compact")
             case "UserPromptSubmit":
                 return events.PromptSubmitted(persons_words(payload.prompt or ""))
             case "PreToolUse" if payload.command:

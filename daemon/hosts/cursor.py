@@ -95,7 +95,7 @@ class Cursor(HostAdapter):
                 ran = decode(_SHELL_OUTPUT, text.encode()) or _ShellOutput(text)
                 return finished(payload.command, ran.output or f"{ran.stdout}\n{ran.stderr}".strip(), ran.exit_code)
             case "PreCompact", _:
-                return SessionStarted(has_forgotten=True)
+                return SessionStarted(has_lost_context=True)
         return await super().event_of(payload)
 
     def render_hook(self, hook: Hook, reply: Reply) -> dict[str, object]:

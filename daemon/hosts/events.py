@@ -31,7 +31,7 @@ class HookContext:
 
 @dataclass(frozen=True)
 class SessionStarted:
-    has_forgotten: bool = False  # it has lost all earlier notes, as after a compaction
+    has_lost_context: bool = False  # it has lost all earlier notes, as after a compaction
     has_lost_opening: bool = False  # it has lost only the notes from its start
 
 

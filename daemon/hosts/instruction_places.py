@@ -20,7 +20,7 @@ def folders(directory: Path) -> list[Path]:
     return upward[: top + 1]
 
 
-def of_the_team(directory: Path) -> Iterator[Path]:
+def team_files(directory: Path) -> Iterator[Path]:
     """All of the checkout's instruction files, whichever agent they were written for."""
     for folder in folders(directory):
         yield from existing(folder, "AGENTS.md", "AGENTS.override.md", *INSTRUCTION_FILES, *_OTHERS)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import without_surrogates
 from reflectd.daemon.formats.text_file import located
-from reflectd.daemon.history.project_resolver import Basis, Project
+from reflectd.daemon.history.project_resolver import IdSource, Project
 from reflectd.daemon.hosts.claude_code import memory_origins
 from reflectd.daemon.hosts.claude_code.memory_files import METHOD as MEMORY
 from reflectd.daemon.import_export import folders
@@ -118,7 +118,7 @@ class Importer:
     async def _project_of(self, entry: Entry) -> str | None:
         if entry.project_id:
             name = entry.project or entry.project_id
-            await self._lookup.check_writable(Project(entry.project_id, name, Basis.RECORDED_ID))
+            await self._lookup.check_writable(Project(entry.project_id, name, IdSource.RECORDED_ID))
             # A local project stays local, unless this machine already shares it.
             if entry.is_local and not self._store.projects.is_named(entry.project_id):
                 self._store.projects.set_local(entry.project_id, True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from reflectd.daemon.ingest.memory_import import Memories
+from reflectd.daemon.ingest.memory_import import MemoryImporter
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.ingest.writer import RunReport
 from reflectd.daemon.runtime.jobs import JobResult, Progress
@@ -11,7 +11,7 @@ EXAMPLES = 12
 
 
 class LearningJob:
-    def __init__(self, pipeline: IngestPipeline, memories: Memories) -> None:
+    def __init__(self, pipeline: IngestPipeline, memories: MemoryImporter) -> None:
         self._pipeline = pipeline
         self._memories = memories
         self.after_unattended: Callable[[], None] = lambda: None  # called after a background run stores episodes

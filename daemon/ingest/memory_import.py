@@ -17,11 +17,11 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings
 from reflectd.daemon.formats.front_matter import split_front_matter
 from reflectd.daemon.formats.text_file import BadInput, check_decoded, located, read_text
-from reflectd.daemon.history.conversation import Conversation, started_in
+from reflectd.daemon.history.conversation import Conversation, placeholder_in
 from reflectd.daemon.history.discovery import home_of
 from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.history.project_registry import ProjectRegistry
-from reflectd.daemon.history.project_resolver import Basis, Project, ProjectResolver
+from reflectd.daemon.history.project_resolver import IdSource, Project, ProjectResolver
 from reflectd.daemon.hosts.claude_code import memory_discovery, memory_origins
 from reflectd.daemon.hosts.claude_code.memory_discovery import MemoryPlace
 from reflectd.daemon.hosts.claude_code.memory_files import MemoryFile, read_memory
@@ -41,7 +41,7 @@ class _FileState(Struct, frozen=True):
     memories: tuple[Memory, ...] = ()
 
 
-class Memories:
+class MemoryImporter:
     """Learns from new and changed memory files.
 
     Run it after the history, so that a conversation's lessons come first.
@@ -129,7 +129,7 @@ class Memories:
         if file.origin:
             origin = memory_origins.conversation_named(file.origin, place.transcripts)
         if place.directory:
-            beside: Conversation | None = started_in(place.directory)
+            beside: Conversation | None = placeholder_in(place.directory)
         else:
             beside = memory_origins.conversation_beside(place.folder, remembered) or origin
         project, is_excluded = self._locate(place, beside, remembered)
@@ -150,7 +150,7 @@ class Memories:
         # Only the name of Claude Code's folder for the project is known.
         key = place.folder.parent.name
         names = (memory_origins.key_of(name).strip("-").casefold() for name in self._exclusions.entries)
-        return Project("", key, Basis.DIRECTORY), any(f"-{name}-" in f"{key}-".casefold() for name in names)
+        return Project("", key, IdSource.DIRECTORY), any(f"-{name}-" in f"{key}-".casefold() for name in names)
 
     def _origin_is_unread(self, reading: FileReading) -> bool:
         if not (origin := reading.origin):

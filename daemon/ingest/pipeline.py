@@ -26,7 +26,7 @@ IDLE_SECONDS = 30 * 60
 _IS_OUTDATED = "reading.is_outdated"  # set by a migration
 
 
-class Waiting(Struct, frozen=True):
+class WaitingConversation(Struct, frozen=True):
     """A conversation with unread turns, as it is listed for the person."""
 
     host: str
@@ -60,9 +60,9 @@ class IngestPipeline:
     def places(self, paths: Sequence[str | Path] = ()) -> list[SourcePath]:
         return given_places(paths) or default_history_paths(self._environment, self._settings.core, self._profiles())
 
-    async def waiting(self, paths: Sequence[str | Path] = ()) -> list[Waiting]:
+    async def waiting(self, paths: Sequence[str | Path] = ()) -> list[WaitingConversation]:
         """The conversations that have something unread, newest first. Changes nothing."""
-        found: dict[str, Waiting] = {}
+        found: dict[str, WaitingConversation] = {}
         async with WorkerProcess() as worker:
             backlog = await self._backlog(paths, self._exclusions(), worker)
             for unread in backlog.unread:
@@ -73,7 +73,7 @@ class IngestPipeline:
                     backlog.failures.append(str(failure))
                     continue
                 if conversation.id not in found or found[conversation.id].user_turns < turns:
-                    found[conversation.id] = Waiting(
+                    found[conversation.id] = WaitingConversation(
                         host=conversation.layout.host,
                         id=conversation.id,
                         project=unread.project.name,

@@ -22,7 +22,7 @@ from itertools import takewhile
 from reflectd.daemon.ingest.backlog import UnreadConversation
 from reflectd.daemon.ingest.worker_client import WorkerProcess
 from reflectd.daemon.ingest.worker_protocol import Finished, Offered, Piece
-from reflectd.daemon.runtime.pacing import running
+from reflectd.daemon.runtime.pacing import background_task
 
 # Fewer conversations are read in about the time that a second worker takes to start.
 SECOND_WORKER_FROM = 50
@@ -63,10 +63,10 @@ class WorkerPool:
     async def working(self, worker: WorkerProcess) -> AsyncIterator[None]:
         """Keep `worker` reading for the length of the block, with a second one for a large backlog."""
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(running(self._work(worker)))
+            await stack.enter_async_context(background_task(self._work(worker)))
             if self._is_large and _cores() > 1:
                 second = await stack.enter_async_context(WorkerProcess())
-                await stack.enter_async_context(running(self._work(second)))
+                await stack.enter_async_context(background_task(self._work(second)))
             yield
 
     async def next_conversation(self) -> AsyncIterator[Piece | Finished]:

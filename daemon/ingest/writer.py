@@ -6,10 +6,10 @@ import math
 import msgspec
 from msgspec import Struct
 
-from reflectd.daemon.history.conversation import Conversation, ReadCursor, started_in
+from reflectd.daemon.history.conversation import Conversation, ReadCursor, placeholder_in
 from reflectd.daemon.history.exclusions import Exclusions
 from reflectd.daemon.history.project_registry import ProjectRegistry
-from reflectd.daemon.history.project_resolver import Basis, Project, ProjectResolver
+from reflectd.daemon.history.project_resolver import IdSource, Project, ProjectResolver
 from reflectd.daemon.ingest.backlog import Backlog, UnreadConversation
 from reflectd.daemon.ingest.worker_protocol import Finished, Piece
 from reflectd.daemon.lessons import outcomes, verdicts
@@ -57,7 +57,7 @@ class IngestWriter:
         """Store turns that ran outside the conversation's project, under the project that they belong to."""
         directory, registry = piece.elsewhere, self._registry
         if directory not in self._elsewhere:
-            there = started_in(directory)
+            there = placeholder_in(directory)
             resolver = await asyncio.to_thread(ProjectResolver, [there], registry.remembered(), self._exclusions.home)
             self._elsewhere[directory] = resolver.project(there)
         project = self._elsewhere[directory]
@@ -65,7 +65,7 @@ class IngestWriter:
         is_spoken_there = piece.has_prompt and not self._is_local(unread)
         if await self._exclusions.covers(project, directory):
             self._partly_excluded.add(unread.conversation)
-        elif is_kept_apart or project.basis > Basis.DIRECTORY or is_spoken_there:
+        elif is_kept_apart or project.basis > IdSource.DIRECTORY or is_spoken_there:
             self._keep(unread, piece, project, directory)
         else:  # the agent has only stepped out, as to /tmp
             self._keep(unread, piece, unread.project, unread.root.directory)

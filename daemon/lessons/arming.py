@@ -18,31 +18,31 @@ MAX_OVERRIDES = 2
 
 
 @dataclass(frozen=True)
-class Standing:
+class ArmingStatus:
     is_armed: bool
     reason: str
 
 
-def standing(store: Store, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> Standing:
+def arming_status(store: Store, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> ArmingStatus:
     """Whether the trigger is armed, and why. `project` is the one in which the command would run."""
     if trigger.origin is Origin.GIVEN:
-        return Standing(True, "you set it")
+        return ArmingStatus(True, "you set it")
     if trigger.origin is Origin.STATED:
         if store.stops.counts(lesson.id, trigger.text).overridden >= MAX_OVERRIDES:
-            return Standing(False, "agents went ahead twice; `reflectd edit --stops` arms it for good")
-        return Standing(True, "your rule names it")
+            return ArmingStatus(False, "agents went ahead twice; `reflectd edit --stops` arms it for good")
+        return ArmingStatus(True, "your rule names it")
     uses = uses_of(store, trigger, project)
     failures = [use for use in uses if _failed_as_predicted(use, trigger)]
     is_learned = trigger.origin is Origin.LEARNED
     elsewhere = store.lessons.conversation_count(lesson.survivor) if is_learned else 0
     if max(elsewhere, len({use.conversation for use in failures})) < CONVERSATIONS:
-        return Standing(False, "it has not failed in two conversations")
+        return ArmingStatus(False, "it has not failed in two conversations")
     if not all(_failed_as_predicted(use, trigger) for use in uses[:LATEST_USES]):
-        return Standing(False, "one of its last three uses here did not fail in that way")
+        return ArmingStatus(False, "one of its last three uses here did not fail in that way")
     last = max(day_of(failures[0].at) if failures else 0, store.lessons.last_learned(lesson.survivor) * is_learned)
     if store.usage.working_days_after(store.projects.spellings(project) if project else [""], last) >= LAPSE_DAYS:
-        return Standing(False, f"it has not failed for {LAPSE_DAYS} working days")
-    return Standing(True, "it keeps failing")
+        return ArmingStatus(False, f"it has not failed for {LAPSE_DAYS} working days")
+    return ArmingStatus(True, "it keeps failing")
 
 
 def uses_of(store: Store, trigger: CommandTrigger, project: str | None) -> list[CommandUse]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TriggerJson
-from reflectd.daemon.lessons.arming import LATEST_USES, Standing, standing, uses_of
+from reflectd.daemon.lessons.arming import LATEST_USES, ArmingStatus, arming_status, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Presenter, stop_counts_json
 from reflectd.daemon.lessons.review import Review
@@ -60,11 +60,11 @@ class LessonDetails:
         return {"id": other.id, "title": other.title} if other else None
 
     def _trigger(self, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> TriggerJson:
-        found, uses = standing(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
+        found, uses = arming_status(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
         if not lesson.is_live:
-            found = Standing(False, f"the lesson is {lesson.status}")
+            found = ArmingStatus(False, f"the lesson is {lesson.status}")
         elif self._guard_mode != "stop" and found.is_armed:
-            found = Standing(False, f'guard.mode is "{self._guard_mode}"')
+            found = ArmingStatus(False, f'guard.mode is "{self._guard_mode}"')
         return {
             "command": trigger.text,
             "origin": trigger.origin,

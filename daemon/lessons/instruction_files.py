@@ -61,7 +61,7 @@ class Instructions:
 
 def team_instructions(directory: str | Path) -> Instructions:
     """The instruction files that the checkout has for any agent. This blocks."""
-    return _read(instruction_places.of_the_team(Path(directory)), Path.home(), with_imports=True)
+    return _read(instruction_places.team_files(Path(directory)), Path.home(), with_imports=True)
 
 
 class InstructionFiles:

@@ -10,7 +10,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.exclusions import ExcludedProject, Exclusions
 from reflectd.daemon.history.project_identity import ID_DIGITS, ProjectIdentity, real_path
 from reflectd.daemon.history.project_registry import ProjectRegistry
-from reflectd.daemon.history.project_resolver import Basis, Locator, Project
+from reflectd.daemon.history.project_resolver import IdSource, Project, ProjectLocator
 from reflectd.daemon.hosts.events import HookContext, Remote
 from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.store.store import Store
@@ -26,7 +26,7 @@ class ProjectLookup:
     """
 
     def __init__(
-        self, store: Store, locator: Locator, disabled: Sequence[str] = (), excluded: Sequence[str] = ()
+        self, store: Store, locator: ProjectLocator, disabled: Sequence[str] = (), excluded: Sequence[str] = ()
     ) -> None:
         self._store = store
         self._projects = store.projects
@@ -72,9 +72,6 @@ class ProjectLookup:
             name = project.name if isinstance(project, Project) else project and self._projects.name(project)
             raise ExcludedProject(name or directory)
 
-    async def is_excluded(self, project: Project, directory: str) -> bool:
-        return await self.exclusions.covers(project, directory)
-
     async def working_in(self, directory: str, *, register: bool = False) -> str | None:
         return (await self.workplace(directory, register=register)).project
 
@@ -112,7 +109,7 @@ class ProjectLookup:
         found = self._projects.find(project)
         if not found and len(project) == OPENCODE_ID_DIGITS:
             found = self._projects.find(project[:ID_DIGITS])
-        if place.is_excluded or await self.exclusions.covers(found or Project("", project, Basis.RECORDED_ID)):
+        if place.is_excluded or await self.exclusions.covers(found or Project("", project, IdSource.RECORDED_ID)):
             return replace(place, project=found, is_excluded=True)
         # In a local checkout the name is ignored, so that its lessons cannot leak into a shared project.
         if self._projects.is_local(place.project):

@@ -1,10 +1,14 @@
-"""Rendering lessons as the notes that an agent reads: quoted, with their ids, and with the request to rate them."""
+"""Rendering lessons as the notes that an agent reads: quoted, with their ids, and with the request to rate them.
+
+A lesson's text is escaped, so that it can neither close a tag nor make a host load a file with `@path`.
+"""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 from reflectd.config.hosts import STOP_SENTENCE
-from reflectd.daemon.text.vocabulary import words
+from reflectd.daemon.text.patterns import words
 from reflectd.store.lessons.queries import SHORT_ID, Lesson
 from reflectd.store.plain_text import INVISIBLE
 
@@ -46,9 +50,16 @@ _HTML = words(
     noframes noscript object p plaintext pre s script select span style summary svg table template textarea title video
     xmp"""
 )
+_IMPORT = re.compile(r"(?:(?<![^\W_]|\\)\\*+|(?<=[^\W_]\\)\\*+)@")  # also inside emphasis, brackets and quotes
+_SPAN = re.compile(r"(?<![\\`])(`[^`\n]+`)(?!`)")
+# What could pair the backticks in another way: a stray one, a link's target, a tag.
+_UNSURE = re.compile(r"[`<]|\][(\[:]")
+# A host may search a list item's whole text for a space and an `@`, code included. That is harmless only where the
+# closing backtick becomes a part of the file's name.
+_IMPORT_IN_SPAN = re.compile(r"(?<=\s)@(?![\w./@^~-]++`[.,;:)]*(?:\s|$))")
 
 
-def inert(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Escape `<` wherever it could open or close a tag, whether reflectd's or the host's."""
     return _TAG.sub(lambda found: "<" if _is_harmless(text, found.end()) else "&lt;", text)
 
@@ -72,12 +83,14 @@ def quoted(lesson: Lesson, max_body_chars: int, label: str = "", name: str = "")
     cut = " (get_lessons has the rest)" if max_body_chars and body != lesson.body else ""
     label = ", ".join(filter(None, (label, lesson.only.path and f"only under {lesson.only.path}")))
     heading = f"[{name or lesson.id}] {' '.join(lesson.title.split())}{f' ({label})' if label else ''}"
-    return "\n".join(f"> {inert(line)}" for line in [heading, *(f"  {line}" for line in (body + cut).splitlines())])
+    return "\n".join(
+        f"> {escape_tags(line)}" for line in [heading, *(f"  {line}" for line in (body + cut).splitlines())]
+    )
 
 
 def one_line(lesson: Lesson, max_chars: int) -> str:
     text = " ".join((f"{lesson.title}: {lesson.body}" if lesson.body else lesson.title).split())
-    return f"> [{lesson.id}] {inert(shortened(text, max_chars))}"
+    return f"> [{lesson.id}] {escape_tags(shortened(text, max_chars))}"
 
 
 def remark(text: str) -> str:
@@ -109,3 +122,19 @@ def stop_reason(lessons: Sequence[Lesson]) -> str:
 def warning(lessons: Sequence[Lesson]) -> str:
     entries = [quoted(lesson, BODY_CHARS) for lesson in lessons]
     return remark("\n".join(["A lesson from this person's earlier work speaks against that command:", *entries]))
+
+
+def without_imports(paragraph: str) -> str:
+    """Escape each `@` that a host could read as an import.
+
+    In plain inline code it stays, since `\\` would show there.
+    """
+    if _UNSURE.search(_SPAN.sub(" ", paragraph)):
+        return _IMPORT.sub(r"\\@", paragraph)
+    edges = [edge for found in _SPAN.finditer(paragraph) for edge in found.span()]
+
+    def escaped(found: re.Match[str]) -> str:
+        is_code = bisect_right(edges, found.start()) % 2
+        return found[0] if is_code and not _IMPORT_IN_SPAN.match(paragraph, found.start()) else "\\@"
+
+    return _IMPORT.sub(escaped, paragraph)

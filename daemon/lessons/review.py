@@ -9,7 +9,7 @@ from reflectd.daemon.lessons.candidates import HoldReason
 from reflectd.daemon.lessons.clashes import versions_of
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import Line
-from reflectd.daemon.lessons.scoping import are_from_different_packages, said_in
+from reflectd.daemon.lessons.scoping import are_from_different_packages, common_directory
 from reflectd.daemon.lessons.undo import Reversal
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model import ids
@@ -40,7 +40,7 @@ def is_superseded_unasked(lesson: Lesson) -> bool:
     return lesson.status == "superseded" and content.is_stated and not content.is_superseded_by_person
 
 
-def are_each_of_a_package(one: Lesson, other: Lesson) -> bool:
+def are_unscoped_in_different_packages(one: Lesson, other: Lesson) -> bool:
     """Whether two lessons without a path scope were learned in different packages of a repository."""
     return not (one.only.path or other.only.path) and are_from_different_packages(
         one.content.sources, other.content.sources
@@ -202,8 +202,8 @@ class Review:
         Opposite rules from different packages are each limited to their own.
         """
         self._store.suggestions.declare_distinct(one.id, other.id)
-        for lesson in (one, other) if are_opposed and are_each_of_a_package(one, other) else ():
-            self._store.editor.edit(lesson.id, only=lesson.only._replace(path=said_in(lesson.content.sources)))
+        for lesson in (one, other) if are_opposed and are_unscoped_in_different_packages(one, other) else ():
+            self._store.editor.edit(lesson.id, only=lesson.only._replace(path=common_directory(lesson.content.sources)))
         return partial(self._store.suggestions.reopen, one.id, other.id)
 
     def _settle_clash(self, lesson: Lesson, keep: int | None) -> None:

@@ -27,24 +27,26 @@ def scoped(store: Store, draft: Draft, basis: EvidenceKind, remedy: str | None) 
     return draft.limited_to(Only(store.machine.name)) if is_outside else draft
 
 
-def said_in(sources: tuple[Source, ...]) -> str:
+def common_directory(sources: tuple[Source, ...]) -> str:
     """The directory under which all of these sources were recorded. Empty for the top of the repository."""
     paths = [each.path for each in sources]
     return next((each for each in sorted(paths, key=len) if all(is_under(other, each) for other in paths)), "")
 
 
 def are_from_different_packages(one: tuple[Source, ...], other: tuple[Source, ...]) -> bool:
-    return are_apart(said_in(one), said_in(other))
+    return are_apart(common_directory(one), common_directory(other))
 
 
 def place_of(store: Store, draft: Draft) -> Only:
     """A draft's scope, with its empty parts filled in from where it was learned."""
     only = draft.only
-    return Only(only.machine or store.machine.name, only.os or store.machine.os, only.path or said_in(draft.sources))
+    return Only(
+        only.machine or store.machine.name, only.os or store.machine.os, only.path or common_directory(draft.sources)
+    )
 
 
 def is_about(store: Store, lesson: Lesson, draft: Draft) -> bool:
     """Whether the draft and the lesson apply in the same place, so that the draft can count as evidence for it."""
     if any(draft.only):
         return not lesson.only.is_apart_from(draft.only)
-    return store.machine.suits(lesson.only) and not are_apart(lesson.only.path, said_in(draft.sources))
+    return store.machine.suits(lesson.only) and not are_apart(lesson.only.path, common_directory(draft.sources))

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from reflectd.daemon.lessons.arming import standing
+from reflectd.daemon.lessons.arming import arming_status
 from reflectd.daemon.lessons.triggers import CommandTrigger, Origin, command_triggers
 from reflectd.daemon.runtime.pacing import Pace, in_steps
 from reflectd.daemon.text.command_patterns import Call
@@ -76,7 +76,7 @@ class TriggerIndex:
             triggers = self._by_lesson.get(lesson.id, ()) if allows(lesson) else ()
             self._judged[project, lesson.id] = (
                 today,
-                any(standing(store, each, lesson, project).is_armed for each in triggers),
+                any(arming_status(store, each, lesson, project).is_armed for each in triggers),
             )
             await pace.yield_to_requests()
         return {lesson for lesson in lessons if self._judged.get((project, lesson)) == (today, True)}

@@ -9,7 +9,8 @@ from itertools import pairwise
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.text.command_patterns import SHELL_PATTERNS, CommandPattern, pattern_of, shell_pattern
-from reflectd.daemon.text.vocabulary import TOOLS, VERBS, pattern, words
+from reflectd.daemon.text.patterns import pattern, words
+from reflectd.daemon.text.vocabulary import TOOLS, VERBS
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model.drafts import CURED_ERROR, CURED_WITHOUT_ERROR, Trigger
 from reflectd.store.model.validation import MAX_TRIGGERS

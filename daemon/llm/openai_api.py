@@ -90,7 +90,7 @@ class _Completion(msgspec.Struct):
     usage: Any = None  # read apart, so that a strange one does not cost the answer
 
 
-class Endpoint:
+class OpenAiBackend:
     added_tokens = 256  # the chat template
     assumed_context_tokens = 32_768
 

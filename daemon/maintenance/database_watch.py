@@ -42,7 +42,7 @@ class DatabaseWatch:
         self._restart.set()
 
     @contextmanager
-    def guarding_commits(self) -> Iterator[None]:
+    def checking_commits(self) -> Iterator[None]:
         """During the block, make every commit fail once the database file has been deleted or replaced."""
         self._database.connection.set_commit_hook(self._before_commit)
         try:

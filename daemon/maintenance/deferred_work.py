@@ -45,7 +45,7 @@ class DeferredWork:
         self._wanted = asyncio.Event()
         self._scrubbing = asyncio.Lock()
 
-    def poke(self, *_: object) -> None:
+    def schedule(self, *_: object) -> None:
         """Schedule a pass. Called after each write, and at each scheduler tick to retry what failed."""
         self._wanted.set()
 

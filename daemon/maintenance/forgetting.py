@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from reflectd.daemon.runtime.pacing import Pace, checkpointed, in_steps
+from reflectd.daemon.runtime.pacing import Pace, in_steps, wait_for_checkpoint
 from reflectd.store.model.ids import adopted_id
 from reflectd.store.store import Store
 
@@ -43,4 +43,4 @@ class Forgetting:
         """A few at a time, without those that have gone meanwhile."""
         async for step in in_steps(lessons, FORGOTTEN_PER_STEP):
             yield [lesson.id for lesson in self._store.lessons.many(step)]
-            await checkpointed(self._store.database.file_guard())
+            await wait_for_checkpoint(self._store.database.file_guard())

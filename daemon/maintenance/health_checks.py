@@ -1,10 +1,12 @@
-"""The checks of `doctor` that look at this device's own files. They work with or without a running daemon."""
+"""`doctor`'s checks of this device's own files, which need no daemon, and its `--rebuild` inside a running one."""
 
+import asyncio
 import os
 import re
 import shutil
 import stat
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 from reflectd.config.checks import CheckResult
@@ -15,6 +17,7 @@ from reflectd.config.settings import LoadedSettings
 from reflectd.store import secret_scan
 from reflectd.store.db.database import DamagedDatabase, Database, check_writable
 from reflectd.store.log.identity import Identity
+from reflectd.store.store import Store
 
 MIN_FREE_BYTES = 100 << 20
 NETWORK_FILE_SYSTEMS = re.compile(
@@ -129,3 +132,12 @@ def _disk(database: Path, mounts: str) -> CheckResult:
     if free < MIN_FREE_BYTES:
         return CheckResult("disk", False, f"Only {free / 1e6:.0f} MB are free at {folder}.", "Free some space.")
     return CheckResult("disk", True, f"{free / 1e9:.1f} GB are free on {kind or 'a file system of unknown kind'}.")
+
+
+async def rebuild(store: Store) -> int:
+    """Recreate the projections from the record log, and redact local text again. Returns the number of lessons."""
+    store.projection.rebuild()
+    with closing(Database.open_reader(store.database.path)) as reader:
+        places = await asyncio.to_thread(secret_scan.local_texts_with_secrets, reader)
+    secret_scan.redact_again(store.database, places)
+    return sum(store.lessons.counts().values())

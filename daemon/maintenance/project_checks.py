@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reflectd.config.checks import CheckResult
 from reflectd.daemon.history.project_registry import ProjectRegistry, is_named_after
-from reflectd.daemon.history.project_resolver import Basis, Project
+from reflectd.daemon.history.project_resolver import IdSource, Project
 from reflectd.store.store import Store
 from reflectd.sync.reports import PeerStatus
 
@@ -43,7 +43,7 @@ def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]
 
 def _possible_worktrees(checkouts: Mapping[str, Mapping[str, Project]]) -> dict[tuple[str, str], str]:
     places = [(project, Path(top), each) for project, found in checkouts.items() for top, each in found.items()]
-    gone = [(project, path) for project, path, each in places if each.basis is Basis.DIRECTORY and not path.exists()]
+    gone = [(project, path) for project, path, each in places if each.basis is IdSource.DIRECTORY and not path.exists()]
     return {
         (other, kept): "may be a deleted worktree and its repository"
         for other, path in gone

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.project_identity import ProjectIdentity
-from reflectd.daemon.ingest.pipeline import IngestPipeline, Waiting
+from reflectd.daemon.ingest.pipeline import IngestPipeline, WaitingConversation
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.maintenance.local_projects import LocalProjects
 from reflectd.daemon.runtime.pacing import in_steps
@@ -103,7 +103,7 @@ class ProjectManager:
 
 async def projects_to_share(projects: Projects, pipeline: IngestPipeline) -> list[str]:
     """The names that a newly paired machine would get, including projects whose history has not been read yet."""
-    unread: list[Waiting] = []
+    unread: list[WaitingConversation] = []
     with suppress(ReflectdError):  # `run` reports a source that cannot be read
         unread = await pipeline.waiting()
     names = {project.id: project.name for project in projects.all()}

@@ -17,7 +17,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from reflectd.config.policy import PolicyValue
-from reflectd.daemon.runtime.pacing import Pace, checkpointed
+from reflectd.daemon.runtime.pacing import Pace, wait_for_checkpoint
 from reflectd.store import backups
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.lessons.queries import Lesson
@@ -124,7 +124,7 @@ class Restorer:
         waiting: list[bytes] = []
         while batch := list(islice(records, RESTORED_PER_STEP)):
             waiting += _counted(admit(batch), restored)
-            await checkpointed(self._store.database.file_guard())
+            await wait_for_checkpoint(self._store.database.file_guard())
             await pace.yield_to_requests()
         # Their authors may have been introduced by later records.
         restored.unreadable += len(_counted(admit(waiting), restored))

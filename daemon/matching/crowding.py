@@ -5,7 +5,7 @@ The nearest of many lessons is nearer by chance than the nearest of a few, and m
 
 import math
 
-from reflectd.daemon.text.vocabulary import words
+from reflectd.daemon.text.patterns import words
 
 # Prompts about anything use these, so a lesson that shares them proves little, however few lessons hold them.
 JARGON = words("""

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from reflectd.daemon.text.failures import ERROR_LINE, diagnose
+from reflectd.daemon.text.patterns import words
 from reflectd.daemon.text.shell import programs
-from reflectd.daemon.text.vocabulary import words
 from reflectd.daemon.text.word_weights import EVERYDAY, FILLER
 from reflectd.store.model.drafts import Trigger
 from reflectd.store.search import terms

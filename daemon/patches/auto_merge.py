@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.project_scope import ProjectLookup
-from reflectd.daemon.patches.checkout_finder import Checkouts, NoCheckout
+from reflectd.daemon.patches.checkout_finder import CheckoutFinder, NoCheckout
 from reflectd.daemon.patches.instruction_block import key_of
-from reflectd.daemon.patches.merging import Merging, ProbeFailed
-from reflectd.daemon.patches.options import Options, merges_automatically
+from reflectd.daemon.patches.merging import PatchMerger, ProbeFailed
+from reflectd.daemon.patches.options import PatchOptions, merges_automatically
 from reflectd.daemon.patches.outdating import OutdatedPatch
-from reflectd.daemon.patches.proposals import NothingToPropose, Proposals, Request
+from reflectd.daemon.patches.proposals import NothingToPropose, PatchProposer, ProposalRequest
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.jobs import JobResult
@@ -22,11 +22,11 @@ from reflectd.store.store import Store
 class AutoMerge:
     _store: Store
     _lookup: ProjectLookup
-    _options: Options
-    _checkouts: Checkouts
+    _options: PatchOptions
+    _checkouts: CheckoutFinder
     _patch_repository: PatchRepository
-    _proposals: Proposals
-    _merging: Merging
+    _proposals: PatchProposer
+    _merging: PatchMerger
     _reporter: ErrorReporter
 
     async def run(self) -> JobResult:
@@ -48,7 +48,7 @@ class AutoMerge:
         if not (lessons := self._undecided(project)):
             raise NothingToPropose
         patch = await self._proposals.propose(
-            Request(project, await self._checkouts.of(project), lessons, automatic=True)
+            ProposalRequest(project, await self._checkouts.of(project), lessons, automatic=True)
         )
         # The scheduler keeps one patch waiting for a project, not one for each run.
         for older in self._patches(project):

@@ -16,7 +16,7 @@ class NoCheckout(ReflectdError):
     """This machine has no checkout of the project. Its lessons may have come from another machine."""
 
 
-class Checkouts:
+class CheckoutFinder:
     def __init__(self, store: Store, home: Path) -> None:
         self._store = store
         self._home = home

@@ -17,7 +17,7 @@ from reflectd.daemon.lessons.instruction_files import team_instructions
 from reflectd.daemon.patches import instruction_block, working_tree
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.gate_runner import Commands, without_secrets
+from reflectd.daemon.patches.gate_runner import CommandRunner, without_secrets
 from reflectd.store.redaction import holds_secret
 
 # Agents load the block into every conversation.
@@ -40,10 +40,10 @@ def has_command(options: Reflection) -> bool:
 
 
 class Gate:
-    def __init__(self, commands: Commands, scratch: Path) -> None:
+    def __init__(self, commands: CommandRunner, scratch: Path) -> None:
         self._commands = commands
         self._scratch = scratch
-        self.on_trial: dict[Path, set[str]] = {}  # for each copy that exists now, the entries that it holds
+        self.active_copies: dict[Path, set[str]] = {}  # for each copy that exists now, the entries that it holds
 
     async def subject(self, changes: Sequence[Change], checkout: Checkout, options: Reflection) -> str:
         """A hash of everything that the gate's result depends on. If it changes, the gate must run again."""
@@ -75,7 +75,7 @@ class Gate:
     ) -> tuple[int | None, str]:
         trial = Path(tempfile.mkdtemp(dir=self._scratch))
         copy = trial / checkout.root.name
-        self.on_trial[trial] = {key for change in changes for key in change.quoted()}
+        self.active_copies[trial] = {key for change in changes for key in change.quoted()}
         try:
             left_out = await asyncio.to_thread(_prepare, checkout.root, copy, changes)
             try:
@@ -87,7 +87,7 @@ class Gate:
         finally:
             with contextlib.suppress(OSError):  # the next start tries again
                 await asyncio.to_thread(working_tree.remove_tree, trial)
-            del self.on_trial[trial]
+            del self.active_copies[trial]
 
 
 def _prepare(root: Path, copy: Path, changes: Sequence[Change]) -> list[str]:

@@ -26,7 +26,7 @@ class CommandResult:
     output: str
 
 
-class Commands:
+class CommandRunner:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self._settings = settings
         self._scratch = scratch

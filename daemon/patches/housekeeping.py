@@ -6,8 +6,8 @@ from reflectd.config.checks import CheckResult
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.merging import Merging
-from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.merging import PatchMerger
+from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.store.local.patches import Patches
@@ -18,8 +18,8 @@ class Housekeeping:
     _patches: Patches
     _repository: PatchRepository
     _gate: Gate
-    _merging: Merging
-    _options: Options
+    _merging: PatchMerger
+    _options: PatchOptions
     _locks: CheckoutLocks
 
     def recover(self, reporter: ErrorReporter) -> None:
@@ -34,7 +34,7 @@ class Housekeeping:
 
     async def erase_forgotten(self) -> None:
         self._repository.erase_forgotten()
-        if any(self._patches.quotes_forgotten(key) for keys in self._gate.on_trial.values() for key in keys):
+        if any(self._patches.quotes_forgotten(key) for keys in self._gate.active_copies.values() for key in keys):
             raise ReflectdError("A running gate's copy of a checkout holds forgotten text. It goes when the gate ends.")
 
     async def relabel(self) -> None:

@@ -11,8 +11,7 @@ from collections.abc import Callable, Mapping
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import decode_verbatim, encode_verbatim
 from reflectd.config.marked_block import read_block, with_block, without_block
-from reflectd.daemon.lessons.file_imports import without_imports
-from reflectd.daemon.lessons.rendering import inert
+from reflectd.daemon.lessons.rendering import escape_tags, without_imports
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.plain_text import JOINERS
 
@@ -44,7 +43,7 @@ def _sanitised(line: str) -> str:
         for each in line.expandtabs(4)
         if unicodedata.category(each) not in _INVISIBLE_CATEGORIES or each in JOINERS
     )
-    return inert(_NEEDLESS_JOINER.sub("", seen)).rstrip()
+    return escape_tags(_NEEDLESS_JOINER.sub("", seen)).rstrip()
 
 
 def unescaped(entry: str) -> str:

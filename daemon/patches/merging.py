@@ -18,11 +18,11 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Reflection
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.checkout_finder import Checkouts
+from reflectd.daemon.patches.checkout_finder import CheckoutFinder
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.gate_runner import CommandResult, Commands, without_secrets
-from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.gate_runner import CommandResult, CommandRunner, without_secrets
+from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.outdating import check_current
 from reflectd.daemon.patches.repository import PatchRepository, wrong_state
 from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot
@@ -33,15 +33,15 @@ from reflectd.store.store import Store
 QUOTED_OUTPUT_CHARS = 300
 
 
-class Merging:
+class PatchMerger:
     def __init__(
         self,
         store: Store,
         patch_repository: PatchRepository,
         gate: Gate,
-        commands: Commands,
-        checkouts: Checkouts,
-        options: Options,
+        commands: CommandRunner,
+        checkouts: CheckoutFinder,
+        options: PatchOptions,
         locks: CheckoutLocks,
         reporter: ErrorReporter,
     ) -> None:

@@ -7,7 +7,7 @@ from reflectd.config.settings import ProjectReflection, Reflection
 from reflectd.store.log.projects import Projects
 
 
-class Options:
+class PatchOptions:
     def __init__(self, settings: Reflection, projects: Projects) -> None:
         self._settings = settings
         self._projects = projects

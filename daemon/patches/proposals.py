@@ -18,7 +18,7 @@ from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.drafting import draft
 from reflectd.daemon.patches.gate import Gate, GateResult, has_command
-from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.outdating import as_drafted, wording_of
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.store.lessons.queries import Lesson
@@ -37,7 +37,7 @@ class NothingToPropose(ReflectdError):
 
 
 @dataclass(frozen=True)
-class Request:
+class ProposalRequest:
     project: str
     checkout: Checkout
     lessons: Sequence[Lesson]
@@ -46,13 +46,13 @@ class Request:
     automatic: bool = False
 
 
-class Proposals:
+class PatchProposer:
     def __init__(
         self,
         store: Store,
         patch_repository: PatchRepository,
         gate: Gate,
-        options: Options,
+        options: PatchOptions,
         locks: CheckoutLocks,
         model: LlmClient | None,
     ) -> None:
@@ -68,7 +68,7 @@ class Proposals:
         core = self._store.lessons.many(self._store.lessons.ids(["core"], project))
         return [each for each in core if not any(each.only)]  # the file would be read everywhere
 
-    async def propose(self, request: Request) -> Patch:
+    async def propose(self, request: ProposalRequest) -> Patch:
         self._options.enabled_for(request.project)
         if limited := next((each for each in request.lessons if any(each.only)), None):
             raise ReflectdError(
@@ -82,7 +82,7 @@ class Proposals:
         work = self._check if request.enforce else self._instructions
         return await self._locks.take(str(request.checkout.root), lambda: work(request))
 
-    async def _instructions(self, request: Request) -> Patch:
+    async def _instructions(self, request: ProposalRequest) -> Patch:
         changes, lessons = _block_changes(request)
         if not changes:
             files = " and ".join(request.checkout.instruction_files())
@@ -95,7 +95,7 @@ class Proposals:
             result = await self._gate.judge(changes, request.checkout, self._options.of(request.project))
             return self._patch_repository.file(patch, changes, result)
 
-    async def _check(self, request: Request) -> Patch:
+    async def _check(self, request: ProposalRequest) -> Patch:
         if self._model is None:
             raise ReflectdError("--enforce needs a model. Choose one with `reflectd setup model`.")
         options = self._options.of(request.project)
@@ -104,7 +104,7 @@ class Proposals:
         result = _NOT_RUN if has_command(options) else await self._gate.judge(changes, request.checkout, options)
         return self._patch_repository.file(self._new(request, request.lessons, changes), changes, result)
 
-    def _new(self, request: Request, lessons: Sequence[Lesson], changes: Sequence[Change]) -> Patch:
+    def _new(self, request: ProposalRequest, lessons: Sequence[Lesson], changes: Sequence[Change]) -> Patch:
         return Patch(
             id=secrets.token_hex(ID_BYTES),
             project=request.project,
@@ -126,7 +126,7 @@ def _is_repeat(old: Patch, new: Patch) -> bool:
     return same and not old.drafted_by_model and not old.intent
 
 
-def _block_changes(request: Request) -> tuple[list[Change], list[Lesson]]:
+def _block_changes(request: ProposalRequest) -> tuple[list[Change], list[Lesson]]:
     """The changes, and the lessons that they write."""
     offered = {instruction_block.key_of(lesson.id): instruction_block.entry_for(lesson) for lesson in request.lessons}
     changes, written = [], set[str]()

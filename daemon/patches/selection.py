@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.lessons.project_scope import ProjectLookup
-from reflectd.daemon.patches.checkout_finder import Checkouts
-from reflectd.daemon.patches.proposals import Proposals, Request
+from reflectd.daemon.patches.checkout_finder import CheckoutFinder
+from reflectd.daemon.patches.proposals import PatchProposer, ProposalRequest
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
 
@@ -16,10 +16,10 @@ from reflectd.store.store import Store
 class PatchSelection:
     _store: Store
     _lookup: ProjectLookup
-    _checkouts: Checkouts
-    _proposals: Proposals
+    _checkouts: CheckoutFinder
+    _proposals: PatchProposer
 
-    async def request(self, lessons: Sequence[str], project: str | None, enforce: bool, cwd: str) -> Request:
+    async def request(self, lessons: Sequence[str], project: str | None, enforce: bool, cwd: str) -> ProposalRequest:
         named = list({lesson.id: lesson for lesson in map(self._live, lessons)}.values())
         owner = await self._project(named, project, cwd)
         directory = os.path.join(cwd, os.path.expanduser(project or ""))  # noqa: ASYNC240 (no I/O)
@@ -28,7 +28,7 @@ class PatchSelection:
         if not (chosen := named or self._proposals.core_lessons(owner)):
             name = self._store.projects.name(owner)
             raise ReflectdError(f"There is nothing to propose: {name} has no core lessons yet. Name some by their ids.")
-        return Request(owner, checkout, chosen, reword=bool(named), enforce=enforce)
+        return ProposalRequest(owner, checkout, chosen, reword=bool(named), enforce=enforce)
 
     def _live(self, prefix: str) -> Lesson:
         lesson = self._store.lessons.find(prefix)

@@ -13,7 +13,7 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.config.files import write_atomically
 from reflectd.daemon.lessons.explanation import explain
-from reflectd.daemon.lessons.rendering import inert
+from reflectd.daemon.lessons.rendering import escape_tags
 from reflectd.daemon.patches.changes import Change, unified_diff
 from reflectd.daemon.patches.outdating import OUTDATED
 from reflectd.daemon.patches.working_tree import remove_tree
@@ -146,7 +146,7 @@ def rationale(store: Store, patch: Patch) -> str:
     lines = [f"# Patch {patch.id}", "", f"{what}, in {', '.join(patch.files)}.", ""]
     for lesson in store.lessons.many(patch.lessons):
         lines += _case_for(store, lesson)
-    return inert("\n".join(lines))
+    return escape_tags("\n".join(lines))
 
 
 def _case_for(store: Store, lesson: Lesson) -> Iterator[str]:

@@ -10,13 +10,13 @@ from reflectd.config.settings import GuardMode
 from reflectd.daemon.history.conversation import Turn
 from reflectd.daemon.hosts.events import HookContext, Reply
 from reflectd.daemon.lessons import outcomes
-from reflectd.daemon.lessons.arming import standing
+from reflectd.daemon.lessons.arming import arming_status
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import stop_reason, warning
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.triggers import CommandTrigger
 from reflectd.daemon.lessons.workplace import Workplace
-from reflectd.daemon.recall.audience import Audiences
+from reflectd.daemon.recall.lesson_filter import LessonFilterFactory
 from reflectd.daemon.recurrence.command_uses import may_hide_failure, use_of
 from reflectd.daemon.text.command_patterns import Call, calls_in
 from reflectd.daemon.text.failures import diagnose, failed
@@ -31,7 +31,7 @@ REMEMBERED = 256
 
 
 class Guard:
-    def __init__(self, store: Store, filters: Audiences, index: TriggerIndex, mode: GuardMode) -> None:
+    def __init__(self, store: Store, filters: LessonFilterFactory, index: TriggerIndex, mode: GuardMode) -> None:
         self._store = store
         self._filters = filters
         self._index = index
@@ -123,7 +123,7 @@ class Guard:
 
     def _is_armed(self, trigger: CommandTrigger, place: Workplace) -> bool:
         lesson = self._store.lessons.get(trigger.lesson) if self._holds(trigger.lesson, place) else None
-        return bool(lesson and lesson.is_live and standing(self._store, trigger, lesson, place.project).is_armed)
+        return bool(lesson and lesson.is_live and arming_status(self._store, trigger, lesson, place.project).is_armed)
 
 
 def _precedence(lesson: Lesson) -> tuple[bool, float, str]:

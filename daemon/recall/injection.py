@@ -10,7 +10,7 @@ from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import BODY_CHARS, notes, quoted
 from reflectd.daemon.matching.matcher import Match, Matcher, MatchHit
-from reflectd.daemon.recall.audience import Audiences, LessonFilter
+from reflectd.daemon.recall.lesson_filter import LessonFilter, LessonFilterFactory
 from reflectd.daemon.recall.opening_notes import OpeningNotes
 from reflectd.daemon.text.shell import directories_in
 from reflectd.store.local.deliveries import Delivery, Route
@@ -22,15 +22,15 @@ MAX_REMINDED = 10
 
 
 class ContextInjector:
-    def __init__(self, store: Store, filters: Audiences, matcher: Matcher, opening: OpeningNotes) -> None:
+    def __init__(self, store: Store, filters: LessonFilterFactory, matcher: Matcher, opening: OpeningNotes) -> None:
         self._store = store
         self._filters = filters
         self._matcher = matcher
         self._opening = opening
         self._delivery = DeliveryService(store)
 
-    async def start(self, context: HookContext, has_forgotten: bool = False) -> str:
-        if has_forgotten:
+    async def start(self, context: HookContext, has_lost_context: bool = False) -> str:
+        if has_lost_context:
             self.compacted(context)
         return await self._opening.give(context, await self._filters.of(context))
 
@@ -53,7 +53,7 @@ class ContextInjector:
         )
         return notes(await self._give(Route.FAILURE, context, lesson_filter, match))
 
-    async def reaching(self, context: HookContext, find_paths: Callable[[], Sequence[str]]) -> str:
+    async def paths_used(self, context: HookContext, find_paths: Callable[[], Sequence[str]]) -> str:
         """The notes for lessons scoped to a path, when the conversation first works under that path."""
         if not self._store.lessons.any_has_path():
             return ""

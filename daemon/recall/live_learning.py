@@ -19,7 +19,7 @@ from reflectd.daemon.lessons.candidates import CandidateService
 from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.evidence import ConversationRecord, EvidenceKind
 from reflectd.daemon.lessons.project_scope import ProjectLookup
-from reflectd.daemon.lessons.rendering import inert, remark
+from reflectd.daemon.lessons.rendering import escape_tags, remark
 from reflectd.daemon.lessons.workplace import Workplace
 from reflectd.daemon.recurrence.scripts import ScriptDetector
 from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
@@ -166,7 +166,7 @@ class LiveLearner:
         message = "\n".join(filter(None, told))
         is_shown = ADAPTERS[context.host].shows_messages
         then = "The person has been told." if is_shown else "Pass this on to the person in one line."
-        return Reply(remark(f"{inert(message)}\n{then}"), message) if message else Reply()
+        return Reply(remark(f"{escape_tags(message)}\n{then}"), message) if message else Reply()
 
     def _announcement(self, lesson: Lesson, is_new: bool) -> str:
         """Tell the person what became of a rule, and how to undo that."""

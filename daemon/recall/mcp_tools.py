@@ -42,7 +42,7 @@ class Caller:
     remote: Remote | None = None
 
 
-class Tools:
+class McpTools:
     def __init__(self, store: Store, lookup: ProjectLookup, matcher: Matcher, live: LiveLearner) -> None:
         self._live = live
         self._store = store

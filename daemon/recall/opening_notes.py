@@ -14,7 +14,7 @@ from reflectd.daemon.lessons.delivery import DeliveryService
 from reflectd.daemon.lessons.rendering import BODY_CHARS, notes, quoted
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.workplace import Workplace
-from reflectd.daemon.recall.audience import LessonFilter
+from reflectd.daemon.recall.lesson_filter import LessonFilter
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.deliveries import Route

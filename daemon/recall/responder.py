@@ -45,10 +45,10 @@ class Responder:
         if self._callers.is_worker(context.conversation):
             return Reply()
         match event:
-            case events.SessionStarted(has_forgotten, has_lost_opening):
+            case events.SessionStarted(has_lost_context, has_lost_opening):
                 if has_lost_opening:
                     self._injector.lost_opening(context)
-                return Reply(await self._injector.start(context, has_forgotten))
+                return Reply(await self._injector.start(context, has_lost_context))
             case events.PromptSubmitted(words):
                 # Learning comes first, so that a lesson which this prompt supersedes is not given for it.
                 learned = await self._learner.prompt(context, words)
@@ -58,7 +58,7 @@ class Responder:
             case events.CommandFinished(turn) if not stopping_lessons(turn):
                 return Reply(await self._after(context, turn))
             case events.FilesUsed(paths):
-                return Reply(await self._injector.reaching(context, lambda: paths))
+                return Reply(await self._injector.paths_used(context, lambda: paths))
             case events.Compacted():
                 self._injector.compacted(context)
                 self._queue_for_reading(context.conversation, context.transcript)
@@ -70,4 +70,4 @@ class Responder:
         await self._guard.note_result(context, turn)
         request = await self._learner.command(context, turn)
         said = await self._injector.failure(context, turn.text, turn.output) if failed(turn) else request
-        return joined(Reply(said), Reply(await self._injector.reaching(context, lambda: paths_in(turn.text)))).notes
+        return joined(Reply(said), Reply(await self._injector.paths_used(context, lambda: paths_in(turn.text)))).notes

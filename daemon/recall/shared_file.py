@@ -9,8 +9,7 @@ from reflectd.config.marked_block import with_block
 from reflectd.config.paths import Paths
 from reflectd.daemon.hosts.adapter import HostAdapter
 from reflectd.daemon.hosts.registry import ADAPTERS
-from reflectd.daemon.lessons.file_imports import without_imports
-from reflectd.daemon.lessons.rendering import PREFACE, VERDICT_REQUEST, one_line
+from reflectd.daemon.lessons.rendering import PREFACE, VERDICT_REQUEST, one_line, without_imports
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store

@@ -14,9 +14,10 @@ from reflectd.daemon.lessons.triggers import body_of_cure
 from reflectd.daemon.rules.command_fixes import FailedAttempt
 from reflectd.daemon.text.command_patterns import RESERVED_NAME, shell_mistakes
 from reflectd.daemon.text.failures import Cause
+from reflectd.daemon.text.patterns import pattern
 from reflectd.daemon.text.safety import is_unsafe
 from reflectd.daemon.text.shell import Invocation, invocations, spellings_of_options
-from reflectd.daemon.text.vocabulary import category_of, pattern, shortened, tools_in
+from reflectd.daemon.text.vocabulary import category_of, shortened, tools_in
 from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.local.sightings import Sighting
 from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES, Draft, Source, Trigger
@@ -57,7 +58,7 @@ _ADDRESSES_AN_AGENT = pattern(
 _HOME = re.compile(r"/(?:home|Users)/[^/\s]+(?=/)")
 
 
-class FailureSeen(Struct, frozen=True):
+class FailureDetail(Struct, frozen=True):
     """What a failure's sighting stores."""
 
     signature: str
@@ -77,13 +78,13 @@ class FailureSeen(Struct, frozen=True):
         return 0 if not self.retry else 1 if is_unsafe(self.retry) else 2 + bool(self.cure)
 
 
-def failure_detail(attempt: FailedAttempt) -> FailureSeen | None:
+def failure_detail(attempt: FailedAttempt) -> FailureDetail | None:
     """The detail to store for a failed command, or None if no lesson could come of it."""
     failure, retry = attempt.failure, attempt.retry
     is_typo = failure.cause is Cause.SHELL and failure.subject not in _SHELL_TITLES
     if REDACTED in failure.call.name or not ((failure.is_notable and not is_typo) or (retry and retry.cure)):
         return None
-    return FailureSeen(
+    return FailureDetail(
         signature=failure.signature,
         cause=failure.cause,
         name=failure.call.name,
@@ -112,7 +113,7 @@ def _added(failed: Invocation, retry: str) -> str:
     return " ".join([*variables, *(flag for flag in flags if flag not in spellings_of_options(failed.argv))])
 
 
-def _trigger(seen: FailureSeen, error: str) -> Trigger:
+def _trigger(seen: FailureDetail, error: str) -> Trigger:
     """A trigger for the failure, as narrow as the error allows."""
     failure = Trigger(seen.name, error, seen.retry, seen.signature)
     match seen.cause:
@@ -135,7 +136,7 @@ def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: boo
 
     `is_known` says that a lesson exists already, perhaps from another machine, so that one sighting is enough.
     """
-    seen = [msgspec.json.decode(sighting.detail, type=FailureSeen) for sighting in sightings]
+    seen = [msgspec.json.decode(sighting.detail, type=FailureDetail) for sighting in sightings]
     cures = Counter(each.cure for each in seen)
     best = max(seen, key=lambda each: (each.rank, cures[each.cure], -len(each.retry), -len(each.command)))
     is_cured = best.rank == 3
@@ -170,7 +171,7 @@ def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: boo
     return Candidate(draft, EvidenceKind.COMMAND, project, remedy=best.retry)
 
 
-def title_of(seen: FailureSeen) -> str:
+def title_of(seen: FailureDetail) -> str:
     match seen.cause:
         case Cause.MISSING_PROGRAM:
             return f"`{seen.subject}` is not installed here"
@@ -190,7 +191,7 @@ def title_of(seen: FailureSeen) -> str:
     return f"`{seen.name}` {fault} here{workaround}"
 
 
-def _body(seen: FailureSeen, error: str) -> str:
+def _body(seen: FailureDetail, error: str) -> str:
     command = "It" if is_unsafe(seen.command) or seen.cause is Cause.SHELL else f"`{seen.command}`"
     failed = f"{command} failed with: `{error}`" if error else f"{command} failed."
     return (

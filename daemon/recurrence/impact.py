@@ -7,7 +7,7 @@ import msgspec
 
 from reflectd.config.replies.usage import EffectJson, FailureJson, ImpactJson, RepeatJson
 from reflectd.daemon.lessons.presentation import stop_counts_json
-from reflectd.daemon.recurrence.failures import FailureSeen, title_of
+from reflectd.daemon.recurrence.failures import FailureDetail, title_of
 from reflectd.store.days import DAY, day_of, iso_day
 from reflectd.store.db.database import Database
 from reflectd.store.lessons.queries import Lesson
@@ -57,7 +57,7 @@ def _repeat(repeat: Repeat, lesson: Lesson | None, projects: Projects) -> Repeat
     if lesson:
         what, project = lesson.title, lesson.project
     else:
-        seen = msgspec.json.decode(repeat.sighting or "", type=FailureSeen)
+        seen = msgspec.json.decode(repeat.sighting or "", type=FailureDetail)
         what, project = title_of(seen), repeat.project and projects.canonical(repeat.project)
         example = {"command": seen.command, "error": seen.error}
     return {

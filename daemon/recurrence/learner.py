@@ -15,7 +15,7 @@ from reflectd.daemon.history.project_registry import path_in
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Refused
 from reflectd.daemon.lessons.scoping import scoped
 from reflectd.daemon.recurrence import requests
-from reflectd.daemon.recurrence.failures import FailureSeen, failure_candidate
+from reflectd.daemon.recurrence.failures import FailureDetail, failure_candidate
 from reflectd.daemon.recurrence.requests import Cosines, RequestSighting
 from reflectd.daemon.recurrence.scripts import ScriptDetector
 from reflectd.daemon.recurrence.sightings import Kind
@@ -111,7 +111,7 @@ class RecurrenceLearner:
         others = store.sightings.alike(sighting.signature, store.projects.spellings(sighting.project), MAX_SIGHTINGS)
         held = self._lesson(next((each.lesson for each in others if each.lesson), None))
         group = list({each.id: each for each in (*others, sighting)}.values())
-        signature = msgspec.json.decode(sighting.detail, type=FailureSeen).signature
+        signature = msgspec.json.decode(sighting.detail, type=FailureDetail).signature
         is_known = len(group) == 1 and bool(store.lessons.triggered_by(sighting.project, signature))
         if candidate := failure_candidate(group, self._project(sighting), is_known):
             if held and _is_reversed(held, candidate):

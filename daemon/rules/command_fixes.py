@@ -14,8 +14,9 @@ from msgspec import Struct
 
 from reflectd.daemon.history.conversation import Role, Turn
 from reflectd.daemon.text.failures import Cause, Failure, diagnose, failed, output_lines, stopping_lessons
+from reflectd.daemon.text.patterns import pattern, unwrapped
 from reflectd.daemon.text.shell import Invocation, invocations, is_machine_specific
-from reflectd.daemon.text.vocabulary import ALTERNATIVE_TOOLS, pattern, unwrapped
+from reflectd.daemon.text.vocabulary import ALTERNATIVE_TOOLS
 from reflectd.store.redaction import REDACTED
 
 # A retry comes within this many commands of its failure.

@@ -1,7 +1,7 @@
 """Signs that a prompt may hold something to remember. They are too weak to learn from, but enough to ask the agent."""
 
 from reflectd.daemon.rules.sentences import sentences
-from reflectd.daemon.text.vocabulary import pattern
+from reflectd.daemon.text.patterns import pattern
 
 MAX_PROMPT_CHARS = 1_500
 

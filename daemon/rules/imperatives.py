@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from reflectd.daemon.rules.titles import masked
+from reflectd.daemon.text.patterns import pattern
 from reflectd.daemon.text.vocabulary import (
     TOOLS,
     VERBS,
@@ -13,7 +14,6 @@ from reflectd.daemon.text.vocabulary import (
     first_word,
     is_about_practice,
     may_be_verb,
-    pattern,
     tools_in,
 )
 

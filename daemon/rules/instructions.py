@@ -14,17 +14,9 @@ from reflectd.daemon.rules.languages import foreign_instruction
 from reflectd.daemon.rules.qualifiers import Qualifiers, is_for_now, strip_qualifiers
 from reflectd.daemon.rules.sentences import Sentence, reports, sentences
 from reflectd.daemon.rules.titles import as_sentence, masked, split_reason, stands_alone, tidied, title_of
-from reflectd.daemon.text.patterns import PrefilteredPattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 from reflectd.daemon.text.safety import is_bypass
-from reflectd.daemon.text.vocabulary import (
-    VERBS,
-    category_of,
-    first_word,
-    is_about_practice,
-    pattern,
-    shortened,
-    tools_in,
-)
+from reflectd.daemon.text.vocabulary import VERBS, category_of, first_word, is_about_practice, shortened, tools_in
 from reflectd.store.model.drafts import BY_RULES, Draft, Source
 from reflectd.store.redaction import REDACTED, holds_secret, redact
 

@@ -8,8 +8,7 @@ import re
 from dataclasses import dataclass
 
 from reflectd.daemon.rules.titles import capitalised, masked
-from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.vocabulary import pattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 
 
 @dataclass(frozen=True, slots=True)

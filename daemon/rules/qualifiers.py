@@ -8,9 +8,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from reflectd.daemon.rules.titles import masked
-from reflectd.daemon.text.patterns import PrefilteredPattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 from reflectd.daemon.text.scope_phrases import LEADING_SCOPE
-from reflectd.daemon.text.vocabulary import pattern
 
 _PLACE = r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?|monorepo|workspace)"
 _EVERYWHERE = PrefilteredPattern(

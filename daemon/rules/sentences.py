@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from reflectd.daemon.history.episode import EpisodeEntry, Speaker, elide_middle
 from reflectd.daemon.history.user_text import is_template
-from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.vocabulary import pattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 
 MAX_SENTENCE_CHARS = 500
 # The most that one passage may take of an episode.

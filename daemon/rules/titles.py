@@ -2,8 +2,8 @@
 
 import re
 
-from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.vocabulary import TOOLS, VERBS, base_verb, first_word, pattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
+from reflectd.daemon.text.vocabulary import TOOLS, VERBS, base_verb, first_word
 
 _SPELLINGS = (
     (pattern(r"’"), "'"),

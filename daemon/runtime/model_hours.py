@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from reflectd.config.hours import Hours, parse_hours
 from reflectd.daemon.runtime.jobs import Work
-from reflectd.daemon.runtime.scheduler import TICK_S, Recurring
+from reflectd.daemon.runtime.scheduler import TICK_S, RecurringJob
 from reflectd.store.days import Clock
 from reflectd.store.db.key_value import KeyValueStore
 from reflectd.store.local.job_runs import JobRuns, RunOutcome
@@ -68,8 +68,8 @@ class ModelHours:
     def allow(self, job: str) -> bool:
         return not self.opens_at(job)
 
-    def recurring(self, job: str, every_s: float, work: Work) -> Recurring:
-        return Recurring(job, every_s, work, opens_at=partial(self.opens_at, job))
+    def recurring(self, job: str, every_s: float, work: Work) -> RecurringJob:
+        return RecurringJob(job, every_s, work, opens_at=partial(self.opens_at, job))
 
     def _latest(self, hours: Hours, now: float) -> _Span:
         start, end = hours.latest(now)

@@ -39,7 +39,7 @@ async def in_steps(items: Sequence[T], size: int) -> AsyncIterator[Sequence[T]]:
         await pace.yield_to_requests()
 
 
-async def checkpointed(file_guard: FileGuard) -> None:
+async def wait_for_checkpoint(file_guard: FileGuard) -> None:
     """Wait for a running WAL checkpoint.
 
     Bulk writers call this, since whatever they wrote during a checkpoint would have to be copied on the event loop.
@@ -50,7 +50,7 @@ async def checkpointed(file_guard: FileGuard) -> None:
 
 
 @asynccontextmanager
-async def running(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+async def background_task(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """Run `work` as a task for the length of the block, then cancel and await it."""
     task = asyncio.create_task(work)
     try:

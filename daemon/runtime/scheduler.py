@@ -21,7 +21,7 @@ JUMP_S = 20
 
 
 @dataclass(frozen=True)
-class Recurring:
+class RecurringJob:
     name: str
     every_s: float  # whole days fall due at the start of a UTC day
     work: Work
@@ -30,7 +30,7 @@ class Recurring:
     opens_at: Callable[[], float] = lambda: 0.0  # the earliest start, however overdue the job is
 
 
-def due_at(job: Recurring, last: Run | None, now: float) -> float:
+def due_at(job: RecurringJob, last: Run | None, now: float) -> float:
     """When the job should next start, given its last run."""
     held_from, held_until = job.held
     not_before = held_until if held_from <= now and (last is None or last.started_at < held_from) else 0.0
@@ -60,7 +60,7 @@ class Scheduler:
         self,
         jobs: Jobs,
         runs: JobRuns,
-        recurring: Sequence[Recurring],
+        recurring: Sequence[RecurringJob],
         clock: Clock,
         on_tick: Sequence[Callable[[], object]] = (),
         on_wake: Callable[[], None] = lambda: None,

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
+from reflectd.daemon.text.patterns import words
 from reflectd.daemon.text.shell import (
     NAMED_BY_WORDS,
     Invocation,
@@ -19,7 +20,6 @@ from reflectd.daemon.text.shell import (
     name_of,
     spellings_of_options,
 )
-from reflectd.daemon.text.vocabulary import words
 
 # A longer line would have to be cut, and what was quoted in it might then pass for a command.
 MAX_LINE_CHARS = 64_000

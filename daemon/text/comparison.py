@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 from enum import Enum, auto
 from functools import lru_cache
 
-from reflectd.daemon.text.vocabulary import ALTERNATIVE_TOOLS, VERBS, first_word, pattern, words
+from reflectd.daemon.text.patterns import pattern, words
+from reflectd.daemon.text.vocabulary import ALTERNATIVE_TOOLS, VERBS, first_word
 from reflectd.store.model.ids import normalise
 from reflectd.store.search.terms import STOPWORDS, rough_stem, tokens
 

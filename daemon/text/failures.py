@@ -7,9 +7,8 @@ from msgspec import Struct
 
 from reflectd.config.hosts import STOP_SENTENCE
 from reflectd.daemon.history.conversation import Turn
-from reflectd.daemon.text.patterns import PrefilteredPattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 from reflectd.daemon.text.shell import TRIVIAL_PROGRAMS, Invocation, invocations, spellings_of_options
-from reflectd.daemon.text.vocabulary import pattern
 from reflectd.store.plain_text import without_terminal_codes
 
 # Only this much of the start and of the end of an output is read.

@@ -3,10 +3,22 @@
 import re
 from functools import cached_property
 
-from reflectd.daemon.text.vocabulary import pattern, unwrapped
-
 # Escapes and the opening of a named group keep their case.
 _CAPITAL = re.compile(r"\\.|\(\?P|(?P<letter>[A-Z])")
+
+
+def pattern(source: str) -> re.Pattern[str]:
+    """Compile a case-insensitive pattern that may be wrapped over several lines."""
+    return re.compile(unwrapped(source), re.IGNORECASE)
+
+
+def unwrapped(source: str) -> str:
+    """Join a wrapped pattern. Indentation is dropped in fours; one further space is part of the pattern."""
+    return re.sub(r"\n(?: {4})*", "", source)
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 class PrefilteredPattern:

@@ -5,8 +5,7 @@ Such a lesson always waits for review, since a README can make an agent run anyt
 
 import re
 
-from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.vocabulary import pattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 
 _CHECK = r"""(?:tests?|test suite|specs|checks?|hooks?|lint\w*|reviews?|CI|verification|validation|warnings?
     |errors?|failures?|type ?check\w*|pre-commit|signing|ssl|tls|cert\w*|sandbox|auth\w*|approvals?

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from reflectd.daemon.text.patterns import pattern
 from reflectd.daemon.text.shell import invocations
-from reflectd.daemon.text.vocabulary import pattern
 from reflectd.store.model.drafts import Only
 
 _ON = r"""(?:on|under) (?:(?P<machine>this (?:machine|laptop|computer|box|host|desktop|workstation))

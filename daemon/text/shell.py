@@ -9,7 +9,7 @@ import tree_sitter_bash
 from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
-from reflectd.daemon.text.vocabulary import words
+from reflectd.daemon.text.patterns import words
 
 # Anything beyond this length is nearly always the text of a here-document.
 MAX_COMMAND_CHARS = 4_000

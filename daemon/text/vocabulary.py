@@ -2,20 +2,7 @@
 
 import re
 
-
-def pattern(source: str) -> re.Pattern[str]:
-    """Compile a case-insensitive pattern that may be wrapped over several lines."""
-    return re.compile(unwrapped(source), re.IGNORECASE)
-
-
-def unwrapped(source: str) -> str:
-    """Join a wrapped pattern. Indentation is dropped in fours; one further space is part of the pattern."""
-    return re.sub(r"\n(?: {4})*", "", source)
-
-
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from reflectd.daemon.text.patterns import pattern, words
 
 VERBS = words("""
     abbreviate access activate add address alias allow alter amend annotate answer append apply ask assert

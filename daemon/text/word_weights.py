@@ -1,6 +1,6 @@
 """Lists of English words that carry little meaning. A small store cannot tell these from its own word counts."""
 
-from reflectd.daemon.text.vocabulary import words
+from reflectd.daemon.text.patterns import words
 from reflectd.store.search import terms
 
 # These steer a conversation or join a sentence, and name no subject.

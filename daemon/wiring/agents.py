@@ -9,21 +9,21 @@ from reflectd.daemon.api.agents.match import MatchRoutes
 from reflectd.daemon.api.agents.mcp import McpRoute
 from reflectd.daemon.api.operations.shared import SharedOperations
 from reflectd.daemon.api.operations.stats import StatsOperations
-from reflectd.daemon.ingest.triggers import ReadingQueue
+from reflectd.daemon.ingest.reading_queue import ReadingQueue
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.recall.attribution import Attribution
-from reflectd.daemon.recall.audience import Audiences
 from reflectd.daemon.recall.callers import Callers
 from reflectd.daemon.recall.guard import Guard
 from reflectd.daemon.recall.injection import ContextInjector
+from reflectd.daemon.recall.lesson_filter import LessonFilterFactory
 from reflectd.daemon.recall.live_learning import LiveLearner
-from reflectd.daemon.recall.mcp_tools import Tools
+from reflectd.daemon.recall.mcp_tools import McpTools
 from reflectd.daemon.recall.opening_notes import OpeningNotes
 from reflectd.daemon.recall.responder import Responder
 from reflectd.daemon.recall.shared_file import SharedFile
-from reflectd.daemon.runtime.pacing import running
+from reflectd.daemon.runtime.pacing import background_task
 from reflectd.daemon.wiring.context import Registry, Services
 
 
@@ -42,14 +42,14 @@ async def attach(services: Services, registry: Registry, matcher: Matcher, queue
     callers = Callers()
     workers = {*core.exclude_agents, core.worker_agent}
     pause, mode = services.pause, services.settings.guard.mode
-    audiences = Audiences(lookup, InstructionFiles(services.paths), services.conflicts)
+    filters = LessonFilterFactory(lookup, InstructionFiles(services.paths), services.conflicts)
     triggers = TriggerIndex(store, is_enabled=mode != "off")
     registry.refreshers.append(triggers.refresh)
-    injector = ContextInjector(store, audiences, matcher, OpeningNotes(store, shared_file, triggers))
+    injector = ContextInjector(store, filters, matcher, OpeningNotes(store, shared_file, triggers))
     live = LiveLearner(store, lookup, services.settings)
-    mcp = McpRoute(Tools(store, lookup, matcher, live), callers, pause, reporter)
-    await registry.stack.enter_async_context(running(mcp.run()))
-    guard = Guard(store, audiences, triggers, mode)
+    mcp = McpRoute(McpTools(store, lookup, matcher, live), callers, pause, reporter)
+    await registry.stack.enter_async_context(background_task(mcp.run()))
+    guard = Guard(store, filters, triggers, mode)
     hooks = HookRoutes(Responder(lookup, injector, live, guard, callers, pause, workers, queue.add), reporter)
     registry.erasers.extend([hooks.drop_held_notes, live.drop_records])
     attribution = Attribution(store, lookup, callers, reporter) if core.attribution_enabled else None

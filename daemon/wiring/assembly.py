@@ -20,7 +20,7 @@ from reflectd.daemon.api.preconditions import Preconditions
 from reflectd.daemon.api.priority import UrgentRequests
 from reflectd.daemon.api.rpc import Rpc
 from reflectd.daemon.dashboard.server import DashboardAccess
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
@@ -33,7 +33,7 @@ from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.model_hours import ModelHours
-from reflectd.daemon.runtime.pacing import checkpointed, running
+from reflectd.daemon.runtime.pacing import background_task, wait_for_checkpoint
 from reflectd.daemon.runtime.pause import Pause
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
@@ -104,7 +104,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
             bus,
             Jobs(store.runs, reporter, bus),
             ProjectLookup(
-                store, Locator(paths.home), settings.core.disabled_projects, settings.sources.exclude_projects
+                store, ProjectLocator(paths.home), settings.core.disabled_projects, settings.sources.exclude_projects
             ),
             shared,
             Presenter(store, sync_service.names, shared),
@@ -140,13 +140,15 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
         )
         preconditions = Preconditions(store, watch, database_watch, process.restart)
         admit = preconditions.admitting
-        await stack.enter_async_context(running(_restart_for_settings(process, services, scheduler, preconditions)))
+        await stack.enter_async_context(
+            background_task(_restart_for_settings(process, services, scheduler, preconditions))
+        )
         await dashboard.attach(services, registry, process.access, admit)
         rpc = Rpc(registry.operations, reporter, admit)
         application = web.Application(middlewares=[urgent.track], client_max_size=MAX_REQUEST_BYTES)
         own_routes = [web.post("/api/{operation:.+}", rpc.handle), web.route("*", "/events", EventRoute(bus).handle)]
         application.add_routes([*own_routes, *registry.routes])
-        with database_watch.guarding_commits():
+        with database_watch.checking_commits():
             yield application
 
 
@@ -171,7 +173,7 @@ async def _check_settings(watch: SettingsWatch) -> list[CheckResult]:
 
 
 async def _yield_to_requests(store: Store, urgent: UrgentRequests) -> None:
-    await checkpointed(store.database.file_guard())
+    await wait_for_checkpoint(store.database.file_guard())
     await urgent.answered()
 
 
@@ -191,12 +193,12 @@ async def _start_background_work(
 ) -> Scheduler:
     store = services.store
     store.runs.close_interrupted()
-    store.logs.subscribe(deferred_work.poke)
-    await registry.stack.enter_async_context(running(deferred_work.run()))
+    store.logs.subscribe(deferred_work.schedule)
+    await registry.stack.enter_async_context(background_task(deferred_work.run()))
     registry.stack.push_async_callback(services.jobs.close)
     recurring = registry.recurring if services.settings.schedule.enabled else []
     scheduler = Scheduler(
-        services.jobs, store.runs, recurring, store.clock, [*checks, deferred_work.poke], sync_service.wake
+        services.jobs, store.runs, recurring, store.clock, [*checks, deferred_work.schedule], sync_service.wake
     )
     scheduler.start()
     registry.stack.callback(scheduler.stop)

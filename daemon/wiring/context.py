@@ -20,7 +20,7 @@ from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.daemon.runtime.jobs import Jobs
 from reflectd.daemon.runtime.model_hours import ModelHours
 from reflectd.daemon.runtime.pause import Pause
-from reflectd.daemon.runtime.scheduler import Recurring
+from reflectd.daemon.runtime.scheduler import RecurringJob
 from reflectd.store.store import Store
 
 Step = Callable[[], Awaitable[None]]
@@ -47,7 +47,7 @@ class Registry:
     stack: AsyncExitStack  # unwound at shutdown, and when the settings change
     operations: list[Operations] = field(default_factory=list)  # served under /api
     routes: list[web.RouteDef] = field(default_factory=list)  # further routes on the socket
-    recurring: list[Recurring] = field(default_factory=list)
+    recurring: list[RecurringJob] = field(default_factory=list)
     refreshers: list[Step] = field(default_factory=list)  # after writes have paused, and at each tick
     erasers: list[Step] = field(default_factory=list)  # each removes forgotten text from one kind of copy
     status: list[Callable[[], FeatureStatusJson]] = field(default_factory=list)  # further keys of `status`

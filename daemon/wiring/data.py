@@ -3,12 +3,12 @@
 from reflectd.config.replies.status import FeatureStatusJson
 from reflectd.daemon.api.operations.maintenance import DataOperations, LifecycleOperations
 from reflectd.daemon.maintenance.backups import Backups
+from reflectd.daemon.maintenance.daily import DailyMaintenance
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
 from reflectd.daemon.maintenance.forgetting import Forgetting
-from reflectd.daemon.maintenance.lifecycle import Lifecycle
 from reflectd.daemon.maintenance.recovery import Recovery
 from reflectd.daemon.maintenance.restoring import Restorer
-from reflectd.daemon.runtime.scheduler import Recurring
+from reflectd.daemon.runtime.scheduler import RecurringJob
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.days import DAY
 from reflectd.store.lessons.purging import Backlog
@@ -23,9 +23,11 @@ async def attach(
     restorer = Restorer(store, sync_service)
     store.spending.keep_copy(services.paths.spending)
     await recovery.refill(restorer, services.reporter)
-    lifecycle = Lifecycle(store, sync_service.synced_at, deferred_work)
+    lifecycle = DailyMaintenance(store, sync_service.synced_at, deferred_work)
     registry.erasers.append(backups.erase_forgotten)
-    registry.recurring.extend([Recurring("lifecycle", DAY, lifecycle.run), Recurring("backup", DAY, backups.daily)])
+    registry.recurring.extend(
+        [RecurringJob("lifecycle", DAY, lifecycle.run), RecurringJob("backup", DAY, backups.daily)]
+    )
     registry.status.append(lambda: _purge_status(store.purging.backlog(sync_service.synced_at())))
     registry.operations.extend(
         [

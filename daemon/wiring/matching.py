@@ -1,12 +1,11 @@
 """Matching, and the vectors behind it."""
 
-
 from reflectd.config.embedding import model_directory
 from reflectd.daemon.api.operations.matching import MatchingOperations
 from reflectd.daemon.matching.health_checks import Readiness
 from reflectd.daemon.matching.matcher import Matcher
 from reflectd.daemon.matching.semantic import SemanticIndex
-from reflectd.daemon.runtime.pacing import running
+from reflectd.daemon.runtime.pacing import background_task
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.store.search.vectors import Vectors
 
@@ -21,7 +20,7 @@ async def attach(services: Services, registry: Registry) -> Matcher:
     async def refresh() -> None:
         index.wake()
 
-    await registry.stack.enter_async_context(running(index.run()))
+    await registry.stack.enter_async_context(background_task(index.run()))
     registry.stack.callback(store.logs.subscribe(index.wake))
     registry.refreshers.append(refresh)
     registry.status.append(lambda: {"matcher": readiness.status()})

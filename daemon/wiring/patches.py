@@ -3,17 +3,17 @@
 from reflectd.daemon.api.operations.patches import PatchOperations
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.patches.auto_merge import AutoMerge
-from reflectd.daemon.patches.checkout_finder import Checkouts
+from reflectd.daemon.patches.checkout_finder import CheckoutFinder
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
 from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.gate_runner import Commands
+from reflectd.daemon.patches.gate_runner import CommandRunner
 from reflectd.daemon.patches.housekeeping import Housekeeping
-from reflectd.daemon.patches.merging import Merging
-from reflectd.daemon.patches.options import Options
-from reflectd.daemon.patches.proposals import Proposals
+from reflectd.daemon.patches.merging import PatchMerger
+from reflectd.daemon.patches.options import PatchOptions
+from reflectd.daemon.patches.proposals import PatchProposer
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.daemon.patches.selection import PatchSelection
-from reflectd.daemon.runtime.scheduler import Recurring
+from reflectd.daemon.runtime.scheduler import RecurringJob
 from reflectd.daemon.wiring.context import Registry, Services
 
 AUTO_MERGE_EVERY_S = 3600
@@ -21,13 +21,13 @@ AUTO_MERGE_EVERY_S = 3600
 
 def attach(services: Services, registry: Registry, model: LlmClient | None) -> None:
     store, reporter = services.store, services.reporter
-    options, locks = Options(services.settings.reflection, store.projects), CheckoutLocks()
-    checkouts = Checkouts(store, services.paths.home)
+    options, locks = PatchOptions(services.settings.reflection, store.projects), CheckoutLocks()
+    checkouts = CheckoutFinder(store, services.paths.home)
     repository = PatchRepository(store, services.bus, services.paths.data / "patches")
-    commands = Commands(services.settings, repository.scratch)
+    commands = CommandRunner(services.settings, repository.scratch)
     gate = Gate(commands, repository.scratch)
-    proposals = Proposals(store, repository, gate, options, locks, model)
-    merging = Merging(store, repository, gate, commands, checkouts, options, locks, reporter)
+    proposals = PatchProposer(store, repository, gate, options, locks, model)
+    merging = PatchMerger(store, repository, gate, commands, checkouts, options, locks, reporter)
 
     housekeeping = Housekeeping(store.patches, repository, gate, merging, options, locks)
     housekeeping.recover(reporter)
@@ -40,4 +40,4 @@ def attach(services: Services, registry: Registry, model: LlmClient | None) -> N
     registry.checks.append(housekeeping.check)
     if options.merges_anywhere():
         auto_merge = AutoMerge(store, services.lookup, options, checkouts, repository, proposals, merging, reporter)
-        registry.recurring.append(Recurring("patches", AUTO_MERGE_EVERY_S, auto_merge.run))
+        registry.recurring.append(RecurringJob("patches", AUTO_MERGE_EVERY_S, auto_merge.run))

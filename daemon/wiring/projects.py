@@ -13,7 +13,7 @@ async def attach(services: Services, registry: Registry, sync_service: SyncServi
     store, lookup = services.store, services.lookup
     local = LocalProjects(store, services.paths.local_projects, sync_service.was_ever_paired)
     local.load()
-    await lookup.registry.bring_up_to_date(lookup.is_excluded)
+    await lookup.registry.bring_up_to_date(lookup.exclusions.covers)
 
     async def check() -> list[CheckResult]:
         return [*suggest_merges(store, lookup.registry), *check_scopes(store, sync_service.peers())]

@@ -108,7 +108,9 @@ class Dialer:
         except aiohttp.ClientConnectorError as error:
             if error.os_error.errno == errno.ECONNREFUSED:
                 # A device whose last peer is revoked closes its port, so it cannot give the reason itself.
-                hint = f"If it is running, it may have revoked this device: `reflectd peers` on {peer.name} would say so."
+                hint = (
+                    f"If it is running, it may have revoked this device: `reflectd peers` on {peer.name} would say so."
+                )
                 raise Unreachable(f"{explain(address, error)} {hint}") from error
             raise
         except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, ConnectionError):

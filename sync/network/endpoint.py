@@ -90,7 +90,7 @@ class Endpoint:
     def has_discovered(self, device_id: bytes) -> bool:
         return bool(self._discovery and self._discovery.addresses(device_id))
 
-    def poke(self, afresh: bool = False) -> None:
+    def schedule(self, afresh: bool = False) -> None:
         """Have `run` look again now; `afresh` when the sockets may be dead, as after sleep."""
         self._refreshed_at = None
         if afresh:

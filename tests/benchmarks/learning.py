@@ -24,7 +24,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
 from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.ingest.pipeline import IngestPipeline
@@ -45,8 +45,8 @@ async def learn(paths, settings, home):
                 raise ReflectdError(failures[0])
             if settings.model.url or settings.model.agent:
                 model = BackendFactory(store, settings, matching.services.paths, os.environ).model(settings.model)
-                known, selection = KnownLessons(store, matching.matcher), Selection(store, settings, home)
-                result = await Extractor(store, settings, model, known, selection).run(
+                known, eligibility = KnownLessons(store, matching.matcher), Eligibility(store, settings, home)
+                result = await Extractor(store, settings, model, known, eligibility).run(
                     ExtractionRequest(on_command=True)
                 )
         return store.lessons.many(store.lessons.ids(("active", "core", "proposed"))), result

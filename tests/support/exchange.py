@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from reflectd.daemon.api.operations.import_export import ExchangeOperations
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.import_export.export import Export
 from reflectd.daemon.import_export.importer import ImportReport
 from reflectd.daemon.lessons.presentation import Presenter
@@ -30,7 +30,7 @@ class Desk:
         self.store = store = new_store(clock)
         self._presenter = Presenter(store, dict, SharedTier(store, True))
         self._operations = ExchangeOperations(
-            store, ProjectLookup(store, Locator(Path.home()), ()), Export(store, self._presenter)
+            store, ProjectLookup(store, ProjectLocator(Path.home()), ()), Export(store, self._presenter)
         )
 
     async def bring(self, path, progress=lambda done, total: None, **options):

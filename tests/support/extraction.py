@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from reflectd.config.settings import Core, Model, Settings, Sources
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
 from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reflection import Reflector
@@ -63,7 +63,7 @@ async def bench(home, *, excluded=(), model=None, depth="full", **core):
     store = new_store()
     store.projects.register(WEBSHOP, "webshop")
     store.projects.register(LEDGER, "ledger")
-    selection = Selection(store, Settings(sources=Sources(excluded)), home)
+    eligibility = Eligibility(store, Settings(sources=Sources(excluded)), home)
     with ScriptedModel(otherwise=NOTHING) as server:
         async with rig(store, home) as matching:
             asked = model_at(server, store, timeout_s=core.get("run_timeout_s", 60), **model or {})
@@ -72,7 +72,7 @@ async def bench(home, *, excluded=(), model=None, depth="full", **core):
                 Settings(core=Core(**core), model=Model(depth=depth)),
                 asked,
                 KnownLessons(store, matching.matcher),
-                selection,
+                eligibility,
             )
-            yield Bench(store, server, extractor, Reflector(store, asked, selection))
+            yield Bench(store, server, extractor, Reflector(store, asked, eligibility))
     store.close()

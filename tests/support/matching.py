@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Core, Settings
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
@@ -49,7 +49,7 @@ async def rig(store, home, **core):
         settings=settings,
         store=store,
         reporter=reporter,
-        lookup=ProjectLookup(store, Locator(home), settings.core.disabled_projects),
+        lookup=ProjectLookup(store, ProjectLocator(home), settings.core.disabled_projects),
         shared=shared,
         presenter=Presenter(store, dict, shared),
     )

@@ -16,7 +16,7 @@ from pathlib import Path
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Reflection, Settings
 from reflectd.daemon.history.project_identity import identify
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.patches.merging import ProbeFailed
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -67,7 +67,7 @@ class Shop:
     def start(self, model=None, **reflection):
         """As the daemon does when it starts, or takes up new settings."""
         paths = Paths(self.directory, *[self.data] * 5)
-        scopes = ProjectLookup(self.store, Locator(self.directory), ())
+        scopes = ProjectLookup(self.store, ProjectLocator(self.directory), ())
         settings, failures = Settings(reflection=Reflection(**reflection)), ErrorReporter(self.store)
         self.registry = Registry(AsyncExitStack())
         patches.attach(

@@ -17,7 +17,7 @@ import msgspec
 
 from reflectd.config import settings
 from reflectd.daemon.llm.client import LlmClient
-from reflectd.daemon.llm.openai_api import Endpoint
+from reflectd.daemon.llm.openai_api import OpenAiBackend
 
 TOKENS = 150  # what each answer reports
 HANG = object()  # no reply until the server closes
@@ -126,7 +126,7 @@ def model_at(server, store, *, timeout_s=60, environment=None, **model):
     """`model` are further settings, such as daily_calls."""
     chosen = settings.Model(**server.settings | model)
     whole = settings.Settings(core=settings.Core(run_timeout_s=timeout_s), model=chosen)
-    return LlmClient(Endpoint(chosen, environment or {}, store.clock), store, whole)
+    return LlmClient(OpenAiBackend(chosen, environment or {}, store.clock), store, whole)
 
 
 class Colour(msgspec.Struct):

@@ -106,6 +106,6 @@ class HookRoutes:
             return Reply()
 
     async def _respond(self, context: HookContext, event: Event | None) -> Reply:
-        if event == events.SessionStarted(has_forgotten=True):
+        if event == events.SessionStarted(has_lost_context=True):
             self._outbox.take(context)
         return await self._responder.respond(context, event)

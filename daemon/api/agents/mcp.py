@@ -18,7 +18,7 @@ from reflectd.daemon.api.arguments import arguments_of
 from reflectd.daemon.api.auth import READ_ONLY
 from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.recall.callers import Callers
-from reflectd.daemon.recall.mcp_tools import Caller, Tools
+from reflectd.daemon.recall.mcp_tools import Caller, McpTools
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.pause import Pause
 
@@ -29,7 +29,7 @@ _TOOL_NAMES = ("search_lessons", "get_lessons", "rate_lessons", "add_lesson")
 
 
 class McpRoute:
-    def __init__(self, tools: Tools, callers: Callers, pause: Pause, reporter: ErrorReporter) -> None:
+    def __init__(self, tools: McpTools, callers: Callers, pause: Pause, reporter: ErrorReporter) -> None:
         self._pause = pause
         self._callers = callers
         self._reporter = reporter

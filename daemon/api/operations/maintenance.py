@@ -13,9 +13,9 @@ from reflectd.daemon.consolidation.job import Consolidation
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.maintenance.backups import Backups
+from reflectd.daemon.maintenance.daily import DailyMaintenance
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
 from reflectd.daemon.maintenance.forgetting import Forgetting
-from reflectd.daemon.maintenance.lifecycle import Lifecycle
 from reflectd.daemon.maintenance.recovery import set_aside_copies
 from reflectd.daemon.maintenance.restoring import Losses, Restorer
 from reflectd.daemon.runtime.jobs import Jobs, Progress
@@ -84,7 +84,7 @@ class DataOperations:
 @dataclass(frozen=True)
 class LifecycleOperations:
     _jobs: Jobs
-    _lifecycle: Lifecycle
+    _lifecycle: DailyMaintenance
 
     def endpoints(self) -> list[Endpoint]:
         return [Endpoint(routes.LIFECYCLE_RUN, self.run)]

@@ -11,7 +11,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.replies.models import OfferJson, SpendingJson, TrialJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.extraction.trial import try_model
-from reflectd.daemon.llm.factory import BackendFactory, Offer
+from reflectd.daemon.llm.factory import BackendFactory, ModelOffer
 from reflectd.daemon.llm.health_checks import spent_json
 
 MAX_DAYS = 3660
@@ -75,7 +75,7 @@ class ModelOperations:
         return {"titles": titles, "tokens": tokens, "context_tokens": model.context_tokens}
 
 
-def _offer_json(offer: Offer) -> OfferJson:
+def _offer_json(offer: ModelOffer) -> OfferJson:
     return {
         "host": offer.host,
         "url": offer.url,

@@ -7,10 +7,10 @@ from reflectd.config import routes
 from reflectd.config.replies.patches import PatchDetailJson, PatchJson, ProposedPatchJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.patches.changes import unified_diff
-from reflectd.daemon.patches.merging import Merging
-from reflectd.daemon.patches.options import Options
+from reflectd.daemon.patches.merging import PatchMerger
+from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.outdating import OUTDATED, why_outdated
-from reflectd.daemon.patches.proposals import Proposals
+from reflectd.daemon.patches.proposals import PatchProposer
 from reflectd.daemon.patches.repository import PatchRepository
 from reflectd.daemon.patches.selection import PatchSelection
 from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, passed_gate
@@ -22,11 +22,11 @@ from reflectd.store.store import Store
 @dataclass(frozen=True)
 class PatchOperations:
     _store: Store
-    _options: Options
+    _options: PatchOptions
     _selection: PatchSelection
     _repository: PatchRepository
-    _proposals: Proposals
-    _merging: Merging
+    _proposals: PatchProposer
+    _merging: PatchMerger
 
     def endpoints(self) -> list[Endpoint]:
         return [

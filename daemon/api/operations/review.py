@@ -8,8 +8,8 @@ from reflectd.config.replies.lessons import DecisionJson, LessonJson, LineJson, 
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.lessons.presentation import Presenter
 from reflectd.daemon.lessons.project_scope import ProjectLookup
-from reflectd.daemon.lessons.review import Question, Reason, Review, are_each_of_a_package, why_held
-from reflectd.daemon.lessons.scoping import said_in
+from reflectd.daemon.lessons.review import Question, Reason, Review, are_unscoped_in_different_packages, why_held
+from reflectd.daemon.lessons.scoping import common_directory
 from reflectd.daemon.lessons.undo import PER_STEP, Decision, Reversal, UndoHistory
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.store import Store
@@ -109,7 +109,7 @@ def _line(question: Question) -> LineJson | None:
 def _packages(question: Question) -> list[str] | None:
     """Where two opposite rules were said, if keeping both would confine them there."""
     if question.reason == "duplicate" or not (
-        question.other and are_each_of_a_package(question.lesson, question.other)
+        question.other and are_unscoped_in_different_packages(question.lesson, question.other)
     ):
         return None
-    return [said_in(each.content.sources) for each in (question.lesson, question.other)]
+    return [common_directory(each.content.sources) for each in (question.lesson, question.other)]

@@ -12,7 +12,7 @@ from reflectd.config.checks import CheckResult
 from reflectd.config.replies.status import FeatureStatusJson, FindingJson, ProcessJson, RunJson, StatusJson
 from reflectd.daemon.api.operations.devices import device_json, former_json, peer_json
 from reflectd.daemon.api.rpc import Endpoint
-from reflectd.daemon.maintenance.rebuilding import rebuild
+from reflectd.daemon.maintenance.health_checks import rebuild
 from reflectd.daemon.runtime.scheduler import Scheduler
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
 from reflectd.store.days import iso_time

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.history.conversation import Conversation, started_in
+from reflectd.daemon.history.conversation import Conversation, placeholder_in
 from reflectd.daemon.hosts import registry
 
 FOLDER = "memory"
@@ -37,12 +37,12 @@ def conversation_beside(folder: Path, known_directories: Iterable[str]) -> Conve
     if folder.name != FOLDER:
         return None
     if folder.parent.name == ".claude":  # kept in a repository
-        return started_in(str(folder.parent.parent))
+        return placeholder_in(str(folder.parent.parent))
     key = folder.parent.name
     if found := next(_conversations(sorted(folder.parent.glob("*.jsonl"))), None):
         return found
     directory = next((known for known in known_directories if key_of(known) == key), None) or _search(Path("/"), key)
-    return started_in(directory) if directory else None
+    return placeholder_in(directory) if directory else None
 
 
 def _conversations(transcripts: Iterable[Path]) -> Iterator[Conversation]:

@@ -116,7 +116,7 @@ class Copilot(HostAdapter):
             case "SessionStart" if payload.source == "resume":  # Copilot keeps all notes but this hook's
                 return SessionStarted(has_lost_opening=True)
             case "PreCompact":
-                return SessionStarted(has_forgotten=True)
+                return SessionStarted(has_lost_context=True)
         return await super().event_of(payload)
 
     def render_hook(self, hook: Hook, reply: Reply) -> dict[str, object]:

@@ -52,7 +52,7 @@ class Gemini(HostAdapter):
             case "AfterTool", {"llmContent": str(text)} if payload.command:
                 return finished(payload.command, *transcripts.outcome(text))
             case "PreCompress", _:
-                return SessionStarted(has_forgotten=True) if payload.trigger == "manual" else None
+                return SessionStarted(has_lost_context=True) if payload.trigger == "manual" else None
         return await super().event_of(payload)
 
     def render_hook(self, hook: Hook, reply: Reply) -> dict[str, object]:

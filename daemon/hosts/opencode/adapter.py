@@ -64,7 +64,7 @@ class OpenCode(HostAdapter):
         match payload.hook_event_name:
             case "SessionStart" if payload.source is None:
                 # The first release's plugin keeps its notes in memory, and starts again whenever it has none.
-                return SessionStarted(has_forgotten=True)
+                return SessionStarted(has_lost_context=True)
             case "UserPromptSubmit":
                 return PromptSubmitted(prompt_words(payload.prompt or ""))
         return await super().event_of(payload)

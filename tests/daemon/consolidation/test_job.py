@@ -6,7 +6,7 @@ import pytest
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Settings, Sources
 from reflectd.daemon.consolidation.job import Consolidation
-from reflectd.daemon.extraction.eligibility import Selection
+from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.review import Review
 from reflectd.daemon.matching.matcher import Match
@@ -40,10 +40,10 @@ async def consolidate(store, answer=None, *, excluded=(), on_command=False, is_l
         said = answer({entry["title"]: entry["number"] for entry in json.loads(request.text)})
         return said if isinstance(said, str) else {"duplicates": [], "outdated": []} | said
 
-    selection = Selection(store, Settings(sources=Sources(excluded)), Path("/home/dev"))
+    eligibility = Eligibility(store, Settings(sources=Sources(excluded)), Path("/home/dev"))
     with ScriptedModel(otherwise=reply) as server:
         model = answer and model_at(server, store, **caps)
-        return await Consolidation(store, NoEmbedder(), model, selection, lambda: is_late).run(on_command=on_command)
+        return await Consolidation(store, NoEmbedder(), model, eligibility, lambda: is_late).run(on_command=on_command)
 
 
 def learn(store, *titles, project=WEBSHOP):

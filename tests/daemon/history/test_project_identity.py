@@ -7,7 +7,7 @@ import pytest
 
 from reflectd.daemon.history import discovery
 from reflectd.daemon.history.project_identity import identify
-from reflectd.daemon.history.project_resolver import CACHE_SECONDS, Locator, ProjectResolver
+from reflectd.daemon.history.project_resolver import CACHE_SECONDS, ProjectLocator, ProjectResolver
 from reflectd.daemon.history.remotes import normalise_remote
 from reflectd.daemon.hosts import registry
 from tests.support.history import HOST_SETS, HOSTS, expected, git, repository
@@ -58,7 +58,7 @@ def test_a_plain_folder_is_the_same_project_under_any_home(tmp_path):
 
 async def test_the_locator_notices_a_new_remote_after_a_while(tmp_path):
     now = 0
-    locator = Locator(tmp_path, lambda: now)
+    locator = ProjectLocator(tmp_path, lambda: now)
     checkout = repository(tmp_path / "app")
     before = await locator.locate(str(checkout))
     git(checkout, "remote", "add", "origin", REMOTE)

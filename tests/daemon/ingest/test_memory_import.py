@@ -4,7 +4,7 @@ import time
 import pytest
 
 from reflectd.config.settings import Settings, Sources
-from reflectd.daemon.ingest.memory_import import Memories
+from reflectd.daemon.ingest.memory_import import MemoryImporter
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from tests.support.exchange import Desk, write
 from tests.support.history import Transcript, install, repository
@@ -30,7 +30,7 @@ class Home(Desk):
         settings, environment = Settings(sources=Sources(excluded)), {"HOME": str(self.path)}
         if history:
             await IngestPipeline(self.store, settings, environment, no_embedder).run()
-        return await Memories(self.store, settings, environment).run(list(map(str, paths)))
+        return await MemoryImporter(self.store, settings, environment).run(list(map(str, paths)))
 
 
 @pytest.fixture

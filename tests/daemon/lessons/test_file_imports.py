@@ -1,6 +1,6 @@
 import pytest
 
-from reflectd.daemon.lessons.file_imports import without_imports
+from reflectd.daemon.lessons.rendering import without_imports
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from reflectd.daemon.lessons.rendering import inert
+from reflectd.daemon.lessons.rendering import escape_tags
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from reflectd.daemon.lessons.rendering import inert
     ],
 )
 def test_commands_and_code_reach_the_model_as_they_are(text):
-    assert inert(text) == text
+    assert escape_tags(text) == text
 
 
 @pytest.mark.parametrize(
@@ -63,4 +63,4 @@ def test_commands_and_code_reach_the_model_as_they_are(text):
     ],
 )
 def test_what_might_pass_for_a_tag_is_escaped_even_in_code(text):
-    assert inert(text) == text.replace("<", "&lt;")
+    assert escape_tags(text) == text.replace("<", "&lt;")

@@ -3,7 +3,7 @@
 import pytest
 
 from reflectd.config.paths import Paths
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.arming import LAPSE_DAYS
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
@@ -11,8 +11,8 @@ from reflectd.daemon.lessons.instruction_files import InstructionFiles
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.lessons.triggers import suggestions
-from reflectd.daemon.recall.audience import Audiences
 from reflectd.daemon.recall.guard import Guard
+from reflectd.daemon.recall.lesson_filter import LessonFilterFactory
 from reflectd.store.lessons.upsert import Imported
 from reflectd.store.model.drafts import Draft
 from reflectd.store.usage.impact import count_stops
@@ -28,10 +28,10 @@ class Agent:
     def __init__(self, store, mode="stop"):
         paths = Paths.from_environment()
         store.projects.register(WEBSHOP, "webshop")
-        scopes = ProjectLookup(store, Locator(paths.home), ())
-        audiences = Audiences(scopes, InstructionFiles(paths), FileConflicts(store))
+        scopes = ProjectLookup(store, ProjectLocator(paths.home), ())
+        filters = LessonFilterFactory(scopes, InstructionFiles(paths), FileConflicts(store))
         self.store, self.count = store, 0
-        self.guard = Guard(store, audiences, TriggerIndex(store, True), mode)
+        self.guard = Guard(store, filters, TriggerIndex(store, True), mode)
 
     def context(self, conversation=None):
         self.count += 1

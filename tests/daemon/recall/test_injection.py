@@ -5,7 +5,7 @@ import pytest
 
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.hosts.events import HookContext
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import InstructionFiles
@@ -13,10 +13,10 @@ from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.trigger_index import TriggerIndex
 from reflectd.daemon.matching.matcher import Match, MatchHit
-from reflectd.daemon.recall.audience import Audiences
 from reflectd.daemon.recall.injection import MATCH_BUDGET, ContextInjector
+from reflectd.daemon.recall.lesson_filter import LessonFilterFactory
 from reflectd.daemon.recall.live_learning import LiveLearner
-from reflectd.daemon.recall.mcp_tools import Caller, Tools
+from reflectd.daemon.recall.mcp_tools import Caller, McpTools
 from reflectd.daemon.recall.opening_notes import BUDGET, OpeningNotes
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.store.model.drafts import Draft
@@ -46,14 +46,14 @@ def store():
 
 @pytest.fixture
 def scopes(store):
-    return ProjectLookup(store, Locator(Paths.from_environment().home), ())
+    return ProjectLookup(store, ProjectLocator(Paths.from_environment().home), ())
 
 
 @pytest.fixture
 def injector(store, scopes):
     shared = SharedFile(store, SharedTier(store), Paths.from_environment(), "")
-    audiences = Audiences(scopes, InstructionFiles(Paths.from_environment()), FileConflicts(store))
-    return ContextInjector(store, audiences, EveryLesson(store), OpeningNotes(store, shared, TriggerIndex(store, True)))
+    filters = LessonFilterFactory(scopes, InstructionFiles(Paths.from_environment()), FileConflicts(store))
+    return ContextInjector(store, filters, EveryLesson(store), OpeningNotes(store, shared, TriggerIndex(store, True)))
 
 
 def ids(text):
@@ -66,7 +66,7 @@ async def test_a_lesson_is_given_once_until_the_conversation_is_compacted(store,
     assert ids(await injector.start(CLAUDE)) == [own]
     assert ids(await injector.prompt(CLAUDE, "x")) == [other]
     assert await injector.prompt(CLAUDE, "x") == await injector.start(CLAUDE) == ""
-    assert ids(await injector.start(CLAUDE, has_forgotten=True)) == [own]
+    assert ids(await injector.start(CLAUDE, has_lost_context=True)) == [own]
     assert [use.action for use in store.lessons.uses(own)] == [Action.INJECT]
 
 
@@ -80,7 +80,7 @@ async def test_what_does_not_fit_the_budget_is_not_counted_as_given(store, injec
 
 async def test_a_lesson_that_was_read_and_not_judged_gets_one_reminder(store, scopes, injector):
     judged, unjudged = (store.upserter.learn(Draft(title)).id for title in ("One", "Two"))
-    tools = Tools(store, scopes, None, LiveLearner(store, scopes, Settings()))
+    tools = McpTools(store, scopes, None, LiveLearner(store, scopes, Settings()))
     await tools.get_lessons(Caller("c"), [judged, unjudged])
     await tools.rate_lessons(Caller("c"), [judged])
     reminder = await injector.prompt(CLAUDE, "x")

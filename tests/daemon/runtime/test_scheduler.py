@@ -8,7 +8,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.daemon.runtime import scheduler
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.jobs import JobResult, Jobs
-from reflectd.daemon.runtime.scheduler import RETRY_S, Recurring, Scheduler
+from reflectd.daemon.runtime.scheduler import RETRY_S, RecurringJob, Scheduler
 from reflectd.store.days import DAY
 from tests.support.stores import new_store
 
@@ -19,7 +19,7 @@ class Rig:
         self.jobs = Jobs(self.store.runs, ErrorReporter(self.store))
         self.runs = self.wakes = 0
         self.error = None
-        recurring = [Recurring("daily", DAY, self.work)]
+        recurring = [RecurringJob("daily", DAY, self.work)]
         self.scheduler = Scheduler(self.jobs, self.store.runs, recurring, self.store.clock, on_wake=self.wake)
 
     def wake(self):

@@ -3,8 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from reflectd.daemon.rules import languages, qualifiers, titles
-from reflectd.daemon.text.patterns import PrefilteredPattern
-from reflectd.daemon.text.vocabulary import pattern
+from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 
 # Only ASCII text is screened. The few other characters are those that the patterns name.
 ALPHABET = st.characters(codec="ascii") | st.sampled_from("—–’☀")

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from reflectd.daemon.runtime.pacing import checkpointed
+from reflectd.daemon.runtime.pacing import wait_for_checkpoint
 from reflectd.store.db import file_guard as anchoring
 from reflectd.store.db.database import Database
 
@@ -49,7 +49,7 @@ async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(
     write(database)
     assert database.path.stat().st_size == before
     disk.set()
-    await checkpointed(file_guard)
+    await wait_for_checkpoint(file_guard)
     assert database.path.stat().st_size > before + PAGES * 4096 and file_guard.holds()
 
 

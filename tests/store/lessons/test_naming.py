@@ -24,19 +24,19 @@ def texts(store):
 @settings(derandomize=True, max_examples=150)
 @given(st.lists(STEPS, max_size=14))
 def test_adding_stores_its_text_and_forgetting_erases_no_other(steps):
-    store, has_forgotten = new_store(), False
+    store, has_lost_context = new_store(), False
     for action, title, project, number in steps:
         before = texts(store)
         chosen = sorted(before)[number % len(before)] if before else None
         if action == "add" or chosen is None:
             result = store.upserter.learn(Draft(title, project=project))
             if result.outcome is Outcome.FORGOTTEN:
-                assert has_forgotten and (title, project) not in before.values()
+                assert has_lost_context and (title, project) not in before.values()
             else:
                 assert texts(store) == before | {result.id: (title, project)}
                 assert (result.outcome is Outcome.NEW) == ((title, project) not in before.values())
         elif action == "forget":
-            has_forgotten = True
+            has_lost_context = True
             assert {before[each] for each in store.erasure.forget([chosen])} == {before[chosen]}
             assert {text for each, text in before.items() if each not in texts(store)} == {before[chosen]}
         else:

@@ -11,7 +11,7 @@ from aiohttp.test_utils import TestClient, TestServer
 
 from reflectd.config.hosts import HOSTS
 from reflectd.daemon.api.agents.hooks import HookRoutes
-from reflectd.daemon.history.project_resolver import Locator
+from reflectd.daemon.history.project_resolver import ProjectLocator
 from reflectd.daemon.hosts.events import HookContext, Reply
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.recall.callers import Callers
@@ -33,7 +33,7 @@ def injector():
     injector = create_autospec(ContextInjector, instance=True)
     for name in ("start", "prompt", "failure"):
         getattr(injector, name).return_value = f"notes at {name}"
-    injector.reaching.return_value = ""
+    injector.paths_used.return_value = ""
     return injector
 
 
@@ -61,7 +61,7 @@ def queued():
 async def client(injector, guard, callers, queued, failures):
     learner = create_autospec(LiveLearner, instance=True)
     learner.prompt.return_value, learner.command.return_value = Reply(), ""
-    application, scopes = web.Application(), ProjectLookup(new_store(), Locator(Path.home()))
+    application, scopes = web.Application(), ProjectLookup(new_store(), ProjectLocator(Path.home()))
     store = new_store()
     pause = Pause(store.key_values, store.clock)
     responder = Responder(
@@ -90,7 +90,7 @@ async def test_a_recorded_conversation_is_understood(client, injector, queued, h
     assert {*names[:-1], "SessionEnd"} <= set(HOSTS[host].hook_events)
     first = recorded(host, "SessionStart")
     visit = HookContext(host, first["session_id"], "/home/dev/app", transcript=first["transcript_path"])
-    assert [each for each in injector.mock_calls if each[0] != "reaching"] == [
+    assert [each for each in injector.mock_calls if each[0] != "paths_used"] == [
         call.start(visit, False),
         call.prompt(visit, "Add dayjs as a dependency with the package manager."),
         call.failure(visit, 'echo "psql: error: connection to server on port 5432 refused" >&2; exit 2', ANY),
@@ -107,7 +107,7 @@ async def test_a_command_that_did_not_fail_gets_nothing(client, injector, tmp_pa
         await context(client, "codex", "PostToolUse", transcript_path=transcript)
     await context(client, "claude-code", "PostToolUseFailure", is_interrupt=True)
     await context(client, "claude-code", "SessionStart", hook_event_name="AnEventOfNextYear")
-    assert {name for name, *_ in injector.mock_calls} == {"reaching"}
+    assert {name for name, *_ in injector.mock_calls} == {"paths_used"}
 
 
 async def test_a_subagents_call_is_announced_as_its_own(client, callers):

@@ -40,7 +40,7 @@ class LessonFilter:
 
 
 @dataclass(frozen=True)
-class Audiences:
+class LessonFilterFactory:
     """Builds the `LessonFilter` for a hook's context."""
 
     _lookup: ProjectLookup

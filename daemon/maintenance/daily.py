@@ -11,7 +11,7 @@ from reflectd.store.store import Store
 SEALED_PER_STEP = 100
 
 
-class Lifecycle:
+class DailyMaintenance:
     def __init__(self, store: Store, synced_at: Callable[[], SyncTimes], deferred_work: DeferredWork) -> None:
         self._deferred_work = deferred_work
         self._store = store
