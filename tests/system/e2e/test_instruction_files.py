@@ -48,6 +48,7 @@ def test_one_that_contradicts_them_is_withheld_until_it_is_accepted(machine, sho
     [question] = machine.json("review")
     assert (question["status"], question["review"], question["line"]["line"]) == ("active", "instruction_file", 4)
     assert "AGENTS.md:4  Use npm for all packages." in machine.run("review").stdout
+    assert "since it contradicts" in machine.call("lessons/show", lesson=question["id"])["held"]
     machine.run("review", "accept", question["id"])
     assert (machine.json("review"), PNPM in told(machine, shop)) == ([], True)
 
