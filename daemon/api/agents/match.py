@@ -1,6 +1,5 @@
 """`POST /match` and `POST /attribution`, as Reflect's plugins expect them: a fault is never an HTTP error."""
 
-import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -108,10 +107,7 @@ class MatchRoutes:
         match = await self._matcher.match(
             query, place.project, exclude=exclude, is_wanted=place.holds, outer=place.superprojects
         )
-        # A commit that the agent need not wait for: it runs once the reply is written.
-        asyncio.get_running_loop().call_soon(
-            self._deliveries.note_recall, match.over_floor, len(match.pointers), match.degraded
-        )
+        self._deliveries.note_recall(match.over_floor, len(match.pointers), match.degraded)
         pointers = [{"id": each.id, "title": each.title, "score": each.score} for each in match.pointers]
         return _json({"pointers": pointers, "degraded": match.degraded})
 
