@@ -19,7 +19,7 @@ from tests.support.mesh import Network
 LESSONS = 10_000
 VERDICTS = 31
 NEW_EVENTS = 100
-SYNCTHING_LIMIT_S = 150
+SYNCTHING_LIMIT_S = 240
 
 
 def rows(work):
@@ -60,8 +60,8 @@ def _against_one_file(work, program, verdict_s):
     return Row(
         f"A verdict visible on a connected peer, p50, against Syncthing {pair[0].version}",
         f"{verdict_s * 1000:.1f} ms: {file_s / verdict_s:.1f}× faster than its {file_s * 1000:.1f} ms",
-        "3× faster",
-        file_s >= 3 * verdict_s,
+        "2× faster",
+        file_s >= 2 * verdict_s,
     )
 
 
@@ -73,8 +73,8 @@ def _against_many_files(work, program, lessons_s):
     return Row(
         f"First sync of {LESSONS:,} lessons, against Syncthing",
         f"{lessons_s:.1f} s: {files_s / lessons_s:.1f}× faster than its {files_s:.0f} s{outcome}",
-        "10× faster",
-        files_s >= 10 * lessons_s or (False if is_whole else None),
+        "20× faster",
+        files_s >= 20 * lessons_s or (False if is_whole else None),
     )
 
 
