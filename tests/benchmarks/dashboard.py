@@ -1,12 +1,11 @@
 """How soon the dashboard's list of 10,000 lessons answers a person, in headless Chromium."""
 
-import shutil
 from statistics import median
 
 from tests.benchmarks.dataset import prompts, years_of_use
 from tests.benchmarks.subject import daemon, ms
 from tests.benchmarks.table import Gap, Row
-from tests.support.browser import headless
+from tests.support.browser import find_chromium, headless
 
 REPEATS = 11
 # Milliseconds from typing the text until the frame after the list has changed.
@@ -21,7 +20,7 @@ _SEARCH = """(text) => new Promise((resolve) => {
 
 
 def rows(work):
-    if not (chromium := shutil.which("chromium")):
+    if not (chromium := find_chromium()):
         raise Gap("install chromium")
     with (
         daemon(work, years_of_use(work), embeddings=False) as subject,

@@ -19,12 +19,16 @@ SLOW_CONNECTION = """{
 }"""
 
 
+def find_chromium():
+    # The same engine without the browser around it takes a third less processor time.
+    return shutil.which("chromium-headless-shell") or shutil.which("chromium")
+
+
 @contextmanager
 def headless(chromium, home):
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(
-            # The same engine without the browser around it takes a third less processor time.
-            executable_path=shutil.which("chromium-headless-shell") or chromium,
+            executable_path=chromium,
             args=["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
             env={"HOME": str(home), "PATH": os.environ["PATH"]},
         )

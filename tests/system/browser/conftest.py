@@ -1,6 +1,5 @@
 """Every page is opened over a slow connection, and with events arriving all the time."""
 
-import shutil
 import threading
 from contextlib import ExitStack, suppress
 
@@ -9,7 +8,7 @@ from playwright.sync_api import expect
 
 from reflectd.cli.client.rpc import DaemonDown, request
 from reflectd.config.errors import ReflectdError
-from tests.support.browser import SLOW_CONNECTION, headless
+from tests.support.browser import SLOW_CONNECTION, find_chromium, headless
 
 EVENT_EVERY_S = 0.4
 
@@ -18,7 +17,7 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    if not (chromium := shutil.which("chromium")):
+    if not (chromium := find_chromium()):
         pytest.skip("chromium is not installed")
     with headless(chromium, tmp_path_factory.mktemp("browser")) as launched:
         yield launched
