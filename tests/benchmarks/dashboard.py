@@ -2,17 +2,18 @@
 
 from statistics import median
 
-from tests.benchmarks.dataset import prompts, years_of_use
+from tests.benchmarks.dataset import texts, years_of_use
 from tests.benchmarks.subject import daemon, ms
 from tests.benchmarks.table import Gap, Row
 from tests.support.browser import find_chromium, headless
 
 REPEATS = 11
-# Milliseconds from typing the text until the frame after the list has changed.
+# Milliseconds from typing the text until the frame after its results are in the list.
 _SEARCH = """(text) => new Promise((resolve) => {
   const began = performance.now();
   const drawn = () => requestAnimationFrame(() => setTimeout(() => resolve(performance.now() - began)));
-  new MutationObserver(drawn).observe(document.querySelector(".list"), { childList: true });
+  const list = document.querySelector(".list");
+  new MutationObserver(() => list.ariaBusy === "true" || drawn()).observe(list, { attributeFilter: ["aria-busy"] });
   const search = document.querySelector("input[type=search]");
   search.value = text;
   search.dispatchEvent(new Event("input"));
@@ -36,7 +37,7 @@ def rows(work):
             )
             if len(opening) < REPEATS:
                 page.close()
-        queries = prompts()[:: len(prompts()) // REPEATS]
-        searching = [page.evaluate(_SEARCH, " ".join(query.split()[:3])) for query in queries]
+        titles = [title for title, _ in texts(REPEATS)]
+        searching = [page.evaluate(_SEARCH, " ".join(title.split()[:2])) for title in titles]
     yield Row("Dashboard: from opening the lessons to their list, p50", ms(median(opening) / 1000))
     yield Row("Dashboard: from typing a search to its results, p50", ms(median(searching) / 1000))
