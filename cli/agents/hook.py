@@ -51,6 +51,9 @@ def _answer(arguments: list[str]) -> str:
         return _hook_output(Port(url).hook(route, event, deadline.PATIENCE_S), event)
     try:
         with Connection(route, event, None) as connection:
+            if b'"prompt"' in event:
+                # A prompt often gets notes, and this takes as long as finding them. A command seldom needs it.
+                import json  # noqa: F401
             connection.skip_head()
             return _hook_output(connection.line(), event)
     except DaemonDown:
