@@ -26,7 +26,7 @@ DAYS = 3 * 365
 PROJECTS = {ids.text_key("project", f"project-{number}"): f"project-{number}" for number in range(40)}
 GLOBAL_SHARE = 0.3
 BY_PERSON_SHARE = 0.2
-# What one conversation does, as the action and size of each record: a briefing, then prompts, a search and verdicts.
+# What one conversation does, as the action and size of each record: opening notes, then prompts, a search and verdicts.
 CONVERSATION = (
     (Action.INJECT, 15),
     *[(Action.INJECT, 3)] * 5,

@@ -43,7 +43,7 @@ def _after_first_work(subject):
 def _everyday(subject):
     lesson = subject.call("lessons/search", text="archive")[0]["id"]
     for name, action in {
-        "A conversation's briefing": lambda session: subject.hook("SessionStart", session, BUSIEST),
+        "A conversation's opening notes": lambda session: subject.hook("SessionStart", session, BUSIEST),
         "A verdict": lambda session: subject.call("lessons/rate", lesson=lesson, useful=True, session=session),
         "`search`": lambda _: subject.call("lessons/search", text="list the files of an archive"),
         "`stats`": lambda _: subject.call("stats/show"),

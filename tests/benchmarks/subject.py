@@ -61,7 +61,7 @@ class Subject:
         )
 
     def converse(self):
-        """What an agent does in one conversation: a briefing, prompts, a search over MCP, and a verdict."""
+        """What an agent does in one conversation: opening notes, prompts, a search over MCP, and a verdict."""
         session, project = f"talk-{next(self._numbers)}", next(self._projects)
         self.hook("SessionStart", session, project)
         for _ in range(PROMPTS_PER_CONVERSATION):
