@@ -35,7 +35,7 @@ def llama(tmp_path_factory):
         pytest.skip("run by `make test-model`")
     tools = Path(os.environ["TEST_MODEL"])
     command = [tools / "llama/bin/llama-server", "-m", tools / "small.gguf", "--alias", "small", "--port", str(PORT)]
-    command += ["--ctx-size", "4096", "--parallel", "1", "--threads", "2", "--seed", "1"]
+    command += ["--ctx-size", "4096", "--parallel", "1", "--threads", "1", "--seed", "1"]
     command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]  # see small_model.py
     command += ["--repeat-penalty", "1.2", "--repeat-last-n", "256"]  # or so small a model goes round in circles
     with (tmp_path_factory.mktemp("llama") / "log").open("wb") as log, subprocess.Popen(command, stderr=log) as server:
