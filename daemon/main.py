@@ -18,6 +18,7 @@ from reflectd.config.loading import load_settings
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
 from reflectd.daemon.runtime.logs import start_logging
+from reflectd.daemon.runtime.pacing import use_one_heap
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
 from reflectd.daemon.runtime.unix_socket import BACKLOG, UnixSocket
 from reflectd.daemon.wiring.assembly import Process, assemble
@@ -38,6 +39,7 @@ def serve(paths: Paths, *, hold_reading_s: float = 0, log_to_stderr: bool = True
     for directory in (paths.data, paths.socket.parent, paths.log.parent):
         make_private(directory)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    use_one_heap()
     gc.freeze()  # the modules' objects never become garbage, and a collection that visits them delays a request
     with holding(paths.lock):
         start_logging(paths.log, to_stderr=log_to_stderr)

@@ -14,7 +14,7 @@ SETTLED_PER_STEP = 8
 # A first sync outdates the same lessons again and again, so wait for a pause in it.
 QUIET_S = 0.25
 MAX_DELAY_S = 20.0
-RELEASE_EVERY_S = 10.0  # the next request has to get those pages back, which slows it
+RELEASE_EVERY_S = 3.0  # the next request has to get those pages back, which slows it
 
 _Step = Callable[[], Awaitable[None]]
 

@@ -60,10 +60,18 @@ async def background_task(work: Coroutine[Any, Any, None]) -> AsyncIterator[None
         await asyncio.gather(task, return_exceptions=True)
 
 
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_LIBC = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_LIBC, "malloc_trim") and hasattr(_LIBC, "mallopt")
+_M_ARENA_MAX = -8
+
+
+def use_one_heap() -> None:
+    """glibc would give each thread a heap of its own, which keeps megabytes. Call it before any thread starts."""
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def release_free_memory() -> None:
     """Return freed memory to the operating system. glibc would keep the megabytes that a large job has freed."""
-    if _TRIM:
-        _TRIM(0)
+    if _IS_GLIBC:
+        _LIBC.malloc_trim(0)
