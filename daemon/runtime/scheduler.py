@@ -54,6 +54,10 @@ class _Ticker(AsyncIOScheduler):  # type: ignore[misc]
                 job.modify(next_run_time=now)
         super().wakeup()
 
+    def _start_timer(self, wait_seconds: float | None) -> None:
+        # The clock can also be set back after `wakeup` has looked, since APScheduler reads it a moment later.
+        super()._start_timer(wait_seconds and min(wait_seconds, TICK_S))
+
 
 class Scheduler:
     def __init__(

@@ -80,23 +80,24 @@ async def test_a_job_cut_short_by_shutdown_runs_again(rig):
     assert await rig.tick() == 1
 
 
-async def test_the_tick_goes_on_when_the_clock_is_set_back(monkeypatch):
+@pytest.mark.parametrize("readings", range(8, 14))
+async def test_the_tick_goes_on_whenever_the_clock_is_set_back(monkeypatch, readings):
     class Settable(datetime):
-        behind = timedelta()
+        """Goes back two hours after it has been read a number of times."""
+
+        left = readings
 
         @classmethod
         def now(cls, tz=None):
-            return datetime.now(tz) - cls.behind
+            cls.left -= 1
+            return datetime.now(tz) - timedelta(hours=2 if cls.left < 0 else 0)
 
     for module in (scheduler, apscheduler.schedulers.base):
         monkeypatch.setattr(module, "datetime", Settable)
     monkeypatch.setattr(scheduler, "TICK_S", 0.01)
     store, ticks = new_store(), asyncio.Queue()
-    ticking = Scheduler(None, store.runs, [], store.clock, [lambda: ticks.put_nowait(Settable.behind)])
+    ticking = Scheduler(None, store.runs, [], store.clock, [lambda: ticks.put_nowait(Settable.left < 0)])
     ticking.start()
-    await ticks.get()
-    Settable.behind = timedelta(hours=2)
-    async with asyncio.timeout(30):
-        later = [await ticks.get() for _ in range(5)]
+    later = [await asyncio.wait_for(ticks.get(), 30) for _ in range(readings + 3)]
     ticking.stop()
-    assert later[-1] == Settable.behind
+    assert later[-3:] == [True] * 3
