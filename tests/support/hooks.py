@@ -23,10 +23,10 @@ def recorded(host, name, **changes):
     return event | changes
 
 
-def injected(machine, host, name, /, environment=None, **changes):
-    """The text that the real hook command gives the agent."""
+def injected(machine, host, name, /, options=None, **changes):
+    """The text that the real hook command gives the agent. `options` are those of `Machine.run`."""
     event = recorded(host, name, **{"cwd": str(machine.home)} | changes)
-    done = machine.run("hook", host, stdin=json.dumps(event), **environment or {})
+    done = machine.run("hook", host, stdin=json.dumps(event), **options or {})
     assert done.stderr == ""
     return json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"] if done.stdout else ""
 

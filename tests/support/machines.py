@@ -20,16 +20,21 @@ from tests.support.fork_server import LANG, can_fork
 COMMAND = str(Path(sys.executable).with_name("reflectd"))
 # An agent waits for these, so they import little, and the time that they take to start is part of their behaviour.
 _RUN_BY_AGENTS = {"hook", "mcp", "statusline"}
+# The hook and the status line give up after a third of a second, so on a busy machine their answer would be luck.
+_WITHOUT_DEADLINE = (
+    "from reflectd.cli import entry; from reflectd.cli.agents import deadline; deadline.PATIENCE_S = 600; entry.main()"
+)
 
 
 def eventually(condition, seconds=30):
     """The first true value of `condition()`."""
-    start = time.monotonic()
+    start, waited = time.monotonic(), 0.0
     while not (value := condition()):
-        waited = time.monotonic() - start
+        # The time is that before the last try, so one stall of the machine cannot fail a test.
         assert waited < seconds, f"still false after {seconds} s"
         # Asking may start a process, so a long wait asks less often.
         time.sleep(min(0.01 + waited / 5, 0.5))
+        waited = time.monotonic() - start
     return value
 
 
@@ -59,9 +64,12 @@ class Machine:
             self.settings.setdefault(name, {}).update(values)
         (self.data / "reflectd.toml").write_text(tomlkit.dumps(self.settings))
 
-    def run(self, *arguments, status=0, cwd=None, stdin="", timeout=120, **environment):
+    def run(self, *arguments, status=0, cwd=None, stdin="", timeout=120, deadline=False, **environment):
+        """With `deadline`, the hook and the status line give up as soon as they do for an agent."""
         command = [*self.prefix, self.command, *map(str, arguments)]
         options = {"input": stdin, "cwd": cwd or self.home, "env": self.environment | environment, "timeout": timeout}
+        if self.command == COMMAND and not deadline and {"hook", "statusline"}.intersection(arguments[:3]):
+            command = [*self.prefix, sys.executable, "-P", "-c", _WITHOUT_DEADLINE, *map(str, arguments)]
         if (
             self.fork_server
             and command[0] == COMMAND

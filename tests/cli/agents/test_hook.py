@@ -45,7 +45,7 @@ def test_a_lesson_is_not_lost_to_a_frozen_daemon(machine):
     machine.add(DEPENDENCIES)
     os.kill(machine.pid, signal.SIGSTOP)
     try:
-        assert injected(machine, "codex", "UserPromptSubmit") == ""
+        assert injected(machine, "codex", "UserPromptSubmit", {"deadline": True}) == ""
     finally:
         os.kill(machine.pid, signal.SIGCONT)
     machine.run("status")
@@ -55,7 +55,7 @@ def test_a_lesson_is_not_lost_to_a_frozen_daemon(machine):
 @pytest.mark.parametrize("ailment", AILMENTS)
 def test_an_unwell_daemon_is_met_with_silence(machine, ailment):
     with impostor(machine, AILMENTS[ailment]):
-        assert quiet(machine.run("hook", "codex", stdin=PROMPT))
+        assert quiet(machine.run("hook", "codex", stdin=PROMPT, deadline=True))
 
 
 def test_only_the_context_of_a_reply_reaches_the_agent(machine):

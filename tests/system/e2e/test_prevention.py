@@ -68,7 +68,8 @@ def test_the_hook_denies_once_in_the_hosts_own_form(machine, host):
 def test_a_daemon_that_is_unwell_neither_stops_nor_approves(machine, said):
     whole = {"hookSpecificOutput": {"hookEventName": "PreToolUse", **said}} if isinstance(said, dict) else None
     with impostor(machine, saying(json.dumps(whole).encode()) if whole else AILMENTS[said]):
-        assert machine.run("hook", "claude-code", stdin=before_command("claude-code", "npm install")).stdout == ""
+        event = before_command("claude-code", "npm install")
+        assert machine.run("hook", "claude-code", stdin=event, deadline=said == "frozen").stdout == ""
 
 
 def test_a_stop_and_its_outcome_count_once_whether_seen_live_or_in_the_transcript(machine, app):
