@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from reflectd.config.replies.status import FindingJson
+
 
 @dataclass(frozen=True)
 class CheckResult:
@@ -9,3 +11,6 @@ class CheckResult:
     ok: bool
     what: str
     remedy: str = ""
+
+    def as_json(self) -> FindingJson:
+        return {"check": self.check, "ok": self.ok, "what": self.what, "remedy": self.remedy}

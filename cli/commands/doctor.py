@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import click
 
@@ -52,7 +52,7 @@ def doctor(rebuild: bool, as_json: bool) -> None:
         except DaemonDown:
             lessons = offline_doctor.rebuild(paths, loaded)
         findings.append(finding("rebuild", True, f"Rebuilt {counted(lessons, 'lesson')} from the records."))
-    findings += [*cast("list[FindingJson]", offline_doctor.examine(paths, loaded)), *_daemon_findings()]
+    findings += [*offline_doctor.examine(paths, loaded), *_daemon_findings()]
     findings += [*service_findings(paths, loaded.settings.model.api_key_env), *_agent_findings(paths, loaded)]
     is_well = all(each["ok"] for each in findings)
     emit({"ok": is_well, "findings": findings}, as_json, lambda _: _print_findings(findings))

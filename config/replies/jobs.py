@@ -1,4 +1,7 @@
-"""Replies from jobs. A job that raised or was cancelled reports no figures, so all of those are optional."""
+"""Replies from jobs. Each is the run's outcome together with the job's summary, which is also recorded.
+
+A job that raised or was cancelled has no summary, so all of a summary's keys are optional.
+"""
 
 from typing import NotRequired, TypedDict
 
@@ -17,21 +20,18 @@ class BacklogJson(TypedDict):
     hours: NotRequired[str]
 
 
-class LearningJson(JobJson, total=False):
-    """Reading history, extracting lessons with a model, or reflecting."""
+class LearningCounts(TypedDict, total=False):
+    """From reading history, extracting lessons with a model, or reflecting."""
 
     conversations: int
     learned: int
     proposed: int
     reoccurrences: int
     waiting: int
-    examples: list[LessonJson]
     # Only from reading.
     memory_files: int
     updated: int
     skipped_lines: int
-    places: list[str]
-    reread_advised: bool
     # Only from a model.
     episodes: int
     tokens: int
@@ -39,26 +39,49 @@ class LearningJson(JobJson, total=False):
     refused: dict[str, int]
     stopped: str | None
     dismissed: int
+    rescanned: int
     set_aside: int
+
+
+class LearningSummary(LearningCounts, total=False):
+    examples: list[str]  # the ids of some new lessons
+
+
+class LearningExtras(TypedDict, total=False):
+    # Only from reading.
+    places: list[str]
+    reread_advised: bool
     # Added by the commands, which join several replies.
     backlog: BacklogJson | None
     model: "LearningJson"
 
 
-class LifecycleJson(JobJson, total=False):
+class LearningJson(JobJson, LearningCounts, LearningExtras, total=False):
+    examples: list[LessonJson]
+
+
+class LifecycleSummary(TypedDict, total=False):
     updated: int
     sealed: int
     purged: int
-    lessons: dict[str, int]
+    lessons: dict[str, int]  # by status
 
 
-class ConsolidationJson(JobJson, total=False):
+class LifecycleJson(JobJson, LifecycleSummary):
+    pass
+
+
+class ConsolidationSummary(TypedDict, total=False):
     compared: int
     tokens: int
     waiting: int
     merged: int
     superseded: int
     suggested: int
+
+
+class ConsolidationJson(JobJson, ConsolidationSummary):
+    pass
 
 
 class UnreadJson(TypedDict):

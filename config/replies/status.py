@@ -32,7 +32,7 @@ class ErrorJson(TypedDict):
     source: str
     kind: str
     message: str
-    context: dict[str, Any]
+    context: dict[str, object]
     count: int
     acked: bool
 

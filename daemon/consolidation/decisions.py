@@ -1,8 +1,8 @@
 """Merging or superseding two lessons, or suggesting that for review where it is not safe to do automatically."""
 
-from collections import Counter
 from collections.abc import Sequence
 
+from reflectd.config.replies.jobs import ConsolidationSummary
 from reflectd.daemon.lessons.scoping import are_from_different_packages
 from reflectd.daemon.text.comparison import compare, differ_in_values
 from reflectd.store.lessons.queries import Lesson
@@ -29,7 +29,7 @@ class Decisions:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.counts: Counter[str] = Counter(merged=0, superseded=0, suggested=0)
+        self.counts: ConsolidationSummary = {"merged": 0, "superseded": 0, "suggested": 0}
 
     def merge(self, group: Sequence[Lesson]) -> None:
         """Merge duplicates into the group's global lesson. Without one, each project keeps a lesson of its own."""

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
+from reflectd.config.replies.jobs import ConsolidationSummary
 from reflectd.daemon.consolidation.decisions import Decisions, may_correct
 from reflectd.daemon.consolidation.llm_review import LESSONS_PER_CALL, ComparisonGroup, ModelReview
 from reflectd.daemon.extraction.eligibility import Eligibility
@@ -61,7 +62,9 @@ class Consolidation:
         self._eligibility = eligibility
         self._should_yield = should_yield  # checked between the calls of a background run
 
-    async def run(self, progress: Progress = lambda done, total: None, *, on_command: bool = False) -> JobResult:
+    async def run(
+        self, progress: Progress = lambda done, total: None, *, on_command: bool = False
+    ) -> JobResult[ConsolidationSummary]:
         store, decisions = self._store, Decisions(self._store)
         # Project by project, because the matcher lists a scope's lessons afresh when the scope changes.
         excluded = await self._eligibility.excluded_projects()
@@ -79,14 +82,15 @@ class Consolidation:
                 if lesson.project not in excluded:
                     for_model.append((name, shown))
             await asyncio.sleep(0)
+        summary: ConsolidationSummary = {"compared": len(due), "tokens": 0, "waiting": 0}
         if self._model is None:
-            summary = {"compared": len(due), "tokens": 0, "waiting": 0, **decisions.counts}
-            return JobResult(any(decisions.counts.values()), summary)
+            return JobResult(any(decisions.counts.values()), summary | decisions.counts)
         review = ModelReview(store, self._model, decisions, on_command)
         await review.run(self._with_small_scopes(for_model), self._should_yield)
-        waiting = len(self._due_for_model(excluded))
-        summary = {"compared": len(due), "tokens": review.tokens, "waiting": waiting, **decisions.counts}
-        return JobResult(any(decisions.counts.values()), summary, review.failures, review.is_out_of_budget)
+        summary |= {"tokens": review.tokens, "waiting": len(self._due_for_model(excluded))}
+        return JobResult(
+            any(decisions.counts.values()), summary | decisions.counts, review.failures, review.is_out_of_budget
+        )
 
     def _due_for_model(self, excluded: set[str]) -> set[str]:
         if self._model is None:

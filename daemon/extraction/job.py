@@ -7,6 +7,7 @@ model that is down, or a spent budget, counts against none.
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from reflectd.config.replies.jobs import LearningSummary
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction.batch_call import BatchReader, CallInputs
 from reflectd.daemon.extraction.batches import Excerpt
@@ -54,7 +55,7 @@ class Extractor:
         self.queue = EpisodeQueue(store.database, store.clock, EXTRACTOR)
         self._inputs = CallInputs(store, self.queue, known, eligibility, FileConflicts(store))
 
-    async def run(self, request: ExtractionRequest) -> JobResult:
+    async def run(self, request: ExtractionRequest) -> JobResult[LearningSummary]:
         report = ExtractionReport()
         reader = BatchReader(self._inputs, self._model, self._settings, report, request.on_command)
         run = _Run(self.queue, reader, report, request)
@@ -70,8 +71,14 @@ class Extractor:
         await run.work(self._by_project(await self.queued(rescanned)))
         left = await self.queued(request.only)
         set_aside = sum(each.is_set_aside for each in left)
-        counts = {"rescanned": len(rescanned), "waiting": len(left) - set_aside, "set_aside": set_aside}
-        return report.result(self._store, calls=report.calls, dismissed=report.dismissed, **counts)
+        counts: LearningSummary = {
+            "calls": report.calls,
+            "dismissed": report.dismissed,
+            "rescanned": len(rescanned),
+            "waiting": len(left) - set_aside,
+            "set_aside": set_aside,
+        }
+        return report.result(self._store.lessons, counts)
 
     async def queued(self, only: Collection[str] | None = None) -> list[Queued]:
         found = [each for each in self.queue.conversations() if only is None or each.conversation in only]

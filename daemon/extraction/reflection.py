@@ -8,6 +8,7 @@ projects have a call of their own, whose insights are local.
 from collections.abc import Sequence
 from functools import partial
 
+from reflectd.config.replies.jobs import LearningSummary
 from reflectd.daemon.extraction import chunking, prompts, validation
 from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.reconcile import is_forgotten
@@ -49,7 +50,7 @@ class Reflector:
         self._candidates = CandidateService(store)
         self._queue = EpisodeQueue(store.database, store.clock, METHOD)
 
-    async def run(self, window: int = WINDOW, *, on_command: bool = False) -> JobResult:
+    async def run(self, window: int = WINDOW, *, on_command: bool = False) -> JobResult[LearningSummary]:
         report = ExtractionReport()
         allowed = await self._eligibility.allowed(self._queue.conversations())
         if not on_command and self._store.key_values.get(_FAILED_ON, int) == day_of(self._store.clock()):
@@ -62,7 +63,7 @@ class Reflector:
             episodes = [episode for episode in reversed(found) if not is_forgotten(self._store, episode)]
             if len(episodes) >= (1 if on_command else MIN_EPISODES) and not report.stopped:
                 await self._reflect(episodes, report, on_command)
-        return report.result(self._store)
+        return report.result(self._store.lessons)
 
     def _is_local(self, found: Sequence[Episode | Queued]) -> bool:
         return any(self._store.projects.is_local(each.project) for each in found)

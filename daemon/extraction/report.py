@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
+from reflectd.config.replies.jobs import LearningSummary
 from reflectd.daemon.lessons.candidates import RefusalReason, Refused
 from reflectd.daemon.runtime.jobs import JobResult
+from reflectd.store.lessons.queries import Lessons
 from reflectd.store.lessons.upsert import Learned, Outcome
-from reflectd.store.store import Store
 
 T = TypeVar("T")
 
@@ -63,11 +64,11 @@ class ExtractionReport:
         self.stopped = why
         self.failures += filter(None, [failure])
 
-    def result(self, store: Store, **further: object) -> JobResult:
-        new = store.lessons.many(self.new)
+    def result(self, lessons: Lessons, further: LearningSummary | None = None) -> JobResult[LearningSummary]:
+        new = lessons.many(self.new)
         learned = [lesson.id for lesson in new if lesson.is_live]
         proposed = [lesson.id for lesson in new if lesson.status == "proposed"]
-        summary = {
+        summary: LearningSummary = {
             "conversations": len(self.conversations),
             "episodes": self.episodes,
             "tokens": self.tokens,
@@ -77,11 +78,10 @@ class ExtractionReport:
             "refused": {str(reason): count for reason, count in self.refused.items()},
             "stopped": self.stopped,
             "examples": [*learned, *proposed][:EXAMPLES],
-            **further,
         }
         return JobResult(
             bool(new or self.reoccurrences),
-            summary,
+            summary | (further or {}),
             list(dict.fromkeys(self.failures)),
             self.stopped is StopReason.BUDGET,
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from reflectd.config.checks import CheckResult
-from reflectd.config.replies.jobs import BacklogJson
+from reflectd.config.replies.jobs import BacklogJson, LearningSummary
 from reflectd.config.replies.status import ExtractionQueueJson
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction.eligibility import Eligibility
@@ -43,7 +43,7 @@ class ExtractionService:
         self._hours = hours
         self._commands = 0
 
-    async def extract(self, paths: Sequence[str], retry: bool, progress: Progress) -> JobResult:
+    async def extract(self, paths: Sequence[str], retry: bool, progress: Progress) -> JobResult[LearningSummary]:
         """Run `extract` for a person's command. A background run stops after its current call to let this one start."""
         only = await self._eligibility.read_from(paths) if paths else None
         self._commands += 1
@@ -53,7 +53,7 @@ class ExtractionService:
         finally:
             self._commands -= 1
 
-    async def extract_unattended(self) -> JobResult:
+    async def extract_unattended(self) -> JobResult[LearningSummary]:
         request = ExtractionRequest(should_yield=lambda: self._commands > 0 or not self._hours.allow(EXTRACT))
         return await self._extractor.run(request)
 
@@ -64,10 +64,10 @@ class ExtractionService:
         if self._is_scheduled and self._hours.allow(EXTRACT) and not has_failed and not self._jobs.is_running(EXTRACT):
             self._jobs.start(EXTRACT, self.extract_unattended)
 
-    async def reflect(self, window: int) -> JobResult:
+    async def reflect(self, window: int) -> JobResult[LearningSummary]:
         return await self._jobs.run(REFLECT, partial(self._reflector.run, window, on_command=True))
 
-    async def reflect_unattended(self) -> JobResult:
+    async def reflect_unattended(self) -> JobResult[LearningSummary]:
         return await self._reflector.run()
 
     async def backlog(self) -> BacklogJson:

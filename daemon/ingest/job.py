@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from reflectd.config.replies.jobs import LearningSummary
 from reflectd.daemon.ingest.memory_import import MemoryImporter
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.ingest.writer import RunReport
@@ -23,7 +24,7 @@ class LearningJob:
         idle_only: bool = False,
         also: Collection[str] = (),
         progress: Progress = lambda done, total: None,
-    ) -> JobResult:
+    ) -> JobResult[LearningSummary]:
         report = RunReport()
         if (history := await self._memories.history_among(paths)) or not paths:
             report = await self._pipeline.run(history, idle_only=idle_only, also=also, progress=progress)
@@ -31,7 +32,7 @@ class LearningJob:
         learned, proposed = report.learned + memories.learned, report.proposed + memories.proposed
         if idle_only and report.conversations:
             self.after_unattended()
-        summary = {
+        summary: LearningSummary = {
             "conversations": report.conversations,
             "memory_files": memories.files,
             "updated": memories.updated,

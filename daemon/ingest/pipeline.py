@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
 from reflectd.config.environment import Profiles
 from reflectd.config.errors import ReflectdError
+from reflectd.config.replies.jobs import UnreadJson
 from reflectd.config.settings import Settings
 from reflectd.daemon.history.discovery import SourcePath, given_places, home_of
 from reflectd.daemon.history.exclusions import Exclusions
@@ -24,18 +23,6 @@ from reflectd.store.store import Store
 
 IDLE_SECONDS = 30 * 60
 _IS_OUTDATED = "reading.is_outdated"  # set by a migration
-
-
-class WaitingConversation(Struct, frozen=True):
-    """A conversation with unread turns, as it is listed for the person."""
-
-    host: str
-    id: str
-    project: str
-    project_id: str
-    directory: str
-    parent: str | None
-    user_turns: int
 
 
 class IngestPipeline:
@@ -60,9 +47,9 @@ class IngestPipeline:
     def places(self, paths: Sequence[str | Path] = ()) -> list[SourcePath]:
         return given_places(paths) or default_history_paths(self._environment, self._settings.core, self._profiles())
 
-    async def waiting(self, paths: Sequence[str | Path] = ()) -> list[WaitingConversation]:
+    async def waiting(self, paths: Sequence[str | Path] = ()) -> list[UnreadJson]:
         """The conversations that have something unread, newest first. Changes nothing."""
-        found: dict[str, WaitingConversation] = {}
+        found: dict[str, UnreadJson] = {}
         async with WorkerProcess() as worker:
             backlog = await self._backlog(paths, self._exclusions(), worker)
             for unread in backlog.unread:
@@ -72,8 +59,8 @@ class IngestPipeline:
                 except SourceFailure as failure:
                     backlog.failures.append(str(failure))
                     continue
-                if conversation.id not in found or found[conversation.id].user_turns < turns:
-                    found[conversation.id] = WaitingConversation(
+                if conversation.id not in found or found[conversation.id]["user_turns"] < turns:
+                    found[conversation.id] = UnreadJson(
                         host=conversation.layout.host,
                         id=conversation.id,
                         project=unread.project.name,

@@ -34,7 +34,7 @@ class Backups:
         # Without the lock, a backup begun before a `forget` could finish after the text was erased from the others.
         self._writing = asyncio.Lock()
 
-    async def daily(self) -> JobResult:
+    async def daily(self) -> JobResult[dict[str, int]]:
         if not any(log.ids(limit=1) for log in self._store.logs):
             return JobResult(False)
         async with self._writing:

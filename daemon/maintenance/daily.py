@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from reflectd.config.replies.jobs import LifecycleSummary
 from reflectd.daemon.maintenance.deferred_work import DeferredWork, settle
 from reflectd.daemon.runtime.jobs import JobResult
 from reflectd.daemon.runtime.pacing import Pace
@@ -17,7 +18,7 @@ class DailyMaintenance:
         self._store = store
         self._synced_at = synced_at
 
-    async def run(self) -> JobResult:
+    async def run(self) -> JobResult[LifecycleSummary]:
         store = self._store
         updated = await settle(store)
         sealed, pace = 0, Pace()
@@ -30,5 +31,10 @@ class DailyMaintenance:
         store.deliveries.expire()
         store.command_uses.expire()
         await self._deferred_work.refresh()
-        summary = {"updated": updated, "sealed": sealed, "purged": len(purged), "lessons": store.lessons.counts()}
+        summary: LifecycleSummary = {
+            "updated": updated,
+            "sealed": sealed,
+            "purged": len(purged),
+            "lessons": {str(status): count for status, count in store.lessons.counts().items()},
+        }
         return JobResult(True, summary)

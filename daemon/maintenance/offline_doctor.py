@@ -1,11 +1,10 @@
 """The parts of `doctor` that open the store directly, without a daemon."""
 
 from contextlib import closing
-from dataclasses import asdict
-from typing import Any
 
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
+from reflectd.config.replies.status import FindingJson
 from reflectd.config.settings import LoadedSettings
 from reflectd.daemon.maintenance.health_checks import check_files, check_policy, check_secrets
 from reflectd.store import secret_scan
@@ -15,14 +14,14 @@ from reflectd.store.log.policy import read_policy
 from reflectd.store.store import Store
 
 
-def examine(paths: Paths, loaded: LoadedSettings) -> list[dict[str, Any]]:
+def examine(paths: Paths, loaded: LoadedSettings) -> list[FindingJson]:
     """Run the checks. This changes nothing, so a daemon may be running."""
     database = paths.database(loaded.settings.core.lessons_db)
     findings = check_files(paths, database)
     if database.exists() and findings[0].ok:
         with closing(Database.open_reader(database)) as reader:
             findings += check_policy(loaded, read_policy(reader)) + check_secrets(reader)
-    return list(map(asdict, findings))
+    return [each.as_json() for each in findings]
 
 
 def rebuild(paths: Paths, loaded: LoadedSettings) -> int:

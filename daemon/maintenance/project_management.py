@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from reflectd.config.errors import ReflectdError
+from reflectd.config.replies.jobs import UnreadJson
 from reflectd.daemon.history.project_identity import ProjectIdentity
-from reflectd.daemon.ingest.pipeline import IngestPipeline, WaitingConversation
+from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.maintenance.local_projects import LocalProjects
 from reflectd.daemon.runtime.pacing import in_steps
@@ -103,10 +104,10 @@ class ProjectManager:
 
 async def projects_to_share(projects: Projects, pipeline: IngestPipeline) -> list[str]:
     """The names that a newly paired machine would get, including projects whose history has not been read yet."""
-    unread: list[WaitingConversation] = []
+    unread: list[UnreadJson] = []
     with suppress(ReflectdError):  # `run` reports a source that cannot be read
         unread = await pipeline.waiting()
     names = {project.id: project.name for project in projects.all()}
-    for (project, name), _ in Counter((each.project_id, each.project) for each in unread).most_common():
+    for (project, name), _ in Counter((each["project_id"], each["project"]) for each in unread).most_common():
         names.setdefault(projects.canonical(project), name)
     return [name for project, name in names.items() if not projects.is_local(project)]

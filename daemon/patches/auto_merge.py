@@ -29,7 +29,7 @@ class AutoMerge:
     _merging: PatchMerger
     _reporter: ErrorReporter
 
-    async def run(self) -> JobResult:
+    async def run(self) -> JobResult[dict[str, list[str]]]:
         merged, failures, hidden = [], [], await self._lookup.hidden()
         for project in self._store.projects.all():
             if project.id in hidden or not merges_automatically(self._options.of(project.id)):

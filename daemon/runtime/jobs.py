@@ -5,8 +5,8 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from reflectd.config.replies.jobs import JobJson
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
@@ -16,13 +16,13 @@ from reflectd.store.local.job_runs import JobRuns, RunOutcome
 logger = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], None]  # done, total
-Reply = TypeVar("Reply", bound=JobJson)
+Summary = TypeVar("Summary", bound=Mapping[str, object], covariant=True)
 
 
 @dataclass(frozen=True)
-class JobResult:
+class JobResult(Generic[Summary]):
     did_something: bool
-    summary: Mapping[str, Any] = field(default_factory=dict)  # recorded: counts and ids, never a lesson's text
+    summary: Summary | None = None  # recorded: counts and ids, never a lesson's text
     failures: Sequence[str] = ()
     is_out_of_budget: bool = False
 
@@ -34,13 +34,12 @@ class JobResult:
             return RunOutcome.WAITING
         return RunOutcome.OK if self.did_something else RunOutcome.NOTHING
 
-    def as_json(self, reply: type[Reply]) -> Reply:
-        """`reply` is the type that declares the keys of this job's summary."""
-        common: JobJson = {"outcome": self.outcome, "progressed": self.did_something, "failures": list(self.failures)}
-        return cast(Reply, {**common, **self.summary})
+    def outcome_json(self) -> JobJson:
+        return {"outcome": self.outcome, "progressed": self.did_something, "failures": list(self.failures)}
 
 
-Work = Callable[[], Awaitable[JobResult]]
+Work = Callable[[], Awaitable[JobResult[Summary]]]
+AnyWork = Work[Mapping[str, object]]  # for code that does not read the summary
 
 
 class Jobs:
@@ -49,15 +48,15 @@ class Jobs:
         self._runs = runs
         self._reporter = reporter
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._tasks: set[asyncio.Task[JobResult]] = set()
+        self._tasks: set[asyncio.Task[object]] = set()
 
-    def start(self, name: str, work: Work) -> asyncio.Task[JobResult]:
+    def start(self, name: str, work: Work[Summary]) -> asyncio.Task[JobResult[Summary]]:
         task = asyncio.create_task(self._run(name, work), name=name)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def run(self, name: str, work: Work) -> JobResult:
+    async def run(self, name: str, work: Work[Summary]) -> JobResult[Summary]:
         """A failure is in the result, and in the error log; it is never raised."""
         task = self.start(name, work)
         await asyncio.wait([task])
@@ -70,14 +69,14 @@ class Jobs:
     def is_running(self, name: str) -> bool:
         return any(task.get_name() == name for task in self._tasks)
 
-    async def _run(self, name: str, work: Work) -> JobResult:
+    async def _run(self, name: str, work: Work[Summary]) -> JobResult[Summary]:
         async with self._locks[name]:
             try:
                 return await self._recorded(name, work)
             except Exception as error:  # the run itself could not be recorded
                 return JobResult(False, failures=[self._reporter.report_exception(name, error)])
 
-    async def _recorded(self, name: str, work: Work) -> JobResult:
+    async def _recorded(self, name: str, work: Work[Summary]) -> JobResult[Summary]:
         run = self._runs.start(name)
         self._bus.publish("JobStarted", {"job": name})
         try:
@@ -89,7 +88,7 @@ class Jobs:
             result = JobResult(False, failures=[self._reporter.describe(error)])
         for failure in result.failures:
             self._reporter.report(name, "job_failed", failure)
-        self._runs.finish(run, result.outcome, {**result.summary, "failed": len(result.failures)})
+        self._runs.finish(run, result.outcome, {**(result.summary or {}), "failed": len(result.failures)})
         self._bus.publish("JobFinished", {"job": name, "outcome": result.outcome})
         if result.did_something:
             logger.info("%s: %s", name, result.outcome)

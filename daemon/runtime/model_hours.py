@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reflectd.config.hours import Hours, parse_hours
-from reflectd.daemon.runtime.jobs import Work
+from reflectd.daemon.runtime.jobs import AnyWork
 from reflectd.daemon.runtime.scheduler import TICK_S, RecurringJob
 from reflectd.store.days import Clock
 from reflectd.store.db.key_value import KeyValueStore
@@ -68,7 +68,7 @@ class ModelHours:
     def allow(self, job: str) -> bool:
         return not self.opens_at(job)
 
-    def recurring(self, job: str, every_s: float, work: Work) -> RecurringJob:
+    def recurring(self, job: str, every_s: float, work: AnyWork) -> RecurringJob:
         return RecurringJob(job, every_s, work, opens_at=partial(self.opens_at, job))
 
     def _latest(self, hours: Hours, now: float) -> _Span:

@@ -2,7 +2,7 @@
 
 from reflectd.config.errors import ReflectdError
 from reflectd.config.replies.status import PauseJson
-from reflectd.daemon.runtime.jobs import JobResult, Work
+from reflectd.daemon.runtime.jobs import JobResult, Summary, Work
 from reflectd.store.days import Clock, iso_time
 from reflectd.store.db.key_value import KeyValueStore
 
@@ -30,10 +30,10 @@ class Pause:
         if self.is_on:
             raise ReflectdError("reflectd is paused. `reflectd resume` ends the pause.")
 
-    def unless_on(self, work: Work) -> Work:
+    def unless_on(self, work: Work[Summary]) -> Work[Summary]:
         """Wrap a job so that it does nothing during a pause."""
 
-        async def wrapped() -> JobResult:
+        async def wrapped() -> JobResult[Summary]:
             return JobResult(False) if self.is_on else await work()
 
         return wrapped

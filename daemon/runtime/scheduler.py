@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from reflectd.daemon.runtime.jobs import Jobs, Work
+from reflectd.daemon.runtime.jobs import AnyWork, Jobs
 from reflectd.store.days import DAY, Clock, day_of
 from reflectd.store.local.job_runs import JobRuns, Run, RunOutcome
 
@@ -24,7 +24,7 @@ JUMP_S = 20
 class RecurringJob:
     name: str
     every_s: float  # whole days fall due at the start of a UTC day
-    work: Work
+    work: AnyWork
     # The start and end of a period in which the job is left to a command that is about to run it. A run ends the hold.
     held: tuple[float, float] = (0.0, 0.0)
     opens_at: Callable[[], float] = lambda: 0.0  # the earliest start, however overdue the job is

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
-from reflectd.store.days import DAY, Clock
+from reflectd.config.replies.status import ErrorJson
+from reflectd.store.days import DAY, Clock, iso_time
 from reflectd.store.db.database import Database, as_array
 from reflectd.store.redaction import redact
 
@@ -16,19 +16,6 @@ MAX_MESSAGE_CHARS = 500
 MAX_CONTEXT_KEYS = 20
 
 Severity = Literal["error", "warn", "info"]
-
-
-@dataclass(frozen=True)
-class Failure:
-    id: str
-    at: float
-    severity: Severity
-    source: str
-    kind: str
-    message: str
-    context: dict[str, Any]
-    count: int
-    acked: bool
 
 
 def _safe(text: str) -> str:
@@ -73,14 +60,24 @@ class ErrorLog:
                 self._db.run(sql, MAX_ERRORS)
         return error
 
-    def all(self) -> list[Failure]:
+    def all(self) -> list[ErrorJson]:
         """Newest first."""
         rows = self._db.rows(
             """SELECT id, at, severity, source, kind, message, context, count, acked
                FROM errors ORDER BY number DESC"""
         )
         return [
-            Failure(error, at, severity, source, kind, message, msgspec.json.decode(context), count, bool(acked))
+            ErrorJson(
+                id=error,
+                ts=iso_time(at),
+                severity=severity,
+                source=source,
+                kind=kind,
+                message=message,
+                context=msgspec.json.decode(context),
+                count=count,
+                acked=bool(acked),
+            )
             for error, at, severity, source, kind, message, context, count, acked in rows
         ]
 

@@ -35,7 +35,7 @@ def facts(store):
         "useful_bonus": store.policy.get().useful_bonus,
         "episodes": [episode.text for episode in store.episodes.after(0, 10)],
         **({"sightings": sightings} if (sightings := store.database.column("SELECT detail FROM sightings")) else {}),
-        "errors": [error.message for error in store.errors.all()],
+        "errors": [error["message"] for error in store.errors.all()],
         "runs": [run.job for run in store.runs.recent(10)],
         "lessons": [
             {

@@ -1,15 +1,13 @@
 """Operations on the error log."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
 from reflectd.config.replies.status import BadgeJson, ErrorJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.runtime.event_bus import EventBus
-from reflectd.store.days import iso_time
-from reflectd.store.local.error_log import Failure, Severity
+from reflectd.store.local.error_log import Severity
 from reflectd.store.store import Store
 
 
@@ -27,7 +25,7 @@ class ErrorOperations:
         ]
 
     def listing(self) -> list[ErrorJson]:
-        return list(map(_error_json, self._store.errors.all()))
+        return self._store.errors.all()
 
     def badge(self) -> BadgeJson:
         counts = self._store.lessons.counts()
@@ -37,27 +35,13 @@ class ErrorOperations:
         }
 
     def acknowledge(self, errors: tuple[str, ...] = ()) -> int:
-        if unknown := set(errors) - {error.id for error in self._store.errors.all()}:
+        if unknown := set(errors) - {error["id"] for error in self._store.errors.all()}:
             raise ReflectdError(f"No error has the id {min(unknown)!r}. `reflectd errors` lists them.")
         count = self._store.errors.acknowledge(errors)
         self._bus.publish("ErrorsAcknowledged", {"count": count})
         return count
 
-    def append(self, message: str, source: str, kind: str, severity: Severity, context: dict[str, Any]) -> ErrorJson:
+    def append(self, message: str, source: str, kind: str, severity: Severity, context: dict[str, object]) -> ErrorJson:
         added = self._store.errors.append(source, kind, message, severity, context)
         self._bus.publish("ErrorReported", {"id": added})
-        return next(_error_json(error) for error in self._store.errors.all() if error.id == added)
-
-
-def _error_json(error: Failure) -> ErrorJson:
-    return {
-        "id": error.id,
-        "ts": iso_time(error.at),
-        "severity": error.severity,
-        "source": error.source,
-        "kind": error.kind,
-        "message": error.message,
-        "context": error.context,
-        "count": error.count,
-        "acked": error.acked,
-    }
+        return next(error for error in self._store.errors.all() if error["id"] == added)

@@ -3,10 +3,11 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Unpack
 
 from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
-from reflectd.config.replies.jobs import BacklogJson, LearningJson, UnreadJson
+from reflectd.config.replies.jobs import BacklogJson, LearningExtras, LearningJson, LearningSummary, UnreadJson
 from reflectd.config.replies.models import EstimateJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.extraction.estimate import Estimate
@@ -43,18 +44,7 @@ class LearningOperations:
         ]
 
     async def waiting(self, paths: tuple[str, ...] = ()) -> list[UnreadJson]:
-        return [
-            {
-                "host": each.host,
-                "id": each.id,
-                "project": each.project,
-                "project_id": each.project_id,
-                "directory": each.directory,
-                "parent": each.parent,
-                "user_turns": each.user_turns,
-            }
-            for each in await self._pipeline.waiting(paths)
-        ]
+        return await self._pipeline.waiting(paths)
 
     async def estimate(self) -> EstimateJson:
         found = await self._estimate(self._pipeline.places())
@@ -67,7 +57,7 @@ class LearningOperations:
             await self._pipeline.start_over()
         result = await self._jobs.run("run", partial(self._job.run, paths, progress=progress))
         places = [str(place.path) for place in self._pipeline.places(paths)]
-        return {**self._report(result), "places": places, "reread_advised": self._pipeline.is_outdated}
+        return self._report(result, places=places, reread_advised=self._pipeline.is_outdated)
 
     async def extract(
         self, progress: Progress, paths: tuple[str, ...] = (), retry: bool = False
@@ -90,6 +80,7 @@ class LearningOperations:
             raise ReflectdError(f"The window cannot be {window} excerpts. Give a number from 1 to {MAX_WINDOW}.")
         return self._report(await self._extraction.reflect(window or WINDOW))
 
-    def _report(self, result: JobResult) -> LearningJson:
-        examples = self._lessons.many(result.summary.get("examples", ()))
-        return {**result.as_json(LearningJson), "examples": self._presenter.lessons(examples)}
+    def _report(self, result: JobResult[LearningSummary], **extras: Unpack[LearningExtras]) -> LearningJson:
+        summary: LearningSummary = result.summary or {}
+        examples = self._lessons.many(summary.get("examples", ()))
+        return {**result.outcome_json(), **summary, "examples": self._presenter.lessons(examples), **extras}

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import msgspec
 
@@ -95,14 +94,14 @@ class LessonOperations:
         stops: tuple[str, ...] | None = None,
         only: dict[str, str] | None = None,
         share: bool = False,
-        seen: dict[str, Any] | None = None,
+        seen: dict[str, object] | None = None,
     ) -> EditedLessonJson:
         """`seen` has fields of the lesson's JSON as the person read them. If one has changed, nothing is saved."""
         changes, to = Changes(title, body, tags, stops, only, share), Placement(cwd, project, everywhere)
         before, after = await self._authoring.edit(lesson, changes, to, partial(self._check_unchanged, seen or {}))
         return {**self._presenter.lesson(after), "copy_of": None if after == before else before}
 
-    def _check_unchanged(self, seen: dict[str, Any], lesson: Lesson) -> None:
+    def _check_unchanged(self, seen: dict[str, object], lesson: Lesson) -> None:
         now = dict(self._presenter.lesson(lesson)) if seen else {}
         if changed := [key for key, value in seen.items() if _sorted_json(now.get(key)) != _sorted_json(value)]:
             raise ReflectdError(f"Its {changed[0].removesuffix('_id')} was changed meanwhile, so nothing was saved.")

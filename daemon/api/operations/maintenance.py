@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reflectd.config import routes
 from reflectd.config.replies.data import BackupJson, ForgottenJson, LossesJson, PolicyChangeJson, RestoredJson
-from reflectd.config.replies.jobs import ConsolidationJson, LifecycleJson
+from reflectd.config.replies.jobs import ConsolidationJson, ConsolidationSummary, LifecycleJson, LifecycleSummary
 from reflectd.config.replies.lessons import LessonJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.consolidation.job import Consolidation
@@ -90,7 +90,9 @@ class LifecycleOperations:
         return [Endpoint(routes.LIFECYCLE_RUN, self.run)]
 
     async def run(self) -> LifecycleJson:
-        return (await self._jobs.run("lifecycle", self._lifecycle.run)).as_json(LifecycleJson)
+        result = await self._jobs.run("lifecycle", self._lifecycle.run)
+        summary: LifecycleSummary = result.summary or {}
+        return {**result.outcome_json(), **summary}
 
 
 @dataclass(frozen=True)
@@ -103,4 +105,6 @@ class ConsolidationOperations:
 
     async def run(self, progress: Progress) -> ConsolidationJson:
         work = partial(self._consolidation.run, progress, on_command=True)
-        return (await self._jobs.run("consolidate", work)).as_json(ConsolidationJson)
+        result = await self._jobs.run("consolidate", work)
+        summary: ConsolidationSummary = result.summary or {}
+        return {**result.outcome_json(), **summary}

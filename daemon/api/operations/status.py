@@ -57,7 +57,7 @@ class StatusOperations:
 
     def show(self) -> StatusJson:
         store, counts = self._store, self._store.lessons.counts()
-        unseen = [error.message for error in store.errors.all() if not error.acked]
+        unseen = [error["message"] for error in store.errors.all() if not error["acked"]]
         features: FeatureStatusJson = {}
         for feature in self._features:
             features.update(feature())
@@ -101,11 +101,7 @@ class HealthOperations:
         return [Endpoint(routes.HEALTH_CHECK, self.check), Endpoint(routes.HEALTH_REBUILD, self.rebuild)]
 
     async def check(self) -> list[FindingJson]:
-        return [
-            {"check": each.check, "ok": each.ok, "what": each.what, "remedy": each.remedy}
-            for check in self._checks
-            for each in await check()
-        ]
+        return [each.as_json() for check in self._checks for each in await check()]
 
     async def rebuild(self) -> int:
         return await rebuild(self._store)

@@ -133,7 +133,7 @@ def test_a_method_is_not_a_route_unless_it_is_listed(machine):
 
 
 def test_replies_have_exactly_the_declared_keys(machine):
-    """mypy cannot check the figures that jobs report, which are plain dictionaries."""
+    """mypy cannot check values that come from the database, or how a reply is encoded."""
     Transcript(machine.home).person("Always run migrations with `make migrate`.").agent("I will.")
     lesson = machine.add("Use pnpm, not npm", "--global", "--stops", "npm install")
     calls = {

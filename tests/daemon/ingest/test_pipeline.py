@@ -82,7 +82,7 @@ async def test_recorded_history_is_learned_once(host_set, machine, workers):
     install(host_set, machine.home)
     conversations = expected(host_set)
     waiting = await machine.learner.waiting()
-    assert {c.id: (c.parent, c.user_turns) for c in waiting} == {
+    assert {c["id"]: (c["parent"], c["user_turns"]) for c in waiting} == {
         c["id"]: (c["parent"], c["user_turns"]) for c in conversations
     }
 
@@ -195,7 +195,7 @@ async def test_an_excluded_project_is_not_read_in_any_clone(entry, machine):
         machine.transcript(repository(machine.home / folder, "git@example.com:acme/shop.git")).person(PNPM)
     other = machine.transcript(machine.home / "shop-2").person(NPM)
     machine.configure(exclude_projects=(entry.format(id=identify(str(machine.home / "shop"), machine.home).id),))
-    assert [conversation.id for conversation in await machine.learner.waiting()] == [other.id]
+    assert [conversation["id"] for conversation in await machine.learner.waiting()] == [other.id]
     await machine.run()
     assert [episode.conversation for episode in machine.episodes()] == [other.id]
 
@@ -229,7 +229,7 @@ async def test_a_capped_run_reads_the_newest_and_leaves_the_rest_waiting(machine
     install("opencode-2.2.5", machine.home)
     machine.configure(max_sessions_per_run=4)
     waiting = await machine.learner.waiting()
-    assert waiting[0].id == expected("opencode-2.2.5")[-1]["id"]
+    assert waiting[0]["id"] == expected("opencode-2.2.5")[-1]["id"]
     steps = []
     report = await machine.run(progress=lambda *step: steps.append(step))
     assert (report.conversations, report.waiting) == (4, 5)

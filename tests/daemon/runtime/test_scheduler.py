@@ -63,7 +63,7 @@ async def test_a_failure_is_recorded_reported_and_retried(rig):
     rig.error = ReflectdError("The disk is on fire.")
     assert [await rig.tick(), await rig.tick(seconds=60), await rig.tick(seconds=RETRY_S)] == [1, 1, 2]
     assert rig.store.runs.last("daily").outcome == "failed"
-    assert [(error.message, error.count) for error in rig.store.errors.all()] == [("The disk is on fire.", 2)]
+    assert [(error["message"], error["count"]) for error in rig.store.errors.all()] == [("The disk is on fire.", 2)]
 
 
 async def test_a_job_cut_short_by_shutdown_runs_again(rig):
