@@ -65,13 +65,12 @@ def _offer_local(as_json: bool, yes: bool) -> None:
 def join(code: tuple[str, ...], address: str | None, yes: bool, as_json: bool) -> None:
     """Pair with the machine on which `reflectd invite` printed the code."""
     _offer_local(as_json, yes)
-    request = {"code": " ".join(code), "address": address}
-    result = call(routes.DEVICES_JOIN, **request)
+    result = call(routes.DEVICES_JOIN, code=" ".join(code), address=address)
     if not result["joined"]:
         for side, devices in (("This group: ", result["ours"]), ("The other:  ", result["theirs"])):
             click.echo(side + _listed(devices), err=True)
         confirm("Merge the two groups, so that all these devices share all their lessons?", yes)
-        result = call(routes.DEVICES_JOIN, **request, confirmed=True)
+        result = call(routes.DEVICES_JOIN, code=" ".join(code), address=address, confirmed=True)
     emit(result, as_json, _print_joined)
 
 

@@ -71,8 +71,17 @@ def add(
     does not weaken when it goes unused.
     """
     refuse_both(project, everywhere)
-    where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
-    added = call(routes.LESSONS_ADD, title=title, body=body, tags=tags, stops=stops, only=_scope(only), **where)
+    added = call(
+        routes.LESSONS_ADD,
+        title=title,
+        body=body,
+        tags=tags,
+        stops=stops,
+        only=_scope(only),
+        project=project,
+        everywhere=everywhere,
+        cwd=current_directory(),
+    )
     is_new = added.pop("is_new")
     emit(added, as_json, print_summary)
     if not (is_new or as_json):
@@ -96,13 +105,25 @@ def list_lessons(every_status: bool, project: str | None, everywhere: bool, as_j
     goes unused.
     """
     refuse_both(project, everywhere)
-    asked = {"project": project, "every_status": every_status, "only_global": everywhere, "cwd": current_directory()}
+
+    def fetch(on_part: Callable[[list[LessonJson]], None]) -> None:
+        cwd = current_directory()
+        call(
+            routes.LESSONS_LISTING,
+            None,
+            on_part,
+            project=project,
+            every_status=every_status,
+            only_global=everywhere,
+            cwd=cwd,
+        )
+
     if as_json:
         with json_list() as print_part:
-            call(routes.LESSONS_LISTING, None, print_part, **asked)
+            fetch(print_part)
         return
     rows: list[list[str]] = []
-    call(routes.LESSONS_LISTING, None, lambda part: rows.extend(map(lesson_row, part)), **asked)
+    fetch(lambda part: rows.extend(map(lesson_row, part)))
     hint = "No lessons here yet. `reflectd run` learns from your agents' history, and `reflectd add` writes one."
     print_rows(rows, when_empty=hint)
 
@@ -157,7 +178,6 @@ def edit(
     scope = _scope(only)
     if title is None and body is None and not (tags or project or everywhere or stops or scope or share):
         title, body = _in_editor(call(routes.LESSONS_SHOW, lesson=lesson))
-    where = {"project": project, "everywhere": everywhere, "cwd": current_directory()}
     edited = call(
         routes.LESSONS_EDIT,
         lesson=lesson,
@@ -167,7 +187,9 @@ def edit(
         stops=stops or None,
         only=scope,
         share=share,
-        **where,
+        project=project,
+        everywhere=everywhere,
+        cwd=current_directory(),
     )
     emit(edited, as_json, print_summary)
     if edited["copy_of"] and not as_json:

@@ -109,7 +109,15 @@ def set_up_model(paths: Paths, wanted: ModelOptions, *, dry_run: bool, yes: bool
     tell(_proposal(chosen, found, backlog))
     if not dry_run:
         confirm("Try it on a short bundled sample, in one call?", yes)
-        report["trial"] = trial = call(routes.MODELS_TRIAL, **chosen.settings)
+        model = chosen.options
+        report["trial"] = trial = call(
+            routes.MODELS_TRIAL,
+            url=model.url,
+            name=model.name,
+            api_key_env=model.api_key_env,
+            agent=model.agent,
+            agent_path=chosen.agent_path,
+        )
         tell(_trial(trial))
         if (context := trial["context_tokens"]) and context < ADVISED_CONTEXT_TOKENS:
             tell(

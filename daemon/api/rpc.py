@@ -36,11 +36,11 @@ class Endpoint:
         self.route: str = route
         self._method: Callable[..., object] = method
         self._takes_progress = "progress" in inspect.signature(method).parameters
-        self._arguments = arguments_of(method, without="progress")
+        self.arguments = arguments_of(method, without="progress")
 
     async def __call__(self, body: bytes, progress: Callable[[int, int], None]) -> object:
         try:
-            arguments = msgspec.structs.asdict(msgspec.json.decode(body or b"{}", type=self._arguments))
+            arguments = msgspec.structs.asdict(msgspec.json.decode(body or b"{}", type=self.arguments))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise ReflectdError(
                 f"The daemon cannot use this request: {error}. After an upgrade, run `reflectd up`."

@@ -1,14 +1,19 @@
 """The routes are an interface: a command of one release may call the daemon of the next."""
 
 import ast
+import importlib
+import pkgutil
 import typing
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from reflectd import cli
 from reflectd.config import routes
 from reflectd.config.errors import ReflectdError
+from reflectd.daemon.api import operations
+from reflectd.daemon.dashboard import operations as dashboard_operations
 from reflectd.daemon.dashboard.operations import BrowseOperations
 from tests.support.history import Transcript
 
@@ -151,3 +156,46 @@ def test_replies_have_exactly_the_declared_keys(machine):
         reply = machine.call(route, **arguments)
         # Converting drops the keys that are not declared, and refuses a missing one or a wrong type.
         assert reply and msgspec.convert(reply, reply_type(route)) == reply, route
+
+
+def accepted_arguments():
+    """The struct of each route's arguments, by the route's name in `routes`."""
+    names = [each.name for each in pkgutil.iter_modules(operations.__path__, f"{operations.__name__}.")]
+    modules = [*map(importlib.import_module, names), dashboard_operations]
+    groups = {each for module in modules for each in vars(module).values() if hasattr(each, "endpoints")}
+    # Listing the endpoints needs none of a group's collaborators.
+    return {DECLARED[each.route]: each.arguments for group in groups for each in object.__new__(group).endpoints()}
+
+
+def requests_in(source):
+    """The route's name and the keywords of each `call` and `ask`. A `**` appears as the keyword "**"."""
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(func=ast.Name("call" | "ask"), args=[route, *_]):
+                yield ast.unparse(route).removeprefix("routes."), {each.arg or "**" for each in node.keywords}
+
+
+def mistakes_in(source):
+    for route, given in requests_in(source):
+        fields = msgspec.structs.fields(accepted_arguments()[route])
+        yield from (f"{route} does not take {name}" for name in given - {field.name for field in fields})
+        yield from (f"{route} needs {field.name}" for field in fields if field.required and field.name not in given)
+
+
+def test_commands_send_the_arguments_that_their_routes_take():
+    """mypy cannot check this, since `call` takes any keywords."""
+    sources = [path.read_text() for path in Path(cli.__file__).parent.rglob("*.py")]
+    assert sum(len(list(requests_in(source))) for source in sources) > len(ON_THE_SOCKET) / 2
+    assert [mistake for source in sources for mistake in mistakes_in(source)] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "mistake"),
+    [
+        ("call(routes.LESSONS_SHOW, lesson=name, histroy=True)", "LESSONS_SHOW does not take histroy"),
+        ("print(ask(routes.LESSONS_SHOW))", "LESSONS_SHOW needs lesson"),
+        ("call(routes.LESSONS_LISTING, **unchecked)", "LESSONS_LISTING does not take **"),
+    ],
+)
+def test_a_wrong_request_in_a_command_would_be_found(source, mistake):
+    assert list(mistakes_in(source)) == [mistake]
