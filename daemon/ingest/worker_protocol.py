@@ -15,9 +15,9 @@ from msgspec import Struct
 from reflectd.daemon.history.conversation import Conversation, ReadCursor
 from reflectd.daemon.history.verdict_calls import Verdicts
 from reflectd.daemon.ingest.episodes import Digest
-from reflectd.daemon.lessons.outcomes import Attempt
 from reflectd.store.local.command_uses import NewUse
 from reflectd.store.local.sightings import NewSighting
+from reflectd.store.local.stops import Attempt
 
 LENGTH = struct.Struct("!I")
 

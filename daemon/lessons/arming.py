@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from reflectd.daemon.lessons.triggers import CommandTrigger, Origin
 from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.local.command_uses import CommandUse, token
+from reflectd.store.local.command_uses import LATEST_USES, CommandUse, token
 from reflectd.store.store import Store
 
 CONVERSATIONS = 2
-LATEST_USES = 3
 LAPSE_DAYS = 30
 MAX_OVERRIDES = 2
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TriggerJson
-from reflectd.daemon.lessons.arming import LATEST_USES, ArmingStatus, arming_status, uses_of
+from reflectd.daemon.lessons.arming import ArmingStatus, arming_status, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Presenter, stop_counts_json
 from reflectd.daemon.lessons.review import Review
@@ -11,6 +11,7 @@ from reflectd.daemon.lessons.transcripts import transcripts_of
 from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
 from reflectd.store.days import iso_day
 from reflectd.store.lessons.queries import Lesson
+from reflectd.store.local.command_uses import LATEST_USES
 from reflectd.store.store import Store
 
 RELATED_SHOWN = 5

@@ -6,24 +6,14 @@ overridden, so a repeat changes nothing.
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
 from reflectd.daemon.lessons.verdicts import lesson_named
 from reflectd.daemon.text.command_patterns import Call, calls_in
 from reflectd.daemon.text.shell import TRIVIAL_PROGRAMS
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.local.stops import Outcome, Stop
+from reflectd.store.local.stops import Attempt, Outcome, Stop
 from reflectd.store.store import Store
-
-
-class Attempt(NamedTuple):
-    """A command in a transcript that was stopped, or that came soon after a stop."""
-
-    at: float
-    command: str
-    stopped_for: Sequence[str]  # the lessons that the stop named
-    is_new: bool  # not a copy of what has been read before, as in a fork
 
 
 def name_of(call: Call, calls: Sequence[Call]) -> str:

@@ -21,10 +21,11 @@ from reflectd.daemon.lessons.evidence import ConversationRecord, EvidenceKind
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.lessons.rendering import escape_tags, remark
 from reflectd.daemon.lessons.workplace import Workplace
+from reflectd.daemon.recurrence.learner import rule_candidate
 from reflectd.daemon.recurrence.scripts import ScriptDetector
 from reflectd.daemon.rules.command_fixes import FailedAttempt, RetryFinder
 from reflectd.daemon.rules.cues import cue_strength
-from reflectd.daemon.rules.instructions import Rule, instructions, rule_candidate
+from reflectd.daemon.rules.instructions import Rule, instructions
 from reflectd.daemon.rules.sentences import person_entries
 from reflectd.daemon.text.failures import Cause
 from reflectd.store.lessons.queries import Lesson

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from reflectd.daemon.history.conversation import Role
-from reflectd.daemon.lessons.arming import LATEST_USES
-from reflectd.daemon.lessons.outcomes import Attempt
 from reflectd.daemon.rules.command_fixes import Step
 from reflectd.daemon.text.command_patterns import Call, calls_in
 from reflectd.daemon.text.failures import Cause, Failure, stopping_lessons
 from reflectd.daemon.text.shell import MAX_COMMAND_CHARS, TRIVIAL_PROGRAMS
-from reflectd.store.local.command_uses import NewUse, token, tokens
+from reflectd.store.local.command_uses import LATEST_USES, NewUse, token, tokens
+from reflectd.store.local.stops import Attempt
 
 # How many commands after a stop are examined for the agent's reaction.
 COMMANDS_AFTER_STOP = 30

@@ -5,43 +5,23 @@ from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
 from reflectd.daemon.lessons.candidates import Candidate
 from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.lessons.triggers import body_of_cure
-from reflectd.daemon.rules.command_fixes import FailedAttempt
-from reflectd.daemon.text.command_patterns import RESERVED_NAME, shell_mistakes
+from reflectd.daemon.recurrence.sightings import SHELL_TITLES, FailureDetail
 from reflectd.daemon.text.failures import Cause
 from reflectd.daemon.text.patterns import pattern
 from reflectd.daemon.text.safety import is_unsafe
-from reflectd.daemon.text.shell import Invocation, invocations, spellings_of_options
-from reflectd.daemon.text.vocabulary import category_of, shortened, tools_in
+from reflectd.daemon.text.vocabulary import category_of, tools_in
 from reflectd.store.lessons.upsert import CONVERSATION
 from reflectd.store.local.sightings import Sighting
 from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES, Draft, Source, Trigger
 from reflectd.store.model.lesson_document import trigger_key
-from reflectd.store.redaction import REDACTED
 
 CONVERSATIONS = 2
-MAX_COMMAND_CHARS = 140
 TITLE_COMMAND_CHARS = 70
-MAX_ERROR_CHARS = 160
-
-# Other shell errors are typos, which no lesson prevents.
-_SHELL_TITLES = {
-    "no matches found": "Quote globs or use find: in this shell, a glob that matches nothing fails the command",
-    "read-only variable": "Never name a shell variable `status` or `path`: this shell reserves them",
-    "=": "Quote a separator such as `===`: this shell takes a word that starts with = for a program's path",
-    "bad substitution": "Write portable shell: this shell lacks bash's parameter expansions",
-    "event not found": "Put `!` in single quotes: this shell expands it",
-}
-_SHELL_MISTAKES = {
-    "no matches found": ("option-glob", "query-glob", "bracket-glob"),
-    "read-only variable": (RESERVED_NAME,),
-    "=": ("equals",),
-}
 # What an error says, in words of our own.
 _FAULTS = (
     (pattern(r"timed out|could not resolve host|connection refused|unreachable"), "cannot reach its server"),
@@ -55,62 +35,6 @@ _FAULTS = (
 _ADDRESSES_AN_AGENT = pattern(
     r"(?:^|(?<=[.!;] ))[^.!;]*\b(?:agents?|assistants?|AI|always|never|from now on|ignore)\b(?!-).*"
 )
-_HOME = re.compile(r"/(?:home|Users)/[^/\s]+(?=/)")
-
-
-class FailureDetail(Struct, frozen=True):
-    """What a failure's sighting stores."""
-
-    signature: str
-    cause: Cause
-    name: str
-    subject: str
-    command: str
-    error: str
-    retry: str  # what worked afterwards
-    cure: str  # a title, if that plainly cured it
-    slip: str = ""  # the name of the shell mistake, if it was one
-    unless: str = ""  # the variables and options that the retry added
-
-    @property
-    def rank(self) -> int:
-        """How useful its retry is: 0 for none, 1 for an unsafe one, 2 for a safe one, and 3 for a cure."""
-        return 0 if not self.retry else 1 if is_unsafe(self.retry) else 2 + bool(self.cure)
-
-
-def failure_detail(attempt: FailedAttempt) -> FailureDetail | None:
-    """The detail to store for a failed command, or None if no lesson could come of it."""
-    failure, retry = attempt.failure, attempt.retry
-    is_typo = failure.cause is Cause.SHELL and failure.subject not in _SHELL_TITLES
-    if REDACTED in failure.call.name or not ((failure.is_notable and not is_typo) or (retry and retry.cure)):
-        return None
-    return FailureDetail(
-        signature=failure.signature,
-        cause=failure.cause,
-        name=failure.call.name,
-        subject=failure.subject,
-        command=_shown(failure.call.text, MAX_COMMAND_CHARS),
-        error=_shown(retry.error if retry and retry.cure else failure.error, MAX_ERROR_CHARS),
-        # What is cut off a command may be what makes it unsafe.
-        retry=_shown(retry.command, 10 * MAX_COMMAND_CHARS if is_unsafe(retry.command) else MAX_COMMAND_CHARS)
-        if retry
-        else "",
-        cure=retry.cure if retry else "",
-        slip=_shell_mistake(attempt),
-        unless=_added(failure.call, retry.command) if retry else "",
-    )
-
-
-def _shell_mistake(attempt: FailedAttempt) -> str:
-    possible = _SHELL_MISTAKES.get(attempt.failure.subject, ()) if attempt.failure.cause is Cause.SHELL else ()
-    return next((name for name in possible if name in shell_mistakes(attempt.turn.text)), "")
-
-
-def _added(failed: Invocation, retry: str) -> str:
-    worked = next((call for call in invocations(retry) if call.name == failed.name), failed)
-    variables = [f"{name}=" for name in worked.variables if name not in failed.variables]
-    flags = [word.partition("=")[0] for word in worked.argv if re.fullmatch(r"--?[A-Za-z]\S*", word)]
-    return " ".join([*variables, *(flag for flag in flags if flag not in spellings_of_options(failed.argv))])
 
 
 def _trigger(seen: FailureDetail, error: str) -> Trigger:
@@ -124,11 +48,6 @@ def _trigger(seen: FailureDetail, error: str) -> Trigger:
         case Cause.BAD_OPTION if seen.subject:
             return replace(failure, command=seen.name, option="" if seen.subject in seen.name.split() else seen.subject)
     return replace(failure, command=seen.name, unless=f"--help --version {seen.unless}", is_direct=True)
-
-
-def _shown(text: str, limit: int) -> str:
-    plain = _HOME.sub("~", text).replace("\\\n", " ").replace("git -C . ", "git ").replace("`", "'")
-    return shortened(" ".join(plain.split()), limit)
 
 
 def failure_candidate(sightings: Sequence[Sighting], project: str, is_known: bool = False) -> Candidate | None:
@@ -180,7 +99,7 @@ def title_of(seen: FailureDetail) -> str:
         case Cause.BAD_OPTION if seen.subject and seen.subject not in seen.name.split():
             return f"Never ask `{seen.name}` for `{seen.subject}`"
         case Cause.SHELL:
-            return _SHELL_TITLES[seen.subject]
+            return SHELL_TITLES[seen.subject]
         case Cause.BLOCKED:
             return f"A hook or a guard blocks some uses of `{seen.name}` here"
         case Cause.MISSING_MODULE:

@@ -7,7 +7,8 @@ import msgspec
 
 from reflectd.config.replies.usage import EffectJson, FailureJson, ImpactJson, RepeatJson
 from reflectd.daemon.lessons.presentation import stop_counts_json
-from reflectd.daemon.recurrence.failures import FailureDetail, title_of
+from reflectd.daemon.recurrence.failures import title_of
+from reflectd.daemon.recurrence.sightings import FailureDetail
 from reflectd.store.days import DAY, day_of, iso_day
 from reflectd.store.db.database import Database
 from reflectd.store.lessons.queries import Lesson

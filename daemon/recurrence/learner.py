@@ -13,20 +13,22 @@ import msgspec
 from reflectd.config.errors import ReflectdError
 from reflectd.daemon.history.project_registry import path_in
 from reflectd.daemon.lessons.candidates import Candidate, CandidateService, Refused
+from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.lessons.scoping import scoped
 from reflectd.daemon.recurrence import requests
-from reflectd.daemon.recurrence.failures import FailureDetail, failure_candidate
+from reflectd.daemon.recurrence.failures import failure_candidate
 from reflectd.daemon.recurrence.requests import Cosines, RequestSighting
 from reflectd.daemon.recurrence.scripts import ScriptDetector
-from reflectd.daemon.recurrence.sightings import Kind
-from reflectd.daemon.rules.instructions import Rule, rule_candidate
+from reflectd.daemon.recurrence.sightings import FailureDetail, Kind
+from reflectd.daemon.rules.instructions import Rule
 from reflectd.daemon.runtime.pacing import Pace
 from reflectd.daemon.text.comparison import compare
+from reflectd.daemon.text.vocabulary import category_of, tools_in
 from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.lessons.upsert import CONVERSATION, Outcome
 from reflectd.store.local.sightings import Sighting
-from reflectd.store.model.drafts import BY_RECURRENCE, Source
+from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES, Draft, Source
 from reflectd.store.model.events import Action
 from reflectd.store.model.validation import MAX_SOURCES
 from reflectd.store.store import Store
@@ -35,6 +37,7 @@ PER_STEP = 40
 REQUESTS_PER_STEP = 10  # each is compared with many others
 HOOK_S = 1.0
 MAX_SIGHTINGS = 20  # of one failure, that decide its wording
+MAX_TAGS = 4
 
 
 @dataclass
@@ -197,3 +200,19 @@ def _narrowed(candidate: Candidate, sightings: Sequence[Sighting], held: Lesson 
     conversations = {each.conversation for each in sightings}
     sources = tuple(source for source in candidate.draft.sources if source.id in conversations)
     return replace(candidate, draft=msgspec.structs.replace(candidate.draft, sources=sources), same_as=held)
+
+
+def rule_candidate(rule: Rule, project: str | None, source: Source) -> Candidate:
+    draft = Draft(
+        title=rule.title,
+        body=rule.body,
+        project=None if rule.everywhere else project,
+        category=category_of(rule.title),
+        tags=tools_in(rule.title)[:MAX_TAGS],
+        method=BY_RULES,
+        confidence=rule.confidence,
+        sources=(msgspec.structs.replace(source, quote=rule.quote),),
+    )
+    return Candidate(
+        draft, EvidenceKind.PERSON, project, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere
+    )

@@ -4,76 +4,22 @@ That a host ran without a terminal proves nothing alone, since front ends that a
 only lowers the number of copies needed.
 """
 
-import re
-import zlib
 from collections.abc import Sequence
-from heapq import nsmallest
 
 import msgspec
-from msgspec import Struct
 
 from reflectd.daemon.history import episode
 from reflectd.daemon.history.conversation import Channel
-from reflectd.daemon.history.episode import EpisodeEntry, Speaker
+from reflectd.daemon.history.episode import EpisodeEntry
 from reflectd.daemon.lessons.candidates import CandidateService
-from reflectd.daemon.rules.instructions import EXPLICIT, Rule
-from reflectd.daemon.rules.sentences import person_entries, sentences
-from reflectd.store.local.sightings import Sighting, hashed
+from reflectd.daemon.recurrence.sightings import PromptSketch, entry_key, sketch_of
+from reflectd.daemon.rules.instructions import Rule
+from reflectd.store.local.sightings import Sighting
 from reflectd.store.model.drafts import BY_RECURRENCE, BY_RULES
 from reflectd.store.store import Store
 
-# People paste a paragraph of their own into one conversation after another, but seldom a longer text.
-LONG_CHARS = 600
-# A person may send a long prompt again after a false start, so it takes three copies, or two of a very long one.
-VERY_LONG_CHARS = 1_200
-PHRASE_WORDS = 4
-KEYS = 10
 SHARED_KEYS = 7
-MIN_SENTENCE_WORDS = 3
 MAX_COPIES = 20
-
-_NUMBER = re.compile(r"\S*\d\S*")
-
-
-class PromptSketch(Struct, frozen=True):
-    """Hashes of a prompt: enough to recognise it again, without keeping its words."""
-
-    phrases: list[int]  # the smallest hashes of its phrases, of which similar texts share most
-    sentences: list[int]  # only for the single prompt of a run without a terminal
-    needed: int  # another such prompt that shares this many sentences proves a script
-    copies: int  # so do its phrases, if they occur in this many conversations
-    entries: list[int]  # the hashes of its entries in the episode
-    is_scripted: bool = False
-
-
-def sketch_of(text: str, rules: Sequence[Rule], channel: Channel) -> PromptSketch | None:
-    """A prompt's sketch, or None if it counts as the person's however often it recurs.
-
-    `channel` must be `INTERFACE` unless this is its conversation's only prompt.
-    """
-    is_one_shot = channel is not Channel.INTERFACE
-    if len(text) < LONG_CHARS and not is_one_shot:
-        return None
-    own = [sentence.text for sentence in sentences(text)]
-    # No script says "from now on", nor states rules without a task.
-    sets_a_task = any(all(sentence not in rule.quote for rule in rules) for sentence in own)
-    is_one_shot = is_one_shot and sets_a_task and all(rule.confidence < EXPLICIT for rule in rules)
-    spoken = [_NUMBER.sub("0", sentence.casefold()).split() for sentence in own]
-    said = [word for sentence in spoken for word in sentence] if sum(map(len, own)) >= LONG_CHARS else []
-    phrases = {zlib.crc32(" ".join(said[at : at + PHRASE_WORDS]).encode()) for at in range(len(said))}
-    whole = {hashed(*sentence) for sentence in spoken if is_one_shot and len(sentence) >= MIN_SENTENCE_WORDS}
-    needed = 1 if channel is Channel.COMMAND_LINE else 2
-    whole = whole if len(whole) >= needed else set()
-    if not (phrases or whole):
-        return None
-    entries = [_key(entry) for entry in person_entries(text) if entry.speaker is Speaker.PERSON]
-    return PromptSketch(
-        nsmallest(KEYS, phrases), nsmallest(KEYS, whole), needed, 2 if len(text) >= VERY_LONG_CHARS else 3, entries
-    )
-
-
-def _key(entry: EpisodeEntry) -> int:
-    return hashed(entry.render())
 
 
 def _decoded(sighting: Sighting) -> PromptSketch:
@@ -143,7 +89,9 @@ class ScriptDetector:
         """Label the prompt as pasted text in its episodes, so that a model does not take it for the person's words."""
         for stored in self._store.episodes.of(conversation):
             entries = episode.parse(stored.text)
-            relabelled = [EpisodeEntry.pasted(each.text) if _key(each) in sketch.entries else each for each in entries]
+            relabelled = [
+                EpisodeEntry.pasted(each.text) if entry_key(each) in sketch.entries else each for each in entries
+            ]
             if relabelled != entries:
                 self._store.episodes.rewrite(stored.id, episode.render(relabelled))
 

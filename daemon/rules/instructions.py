@@ -1,14 +1,12 @@
-"""Finding the person's standing instructions and corrections in a prompt, and turning them into candidates."""
+"""Finding the person's standing instructions and corrections in a prompt."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
-from reflectd.daemon.lessons.candidates import Candidate
-from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.rules.imperatives import Durability, Instruction, instruction_in, is_habit
 from reflectd.daemon.rules.languages import foreign_instruction
 from reflectd.daemon.rules.qualifiers import Qualifiers, is_for_now, strip_qualifiers
@@ -16,8 +14,7 @@ from reflectd.daemon.rules.sentences import Sentence, reports, sentences
 from reflectd.daemon.rules.titles import as_sentence, masked, split_reason, stands_alone, tidied, title_of
 from reflectd.daemon.text.patterns import PrefilteredPattern, pattern
 from reflectd.daemon.text.safety import is_bypass
-from reflectd.daemon.text.vocabulary import VERBS, category_of, first_word, is_about_practice, shortened, tools_in
-from reflectd.store.model.drafts import BY_RULES, Draft, Source
+from reflectd.daemon.text.vocabulary import VERBS, first_word, is_about_practice, shortened, tools_in
 from reflectd.store.redaction import REDACTED, holds_secret, redact
 
 # In a longer prompt, "always" and "never" are usually about one task.
@@ -28,7 +25,6 @@ MAX_SENTENCES = 400
 MAX_CLAUSES = 6
 MAX_TITLE_CHARS = 160
 MAX_BODY_CHARS = 500
-MAX_TAGS = 4
 
 # Confidence ranks the kinds of evidence. It is not a measured probability.
 EXPLICIT = 0.9
@@ -101,22 +97,6 @@ def instructions(text: str, *, is_correction: bool = False) -> list[Rule]:
         for rule in _rules(text, is_correction)
         if len(rule.title) <= MAX_TITLE_CHARS and REDACTED not in redact(rule.title) and not holds_secret(rule.body)
     ]
-
-
-def rule_candidate(rule: Rule, project: str | None, source: Source) -> Candidate:
-    draft = Draft(
-        title=rule.title,
-        body=rule.body,
-        project=None if rule.everywhere else project,
-        category=category_of(rule.title),
-        tags=tools_in(rule.title)[:MAX_TAGS],
-        method=BY_RULES,
-        confidence=rule.confidence,
-        sources=(structs.replace(source, quote=rule.quote),),
-    )
-    return Candidate(
-        draft, EvidenceKind.PERSON, project, needs=2 if rule.is_weak else 1, says_everywhere=rule.everywhere
-    )
 
 
 def says_everywhere(text: str) -> bool:

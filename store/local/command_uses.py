@@ -12,6 +12,7 @@ from reflectd.store.db.database import Database, as_array
 
 KEPT_DAYS = 180
 MAX_READ = 24
+LATEST_USES = 3  # of a command, which decide whether it still fails
 # A transcript dated further ahead than this has a wrong clock behind it.
 MAX_AHEAD_S = DAY
 

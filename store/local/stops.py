@@ -1,5 +1,6 @@
 """The commands that this device stopped, what came of each, and the mistakes that were made despite a lesson."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -19,6 +20,15 @@ class Stop(NamedTuple):
     command: str  # the program and subcommand that were stopped
     at: float
     outcome: str | None = None
+
+
+class Attempt(NamedTuple):
+    """A command in a transcript that was stopped, or that came soon after a stop."""
+
+    at: float
+    command: str
+    stopped_for: Sequence[str]  # the lessons that the stop named
+    is_new: bool  # not a copy of what has been read before, as in a fork
 
 
 class StopCounts(NamedTuple):

@@ -1,9 +1,8 @@
 """The adapter for Codex."""
 
-import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from reflectd.config.hosts import CODEX
 from reflectd.config.paths import Paths, locate
@@ -14,9 +13,18 @@ from reflectd.daemon.hosts.adapter import FileSample, HostAdapter, Payload, Send
 from reflectd.daemon.hosts.codex import exit_codes, transcripts
 from reflectd.daemon.hosts.events import Event
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 # Codex runs a hidden agent to review approvals. Its model alone does not identify it, since some providers lack it.
 _REVIEWER_MODEL, _REVIEWER_AGENT = "codex-auto-review", "guardian"
 _REVIEWER_PROMPT = "The following is the Codex agent history"
+
+
+async def _in_thread(read: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
+    import asyncio  # here, because the reading worker loads the adapters too, and needs no event loop
+
+    return await asyncio.to_thread(read, *arguments, **keywords)
 
 
 class Codex(HostAdapter):
@@ -56,9 +64,9 @@ class Codex(HostAdapter):
         is_reviewer = payload.model == _REVIEWER_MODEL or payload.agent_type == _REVIEWER_AGENT
         if is_reviewer or (payload.prompt or "").lstrip().startswith(_REVIEWER_PROMPT):
             return None
-        if await asyncio.to_thread(transcripts.is_background, payload.transcript_path or ""):
+        if await _in_thread(transcripts.is_background, payload.transcript_path or ""):
             return None
         return await super().event_of(payload)
 
     async def exit_code(self, payload: Payload) -> int | None:
-        return await asyncio.to_thread(exit_codes.exit_code, payload.transcript_path or "", payload.tool_use_id or "")
+        return await _in_thread(exit_codes.exit_code, payload.transcript_path or "", payload.tool_use_id or "")
