@@ -14,6 +14,9 @@ from reflectd.store.days import iso_time
             (day, "2026-03-04T00:00:00Z")
             for day in ("2026/3/4", "2026年3月4日", "[[2026-03-04]]", "Wednes. March 4,2026")
         ],
+        *[(day, "2026-03-04T00:00:00Z") for day in ("２０２６年３月４日", "Mar 4.2026", "4.3 2026", "- 2026-03-04:")],
+        ("4 Febr 2026", "2026-02-04T00:00:00Z"),
+        ("2026:03:04 10:30:15", "2026-03-04T10:30:15Z"),
         ("Tue Mar 24 2026 10:11:12 GMT+0100", "2026-03-24T09:11:12Z"),
         ("24 Mar 2026 13:05 PM", "2026-03-24T13:05:00Z"),
         ("03.04.2026", "2026-04-03T00:00:00Z"),
@@ -38,6 +41,9 @@ def test_dates_are_read_as_they_were_meant(written, meant):
         "Tue, May 2025",
         "24 March",
         "24 March 2026 10:11 CST",
+        "4.3.2026 10:30 МСК",
+        "2026年3月4日 下午3:05",
+        "March 2026 #2",
     ],
 )
 def test_a_doubtful_date_is_refused(written):
