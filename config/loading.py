@@ -81,7 +81,7 @@ def parse_settings(text: str, file: str) -> LoadedSettings:
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ReflectdError(f"{file} is not valid TOML: {error}. Correct {_faulty_line(text, error)}") from error
+        raise ReflectdError(f"{file} is not valid TOML: {error}. Correct {_faulty_place(text, error)}.") from error
     warnings: list[str] = []
     try:
         policy = _take_replicated_keys(tables.get("core"), warnings)
@@ -97,10 +97,12 @@ def parse_settings(text: str, file: str) -> LoadedSettings:
     return LoadedSettings(Settings(**sections), file, policy, tuple(f"{file}: {text}" for text in warnings))
 
 
-def _faulty_line(text: str, error: Exception) -> str:
-    # The error has no attribute for its line before Python 3.14.
-    place = re.search(r"at line (\d+)", str(error))
-    return "this line: " + abbreviated(text.split("\n")[int(place[1]) - 1]) if place else "it."
+def _faulty_place(text: str, error: Exception) -> str:
+    """Shows the one character, which may be invisible. The rest of the line may be a key that was pasted in."""
+    # The error has no attribute for its place before Python 3.14.
+    place = re.search(r"\(at line (\d+), column (\d+)\)$", str(error))
+    rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :] if place else ""
+    return f"that line from {rest[0]!r} on" if rest else "it"
 
 
 def _take_replicated_keys(core: object, warnings: list[str]) -> dict[str, PolicyValue]:
