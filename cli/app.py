@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from contextlib import suppress
 
 import click
 
@@ -177,6 +178,21 @@ def run() -> None:
     except OSError as error:
         _flush_output()
         _fail(f"Cannot use {error.filename or 'a file'}: {error.strerror}. Check the path and its permissions.")
+    except KeyError:
+        _fail_if_daemon_is_outdated()
+        raise
+
+
+def _fail_if_daemon_is_outdated() -> None:
+    """Just after an upgrade the old daemon still runs, and its replies lack keys that this release expects."""
+    from reflectd.cli.client.rpc import DaemonDown, ask
+    from reflectd.config import routes
+
+    with suppress(DaemonDown, ReflectdError):
+        if (running := ask(routes.PROCESS_HELLO)["version"]) != __version__:
+            _fail(
+                f"The running daemon is version {running}, and this is {__version__}. Run `reflectd up` to replace it."
+            )
 
 
 def _flush_output() -> None:

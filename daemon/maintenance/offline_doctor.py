@@ -2,12 +2,14 @@
 
 from contextlib import closing
 
+from reflectd.config.checks import CheckResult
 from reflectd.config.lock import holding
 from reflectd.config.paths import Paths, make_private
 from reflectd.config.replies.status import FindingJson
 from reflectd.config.settings import LoadedSettings
 from reflectd.daemon.maintenance.health_checks import check_files, check_policy, check_secrets
 from reflectd.store import secret_scan
+from reflectd.store.db import migrations
 from reflectd.store.db.database import Database
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.policy import read_policy
@@ -20,7 +22,11 @@ def examine(paths: Paths, loaded: LoadedSettings) -> list[FindingJson]:
     findings = check_files(paths, database)
     if database.exists() and findings[0].ok:
         with closing(Database.open_reader(database)) as reader:
-            findings += check_policy(loaded, read_policy(reader)) + check_secrets(reader)
+            if migrations.is_current(reader.connection):
+                findings += check_policy(loaded, read_policy(reader)) + check_secrets(reader)
+            else:
+                what = "The database is still in an earlier release's format, so its contents were not checked."
+                findings.append(CheckResult("database", False, what, "Run `reflectd up`, which upgrades it."))
     return [each.as_json() for each in findings]
 
 

@@ -36,6 +36,10 @@ def check_ownership(connection: apsw.Connection) -> int:
     return version
 
 
+def is_current(connection: apsw.Connection) -> bool:
+    return check_ownership(connection) == len(SCRIPTS)
+
+
 def migrate(connection: apsw.Connection, version: int) -> None:
     for number, script in enumerate(SCRIPTS[version:], version + 1):
         with connection:

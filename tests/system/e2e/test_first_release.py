@@ -98,6 +98,28 @@ def test_its_store_backup_and_export_open_whole_and_what_it_got_wrong_can_be_men
     assert old.files_holding(TOKEN) == []
 
 
+def test_until_its_daemon_is_replaced_commands_work_or_say_how_to_replace_it(old):
+    old.add("Use pnpm")
+    old.command = COMMAND
+    for command in (
+        ["status"],
+        ["list"],
+        ["search", "pnpm"],
+        ["projects"],
+        ["stats"],
+        ["shared"],
+        ["review"],
+        ["doctor"],
+    ):
+        done = old.run(*command, status=None)
+        assert done.returncode == 0 or "`reflectd up`" in done.stdout + done.stderr
+    assert "Run `reflectd up` to replace it" in old.run("status", status=1).stderr
+    old.run("down")
+    assert "earlier release's format" in old.run("doctor", status=1).stdout
+    old.run("up", "--offline", "--yes")
+    assert old.titles() == ["Use pnpm"] and "earlier release" not in old.run("doctor", status=None).stdout
+
+
 def test_it_pairs_and_converges_both_ways_and_relays_what_it_cannot_read(old, machines):
     first, last = (machines(name, sync={"mdns": False}) for name in ("first", "last"))
     for number in range(2):
