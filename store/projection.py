@@ -62,7 +62,7 @@ class Projection:
                 for record in records:
                     self._project_ledger(record, is_local)
             case Kind.LESSON:
-                self.index.project({record.header.document.hex() for record in records})
+                self.index.project({record.header.document.hex() for record in records}, records)
             case Kind.USAGE:
                 self.usage.project(records)
 

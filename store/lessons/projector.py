@@ -8,7 +8,7 @@ import msgspec
 from reflectd.store.db.database import Database
 from reflectd.store.log.ledger import Ledger
 from reflectd.store.log.record_log import Logs, RecordLog
-from reflectd.store.log.records import Kind
+from reflectd.store.log.records import Kind, Record
 from reflectd.store.model import crdt, ids
 from reflectd.store.model.drafts import BY_PERSON
 from reflectd.store.model.lesson_document import Content, read_content, read_inits
@@ -35,17 +35,22 @@ class LessonProjector:
         self._ledger = ledger
         self._strengths = strengths
 
-    def project(self, lessons: set[str]) -> None:
+    def project(self, lessons: set[str], new: Sequence[Record] = ()) -> None:
+        """A lesson whose only record is among the `new` ones is not loaded again if that record has its content."""
         written: dict[int, Content] = {}
         standing = self._strengths.of_new_lesson()
+        known = {record.change: record.content for record in new}
         for lesson in sorted(lessons):
             shared, local = self._logs.changes_by_log(lesson)
-            content = read_content(document := crdt.read(shared + local))
+            content = known.get(shared[0]) if len(shared) == 1 and not local else None
+            is_local = False
+            if content is None:
+                content = read_content(document := crdt.read(shared + local))
+                # A peer may learn the same lesson later. What was created here still stays here.
+                is_local = bool(local) and read_inits(document) != read_inits(crdt.read(shared))
             if content is None:
                 self._drop(lesson)
             else:
-                # A peer may learn the same lesson later. What was created here still stays here.
-                is_local = bool(local) and read_inits(document) != read_inits(crdt.read(shared))
                 written[self._write(lesson, content, is_local, standing)] = content
         self.relink(lessons)
         # Last and together: FTS5 writes out a segment whenever a statement with a trigger follows its insert.

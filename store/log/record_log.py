@@ -4,10 +4,9 @@ A record and its projection commit in one transaction. A record that was replace
 refused from then on, so devices that have exchanged everything hold exactly the same ids.
 """
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from reflectd.store.days import Clock
@@ -16,6 +15,7 @@ from reflectd.store.log.fingerprints import IdSum
 from reflectd.store.log.identity import Identity
 from reflectd.store.log.records import SINGLETON, BadRecord, Kind, Record
 from reflectd.store.model import crdt
+from reflectd.store.model.lesson_document import Content
 
 AFTER_ALL_IDS = b"\xff"
 
@@ -23,6 +23,9 @@ AFTER_ALL_IDS = b"\xff"
 AuthorTest = Callable[[bytes], bytes | None]
 # Called after a commit with new records of one kind and whatever `admit` was given as their origin; None if local.
 Listener = Callable[[Sequence[Record], object], None]
+# Encoded records whose signatures have been checked already, each with its `Record.content`.
+Verified = Mapping[bytes, Content | None]
+NONE_VERIFIED: Verified = MappingProxyType({})
 
 
 class Projector(Protocol):
@@ -57,7 +60,6 @@ class RecordLog:
         self.clock = clock
         self._listeners: list[Listener] = []
         self._id_sum: IdSum | None = None  # of the committed ids, once it has been asked for
-        self._verified: set[tuple[bytes, bytes]] = set()  # the signer's key and the hash of each record verified ahead
         self.removals = 0  # rises whenever a record is replaced or erased
 
     @property
@@ -81,34 +83,31 @@ class RecordLog:
         """Write a change with no dependencies to the ledger or the membership."""
         return self.append(kind, SINGLETON, crdt.standalone_change(values), not_before=not_before)
 
-    def verify_ahead(self, encoded: Iterable[bytes], author_test: AuthorTest) -> None:
-        """Check signatures for `admit` to come. It touches no database, so another thread can do it meanwhile."""
-        verified = self._verified = set[tuple[bytes, bytes]]()
-        for data in encoded:
-            with suppress(BadRecord):
-                record = Record.decode(data)
-                if (key := author_test(record.header.author)) and record.is_signed_by(key):
-                    verified.add((key, hashlib.sha256(data).digest()))
-
-    def admit(self, encoded: Iterable[bytes], author_test: AuthorTest, origin: object = None) -> Admission:
+    def admit(
+        self,
+        encoded: Iterable[bytes],
+        author_test: AuthorTest,
+        origin: object = None,
+        verified: Verified = NONE_VERIFIED,
+    ) -> Admission:
         """Take records from elsewhere, in one transaction. A bad one costs only itself."""
         admission = Admission()
         with self._db.transaction():
-            verified: dict[int, list[Record]] = {}
+            by_kind: dict[int, list[Record]] = {}
             for data in encoded:
-                if record := self._examine(data, author_test, admission):
-                    verified.setdefault(record.header.kind, []).append(record)
+                if record := self._examine(data, author_test, verified, admission):
+                    by_kind.setdefault(record.header.kind, []).append(record)
             # Kind by kind, so that a tombstone takes effect before the records that it erases.
-            for _, records in sorted(verified.items()):
+            for _, records in sorted(by_kind.items()):
                 added = self._store(records, origin)
                 admission.added += added
                 admission.known += len(records) - len(added)
         return admission
 
-    def _examine(self, data: bytes, author_test: AuthorTest, admission: Admission) -> Record | None:
+    def _examine(self, data: bytes, author_test: AuthorTest, verified: Verified, admission: Admission) -> Record | None:
         """The record, if it is new and its author signed it. Otherwise the admission is told why not."""
         try:
-            record = Record.decode(data)
+            record = Record.decode(data, verified.get(data))
         except BadRecord as error:
             admission.refused.append(str(error))
             return None
@@ -116,7 +115,7 @@ class RecordLog:
             admission.known += 1
         elif (key := author_test(record.header.author)) is None:
             admission.unknown_author.append(record)
-        elif (key, hashlib.sha256(data).digest()) in self._verified or record.is_signed_by(key):
+        elif data in verified or record.is_signed_by(key):
             return record
         else:
             admission.refused.append(f"record {record.id.hex()} was altered: its signature does not match")

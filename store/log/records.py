@@ -6,7 +6,7 @@ verify, keep and relay the records of a later one.
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Annotated
 
@@ -16,6 +16,7 @@ from msgspec import Meta, Struct
 from reflectd.config.errors import ReflectdError
 from reflectd.store.days import LAST_SECOND, day_of
 from reflectd.store.log.identity import Identity, verify
+from reflectd.store.model.lesson_document import Content
 
 FORMAT_VERSION = 1
 MAX_RECORD_BYTES = 1 << 20
@@ -65,6 +66,8 @@ class Record:
     header_bytes: bytes
     change: bytes
     signature: bytes
+    # The lesson that this change alone amounts to, if another process has read it already.
+    content: Content | None = field(default=None, compare=False)
 
     @classmethod
     def sign(
@@ -88,7 +91,7 @@ class Record:
         return cls.decode(encoded)
 
     @classmethod
-    def decode(cls, data: bytes) -> "Record":
+    def decode(cls, data: bytes, content: Content | None = None) -> "Record":
         """Read the envelope and header. The change stays opaque until the signature has been checked."""
         if len(data) > MAX_RECORD_BYTES:
             raise BadRecord(f"a record of {len(data)} bytes is over the limit of {MAX_RECORD_BYTES}")
@@ -99,7 +102,7 @@ class Record:
             raise BadRecord(f"not a record: {error}") from error
         digest = hashlib.sha256(_signed_part(header_bytes, change)).digest()
         prefix = bytes([header.kind]) + day_of(header.time_ms / 1000).to_bytes(3)
-        return cls(prefix + digest[:16], header, header_bytes, change, signature)
+        return cls(prefix + digest[:16], header, header_bytes, change, signature, content)
 
     def encode(self) -> bytes:
         return msgspec.msgpack.encode((self.header_bytes, self.change, self.signature))

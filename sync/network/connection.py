@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import time
+from bisect import bisect
 from collections.abc import Awaitable, Callable
-from itertools import accumulate, takewhile
+from itertools import accumulate
 
 from aiohttp import ClientError, ClientWebSocketResponse, WSMsgType, web
 
+from reflectd.store.log.record_log import NONE_VERIFIED, Verified
 from reflectd.sync.network.addresses import unmapped
+from reflectd.sync.network.verifier import Verifier
 from reflectd.sync.protocol.group import Group
 from reflectd.sync.protocol.session import COMPARE_EVERY_S, Session
 from reflectd.sync.tasks import pause
@@ -21,7 +24,6 @@ CLOSE_S = 0.5
 SLICE_S = 0.025  # Automerge holds the GIL, so this is how long an agent may be kept waiting
 TURNS_BETWEEN_SLICES = 10  # of the event loop: a new request needs seven to reach its handler
 FIRST_SLICE_BYTES, MAX_SLICE_BYTES = 4_000, 64_000
-FEW_RECORDS = 16
 
 GiveWay = Callable[[], Awaitable[None]]  # returns when nothing more urgent is under way
 Socket = ClientWebSocketResponse | web.WebSocketResponse
@@ -47,7 +49,7 @@ class Connection:
         self.dialled = dialled
         self.is_greeted = False
         self._socket = socket
-        self._group = group
+        self._verifier = Verifier(lambda: [device.public_key for device in group.membership.authors.values()])
         self._slice_bytes: float = FIRST_SLICE_BYTES
         self._clock = group.log.clock
         self._sendable = asyncio.Event()
@@ -76,6 +78,7 @@ class Connection:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            await self._verifier.close()
             await close_quickly(self._socket)
 
     async def _read(self, on_progress: Callable[[], None]) -> None:
@@ -86,26 +89,29 @@ class Connection:
             self._sendable.set()
 
     async def _admit_backlog(self) -> None:
-        """In slices, between which agents are answered. The signatures of a large batch are checked on another core."""
-        backlog = list(self.session.backlog)
-        if len(backlog) > FEW_RECORDS:
-            # Not awaited: whatever it has not reached is checked when it is admitted.
-            asyncio.get_running_loop().run_in_executor(
-                None, self._group.log.verify_ahead, backlog, self._group.author_test
-            )
-        while self.session.backlog:
+        """Admit each part as soon as the verifier has checked it, and then whatever it has not."""
+        async for left, verified in self._verifier.check(list(self.session.backlog)):
+            await self._admit_until(left, verified)
+        await self._admit_until(0, NONE_VERIFIED)
+
+    async def _admit_until(self, left: int, verified: Verified) -> None:
+        """In slices, between which agents are answered, until the backlog is down to `left` records."""
+        while len(self.session.backlog) > left:
             await self._give_way()
-            self._admit_slice()
+            self._admit_slice(left, verified)
             for _ in range(TURNS_BETWEEN_SLICES):
                 await asyncio.sleep(0)
 
-    def _admit_slice(self) -> None:
+    def _admit_slice(self, left: int, verified: Verified) -> None:
         """Sized in bytes, since one sealed day takes as long as dozens of lessons."""
-        totals = list(takewhile(lambda total: total <= self._slice_bytes, accumulate(map(len, self.session.backlog))))
-        size = totals[-1] if totals else len(next(iter(self.session.backlog), b""))
+        sizes = [len(data) for data in self.session.backlog]
+        totals = list(accumulate(sizes[: len(sizes) - left]))
+        if not totals:  # the session ended while this one gave way
+            return
+        count = bisect(totals, self._slice_bytes) or 1
         started = time.perf_counter()
-        self.session.admit(len(totals) or 1)
-        fitting = size * SLICE_S / max(time.perf_counter() - started, 1e-6)
+        self.session.admit(count, verified)
+        fitting = totals[count - 1] * SLICE_S / max(time.perf_counter() - started, 1e-6)
         self._slice_bytes = min(fitting, 2 * self._slice_bytes, MAX_SLICE_BYTES)
 
     async def _keep_alive(self) -> None:

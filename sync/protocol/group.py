@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from reflectd.config.errors import ReflectdError
 from reflectd.store.db.database import UNWRITABLE
 from reflectd.store.log.identity import Identity
-from reflectd.store.log.record_log import Admission, RecordLog
+from reflectd.store.log.record_log import NONE_VERIFIED, Admission, RecordLog, Verified
 from reflectd.store.log.records import Kind, Record
 from reflectd.store.model import crdt
 from reflectd.sync.membership.devices import MAX_NAME_CHARS, Device, make_certificate, printable
@@ -75,21 +75,21 @@ class Group:
         device = self.device if author == self.device.id else self.membership.authors.get(author)
         return device.public_key if device else None
 
-    def admit(self, encoded: Sequence[bytes], origin: object = None) -> Admission:
+    def admit(self, encoded: Sequence[bytes], origin: object = None, verified: Verified = NONE_VERIFIED) -> Admission:
         """Admit records, also those whose authors are introduced by others among them."""
         total = Admission()
         while encoded:
             authors = len(self.membership.authors)
             total.unknown_author = []
-            self._admit_into(total, encoded, origin)
+            self._admit_into(total, encoded, origin, verified)
             if len(self.membership.authors) == authors:
                 break
             encoded = [record.encode() for record in total.unknown_author]
         return total
 
-    def _admit_into(self, total: Admission, encoded: Sequence[bytes], origin: object) -> None:
+    def _admit_into(self, total: Admission, encoded: Sequence[bytes], origin: object, verified: Verified) -> None:
         try:
-            part = self.log.admit(encoded, self.author_test, origin)
+            part = self.log.admit(encoded, self.author_test, origin, verified)
         except Exception as error:
             # A peer will send them again. A file that is being restored would pass for unreadable.
             if origin is None and isinstance(error, UNWRITABLE):
@@ -100,7 +100,7 @@ class Group:
                 total.refused.append(f"a record could not be stored: {error}")
             else:
                 for data in encoded:
-                    self._admit_into(total, [data], origin)
+                    self._admit_into(total, [data], origin, verified)
             return
         total.added += part.added
         total.known += part.known

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from reflectd.config.errors import ReflectdError
+from reflectd.store.log.record_log import NONE_VERIFIED, Verified
 from reflectd.store.log.records import Kind
 from reflectd.sync.protocol import messages
 from reflectd.sync.protocol.announcements import MAX_PUSHED, Announcer
@@ -219,12 +220,12 @@ class Session:
         """The records that were received and are not yet admitted."""
         return self._backlog
 
-    def admit(self, limit: int = MAX_BATCH_RECORDS) -> None:
+    def admit(self, limit: int = MAX_BATCH_RECORDS, verified: Verified = NONE_VERIFIED) -> None:
         """Store up to `limit` of the records received."""
         if not self._is_open():
             return
         batch = [self._backlog.popleft() for _ in range(min(limit, len(self._backlog)))]
-        admission = self._group.admit(self._unplaced + batch, self._announcer)
+        admission = self._group.admit(self._unplaced + batch, self._announcer, verified)
         strays = admission.unknown_author
         self._unplaced = [each.encode() for each in strays if each.header.kind == Kind.MEMBERSHIP][:MAX_CHAIN]
         self.received += len(admission.added)

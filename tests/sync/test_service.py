@@ -437,7 +437,9 @@ async def test_a_large_first_sync_is_admitted_in_slices(start, monkeypatch):
     for number in range(40):
         desk.learn(f"Lesson number {number}")
     slices = []
-    laptop.store.log.subscribe(lambda records, origin: slices.append(len(records)))
+    laptop.store.log.subscribe(lambda records, origin: slices.append(records))
     await laptop.join(desk)
     await converge(desk, laptop)
-    assert slices[-30:] == [1] * 30
+    # The first slice has a fixed size. Each later one is fitted to the time allowed, which here is none.
+    assert len(slices) > 30 and max(map(len, slices[-30:])) == 1
+    assert max(sum(len(record.encode()) for record in each) for each in slices) <= connection.FIRST_SLICE_BYTES
