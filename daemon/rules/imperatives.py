@@ -77,8 +77,9 @@ _DECLARATIONS = (
 )
 _CONDITION = pattern(
     r"""^(?P<when>(?:whenever|every time|each time|any ?time|when|before|after|if|for|in) [^,]{3,80}?)
-    (?:, (?:then )?| (?=always |never |don't |make sure |you (?:need to|have to|must) )
-    |(?<!\bto)(?<!\byou)(?<!\bwe)(?<!\bI) (?=use ))(?P<order>.+)"""
+    (?:, (?:then )?| (?=always |never |don't |make sure |you (?:need to|have to|must|should) )
+    |(?<!\bto)(?<!\byou)(?<!\bwe)(?<!\bI)(?<!\bthey)(?<!not)(?<!n't)(?<!ould)(?<!\bcan)(?<!\bdid) (?=use ))
+    (?P<order>.+)"""
 )
 _RECURS = pattern(
     r"""\b(?:whenever|(?:every|each|any) ?time|(?:before|after|on|with|for) (?:every|each|any)

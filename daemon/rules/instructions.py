@@ -54,7 +54,9 @@ _SETS_A_TASK = pattern(
      (?:(?:an?|the|this|these|me) |\w+\.$)"""
 )
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
-_NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
+_NAMED_SUBJECT = re.compile(
+    r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?|comes? from) "
+)
 _COMPLAINT = pattern(
     r"^(?:we|I) (?:always|never) .*\b(?:(?:that's|that is|which is) (?:the |a )?(?:problem|issue|bad|wrong))"
 )
@@ -238,7 +240,9 @@ def _antecedent(before: str, *, is_plural: bool) -> str | None:
     if subject := _NAMED_SUBJECT.match(before):
         return subject[1]
     names = re.findall(r"`[^`]+`", before) or tools_in(before)
-    return names[0] if len(names) == 1 and not is_plural else None
+    # In "the client comes from `make proto`, so never edit it", the name is only where the thing comes from.
+    is_origin = re.search(r"\b(?:from|by) `", before)
+    return names[0] if len(names) == 1 and not is_plural and not is_origin else None
 
 
 def _continued_in_clause(statement: _Statement) -> _Statement:
