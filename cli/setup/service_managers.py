@@ -17,6 +17,7 @@ from typing import Protocol
 from xml.parsers.expat import ExpatError
 
 from reflectd.cli.client.launcher import wait_for
+from reflectd.cli.setup.command_line import Invocation
 from reflectd.config.errors import ReflectdError
 from reflectd.config.paths import Paths
 from reflectd.config.tokens import stored_tokens
@@ -26,7 +27,10 @@ COMMAND_S = 60.0
 UNLOAD_S = 25.0
 UNLOAD_POLL_S = 0.2
 
-_BY_HAND = "Agents start the daemon when they need it. To have it from boot, add `@reboot reflectd up` to your crontab."
+
+def _by_hand() -> str:
+    line = f"@reboot {Invocation.current().shell('up')}"  # cron has neither the person's PATH nor their variables
+    return f"Agents start the daemon when they need it. To have it from boot, add `{line}` to your crontab."
 
 
 class Manager(Protocol):
@@ -206,7 +210,7 @@ class Launchd:
     def advice(self) -> list[str]:
         if _is_loaded(self._domains[0]):
             return []
-        return [f"You are not logged in at this Mac's screen, so a reboot may not start the service. {_BY_HAND}"]
+        return [f"You are not logged in at this Mac's screen, so a reboot may not start the service. {_by_hand()}"]
 
     def _domain(self) -> str:
         graphical, background = self._domains
@@ -230,9 +234,9 @@ def find_manager(paths: Paths) -> Manager:
     if shutil.which("launchctl"):
         return Launchd(paths)
     if not shutil.which("systemctl"):
-        raise ReflectdError(f"This machine has neither systemd nor launchd. {_BY_HAND}")
+        raise ReflectdError(f"This machine has neither systemd nor launchd. {_by_hand()}")
     if (done := _attempt("systemctl", "--user", "show-environment")).returncode:
-        raise ReflectdError(f"systemd is not running for this user ({_complaint(done)}). {_BY_HAND}")
+        raise ReflectdError(f"systemd is not running for this user ({_complaint(done)}). {_by_hand()}")
     return Systemd(paths)
 
 

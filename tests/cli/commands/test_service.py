@@ -132,7 +132,8 @@ def test_linger_is_advised_only_on_a_headless_machine_and_a_key_in_service_env_i
 @pytest.mark.parametrize("programs", [(), ("systemctl",)])
 def test_without_systemd_it_says_what_to_do_and_writes_nothing(machine, programs):
     provide(machine, *programs)
-    assert "@reboot" in machine.run("service", "install", status=1, REFUSE="show-environment").stderr
+    refusal = machine.run("service", "install", status=1, REFUSE="show-environment").stderr
+    assert f"`@reboot /usr/bin/env REFLECTD_HOME={machine.data} {machine.command} up`" in refusal
     assert not (machine.home / UNIT).exists()
 
 
