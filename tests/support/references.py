@@ -56,7 +56,8 @@ def settings():
     for section, body in re.findall(r"^(\[\w+\])\n(.*?)(?=^\[|\Z)", SAMPLE, re.MULTILINE | re.DOTALL):
         for part in filter(None, re.split(r"\n(?=# The policy)", body)):
             remarks = [line[2:] for line in part.splitlines() if line and not SETTING.match(line)]
-            text += f"\n## `{section}`\n\n" + "".join(f"{remark}\n\n" for remark in remarks)
+            heading = f"`{section}`: the policy" if part.startswith("# The policy") else f"`{section}`"
+            text += f"\n## {heading}\n\n" + "".join(f"{remark}\n\n" for remark in remarks)
             text += _row("Key", "Default", "Meaning") + _row("---", "---", "---")
             text += "".join(_row(f"`{key}`", f"`{value}`", meaning) for key, value, meaning in SETTING.findall(part))
     return text
