@@ -1,27 +1,41 @@
-"""One model call about a batch of conversations. Lessons and progress commit together, so a kill loses one call."""
+"""One model call about a batch of conversations, shown with the existing lessons that bear on them.
+
+Lessons and progress commit together, so a kill loses one call.
+"""
 
 import asyncio
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 from reflectd.config.settings import Settings
 from reflectd.daemon.extraction import prompts
 from reflectd.daemon.extraction.batches import Excerpt, next_batch, similar_past
 from reflectd.daemon.extraction.eligibility import Eligibility
-from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reconcile import Reconciler, is_forgotten
 from reflectd.daemon.extraction.report import ExtractionReport
 from reflectd.daemon.extraction.schema import MAX_PER_ANSWER, MAX_PER_CONVERSATION, Candidates
-from reflectd.daemon.lessons.candidates import RefusalReason
+from reflectd.daemon.history.episode import Speaker
+from reflectd.daemon.lessons.candidates import RefusalReason, is_rough
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import team_instructions
 from reflectd.daemon.llm.backend import byte_size
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.errors import ContextOverflow, ModelError
+from reflectd.daemon.matching.matcher import Matcher
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.extraction_queue import EpisodeQueue, Queued
 from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import Status
+
+MAX_QUERIES = 24
+QUERY_CHARS = 600
+# The search covers all projects, and the hits are filtered afterwards.
+HITS_PER_QUERY = 30
+MAX_STRONGEST = 100
+# Rejected ones too, so that they are recognised instead of coming back in other words.
+STATUSES: tuple[Status, ...] = ("active", "core", "proposed", "archived", "rejected")
 
 # More would fit many models, but they overlook more in a longer text.
 MAX_CALL_BYTES = 66_000
@@ -33,6 +47,44 @@ PAST_SHARE = 0.06
 NEW_SHARE = 1 - KNOWN_SHARE - INSTRUCTIONS_SHARE - PAST_SHARE
 MIN_PAST_BYTES = 2_000
 PAST_EPISODES = 200
+
+
+class KnownLessons:
+    """Chooses the existing lessons that a model is shown with some conversations. Never those of another project."""
+
+    def __init__(self, store: Store, matcher: Matcher) -> None:
+        self._store = store
+        self._matcher = matcher
+
+    async def relevant_to(self, excerpts: Sequence[Excerpt], project: str | None, room: int) -> list[Lesson]:
+        """The lessons that fit in `room` bytes: these conversations' own, then the nearest, then the strongest."""
+        lessons = self._store.lessons
+        nearest = await self._nearest(excerpts, project)
+        own = [each.survivor for each in lessons.taught_by(each.episode.conversation for each in excerpts)]
+        strongest = lessons.ids(STATUSES, project, only_global=project is None, limit=MAX_STRONGEST)
+        shown = []
+        for lesson in lessons.many(dict.fromkeys([*own, *nearest, *strongest])):
+            # The model can reword a rough lesson only if it sees the evidence. A lesson that a learner withdrew may be
+            # right, so the model is left free to find it again.
+            is_of_no_use = is_rough(lesson) and lesson.id not in own
+            is_withdrawn = lesson.status == "rejected" and not lesson.content.touched
+            # What a model is shown may come back in its answer, which would be shared.
+            would_leak = lesson.is_local and not self._store.projects.is_local(project)
+            if lesson.status in STATUSES and not (is_of_no_use or is_withdrawn or would_leak):
+                if (room := room - byte_size(prompts.known_line(lesson))) < 0:
+                    break
+                shown.append(lesson)
+        return shown
+
+    async def _nearest(self, excerpts: Sequence[Excerpt], project: str | None) -> list[str]:
+        """The best match for each entry, then each one's second best, and so on. A conversation has many subjects."""
+        entries = [entry for excerpt in excerpts for entry in excerpt.entries]
+        entries.sort(key=lambda entry: (list(Speaker).index(entry.speaker), -len(entry.text)))
+        rankings = []
+        for entry in entries[:MAX_QUERIES]:
+            hits = await self._matcher.search(entry.text[:QUERY_CHARS], STATUSES, HITS_PER_QUERY, project)
+            rankings.append([each.id for each in self._store.lessons.many(hits) if each.project in (project, None)])
+        return list(filter(None, chain(*zip_longest(*rankings))))
 
 
 @dataclass(frozen=True)

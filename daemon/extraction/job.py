@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 from reflectd.config.replies.jobs import LearningSummary
 from reflectd.config.settings import Settings
-from reflectd.daemon.extraction.batch_call import BatchReader, CallInputs
+from reflectd.daemon.extraction.batch_call import BatchReader, CallInputs, KnownLessons
 from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.extraction.eligibility import Eligibility
-from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.report import ExtractionReport, StopReason
 from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.llm.client import LlmClient

@@ -7,9 +7,9 @@ from reflectd.config.checks import CheckResult
 from reflectd.config.replies.jobs import BacklogJson, LearningSummary
 from reflectd.config.replies.status import ExtractionQueueJson
 from reflectd.config.settings import Settings
+from reflectd.daemon.extraction.batch_call import KnownLessons
 from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
-from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reflection import Reflector
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.matching.matcher import Matcher

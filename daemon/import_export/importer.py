@@ -12,7 +12,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.files import without_surrogates
 from reflectd.daemon.formats.text_file import located
 from reflectd.daemon.history.project_resolver import IdSource, Project
-from reflectd.daemon.hosts.claude_code import memory_origins
+from reflectd.daemon.hosts.claude_code import memory_discovery
 from reflectd.daemon.hosts.claude_code.memory_files import METHOD as MEMORY
 from reflectd.daemon.import_export import folders
 from reflectd.daemon.import_export.entries import Batch, Entry
@@ -143,11 +143,13 @@ class Importer:
         return await self._lookup.reported(project, register=True)
 
     async def _project_of_memories(self, folder: Path) -> str | None:
-        beside = await asyncio.to_thread(memory_origins.conversation_beside, folder, self._store.reading.directories())
+        beside = await asyncio.to_thread(
+            memory_discovery.conversation_beside, folder, self._store.reading.directories()
+        )
         if beside:
             return await self._lookup.working_in(beside.directory, register=True)
         # The project is not on this machine. Its lessons must not become global for that.
-        return self._store.projects.by_name_alone(folder.parent.name) if memory_origins.is_keyed(folder) else None
+        return self._store.projects.by_name_alone(folder.parent.name) if memory_discovery.is_keyed(folder) else None
 
     def _store_entry(self, entry: Entry, draft: Draft, own_id: str | None) -> None:
         store, report = self._store, self._report

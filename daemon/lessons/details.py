@@ -1,13 +1,17 @@
 """Gathering everything that `reflectd show` says about one lesson."""
 
+import os
+import shlex
 from dataclasses import dataclass
 
-from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TriggerJson
+from reflectd.config.replies.lessons import HistoryJson, LessonDetailJson, TitleJson, TranscriptJson, TriggerJson
+from reflectd.daemon.history.conversation import Conversation
+from reflectd.daemon.history.decoding import decoded
+from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.arming import ArmingStatus, arming_status, uses_of
 from reflectd.daemon.lessons.explanation import explain
 from reflectd.daemon.lessons.presentation import Presenter, stop_counts_json
 from reflectd.daemon.lessons.review import Review
-from reflectd.daemon.lessons.transcripts import transcripts_of
 from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
 from reflectd.store.days import iso_day
 from reflectd.store.lessons.queries import Lesson
@@ -74,3 +78,17 @@ class LessonDetails:
             "latest_uses": ["failed" if use.failure else "worked" for use in uses[:LATEST_USES]],
             **stop_counts_json(self._store.stops.counts(lesson.id, trigger.text)),
         }
+
+
+def transcripts_of(store: Store, lesson: Lesson) -> dict[str, TranscriptJson]:
+    """The host, path and resume command of each source whose file still exists, by the source's id."""
+    found: dict[str, TranscriptJson] = {}
+    for source in lesson.content.sources:
+        conversation = decoded(store.reading.header(source.id), Conversation)
+        if conversation and os.path.exists(conversation.path):
+            host = conversation.layout.host
+            resume = shlex.join(ADAPTERS[host].resume_command(conversation.id))
+            # Some agents look for a conversation only among those of the present directory.
+            enter = f"cd {shlex.quote(conversation.directory)} && " if os.path.isdir(conversation.directory) else ""
+            found[source.id] = {"host": host, "path": conversation.path, "resume": enter + resume}
+    return found

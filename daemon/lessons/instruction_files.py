@@ -1,4 +1,4 @@
-"""What a checkout's instruction files already state, and what they contradict.
+"""Which instruction files (AGENTS.md and the like) apply in a directory, what they state, and what they contradict.
 
 Files differ by branch and by author, so nothing here changes a lesson: it only keeps one from being delivered there.
 """
@@ -10,25 +10,51 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from reflectd.config.files import without_surrogates
 from reflectd.config.paths import Paths, expand_home
 from reflectd.daemon.formats.instruction_file import InstructionFile, read_instruction_file
 from reflectd.daemon.formats.text_file import BadInput, read_text
-from reflectd.daemon.hosts import instruction_places
+from reflectd.daemon.hosts.adapter import HostAdapter, existing
+from reflectd.daemon.hosts.claude_code.adapter import INSTRUCTION_FILES
 from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.text.comparison import RuleIndex
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import redact
 
+MAX_DEPTH = 20
 MAX_FILES = 60
 MAX_FILE_BYTES = 256 << 10
 MAX_LINE_CHARS = 300
 
+_OTHERS = ("GEMINI.md", ".cursorrules", ".github/copilot-instructions.md")
 _SENTENCE_END = re.compile(r"(?<=[.!])\s+(?=[A-Z])")
 _ENTRY = re.compile(r"\[([0-9a-f]{8})\] ")  # as a patch writes a lesson
 _Stamp = tuple[Path, int, int]
+
+
+def folders(directory: Path) -> list[Path]:
+    """The folders from `directory` up to the top of its checkout. Outside a checkout, only `directory`."""
+    upward = [directory, *islice(directory.parents, MAX_DEPTH - 1)]
+    top = next((number for number, folder in enumerate(upward) if (folder / ".git").exists()), 0)
+    return upward[: top + 1]
+
+
+def team_files(directory: Path) -> Iterator[Path]:
+    """All of the checkout's instruction files, whichever agent they were written for."""
+    for folder in folders(directory):
+        yield from existing(folder, "AGENTS.md", "AGENTS.override.md", *INSTRUCTION_FILES, *_OTHERS)
+        yield from sorted([*folder.glob(".claude/rules/**/*.md"), *folder.glob(".cursor/rules/**/*.mdc")])
+
+
+def loaded_by(adapter: HostAdapter, directory: Path, paths: Paths) -> Iterator[Path]:
+    """The instruction files that this host loads, including the person's global one."""
+    for folder in folders(directory):
+        yield from adapter.instruction_files(folder)
+    if own := adapter.own_instructions(paths):
+        yield own
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +87,7 @@ class Instructions:
 
 def team_instructions(directory: str | Path) -> Instructions:
     """The instruction files that the checkout has for any agent. This blocks."""
-    return _read(instruction_places.team_files(Path(directory)), Path.home(), with_imports=True)
+    return _read(team_files(Path(directory)), Path.home(), with_imports=True)
 
 
 class InstructionFiles:
@@ -72,7 +98,7 @@ class InstructionFiles:
         """The instructions that this host loads in the directory, and those that the checkout has for any agent."""
         if not os.path.isabs(directory):
             return Instructions(), Instructions()
-        loaded = instruction_places.loaded_by(ADAPTERS[host], Path(directory), self._paths)
+        loaded = loaded_by(ADAPTERS[host], Path(directory), self._paths)
         imports = ADAPTERS[host].follows_imports
         return await asyncio.to_thread(lambda: (_read(loaded, self._paths.home, imports), team_instructions(directory)))
 

@@ -7,9 +7,12 @@ from bisect import insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal
 
+from reflectd.config.errors import ReflectdError
 from reflectd.config.policy import Policy
 from reflectd.store.days import day_of
+from reflectd.store.lessons.queries import Lesson
 from reflectd.store.model.strength import strength_on
 from reflectd.store.store import Store
 from reflectd.store.usage.shared_candidates import SharedCandidate
@@ -18,6 +21,8 @@ NEXT_SHOWN = 5
 ROUNDING = 1e-5  # of strengths, generously
 
 _Rank = tuple[float, str]  # the strength, negated, and the id: the least is the best
+
+MarkChange = Literal["pin", "unpin", "drop", "undrop"]
 
 
 @dataclass(frozen=True)
@@ -145,3 +150,30 @@ def _best_rank_yesterday(lesson: SharedCandidate, policy: Policy) -> _Rank:
     if lesson.strength > policy.core_threshold:
         return -lesson.strength, lesson.id
     return -min(lesson.strength + policy.decay_per_day + ROUNDING, policy.core_threshold), ""
+
+
+def set_mark(store: Store, lesson: str, change: MarkChange) -> str:
+    """Pin a lesson or keep it out. Returns the id that was marked: the survivor's, if the lesson has been merged."""
+    found = store.lessons.find(store.lessons.find(lesson).survivor)
+    if change == "pin":
+        _check_pinnable(store, found)
+    if change in ("pin", "drop"):
+        store.editor.mark(found.id, "pin" if change == "pin" else "drop")
+    elif found.content.mark == change.removeprefix("un"):
+        store.editor.mark(found.id, "")
+    return found.id
+
+
+def _check_pinnable(store: Store, lesson: Lesson) -> None:
+    short, limit = lesson.id[:8], store.policy.get().shared_max_pinned
+    if not (lesson.is_live or lesson.status == "archived"):
+        raise ReflectdError(f"Lesson {short} is {lesson.status}. Run `reflectd restore {short}` first.")
+    if any(lesson.only) or store.locality.keeps([lesson.id]):
+        why = "has a scope" if any(lesson.only) else "is kept on this machine"
+        raise ReflectdError(
+            f"Lesson {short} {why}, and the shared tier goes to every conversation on every machine. "
+            "If you wrote or accepted it, it is among the opening notes already."
+        )
+    pins = {each.id for each in store.sharing.marked() if each.mark == "pin"}
+    if lesson.id not in pins and len(pins) >= limit:
+        raise ReflectdError(f"{limit} lessons may be pinned (shared_max_pinned). `reflectd shared unpin` one first.")

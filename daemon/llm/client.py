@@ -19,10 +19,9 @@ from reflectd.daemon.llm.backend import (
     byte_size,
     likely_tokens,
 )
-from reflectd.daemon.llm.backoff import Backoff
-from reflectd.daemon.llm.budget import Budget
 from reflectd.daemon.llm.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable, OnlyReasoned, TimedOut
 from reflectd.daemon.llm.limits import TokenLimits
+from reflectd.daemon.llm.throttling import Backoff, Budget
 from reflectd.store.days import iso_time
 from reflectd.store.redaction import redact
 from reflectd.store.store import Store

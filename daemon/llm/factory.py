@@ -11,7 +11,6 @@ from reflectd.config.paths import Paths
 from reflectd.config.settings import Model as Wanted
 from reflectd.config.settings import Settings
 from reflectd.daemon.llm.backend import Backend
-from reflectd.daemon.llm.catalog import Catalog
 from reflectd.daemon.llm.claude import Claude
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.codex import Codex
@@ -19,7 +18,7 @@ from reflectd.daemon.llm.errors import ModelUnavailable
 from reflectd.daemon.llm.headless import HeadlessAgent
 from reflectd.daemon.llm.openai_api import OpenAiBackend
 from reflectd.daemon.llm.opencode import OpenCode
-from reflectd.daemon.llm.server import Server
+from reflectd.daemon.llm.server import Catalog, Server
 from reflectd.store.store import Store
 
 USUAL_PORTS = {"llama.cpp": 8080, "Ollama": 11434, "LM Studio": 1234, "vLLM": 8000}

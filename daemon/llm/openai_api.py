@@ -22,9 +22,8 @@ from reflectd.daemon.llm.backend import (
     likely_tokens,
     quoted,
 )
-from reflectd.daemon.llm.catalog import Catalog
 from reflectd.daemon.llm.errors import BadAnswer, ContextOverflow, ModelError, ModelUnavailable
-from reflectd.daemon.llm.server import KEY_REMEDY, Server
+from reflectd.daemon.llm.server import KEY_REMEDY, Catalog, Server
 from reflectd.daemon.runtime.http_client import HttpReply
 from reflectd.store.days import Clock
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 from reflectd.daemon.text.failures import ERROR_LINE, diagnose
 from reflectd.daemon.text.patterns import words
 from reflectd.daemon.text.shell import programs
-from reflectd.daemon.text.word_weights import EVERYDAY, FILLER
+from reflectd.daemon.text.vocabulary import EVERYDAY, FILLER
 from reflectd.store.model.drafts import Trigger
 from reflectd.store.search import terms
 from reflectd.store.search.keywords import Entry, Keywords

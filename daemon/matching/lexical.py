@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reflectd.daemon.matching.crowding import JARGON, NEUTRAL_RIVALS, crowding
-from reflectd.daemon.text.word_weights import EVERYDAY, content_words
+from reflectd.daemon.text.vocabulary import EVERYDAY, content_words
 from reflectd.store.search import terms
 from reflectd.store.search.keywords import Entry, Keywords
 

@@ -19,7 +19,7 @@ from reflectd.daemon.matching.failed_commands import FailedCommand
 from reflectd.daemon.matching.lexical import LexicalScorer, Overlap, QueryTerms
 from reflectd.daemon.matching.scoring import score
 from reflectd.daemon.matching.semantic import BRIEF_WAIT_S, PATIENT_WAIT_S, SemanticIndex, SemanticMatch
-from reflectd.daemon.text.word_weights import content_words
+from reflectd.daemon.text.vocabulary import content_words
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import redact
 from reflectd.store.search.keywords import Entry, Keywords, Scope

@@ -14,7 +14,7 @@ from reflectd.daemon.lessons.rendering import shortened
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
-from reflectd.daemon.patches.gate_runner import without_secrets
+from reflectd.daemon.patches.gate import without_secrets
 from reflectd.daemon.patches.working_tree import working_files
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.redaction import holds_secret, redact

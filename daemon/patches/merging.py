@@ -20,12 +20,10 @@ from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.checkout import Checkout
 from reflectd.daemon.patches.checkout_finder import CheckoutFinder
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
-from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.gate_runner import CommandResult, CommandRunner, without_secrets
+from reflectd.daemon.patches.gate import CommandResult, CommandRunner, Gate, without_secrets
 from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.outdating import check_current
-from reflectd.daemon.patches.repository import PatchRepository, wrong_state
-from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot
+from reflectd.daemon.patches.repository import NoSnapshot, PatchRepository, Snapshot, wrong_state
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.store.local.patches import Intent, Patch, State
 from reflectd.store.store import Store

@@ -4,24 +4,29 @@ The record is written between staging files and putting them in place, so `tidy`
 Nothing here awaits: an erasure never sees a half-made step.
 """
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from reflectd.config.errors import ReflectdError
-from reflectd.daemon.patches import snapshots
+from reflectd.config.files import write_atomically
 from reflectd.daemon.patches.changes import Change
 from reflectd.daemon.patches.gate import GateResult
 from reflectd.daemon.patches.instruction_block import key_of
 from reflectd.daemon.patches.outdating import why_outdated
-from reflectd.daemon.patches.snapshots import NoSnapshot, Snapshot, Snapshots
 from reflectd.daemon.patches.working_tree import remove_tree
 from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, Workspace, rationale
 from reflectd.daemon.runtime.event_bus import EventBus
 from reflectd.store.local.patches import Intent, Patch, State
 from reflectd.store.store import Store
+
+SNAPSHOTS_KEPT = 5  # for each checkout
+_HASH_BYTES = 32
 
 _NEXT = {
     State.READY: (State.READY, State.GATE_FAILED, State.MERGED, State.ROLLED_BACK, State.REJECTED),
@@ -31,6 +36,42 @@ _NEXT = {
     State.ROLLED_BACK: (),
 }
 _EVENTS = {State.MERGED: "PatchMerged", State.REJECTED: "PatchRejected", State.ROLLED_BACK: "PatchRolledBack"}
+
+
+class NoSnapshot(ReflectdError):
+    pass
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    """For rolling back: each file's content before and after a merge, or that it did not exist."""
+
+    changes: list[Change]
+    directories: list[str]  # that the merge created
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    directory: Path
+
+    def write(self, patch: str, snapshot: Snapshot) -> None:
+        data = msgspec.msgpack.encode(snapshot)
+        write_atomically(self.directory / patch, hashlib.sha256(data).digest() + data)
+
+    def read(self, patch: str) -> Snapshot:
+        remedy = "Nothing was restored; undo it by hand or with git."
+        try:
+            stored = (self.directory / patch).read_bytes()
+        except FileNotFoundError:
+            raise NoSnapshot(
+                f"Patch {patch} has no snapshot (a checkout's last {SNAPSHOTS_KEPT} are kept). {remedy}"
+            ) from None
+        digest, data = stored[:_HASH_BYTES], stored[_HASH_BYTES:]
+        if hashlib.sha256(data).digest() != digest:
+            raise NoSnapshot(f"The snapshot {self.directory / patch} is damaged. {remedy}")
+        return msgspec.msgpack.decode(data, type=Snapshot)
+
+    def remove(self, patch: str) -> None:
+        (self.directory / patch).unlink(missing_ok=True)
 
 
 class PatchRepository:
@@ -156,7 +197,7 @@ class PatchRepository:
         wanted = {patch.id for patch in patches if patch.intent}
         merged = sorted((each for each in patches if each.state == State.MERGED), key=lambda each: each.merged_at or 0)
         for checkout in {patch.checkout for patch in merged}:
-            wanted.update([patch.id for patch in merged if patch.checkout == checkout][-snapshots.KEPT :])
+            wanted.update([patch.id for patch in merged if patch.checkout == checkout][-SNAPSHOTS_KEPT:])
         for path in self.snapshots.directory.iterdir():
             if path.name not in wanted:
                 path.unlink()

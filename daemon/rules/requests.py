@@ -9,8 +9,7 @@ from reflectd.daemon.rules.qualifiers import is_for_now, strip_qualifiers
 from reflectd.daemon.rules.sentences import reports, sentences
 from reflectd.daemon.rules.titles import masked, tidied
 from reflectd.daemon.text.patterns import pattern, words
-from reflectd.daemon.text.vocabulary import VERBS, first_word, may_be_verb
-from reflectd.daemon.text.word_weights import EVERYDAY, FILLER
+from reflectd.daemon.text.vocabulary import EVERYDAY, FILLER, VERBS, first_word, may_be_verb
 from reflectd.store.redaction import REDACTED
 from reflectd.store.search.terms import STOPWORDS, rough_stem, tokens
 

@@ -1,12 +1,11 @@
 """Editing, reviewing, importing and exporting lessons, and the policy and the error log."""
 
-from reflectd.daemon.api.operations.bulk import BulkOperations
 from reflectd.daemon.api.operations.errors import ErrorOperations
 from reflectd.daemon.api.operations.impact import ImpactOperations
 from reflectd.daemon.api.operations.import_export import ExchangeOperations
 from reflectd.daemon.api.operations.lessons import LessonOperations
 from reflectd.daemon.api.operations.policy import PolicyOperations
-from reflectd.daemon.api.operations.review import ReviewOperations
+from reflectd.daemon.api.operations.review import BulkOperations, ReviewOperations
 from reflectd.daemon.import_export.export import Export
 from reflectd.daemon.lessons.authoring import Authoring
 from reflectd.daemon.lessons.details import LessonDetails

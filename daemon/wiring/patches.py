@@ -5,14 +5,12 @@ from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.patches.auto_merge import AutoMerge
 from reflectd.daemon.patches.checkout_finder import CheckoutFinder
 from reflectd.daemon.patches.checkout_locks import CheckoutLocks
-from reflectd.daemon.patches.gate import Gate
-from reflectd.daemon.patches.gate_runner import CommandRunner
+from reflectd.daemon.patches.gate import CommandRunner, Gate
 from reflectd.daemon.patches.housekeeping import Housekeeping
 from reflectd.daemon.patches.merging import PatchMerger
 from reflectd.daemon.patches.options import PatchOptions
-from reflectd.daemon.patches.proposals import PatchProposer
+from reflectd.daemon.patches.proposals import PatchProposer, PatchSelection
 from reflectd.daemon.patches.repository import PatchRepository
-from reflectd.daemon.patches.selection import PatchSelection
 from reflectd.daemon.runtime.scheduler import RecurringJob
 from reflectd.daemon.wiring.context import Registry, Services
 

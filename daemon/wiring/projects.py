@@ -2,9 +2,8 @@
 
 from reflectd.config.checks import CheckResult
 from reflectd.daemon.api.operations.projects import ProjectOperations
-from reflectd.daemon.maintenance.local_projects import LocalProjects
 from reflectd.daemon.maintenance.project_checks import check_scopes, suggest_merges
-from reflectd.daemon.maintenance.project_management import ProjectManager
+from reflectd.daemon.maintenance.project_management import LocalProjects, ProjectManager
 from reflectd.daemon.wiring.context import Registry, Services
 from reflectd.sync.service import SyncService
 

@@ -24,9 +24,9 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.loading import load_settings
 from reflectd.config.paths import Paths
 from reflectd.config.settings import Settings
+from reflectd.daemon.extraction.batch_call import KnownLessons
 from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
-from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.ingest.pipeline import IngestPipeline
 from reflectd.daemon.llm.factory import BackendFactory
 from reflectd.store.log.identity import Identity

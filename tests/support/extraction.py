@@ -4,9 +4,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from reflectd.config.settings import Core, Model, Settings, Sources
+from reflectd.daemon.extraction.batch_call import KnownLessons
 from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.job import ExtractionRequest, Extractor
-from reflectd.daemon.extraction.known import KnownLessons
 from reflectd.daemon.extraction.reflection import Reflector
 from reflectd.daemon.history.conversation import Role, Turn
 from reflectd.daemon.ingest.episodes import digest

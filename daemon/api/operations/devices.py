@@ -17,7 +17,7 @@ from reflectd.config.replies.devices import (
 )
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.maintenance.deferred_work import DeferredWork
-from reflectd.daemon.maintenance.local_projects import LocalProjects
+from reflectd.daemon.maintenance.project_management import LocalProjects
 from reflectd.store.days import iso_time
 from reflectd.sync.reports import DeviceName, FormerMember, PeerStatus
 from reflectd.sync.service import SYNC_TIMEOUT_S, SyncService

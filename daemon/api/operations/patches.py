@@ -10,9 +10,8 @@ from reflectd.daemon.patches.changes import unified_diff
 from reflectd.daemon.patches.merging import PatchMerger
 from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.outdating import OUTDATED, why_outdated
-from reflectd.daemon.patches.proposals import PatchProposer
+from reflectd.daemon.patches.proposals import PatchProposer, PatchSelection
 from reflectd.daemon.patches.repository import PatchRepository
-from reflectd.daemon.patches.selection import PatchSelection
 from reflectd.daemon.patches.workspace import Contents, DamagedWorkspace, passed_gate
 from reflectd.store.days import iso_time
 from reflectd.store.local.patches import Patch

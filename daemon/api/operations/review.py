@@ -1,4 +1,4 @@
-"""Operations on the review queue."""
+"""Operations that `review/undo` can take back: answers to the review queue, and changes to many lessons at once."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from reflectd.daemon.lessons.review import Question, Reason, Review, are_unscope
 from reflectd.daemon.lessons.scoping import common_directory
 from reflectd.daemon.lessons.undo import PER_STEP, Decision, Reversal, UndoHistory
 from reflectd.daemon.runtime.pacing import in_steps
+from reflectd.store.lessons.editor import Editor
 from reflectd.store.store import Store
 
 
@@ -113,3 +114,33 @@ def _packages(question: Question) -> list[str] | None:
     ):
         return None
     return [common_directory(each.content.sources) for each in (question.lesson, question.other)]
+
+
+@dataclass(frozen=True)
+class BulkOperations:
+    _editor: Editor
+    _history: UndoHistory
+    _lookup: ProjectLookup
+    _presenter: Presenter
+
+    def endpoints(self) -> list[Endpoint]:
+        return [
+            Endpoint(routes.BULK_RETIRE, self.retire),
+            Endpoint(routes.BULK_RESTORE, self.restore),
+            Endpoint(routes.BULK_MOVE, self.move),
+        ]
+
+    async def retire(self, lessons: list[str]) -> DecisionJson:
+        return await decision_json(await self._history.carry_out(lessons, self._editor.reject), self._presenter)
+
+    async def restore(self, lessons: list[str]) -> DecisionJson:
+        return await decision_json(await self._history.carry_out(lessons, self._editor.restore), self._presenter)
+
+    async def move(self, lessons: list[str], project: str | None) -> DecisionJson:
+        """With no project, they become global."""
+        owner = await self._lookup.resolve(project, register=True) if project else None
+
+        def move(lesson: str) -> None:
+            self._editor.edit(lesson, project=owner or "")
+
+        return await decision_json(await self._history.carry_out(lessons, move), self._presenter)

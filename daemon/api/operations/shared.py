@@ -7,8 +7,7 @@ from reflectd.config import routes
 from reflectd.config.replies.lessons import LessonJson, SharedLessonJson, SharedTierJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.lessons.presentation import Presenter
-from reflectd.daemon.lessons.shared_marks import MarkChange, set_mark
-from reflectd.daemon.lessons.shared_tier import SharedEntry, SharedTier
+from reflectd.daemon.lessons.shared_tier import MarkChange, SharedEntry, SharedTier, set_mark
 from reflectd.daemon.recall.shared_file import SharedFile
 from reflectd.store.store import Store
 

@@ -1,19 +1,30 @@
-"""Finding Claude Code's memory files. It blocks, but opens none of them, so it is cheap to repeat."""
+"""Finding Claude Code's memory files, and the conversation and project that each comes from. Every function blocks.
 
+Claude Code keeps a project's files in `projects/<key>`, where the key is the project's path with hyphens for all
+but letters and digits.
+"""
+
+import glob
 import json
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from reflectd.config.errors import ReflectdError
 from reflectd.config.hosts import CLAUDE_CODE
 from reflectd.config.paths import expand_home, locate
 from reflectd.daemon.formats.text_file import BadInput, read_text
+from reflectd.daemon.history.conversation import Conversation, placeholder_in
 from reflectd.daemon.history.discovery import TRANSCRIPT_SUFFIXES, SourcePath, home_of, list_files
+from reflectd.daemon.hosts import registry
 from reflectd.daemon.hosts.claude_code.memory_files import INDEX
-from reflectd.daemon.hosts.claude_code.memory_origins import FOLDER, is_keyed
 
 _HISTORY_SUFFIXES = (*TRANSCRIPT_SUFFIXES, ".json", ".db")
+
+FOLDER = "memory"
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,3 +95,51 @@ def _moved_folder(settings: Path, home: Path) -> Path | None:
     folder = expand_home(named, home)
     # Never a folder so wide that every Markdown file of the person's would be learned.
     return folder if folder.is_absolute() and not home.is_relative_to(folder) else None
+
+
+def is_keyed(folder: Path) -> bool:
+    """Whether it is `projects/<key>/memory`, and so belongs to one project."""
+    return folder.name == FOLDER and folder.parent.name.startswith("-")
+
+
+def conversation_named(name: str, projects: Path) -> Conversation | None:
+    """The conversation with this id, in any project."""
+    return (
+        next(_conversations(projects.glob(f"*/{glob.escape(name)}.jsonl")), None)
+        if name.replace("-", "").isalnum()
+        else None
+    )
+
+
+def conversation_beside(folder: Path, known_directories: Iterable[str]) -> Conversation | None:
+    """A conversation in the memory folder's project, or a stand-in for one if the transcripts have been deleted."""
+    if folder.name != FOLDER:
+        return None
+    if folder.parent.name == ".claude":  # kept in a repository
+        return placeholder_in(str(folder.parent.parent))
+    key = folder.parent.name
+    if found := next(_conversations(sorted(folder.parent.glob("*.jsonl"))), None):
+        return found
+    directory = next((known for known in known_directories if key_of(known) == key), None) or _search(Path("/"), key)
+    return placeholder_in(directory) if directory else None
+
+
+def _conversations(transcripts: Iterable[Path]) -> Iterator[Conversation]:
+    for transcript in filter(Path.is_file, transcripts):
+        with suppress(ReflectdError):  # the reader of history reports it
+            yield from (found for found in registry.survey(str(transcript)) or () if found.directory)
+
+
+def key_of(directory: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", directory)
+
+
+def _search(folder: Path, key: str) -> str | None:
+    """A key cannot be turned back into a path, but the directories that exist can be tried against it."""
+    with suppress(OSError):
+        for child in (str(folder / name) for name in sorted(os.listdir(folder))):
+            if key_of(child) == key and os.path.isdir(child):
+                return child
+            if key.startswith(f"{key_of(child)}-") and (found := _search(Path(child), key)):
+                return found
+    return None
