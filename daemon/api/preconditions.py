@@ -9,7 +9,7 @@ from reflectd.daemon.api.rpc import Reloading
 from reflectd.daemon.maintenance.database_watch import DatabaseWatch
 from reflectd.daemon.maintenance.deferred_work import settle
 from reflectd.daemon.runtime.settings_watch import SettingsWatch
-from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import StrengthCache
 
 # These are how a person finds out what is wrong, so a broken settings file must not refuse them.
 _DIAGNOSTIC = ("status/", "health/", "errors/")
@@ -22,9 +22,11 @@ IDLE_CHECK_S = 0.5
 
 
 class Preconditions:
-    def __init__(self, store: Store, watch: SettingsWatch, database: DatabaseWatch, restart: asyncio.Event) -> None:
+    def __init__(
+        self, strengths: StrengthCache, watch: SettingsWatch, database: DatabaseWatch, restart: asyncio.Event
+    ) -> None:
         self._database = database
-        self._store = store
+        self._strengths = strengths
         self._watch = watch
         self._restart = restart
         self._running = 0  # operations that began before the settings changed
@@ -59,9 +61,9 @@ class Preconditions:
         if self._watch.problem and not operation.startswith(_DIAGNOSTIC):
             raise ReflectdError(self._watch.problem)
         if operation.startswith(_COUNTS_ONLY):
-            await settle(self._store, SETTLED_FOR_COUNTS)
+            await settle(self._strengths, SETTLED_FOR_COUNTS)
         elif not operation.startswith("health/"):
-            await settle(self._store)
+            await settle(self._strengths)
         # Settling takes time.
         self._refuse_before_restart(operation)
 

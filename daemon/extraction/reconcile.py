@@ -106,7 +106,11 @@ class Reconciler:
 
     def _source(self, episode: Episode, evidence: Evidence) -> Source:
         header = decoded(self._store.reading.header(episode.conversation), Conversation)
-        path = path_in(self._store, episode.project, header.directory) if header and episode.project else ""
+        path = (
+            path_in(self._store.projects, self._store.reading, episode.project, header.directory)
+            if header and episode.project
+            else ""
+        )
         return Source(
             CONVERSATION, episode.conversation, evidence.quote, at=episode.ended_at, host=episode.host, path=path
         )

@@ -14,6 +14,8 @@ import msgspec
 from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.history.project_identity import identify, limit_depth
 from reflectd.daemon.history.project_resolver import IdSource, Project
+from reflectd.store.local.read_progress import ReadProgress
+from reflectd.store.log.projects import Projects
 from reflectd.store.store import Store
 
 _IS_OUTDATED = "directories.is_outdated"  # set by a migration
@@ -130,11 +132,11 @@ def is_named_after(path: Path, checkout: Path) -> bool:
     return any(str(path).startswith(f"{checkout}{joint}") for joint in "-_.")
 
 
-def path_in(store: Store, project: str, directory: str) -> str:
+def path_in(projects: Projects, reading: ReadProgress, project: str, directory: str) -> str:
     """A directory in which an agent worked, relative to its repository. Empty if that is not known."""
-    path, canonical = Path(limit_depth(directory)), store.projects.canonical
+    path, canonical = Path(limit_depth(directory)), projects.canonical
     for folder in (*reversed(path.parents), path) if directory else ():
-        recorded = decoded(store.reading.directory(str(folder)), Project)
+        recorded = decoded(reading.directory(str(folder)), Project)
         if recorded and canonical(recorded.id) == canonical(project):
             top = Path(recorded.root) if recorded.root and path.is_relative_to(recorded.root) else folder
             return "" if path == top else path.relative_to(top).as_posix()

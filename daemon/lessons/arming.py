@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from reflectd.daemon.lessons.triggers import CommandTrigger, Origin
 from reflectd.store.days import day_of
 from reflectd.store.lessons.queries import Lesson
-from reflectd.store.local.command_uses import LATEST_USES, CommandUse, token
+from reflectd.store.local.command_uses import LATEST_USES, CommandUse, CommandUses, token
+from reflectd.store.log.projects import Projects
 from reflectd.store.store import Store
 
 CONVERSATIONS = 2
@@ -30,7 +31,7 @@ def arming_status(store: Store, trigger: CommandTrigger, lesson: Lesson, project
         if store.stops.counts(lesson.id, trigger.text).overridden >= MAX_OVERRIDES:
             return ArmingStatus(False, "agents went ahead twice; `reflectd edit --stops` arms it for good")
         return ArmingStatus(True, "your rule names it")
-    uses = uses_of(store, trigger, project)
+    uses = uses_of(store.command_uses, store.projects, trigger, project)
     failures = [use for use in uses if _failed_as_predicted(use, trigger)]
     is_learned = trigger.origin is Origin.LEARNED
     elsewhere = store.lessons.conversation_count(lesson.survivor) if is_learned else 0
@@ -44,10 +45,12 @@ def arming_status(store: Store, trigger: CommandTrigger, lesson: Lesson, project
     return ArmingStatus(True, "it keeps failing")
 
 
-def uses_of(store: Store, trigger: CommandTrigger, project: str | None) -> list[CommandUse]:
+def uses_of(
+    command_uses: CommandUses, projects: Projects, trigger: CommandTrigger, project: str | None
+) -> list[CommandUse]:
     """The recorded runs on this machine of commands that match the trigger, newest first."""
-    wanted, projects = trigger.pattern, store.projects.spellings(project) if project else [""]
-    return store.command_uses.latest(projects, wanted.program, wanted.required, wanted.excluded)
+    wanted, spellings = trigger.pattern, projects.spellings(project) if project else [""]
+    return command_uses.latest(spellings, wanted.program, wanted.required, wanted.excluded)
 
 
 def _failed_as_predicted(use: CommandUse, trigger: CommandTrigger) -> bool:

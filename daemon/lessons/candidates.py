@@ -111,7 +111,11 @@ class CandidateService:
         """Store a candidate. Raises `Refused` if it is an echo or a duplicate, which its learner may want to report."""
         sources = tuple(dated(source, self._store.clock()) for source in candidate.draft.sources)
         draft = scoped(
-            self._store, structs.replace(candidate.draft, sources=sources), candidate.basis, candidate.remedy
+            self._store.machine,
+            self._store.reading,
+            structs.replace(candidate.draft, sources=sources),
+            candidate.basis,
+            candidate.remedy,
         )
         candidate = replace(candidate, draft=self._limited_like_same_title(draft))
         with self._store.locality.learning_in(candidate.origin):
@@ -145,14 +149,14 @@ class CandidateService:
     def _limited_like_same_title(self, draft: Draft) -> Draft:
         """If the draft's title exists only with other scopes, limit it to where it was learned."""
         alike = [] if any(draft.only) else self._store.lessons.titled(draft.project, draft.title)
-        if not alike or any(is_about(self._store, each, draft) for each in alike):
+        if not alike or any(is_about(self._store.machine, each, draft) for each in alike):
             return draft
-        parts = zip(alike[0].only, place_of(self._store, draft), strict=True)
+        parts = zip(alike[0].only, place_of(self._store.machine, draft), strict=True)
         return draft.limited_to(Only(*(here if theirs else "" for theirs, here in parts)))
 
     def _existing(self, draft: Draft) -> Lesson | None:
         """The existing lesson that the draft repeats, if any."""
-        return next((each for each in self._alike(draft) if is_about(self._store, each, draft)), None)
+        return next((each for each in self._alike(draft) if is_about(self._store.machine, each, draft)), None)
 
     def _alike(self, draft: Draft) -> Iterator[Lesson]:
         lessons = self._store.lessons
@@ -295,7 +299,7 @@ class CandidateService:
             else filter(_is_the_persons_rule, self._near(remedy, draft.project))
         )
         is_broken = any(
-            comparison.violates(remedy, rule.title) and is_about(self._store, rule, draft) for rule in rules
+            comparison.violates(remedy, rule.title) and is_about(self._store.machine, rule, draft) for rule in rules
         )
         return HoldReason.BREAKS_RULE if is_broken else None
 

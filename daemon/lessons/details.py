@@ -16,6 +16,7 @@ from reflectd.daemon.lessons.triggers import CommandTrigger, command_triggers
 from reflectd.store.days import iso_day
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.local.command_uses import LATEST_USES
+from reflectd.store.local.read_progress import ReadProgress
 from reflectd.store.store import Store
 
 RELATED_SHOWN = 5
@@ -37,7 +38,7 @@ class LessonDetails:
             "explanation": explain(store, lesson),
             "conversations": store.lessons.conversation_count(lesson.survivor),
             "triggers": [self._trigger(each, lesson, lesson.project or project) for each in command_triggers(lesson)],
-            "transcripts": transcripts_of(store, lesson),
+            "transcripts": transcripts_of(store.reading, lesson),
             "held": self._review.why_not_given(lesson),
             "clashes": presenter.clashes(lesson),
             "successor": self._successor(lesson),
@@ -65,7 +66,8 @@ class LessonDetails:
         return {"id": other.id, "title": other.title} if other else None
 
     def _trigger(self, trigger: CommandTrigger, lesson: Lesson, project: str | None) -> TriggerJson:
-        found, uses = arming_status(self._store, trigger, lesson, project), uses_of(self._store, trigger, project)
+        found = arming_status(self._store, trigger, lesson, project)
+        uses = uses_of(self._store.command_uses, self._store.projects, trigger, project)
         if not lesson.is_live:
             found = ArmingStatus(False, f"the lesson is {lesson.status}")
         elif self._guard_mode != "stop" and found.is_armed:
@@ -80,11 +82,11 @@ class LessonDetails:
         }
 
 
-def transcripts_of(store: Store, lesson: Lesson) -> dict[str, TranscriptJson]:
+def transcripts_of(reading: ReadProgress, lesson: Lesson) -> dict[str, TranscriptJson]:
     """The host, path and resume command of each source whose file still exists, by the source's id."""
     found: dict[str, TranscriptJson] = {}
     for source in lesson.content.sources:
-        conversation = decoded(store.reading.header(source.id), Conversation)
+        conversation = decoded(reading.header(source.id), Conversation)
         if conversation and os.path.exists(conversation.path):
             host = conversation.layout.host
             resume = shlex.join(ADAPTERS[host].resume_command(conversation.id))

@@ -10,9 +10,9 @@ from reflectd.daemon.lessons.shared_tier import SharedTier
 from reflectd.daemon.lessons.triggers import command_triggers
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.days import iso_time
-from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.local.stops import StopCounts
-from reflectd.store.store import Store
+from reflectd.store.log.projects import Projects
 
 PRESENTED_PER_STEP = 100
 
@@ -20,25 +20,28 @@ PRESENTED_PER_STEP = 100
 class Presenter:
     """Adds what a lesson's own row lacks: the names of its project and devices, and whether it is shared."""
 
-    def __init__(self, store: Store, device_names: Callable[[], Mapping[str, str]], shared: SharedTier) -> None:
+    def __init__(
+        self, lessons: Lessons, projects: Projects, device_names: Callable[[], Mapping[str, str]], shared: SharedTier
+    ) -> None:
         self._shared = shared
-        self._store = store
+        self._lessons = lessons
+        self._projects = projects
         self._device_names = device_names
 
     def lesson(self, lesson: Lesson | str) -> LessonJson:
-        return self.lessons([self._store.lessons.find(lesson) if isinstance(lesson, str) else lesson])[0]
+        return self.lessons([self._lessons.find(lesson) if isinstance(lesson, str) else lesson])[0]
 
     def lessons(self, lessons: Iterable[Lesson]) -> list[LessonJson]:
         lessons = list(lessons)
         projects = filter(None, {lesson.project for lesson in lessons})
-        names = {project: self._store.projects.name(project) for project in projects}
+        names = {project: self._projects.name(project) for project in projects}
         shared = self._shared.current().ids
         return [_lesson(lesson, names.get(lesson.project or ""), lesson.id in shared) for lesson in lessons]
 
     async def in_parts(self, lessons: Sequence[str]) -> AsyncIterator[list[LessonJson]]:
         """Any number of lessons by id, a few at a time so that other requests get their turn."""
         async for step in in_steps(lessons, PRESENTED_PER_STEP):
-            if part := self.lessons(self._store.lessons.many(step)):
+            if part := self.lessons(self._lessons.many(step)):
                 yield part
 
     def device(self, device: str) -> str:
@@ -58,10 +61,10 @@ class Presenter:
     def _readable(self, field: str, value: str) -> str:
         if field != "project":
             return value
-        return self._store.projects.name(self._store.projects.canonical(value)) if value else "global"
+        return self._projects.name(self._projects.canonical(value)) if value else "global"
 
     def history(self, lesson: str) -> list[EditJson]:
-        inits, edits = self._store.lessons.history(lesson)
+        inits, edits = self._lessons.history(lesson)
         entries = [
             (init.created, init.device, "created", {"title": init.draft.title, "body": init.draft.body})
             for init in inits
@@ -81,9 +84,7 @@ class Presenter:
 
     def _names(self, values: Mapping[str, Any]) -> dict[str, str]:
         """What the ids among these values stand for."""
-        targets = {
-            key: self._store.lessons.get(values[key]) for key in ("merged_into", "superseded_by") if values.get(key)
-        }
+        targets = {key: self._lessons.get(values[key]) for key in ("merged_into", "superseded_by") if values.get(key)}
         titles = {key: lesson.title for key, lesson in targets.items() if lesson}
         return titles | ({"project": self._readable("project", values["project"])} if "project" in values else {})
 

@@ -20,7 +20,7 @@ class DailyMaintenance:
 
     async def run(self) -> JobResult[LifecycleSummary]:
         store = self._store
-        updated = await settle(store)
+        updated = await settle(store.strengths)
         sealed, pace = 0, Pace()
         for day in store.usage.unsealed_days():
             while replaced := store.usage.seal(day, SEALED_PER_STEP):

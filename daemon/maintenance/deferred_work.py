@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from reflectd.daemon.runtime.error_reporting import ErrorReporter
 from reflectd.daemon.runtime.pacing import Pace, release_free_memory
 from reflectd.store.store import Store
+from reflectd.store.usage.strength_cache import StrengthCache
 
 SETTLED_PER_STEP = 8
 # A first sync outdates the same lessons again and again, so wait for a pause in it.
@@ -19,12 +20,12 @@ RELEASE_EVERY_S = 3.0  # the next request has to get those pages back, which slo
 _Step = Callable[[], Awaitable[None]]
 
 
-async def settle(store: Store, at_most: float = math.inf) -> int:
+async def settle(strengths: StrengthCache, at_most: float = math.inf) -> int:
     """Bring strengths up to today without holding up other requests. Returns how many were updated.
 
     It gives way to a first sync, whose events outdate lessons faster than they can be settled.
     """
-    strengths = store.strengths
+    strengths = strengths
     total, floods, pace = 0, strengths.floods, Pace()
     while total < at_most and strengths.floods == floods and (settled := strengths.settle(SETTLED_PER_STEP)):
         total += settled
@@ -64,7 +65,7 @@ class DeferredWork:
                 released_at = time.monotonic()
 
     async def refresh(self) -> None:
-        await settle(self._store)
+        await settle(self._store.strengths)
         await self._attempt(self._refreshers)
 
     async def _attempt(self, steps: Sequence[_Step]) -> bool:

@@ -7,18 +7,19 @@ from pathlib import Path
 from reflectd.config.checks import CheckResult
 from reflectd.daemon.history.project_registry import ProjectRegistry, is_named_after
 from reflectd.daemon.history.project_resolver import IdSource, Project
-from reflectd.store.store import Store
+from reflectd.store.lessons.queries import Lessons
+from reflectd.store.log.projects import Projects
 from reflectd.sync.reports import PeerStatus
 
 MAX_SUGGESTIONS = 10
 
 
-def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]:
+def suggest_merges(lessons: Lessons, projects: Projects, registry: ProjectRegistry) -> list[CheckResult]:
     """List the projects that may be one repository. Only a person can tell a rename from a shared template."""
-    counts, checkouts = store.lessons.live_counts_by_project(), registry.checkouts()
+    counts, checkouts = lessons.live_counts_by_project(), registry.checkouts()
     commits = {project: {each.root_commit for each in found.values()} - {None} for project, found in checkouts.items()}
     groups: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
-    for project in sorted(store.projects.all(), key=lambda each: -counts.get(each.id, 0)):
+    for project in sorted(projects.all(), key=lambda each: -counts.get(each.id, 0)):
         for commit in commits.get(project.id, ()):
             groups["have the same first commit", commit].append(project.id)
         groups["have the same name", project.name.casefold()].append(project.id)
@@ -29,7 +30,7 @@ def suggest_merges(store: Store, registry: ProjectRegistry) -> list[CheckResult]
             if not (own and theirs and own.isdisjoint(theirs)):
                 pairs.setdefault((other, kept), reason)
     pairs = _possible_worktrees(checkouts) | pairs
-    name = store.projects.name
+    name = projects.name
     return [
         CheckResult(
             "projects",
@@ -52,8 +53,8 @@ def _possible_worktrees(checkouts: Mapping[str, Mapping[str, Project]]) -> dict[
     }
 
 
-def check_scopes(store: Store, peers: Sequence[PeerStatus]) -> Iterator[CheckResult]:
+def check_scopes(lessons: Lessons, peers: Sequence[PeerStatus]) -> Iterator[CheckResult]:
     old = [peer.name for peer in peers if peer.knows_scopes is False]
-    if old and (count := store.lessons.scoped_count()):
+    if old and (count := lessons.scoped_count()):
         what = f"Too old to honour scopes, so agents there get every scoped lesson ({count:,}): {', '.join(old)}."
         yield CheckResult("scopes", False, what, "Upgrade reflectd there.")

@@ -23,8 +23,9 @@ from reflectd.daemon.patches.gate import Gate, GateResult, has_command
 from reflectd.daemon.patches.options import PatchOptions
 from reflectd.daemon.patches.outdating import as_drafted, wording_of
 from reflectd.daemon.patches.repository import PatchRepository
-from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.local.patches import Patch
+from reflectd.store.log.projects import Projects
 from reflectd.store.store import Store
 
 ID_BYTES = 5
@@ -148,7 +149,8 @@ def _block_changes(request: ProposalRequest) -> tuple[list[Change], list[Lesson]
 class PatchSelection:
     """Works out which lessons, project and checkout `reflectd patch propose` means."""
 
-    _store: Store
+    _lessons: Lessons
+    _projects: Projects
     _lookup: ProjectLookup
     _checkouts: CheckoutFinder
     _proposals: PatchProposer
@@ -160,12 +162,12 @@ class PatchSelection:
         checkout = await self._checkouts.of(owner, directory, cwd)
         self._checkouts.remember(owner, checkout)
         if not (chosen := named or self._proposals.core_lessons(owner)):
-            name = self._store.projects.name(owner)
+            name = self._projects.name(owner)
             raise ReflectdError(f"There is nothing to propose: {name} has no core lessons yet. Name some by their ids.")
         return ProposalRequest(owner, checkout, chosen, reword=bool(named), enforce=enforce)
 
     def _live(self, prefix: str) -> Lesson:
-        lesson = self._store.lessons.find(prefix)
+        lesson = self._lessons.find(prefix)
         if not lesson.is_live:
             raise ReflectdError(f"Lesson {prefix} is {lesson.status}. `reflectd show {prefix}` says how to revive it.")
         return lesson
@@ -174,7 +176,7 @@ class PatchSelection:
         """The one named, else the lessons' own, else the caller's."""
         owners = set() if project else {lesson.project for lesson in lessons if lesson.project}
         if len(owners) > 1:
-            names = ", ".join(sorted(map(self._store.projects.name, owners)))
+            names = ", ".join(sorted(map(self._projects.name, owners)))
             raise ReflectdError(f"These lessons belong to several projects ({names}). Give --project.")
         owner = owners.pop() if owners else await self._lookup.resolve(project, cwd, register=True)
         if owner is None:

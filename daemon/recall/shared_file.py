@@ -11,15 +11,18 @@ from reflectd.daemon.hosts.adapter import HostAdapter
 from reflectd.daemon.hosts.registry import ADAPTERS
 from reflectd.daemon.lessons.rendering import PREFACE, VERDICT_REQUEST, one_line, without_imports
 from reflectd.daemon.lessons.shared_tier import SharedTier
-from reflectd.store.lessons.queries import Lesson
-from reflectd.store.store import Store
+from reflectd.store.lessons.queries import Lesson, Lessons
+from reflectd.store.log.policy import PolicyDocument
 
 BLOCK = "lessons"
 
 
 class SharedFile:
-    def __init__(self, store: Store, tier: SharedTier, paths: Paths, shared_path: str) -> None:
-        self._store = store
+    def __init__(
+        self, lessons: Lessons, policy: PolicyDocument, tier: SharedTier, paths: Paths, shared_path: str
+    ) -> None:
+        self._lessons = lessons
+        self._policy = policy
         self._tier = tier
         self._paths = paths
         self._setting = shared_path
@@ -29,10 +32,10 @@ class SharedFile:
         return self._paths.shared(self._setting)
 
     def members(self) -> list[Lesson]:
-        return self._store.lessons.many(entry.lesson for entry in self._tier.current().members)
+        return self._lessons.many(entry.lesson for entry in self._tier.current().members)
 
     def entry(self, lesson: Lesson) -> str:
-        return one_line(lesson, self._store.policy.get().shared_entry_max_chars)
+        return one_line(lesson, self._policy.get().shared_entry_max_chars)
 
     def block(self) -> str:
         entries = without_imports("\n".join(map(self.entry, self.members())))

@@ -105,7 +105,7 @@ class RecurrenceLearner:
 
     def _rule(self, sighting: Sighting) -> None:
         rule = msgspec.json.decode(sighting.detail, type=Rule)
-        path = path_in(self._store, sighting.project, rule.directory)
+        path = path_in(self._store.projects, self._store.reading, sighting.project, rule.directory)
         source = Source(CONVERSATION, sighting.conversation, at=sighting.at, host=sighting.host, path=path)
         self._offer(rule_candidate(rule, self._project(sighting), source), [sighting])
 
@@ -120,7 +120,7 @@ class RecurrenceLearner:
             if held and _is_reversed(held, candidate):
                 return
             if held and _is_improved(held, candidate, self._candidates):
-                draft = scoped(store, candidate.draft, candidate.basis, candidate.remedy)
+                draft = scoped(store.machine, store.reading, candidate.draft, candidate.basis, candidate.remedy)
                 store.editor.edit(held.id, title=draft.title, body=draft.body, only=draft.only, by_person=False)
             uncounted = [each for each in group if not each.lesson or each.id == sighting.id] if held else group
             self._offer(_narrowed(candidate, uncounted, self._lesson(held.id) if held else None), uncounted)
@@ -143,7 +143,11 @@ class RecurrenceLearner:
         candidate = requests.request_candidate(group, self._project(sighted.sighting))
         if held and _is_reversed(held, candidate):
             return
-        if not held and (held := requests.asked_together(self._store, group)) and not self._candidates.hold(candidate):
+        if (
+            not held
+            and (held := requests.asked_together(self._store.lessons, self._store.sightings, group))
+            and not self._candidates.hold(candidate)
+        ):
             self._store.editor.edit(held.id, title=requests.joined(held.title, candidate), by_person=False)
         self._offer(replace(candidate, same_as=held), [each.sighting for each in group])
 

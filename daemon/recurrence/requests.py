@@ -17,9 +17,9 @@ from reflectd.daemon.rules.requests import Request
 from reflectd.daemon.text.comparison import compare
 from reflectd.daemon.text.safety import is_unsafe
 from reflectd.daemon.text.vocabulary import category_of, first_word, is_about_practice, shortened, tools_in
-from reflectd.store.lessons.queries import Lesson
+from reflectd.store.lessons.queries import Lesson, Lessons
 from reflectd.store.lessons.upsert import CONVERSATION
-from reflectd.store.local.sightings import Sighting, hashed
+from reflectd.store.local.sightings import Sighting, Sightings, hashed
 from reflectd.store.model.drafts import BY_RECURRENCE, Draft, Source
 from reflectd.store.store import Store
 
@@ -110,18 +110,16 @@ def is_worth_keeping(group: Sequence[RequestSighting]) -> bool:
     return conversations >= CONVERSATIONS - is_practice
 
 
-def asked_together(store: Store, group: Sequence[RequestSighting]) -> Lesson | None:
+def asked_together(lessons: Lessons, sightings: Sightings, group: Sequence[RequestSighting]) -> Lesson | None:
     """The lesson of another request that came in the same prompts as these, as the steps of a routine do."""
     beside = Counter(
         lesson
         for each in group
-        for lesson in {
-            other.lesson for other in store.sightings.at_moment(each.sighting.conversation, each.sighting.at)
-        }
+        for lesson in {other.lesson for other in sightings.at_moment(each.sighting.conversation, each.sighting.at)}
     )
     # The newest one's companions may not have been compared yet.
-    lessons = store.lessons.many(sorted(each for each in beside if each and beside[each] >= max(len(group) - 1, 2)))
-    has_room = (each for each in lessons if each.title.startswith(PREFIX) and len(each.title) < JOINED_TITLE_CHARS)
+    found = lessons.many(sorted(each for each in beside if each and beside[each] >= max(len(group) - 1, 2)))
+    has_room = (each for each in found if each.title.startswith(PREFIX) and len(each.title) < JOINED_TITLE_CHARS)
     return next(filter(is_rough, has_room), None)
 
 

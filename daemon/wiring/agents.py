@@ -29,7 +29,7 @@ from reflectd.daemon.wiring.context import Registry, Services
 
 async def attach(services: Services, registry: Registry, matcher: Matcher, queue: ReadingQueue) -> None:
     store, lookup, reporter, core = services.store, services.lookup, services.reporter, services.settings.core
-    shared_file = SharedFile(store, services.shared, services.paths, core.shared_path)
+    shared_file = SharedFile(store.lessons, store.policy, services.shared, services.paths, core.shared_path)
     registry.refreshers.append(shared_file.refresh)
     registry.erasers.append(shared_file.refresh)
     registry.operations.extend(

@@ -107,7 +107,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
                 store, ProjectLocator(paths.home), settings.core.disabled_projects, settings.sources.exclude_projects
             ),
             shared,
-            Presenter(store, sync_service.names, shared),
+            Presenter(store.lessons, store.projects, sync_service.names, shared),
             FileConflicts(store),
             Pause(store.key_values, store.clock),
             ModelHours(settings.schedule.model_hours, store.key_values, store.runs, store.clock),
@@ -138,7 +138,7 @@ async def assemble(process: Process, loaded: LoadedSettings) -> AsyncIterator[we
                 ),
             ]
         )
-        preconditions = Preconditions(store, watch, database_watch, process.restart)
+        preconditions = Preconditions(store.strengths, watch, database_watch, process.restart)
         admit = preconditions.admitting
         await stack.enter_async_context(
             background_task(_restart_for_settings(process, services, scheduler, preconditions))

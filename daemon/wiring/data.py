@@ -32,7 +32,14 @@ async def attach(
     registry.operations.extend(
         [
             DataOperations(
-                store, services.lookup, services.presenter, deferred_work, Forgetting(store), backups, restorer
+                store.lessons,
+                store.database,
+                services.lookup,
+                services.presenter,
+                deferred_work,
+                Forgetting(store),
+                backups,
+                restorer,
             ),
             LifecycleOperations(services.jobs, lifecycle),
         ]

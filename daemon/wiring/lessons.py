@@ -29,9 +29,9 @@ def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
         [
             ImpactOperations(store, lookup),
             LessonOperations(store, lookup, matcher, presenter, Authoring(store, lookup), details),
-            ReviewOperations(store, review, history, lookup, presenter),
+            ReviewOperations(store.lessons, review, history, lookup, presenter),
             BulkOperations(store.editor, history, lookup, presenter),
-            ErrorOperations(store, services.bus),
+            ErrorOperations(store.errors, store.lessons, services.bus),
             PolicyOperations(store.policy),
             ExchangeOperations(store, lookup, Export(store, presenter)),
         ]

@@ -30,7 +30,7 @@ def attach(services: Services, registry: Registry, model: LlmClient | None) -> N
     housekeeping = Housekeeping(store.patches, repository, gate, merging, options, locks)
     housekeeping.recover(reporter)
 
-    selection = PatchSelection(store, services.lookup, checkouts, proposals)
+    selection = PatchSelection(store.lessons, store.projects, services.lookup, checkouts, proposals)
     registry.operations.append(PatchOperations(store, options, selection, repository, proposals, merging))
     registry.stack.push_async_callback(locks.close)
     registry.erasers.append(housekeeping.erase_forgotten)

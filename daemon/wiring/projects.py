@@ -15,9 +15,14 @@ async def attach(services: Services, registry: Registry, sync_service: SyncServi
     await lookup.registry.bring_up_to_date(lookup.exclusions.covers)
 
     async def check() -> list[CheckResult]:
-        return [*suggest_merges(store, lookup.registry), *check_scopes(store, sync_service.peers())]
+        return [
+            *suggest_merges(store.lessons, store.projects, lookup.registry),
+            *check_scopes(store.lessons, sync_service.peers()),
+        ]
 
     registry.refreshers.append(local.save)
     registry.checks.append(check)
-    registry.operations.append(ProjectOperations(store, lookup, ProjectManager(store, lookup, local)))
+    registry.operations.append(
+        ProjectOperations(store.lessons, store.projects, lookup, ProjectManager(store, lookup, local))
+    )
     return local

@@ -28,7 +28,7 @@ def lines(*lessons):
 class Desk:
     def __init__(self, clock=None):
         self.store = store = new_store(clock)
-        self._presenter = Presenter(store, dict, SharedTier(store, True))
+        self._presenter = Presenter(store.lessons, store.projects, dict, SharedTier(store, True))
         self._operations = ExchangeOperations(
             store, ProjectLookup(store, ProjectLocator(Path.home()), ()), Export(store, self._presenter)
         )

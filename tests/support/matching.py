@@ -51,7 +51,7 @@ async def rig(store, home, **core):
         reporter=reporter,
         lookup=ProjectLookup(store, ProjectLocator(home), settings.core.disabled_projects),
         shared=shared,
-        presenter=Presenter(store, dict, shared),
+        presenter=Presenter(store.lessons, store.projects, dict, shared),
     )
     async with AsyncExitStack() as stack:
         registry = Registry(stack)

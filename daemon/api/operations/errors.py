@@ -7,13 +7,14 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.replies.status import BadgeJson, ErrorJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.runtime.event_bus import EventBus
-from reflectd.store.local.error_log import Severity
-from reflectd.store.store import Store
+from reflectd.store.lessons.queries import Lessons
+from reflectd.store.local.error_log import ErrorLog, Severity
 
 
 @dataclass(frozen=True)
 class ErrorOperations:
-    _store: Store
+    _errors: ErrorLog
+    _lessons: Lessons
     _bus: EventBus
 
     def endpoints(self) -> list[Endpoint]:
@@ -25,23 +26,23 @@ class ErrorOperations:
         ]
 
     def listing(self) -> list[ErrorJson]:
-        return self._store.errors.all()
+        return self._errors.all()
 
     def badge(self) -> BadgeJson:
-        counts = self._store.lessons.counts()
+        counts = self._lessons.counts()
         return {
-            "errors": self._store.errors.unacknowledged(),
+            "errors": self._errors.unacknowledged(),
             "lessons": counts.get("active", 0) + counts.get("core", 0),
         }
 
     def acknowledge(self, errors: tuple[str, ...] = ()) -> int:
-        if unknown := set(errors) - {error["id"] for error in self._store.errors.all()}:
+        if unknown := set(errors) - {error["id"] for error in self._errors.all()}:
             raise ReflectdError(f"No error has the id {min(unknown)!r}. `reflectd errors` lists them.")
-        count = self._store.errors.acknowledge(errors)
+        count = self._errors.acknowledge(errors)
         self._bus.publish("ErrorsAcknowledged", {"count": count})
         return count
 
     def append(self, message: str, source: str, kind: str, severity: Severity, context: dict[str, object]) -> ErrorJson:
-        added = self._store.errors.append(source, kind, message, severity, context)
+        added = self._errors.append(source, kind, message, severity, context)
         self._bus.publish("ErrorReported", {"id": added})
-        return next(error for error in self._store.errors.all() if error["id"] == added)
+        return next(error for error in self._errors.all() if error["id"] == added)

@@ -19,12 +19,14 @@ from reflectd.daemon.maintenance.forgetting import Forgetting
 from reflectd.daemon.maintenance.recovery import set_aside_copies
 from reflectd.daemon.maintenance.restoring import Losses, Restorer
 from reflectd.daemon.runtime.jobs import Jobs, Progress
-from reflectd.store.store import Store
+from reflectd.store.db.database import Database
+from reflectd.store.lessons.queries import Lessons
 
 
 @dataclass(frozen=True)
 class DataOperations:
-    _store: Store
+    _lessons: Lessons
+    _database: Database
     _lookup: ProjectLookup
     _presenter: Presenter
     _deferred_work: DeferredWork
@@ -45,9 +47,9 @@ class DataOperations:
         self, lessons: tuple[str, ...] = (), project: str | None = None, cwd: str = ""
     ) -> list[LessonJson]:
         """What `forget` would erase."""
-        named = [self._store.lessons.find(lesson).id for lesson in lessons]
+        named = [self._lessons.find(lesson).id for lesson in lessons]
         if project:
-            named += self._store.lessons.ids(project=await self._lookup.resolve(project, cwd))
+            named += self._lessons.ids(project=await self._lookup.resolve(project, cwd))
         found = await self._forgetting.with_merged(named)
         return [lesson async for part in self._presenter.in_parts(found) for lesson in part]
 
@@ -58,7 +60,7 @@ class DataOperations:
             "forgotten": forgotten,
             "renamed": renamed,
             "scrubbed": await self._deferred_work.scrub(),
-            "damaged_copies": list(map(str, set_aside_copies(self._store.database.path))),
+            "damaged_copies": list(map(str, set_aside_copies(self._database.path))),
         }
 
     async def backup(self, file: str, force: bool = False) -> BackupJson:

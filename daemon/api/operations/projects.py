@@ -9,13 +9,14 @@ from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.history.project_resolver import Project as Checkout
 from reflectd.daemon.lessons.project_scope import ProjectLookup
 from reflectd.daemon.maintenance.project_management import ProjectManager
-from reflectd.store.log.projects import Project
-from reflectd.store.store import Store
+from reflectd.store.lessons.queries import Lessons
+from reflectd.store.log.projects import Project, Projects
 
 
 @dataclass(frozen=True)
 class ProjectOperations:
-    _store: Store
+    _lessons: Lessons
+    _projects: Projects
     _lookup: ProjectLookup
     _manager: ProjectManager
 
@@ -28,10 +29,10 @@ class ProjectOperations:
         ]
 
     def listing(self) -> list[ProjectJson]:
-        return self._present(self._store.projects.all())
+        return self._present(self._projects.all())
 
     def _present(self, projects: Iterable[Project]) -> list[ProjectJson]:
-        counts, local = self._store.lessons.live_counts_by_project(), self._store.projects.local()
+        counts, local = self._lessons.live_counts_by_project(), self._projects.local()
         checkouts = self._lookup.registry.checkouts()
         return [
             {
@@ -47,15 +48,15 @@ class ProjectOperations:
         ]
 
     def _one(self, project: str) -> ProjectJson:
-        canonical = self._store.projects.canonical(project)
-        return self._present(each for each in self._store.projects.all() if each.id == canonical)[0]
+        canonical = self._projects.canonical(project)
+        return self._present(each for each in self._projects.all() if each.id == canonical)[0]
 
     async def keep_local(self, project: str, cwd: str = "", name: str = "") -> LocalProjectJson:
         kept = await self._manager.keep_local(project, cwd, name)
         return {
             **self._one(kept.project),
             "already_shared": {"lessons": kept.lessons_shared, "name": kept.is_name_shared},
-            "inside": list(map(self._store.projects.name, kept.nested)),
+            "inside": list(map(self._projects.name, kept.nested)),
             "global_lessons": kept.global_lessons,
         }
 

@@ -13,12 +13,12 @@ from reflectd.daemon.lessons.scoping import common_directory
 from reflectd.daemon.lessons.undo import PER_STEP, Decision, Reversal, UndoHistory
 from reflectd.daemon.runtime.pacing import in_steps
 from reflectd.store.lessons.editor import Editor
-from reflectd.store.store import Store
+from reflectd.store.lessons.queries import Lessons
 
 
 @dataclass(frozen=True)
 class ReviewOperations:
-    _store: Store
+    _lessons: Lessons
     _review: Review
     _history: UndoHistory
     _lookup: ProjectLookup
@@ -38,7 +38,7 @@ class ReviewOperations:
         await conflicts.refresh()
         questions = self._review.questions(await self._lookup.resolve(project, cwd) if project else None)[:limit]
         shown = self._presenter.lessons(question.lesson for question in questions)
-        seen = self._store.lessons.conversation_counts(question.lesson.id for question in questions)
+        seen = self._lessons.conversation_counts(question.lesson.id for question in questions)
         return [
             {
                 **lesson,
@@ -58,7 +58,7 @@ class ReviewOperations:
 
     def _replaced_by(self, question: Question) -> list[TitleJson]:
         """What accepting a proposal would retire."""
-        old = self._store.lessons.many(question.lesson.content.supersedes if question.reason == "proposal" else ())
+        old = self._lessons.many(question.lesson.content.supersedes if question.reason == "proposal" else ())
         return [{"id": each.id, "title": each.title} for each in old if each.is_live]
 
     async def decide(
@@ -70,7 +70,7 @@ class ReviewOperations:
         retire: bool = False,
     ) -> list[LessonJson]:
         """`asked` is the kind of question that the person saw. If that has changed, nothing is decided."""
-        find = self._store.lessons.find
+        find = self._lessons.find
         found = [find(lesson).id async for step in in_steps(lessons, PER_STEP) for lesson in step]
 
         def decide(lesson: str) -> Reversal | None:
@@ -88,7 +88,7 @@ class ReviewOperations:
         """`seen` has the revision of each question as the person read it. An `accept` of null dismisses them."""
 
         def decide(lesson: str) -> Reversal | None:
-            question = self._review.check_open(self._store.lessons.find(lesson), None, seen[lesson])
+            question = self._review.check_open(self._lessons.find(lesson), None, seen[lesson])
             return self._review.dismiss(question) if accept is None else self._review.answer(question, accept, keep)
 
         return await decision_json(await self._history.carry_out(list(seen), decide), self._presenter)

@@ -26,7 +26,7 @@ class Library:
         self.store = new_store()
         self.ids = {name: self.store.upserter.learn(draft).id for name, draft in LESSONS.items()}
         self.browse = operations.BrowseOperations(
-            self.store, Presenter(self.store, dict, SharedTier(self.store, True))
+            self.store, Presenter(self.store.lessons, self.store.projects, dict, SharedTier(self.store, True))
         ).lessons
 
     def found(self, text):

@@ -12,8 +12,8 @@ async def test_a_request_does_not_wait_for_strengths_that_arriving_events_keep_o
     lessons = [store.upserter.learn(Draft(f"Lesson {number}")).id for number in range(MAX_SETTLED_AT_ONCE + 1)]
     uses = [(lesson, Action.RETRIEVE) for lesson in lessons]
     store.usage.record(uses, "first")
-    settling = asyncio.create_task(settle(store))
+    settling = asyncio.create_task(settle(store.strengths))
     await asyncio.sleep(0)
     store.usage.record(uses, "second")
     assert await settling == SETTLED_PER_STEP
-    assert await settle(store) == len(lessons)
+    assert await settle(store.strengths) == len(lessons)

@@ -51,7 +51,7 @@ def scopes(store):
 
 @pytest.fixture
 def injector(store, scopes):
-    shared = SharedFile(store, SharedTier(store), Paths.from_environment(), "")
+    shared = SharedFile(store.lessons, store.policy, SharedTier(store), Paths.from_environment(), "")
     filters = LessonFilterFactory(scopes, InstructionFiles(Paths.from_environment()), FileConflicts(store))
     return ContextInjector(store, filters, EveryLesson(store), OpeningNotes(store, shared, TriggerIndex(store, True)))
 
