@@ -17,8 +17,8 @@ from reflectd.daemon.extraction.reconcile import Reconciler, is_forgotten
 from reflectd.daemon.extraction.report import ExtractionReport
 from reflectd.daemon.extraction.schema import MAX_PER_ANSWER, MAX_PER_CONVERSATION, Candidates
 from reflectd.daemon.history.episode import Speaker
+from reflectd.daemon.history.project_registry import known_directories
 from reflectd.daemon.lessons.candidates import RefusalReason, is_rough
-from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.lessons.instruction_files import team_instructions
 from reflectd.daemon.llm.backend import byte_size
 from reflectd.daemon.llm.client import LlmClient
@@ -95,7 +95,6 @@ class CallInputs:
     queue: EpisodeQueue
     known: KnownLessons
     eligibility: Eligibility
-    checkouts: FileConflicts
 
 
 class BatchReader:
@@ -157,7 +156,7 @@ class BatchReader:
 
     async def _stated(self, project: str | None, new: list[Excerpt], room: int) -> str:
         """The prompt's section with the relevant lines of the project's instruction files."""
-        directories = self._inputs.checkouts.directories().get(project or "", [])
+        directories = known_directories(self._store.projects, self._store.reading).get(project or "", [])
         for directory in directories:
             if lines := (await asyncio.to_thread(team_instructions, directory)).lines:
                 return prompts.instructions([line.text for line in lines], " ".join(each.text for each in new), room)

@@ -13,7 +13,6 @@ from reflectd.daemon.extraction.batch_call import BatchReader, CallInputs, Known
 from reflectd.daemon.extraction.batches import Excerpt
 from reflectd.daemon.extraction.eligibility import Eligibility
 from reflectd.daemon.extraction.report import ExtractionReport, StopReason
-from reflectd.daemon.lessons.file_conflicts import FileConflicts
 from reflectd.daemon.llm.client import LlmClient
 from reflectd.daemon.llm.errors import BadAnswer, BudgetSpent, ContextOverflow, ModelUnavailable, TimedOut
 from reflectd.daemon.runtime.jobs import JobResult, Progress
@@ -52,7 +51,7 @@ class Extractor:
         self._model = model
         self._eligibility = eligibility
         self.queue = EpisodeQueue(store.database, store.clock, EXTRACTOR)
-        self._inputs = CallInputs(store, self.queue, known, eligibility, FileConflicts(store))
+        self._inputs = CallInputs(store, self.queue, known, eligibility)
 
     async def run(self, request: ExtractionRequest) -> JobResult[LearningSummary]:
         report = ExtractionReport()

@@ -18,6 +18,7 @@ from reflectd.store.local.read_progress import ReadProgress
 from reflectd.store.log.projects import Projects
 from reflectd.store.store import Store
 
+MAX_DIRECTORIES = 4  # checked for one project
 _IS_OUTDATED = "directories.is_outdated"  # set by a migration
 
 
@@ -130,6 +131,19 @@ class ProjectRegistry:
 def is_named_after(path: Path, checkout: Path) -> bool:
     """Whether `path` is named like a worktree of the checkout: `shop-fix` beside `shop`."""
     return any(str(path).startswith(f"{checkout}{joint}") for joint in "-_.")
+
+
+class _ProjectId(msgspec.Struct):
+    id: str
+
+
+def known_directories(projects: Projects, reading: ReadProgress) -> dict[str, list[str]]:
+    """A few directories of each project. Short ones come first, since they are usually the top of a checkout."""
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for directory, data in sorted(reading.directories().items(), key=lambda item: len(item[0])):
+        if project := decoded(data, _ProjectId):
+            found[projects.canonical(project.id)].append(directory)
+    return {project: directories[:MAX_DIRECTORIES] for project, directories in found.items()}
 
 
 def path_in(projects: Projects, reading: ReadProgress, project: str, directory: str) -> str:

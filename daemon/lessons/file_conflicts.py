@@ -17,10 +17,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from msgspec import Struct
-
-from reflectd.daemon.history.decoding import decoded
 from reflectd.daemon.history.project_identity import git_lines
+from reflectd.daemon.history.project_registry import MAX_DIRECTORIES, known_directories
 from reflectd.daemon.lessons.instruction_files import Instructions, Line, folders, team_instructions
 from reflectd.store.lessons.queries import Lesson
 from reflectd.store.store import Store
@@ -43,7 +41,6 @@ _NOT_ADVICE = re.compile(
     re.MULTILINE,
 )
 
-MAX_DIRECTORIES = 4  # checked for one project
 GIT_CACHE_S = 60  # for how long an answer from git is cached
 
 
@@ -97,10 +94,6 @@ def was_removed(citation: Citation, directory: str) -> bool:
     if _SCRIPT.match(citation.text):
         return bool(git_lines(root, "rev-list", "-1", "HEAD", "--"))
     return bool(git_lines(root, "rev-list", "-1", "HEAD", "--", path, f"*/{path}"))
-
-
-class _Project(Struct):
-    id: str
 
 
 class FileConflicts:
@@ -162,20 +155,19 @@ class FileConflicts:
             self._git_answers[cited, directory] = time.monotonic(), answer
         return answer
 
-    def directories(self) -> dict[str, list[str]]:
-        """Each project's known directories. Short ones come first, since they are usually the top of a checkout."""
+    def _directories(self) -> dict[str, list[str]]:
+        """Each project's known directories, starting with the one that a hook named last."""
         found = {project: [directory] for project, directory in self._worked_in.items()}
-        for directory, data in sorted(self._store.reading.directories().items(), key=lambda item: len(item[0])):
-            if project := decoded(data, _Project):
-                found.setdefault(self._store.projects.canonical(project.id), []).append(directory)
-        return {project: list(dict.fromkeys(each))[:MAX_DIRECTORIES] for project, each in found.items()}
+        for project, directories in known_directories(self._store.projects, self._store.reading).items():
+            found[project] = list(dict.fromkeys(found.get(project, []) + directories))[:MAX_DIRECTORIES]
+        return found
 
     async def refresh(self) -> None:
         """Check all live lessons against their projects' checkouts."""
         lessons, found = self._store.lessons, dict[str, Line]()
         self._git_answers.clear()
         missing: dict[str, str] = {}
-        for project, directories in self.directories().items():
+        for project, directories in self._directories().items():
             citing = list(filter(citations, lessons.many(lessons.ids(LIVE, project))))
             for directory in directories if citing else ():
                 missing |= await asyncio.to_thread(self._removed_citations, citing, directory)
