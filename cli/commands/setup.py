@@ -100,11 +100,11 @@ def set_up(
     if not dry_run:
         outcomes = installer.carry_out(hosts, remove=remove)
     errors = [error for outcome in outcomes for error in outcome.errors]
-    wired = [] if remove or dry_run else [outcome.host for outcome in outcomes if not outcome.errors]
+    connected = [] if remove or dry_run else [outcome.host for outcome in outcomes if not outcome.errors]
     report: _Report = {
         "applied": not dry_run,
         "agents": list(map(_described, outcomes)),
-        "notes": _notes(installer, wired) if hosts else [_NO_AGENT],
+        "notes": _notes(installer, connected) if hosts else [_NO_AGENT],
     }
     emit(report, as_json, _print_ending)
     for error in errors:
@@ -128,21 +128,21 @@ def _described(outcome: Outcome) -> _AgentReport:
     return {"agent": outcome.host, "changes": changes, "errors": outcome.errors}
 
 
-def _notes(installer: Installer, wired: list[str]) -> list[str]:
+def _notes(installer: Installer, connected: list[str]) -> list[str]:
     setup_context, notes = installer.setup_context, list[str]()
-    if wired and setup_context.receipts.remote:
+    if connected and setup_context.receipts.remote:
         keep_tokens(setup_context.paths)
         notes += filter(None, [port_problem(setup_context.receipts.remote)])
-    if wired and setup_context.has_shared_file:
+    if connected and setup_context.has_shared_file:
         try:
             call(routes.SHARED_RENDER)
         except (ReflectdError, DaemonDown, OSError) as error:
             notes.append(f"{tilde(setup_context.shared)} will be written once the daemon runs. {error}")
-    if wired and setup_context.invocation.is_temporary:
+    if connected and setup_context.invocation.is_temporary:
         notes.append(
             "This reflectd runs from a cache that may be cleaned. Install it, then run `reflectd setup` again."
         )
-    left = (setup.left_to_person(setup_context.paths) for host, setup in SETUPS.items() if host in wired)
+    left = (setup.left_to_person(setup_context.paths) for host, setup in SETUPS.items() if host in connected)
     return notes + [advice for problems in left for _, advice in problems]
 
 

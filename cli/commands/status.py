@@ -127,7 +127,7 @@ def _errors(state: StatusJson) -> list[str]:
 
 def setup_step() -> str:
     """Advice to run `setup`, or nothing if every installed agent is connected."""
-    hosts = detection.unwired(Paths.from_environment())
+    hosts = detection.unconnected(Paths.from_environment())
     return f"`reflectd setup` gives the lessons to {detection.named(hosts)}." if hosts else ""
 
 

@@ -125,7 +125,7 @@ def _offer_model(paths: Paths) -> None:
 
 
 def _offer_setup(paths: Paths) -> None:
-    if hosts := detection.unwired(paths):
+    if hosts := detection.unconnected(paths):
         say(f"\nTo give the lessons to {detection.named(hosts)}, reflectd needs a place in these files.\n")
         set_up(paths, hosts, ask=True)
 

@@ -1,1 +1,1 @@
-"""Wiring the agents to reflectd, and starting it at login."""
+"""Connecting the agents to reflectd, and starting it at login."""

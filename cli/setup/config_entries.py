@@ -1,6 +1,6 @@
 """The things that setup puts into a file. Each can add itself to a text, bring itself up to date, and leave.
 
-`wire` returns the very same text when all is as it should be, and `unwire` when the part is not there.
+`install` returns the very same text when all is as it should be, and `remove` when the part is not there.
 """
 
 from collections.abc import Mapping
@@ -21,8 +21,8 @@ HOOK_TIMEOUT_S = 3
 class Part(Protocol):
     @property
     def label(self) -> str: ...
-    def wire(self, text: str) -> str: ...
-    def unwire(self, text: str) -> str: ...
+    def install(self, text: str) -> str: ...
+    def remove(self, text: str) -> str: ...
 
 
 class Syntax(Protocol):
@@ -59,7 +59,7 @@ class Server:
     environment: dict[str, str] = field(default_factory=dict)
     label: str = "MCP server"
 
-    def wire(self, text: str) -> str:
+    def install(self, text: str) -> str:
         present = section(self.syntax.load(text), self.keys)
         if not present:
             variables = {self.environment_key: self.environment} if self.environment else {}
@@ -75,7 +75,7 @@ class Server:
             text = self.syntax.remove(text, (*keys, name))
         return text
 
-    def unwire(self, text: str) -> str:
+    def remove(self, text: str) -> str:
         is_there = self._is_ours(section(self.syntax.load(text), self.keys))
         return self.syntax.remove(text, self.keys) if is_there else text
 
@@ -95,14 +95,14 @@ class Listed:
     item: str
     former: str = ""
 
-    def wire(self, text: str) -> str:
+    def install(self, text: str) -> str:
         items = section(jsonc.load(text), self.keys, list)
         if self.item in items:
             return text
         index = items.index(self.former) if self.former and self.former in items else len(items)
         return jsonc.put(text, (*self.keys, index), self.item)
 
-    def unwire(self, text: str) -> str:
+    def remove(self, text: str) -> str:
         for index, item in reversed(list(enumerate(section(jsonc.load(text), self.keys, list)))):
             if item and item in (self.item, self.former):
                 text = jsonc.remove(text, (*self.keys, index))
@@ -150,7 +150,7 @@ class Hooks:
     timeout: int = HOOK_TIMEOUT_S
     label: str = "hooks"
 
-    def wire(self, text: str) -> str:
+    def install(self, text: str) -> str:
         handler = {"type": "command", "command": self.command, "timeout": self.timeout}
         missing = dict(self.events)
         for hook in reversed(hooks_in(jsonc.load(text))):
@@ -165,7 +165,7 @@ class Hooks:
             text = jsonc.put(text, ("hooks", event, count), group)
         return text
 
-    def unwire(self, text: str) -> str:
+    def remove(self, text: str) -> str:
         for hook in reversed(hooks_in(jsonc.load(text))):
             text = self._without(text, hook)
         return text
@@ -183,13 +183,13 @@ class StatusLine:
     command: str
     label: str = "status line"
 
-    def wire(self, text: str) -> str:
+    def install(self, text: str) -> str:
         present, wanted = jsonc.load(text).get("statusLine"), {"type": "command", "command": self.command}
         if present is None:
             return jsonc.put(text, ("statusLine",), wanted)
         return _updated(jsonc, text, ("statusLine",), present, wanted) if self._is_ours(present) else text
 
-    def unwire(self, text: str) -> str:
+    def remove(self, text: str) -> str:
         return jsonc.remove(text, ("statusLine",)) if self._is_ours(jsonc.load(text).get("statusLine")) else text
 
     @staticmethod
@@ -203,10 +203,10 @@ class Block:
     name: str
     content: str
 
-    def wire(self, text: str) -> str:
+    def install(self, text: str) -> str:
         return marked_block.with_block(text, self.name, self.content)
 
-    def unwire(self, text: str) -> str:
+    def remove(self, text: str) -> str:
         return marked_block.without_block(text, self.name)
 
 
@@ -215,10 +215,10 @@ class WholeFile:
     label: str
     content: str
 
-    def wire(self, text: str) -> str:
+    def install(self, text: str) -> str:
         return self.content
 
-    def unwire(self, text: str) -> str:
+    def remove(self, text: str) -> str:
         return ""
 
 
@@ -232,7 +232,7 @@ class Unwanted:
     def label(self) -> str:
         return f"no {self.part.label}"
 
-    def wire(self, text: str) -> str:
-        return self.part.unwire(text)
+    def install(self, text: str) -> str:
+        return self.part.remove(text)
 
-    unwire = wire
+    remove = install

@@ -23,8 +23,8 @@ def installed(paths: Paths) -> list[str]:
     ]
 
 
-def looks_wired(host: str, paths: Paths) -> bool:
-    """A glance at the part that injects lessons. `doctor` checks all of the wiring."""
+def looks_connected(host: str, paths: Paths) -> bool:
+    """A glance at the part that injects lessons. `doctor` checks every part."""
     try:
         content = paths.hooks_file(HOSTS[host]).read_bytes()
     except OSError:
@@ -33,8 +33,8 @@ def looks_wired(host: str, paths: Paths) -> bool:
     return is_plugin or bool(re.search(rf"reflectd\S* hook {host}".encode(), content))
 
 
-def unwired(paths: Paths) -> list[str]:
-    return [host for host in installed(paths) if not looks_wired(host, paths)]
+def unconnected(paths: Paths) -> list[str]:
+    return [host for host in installed(paths) if not looks_connected(host, paths)]
 
 
 def unread_profiles(paths: Paths) -> list[tuple[Host, Path]]:

@@ -70,7 +70,7 @@ def _wanted(part: Part) -> Part:
 
 def _without_entries(target: Target, text: str, empty: Sequence[tuple[list[str], str]] = ()) -> tuple[str, list[str]]:
     parts = reversed(target.parts)
-    return _edited(text, [(_wanted(part).label, partial(jsonc.keeping, empty, part.unwire)) for part in parts])
+    return _edited(text, [(_wanted(part).label, partial(jsonc.keeping, empty, part.remove)) for part in parts])
 
 
 def _has_entries(target: Target, text: str) -> bool:
@@ -93,7 +93,7 @@ def is_set_up(target: Target) -> bool:
 
 def _plan_setup(target: Target, receipt: Receipt | None) -> Change:
     before = read(target.path)
-    after, labels = _edited(before or "", [(part.label, part.wire) for part in target.parts])
+    after, labels = _edited(before or "", [(part.label, part.install) for part in target.parts])
     if not labels:
         return Change(target.path, [], before, before, receipt)
     real = Path(os.path.realpath(target.path))

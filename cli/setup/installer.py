@@ -48,7 +48,9 @@ class Installer:
         return [self._carried_out(host, remove) for host in self._with_pointer(hosts, remove)]
 
     def _with_pointer(self, hosts: list[str], remove: bool) -> list[str]:
-        is_needed = remove and any(detection.looks_wired(host, self._paths) for host in detection.NAMES.keys() - hosts)
+        is_needed = remove and any(
+            detection.looks_connected(host, self._paths) for host in detection.NAMES.keys() - hosts
+        )
         if not hosts or not self.setup_context.pointer_targets() or is_needed:
             return hosts
         # Last in and first out, since it may share a file with an agent.
@@ -65,7 +67,7 @@ class Installer:
                     outcome.changes.append(change)
             except ReflectdError as error:
                 outcome.errors.append(str(error))
-        # Half a wiring would ask for verdicts through tools that are not there. Half a removal does no harm.
+        # Half a setup would ask for verdicts through tools that are not there. Half a removal does no harm.
         return Outcome(host, [], outcome.errors) if outcome.errors and not remove else outcome
 
     def _carried_out(self, host: str, remove: bool) -> Outcome:

@@ -28,15 +28,15 @@ class Receipt:
     empty: list[tuple[list[str], str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, unwired: str, original: str, created: list[str], empty: list[tuple[list[str], str]]) -> "Receipt":
-        return cls(created, _digest(unwired), _splices(unwired, original), empty)
+    def of(cls, stripped: str, original: str, created: list[str], empty: list[tuple[list[str], str]]) -> "Receipt":
+        return cls(created, _digest(stripped), _splices(stripped, original), empty)
 
-    def original(self, unwired: str) -> str:
+    def original(self, stripped: str) -> str:
         """If the person has changed the file since, it stays as they have it."""
-        if _digest(unwired) == self.digest:
+        if _digest(stripped) == self.digest:
             for start, end, text in reversed(self.splices):
-                unwired = unwired[:start] + text + unwired[end:]
-        return unwired
+                stripped = stripped[:start] + text + stripped[end:]
+        return stripped
 
 
 def _common_start(one: str, other: str) -> int:
@@ -61,7 +61,7 @@ class Receipts:
     # Where the settings put these two last time, so that a change of settings leaves nothing behind.
     shared: str = ""
     pointer: str = ""
-    remote: str = ""  # the port that the agents were wired to
+    remote: str = ""  # the port that the agents were connected to
 
     @classmethod
     def load(cls, paths: Paths) -> "Receipts":

@@ -62,14 +62,14 @@ def server(program="/bin/reflectd", **environment):
     ],
 )
 def test_any_layout_of_toml_takes_the_server_updates_it_and_gives_it_back(text):
-    wired = server(REFLECTD_HOME="/a", CODEX_HOME="/c").wire(text)
-    moved = server("/new/reflectd", REFLECTD_HOME="/b").wire(wired)
+    connected = server(REFLECTD_HOME="/a", CODEX_HOME="/c").install(text)
+    moved = server("/new/reflectd", REFLECTD_HOME="/b").install(connected)
     entry = {"command": "/new/reflectd", "args": ["mcp"], "env": {"REFLECTD_HOME": "/b"}}
     assert tomllib.loads(moved)["mcp_servers"]["reflect"] == entry
-    assert not tomllib.loads(server().wire(moved))["mcp_servers"]["reflect"].get("env")
-    assert "".join(server().unwire(moved).split()) == "".join(text.split())
+    assert not tomllib.loads(server().install(moved))["mcp_servers"]["reflect"].get("env")
+    assert "".join(server().remove(moved).split()) == "".join(text.split())
 
 
 def test_removing_a_table_keeps_the_comment_on_the_next():
     later = '\n# my profile\n[profiles.a]\nmodel = "y"\n'
-    assert server().unwire(server(CODEX_HOME="/c").wire('model = "x"\n') + later) == 'model = "x"\n' + later
+    assert server().remove(server(CODEX_HOME="/c").install('model = "x"\n') + later) == 'model = "x"\n' + later

@@ -52,13 +52,13 @@ def snapshot(home):
     return {str(path.relative_to(home)): path.is_file() and path.read_bytes() for path in home.rglob("*")}
 
 
-def wiring(**core):
+def new_installer(**core):
     return Installer(Paths.from_environment(), Core(**core))
 
 
 def run(hosts=HOSTS, remove=False, **core):
     """The errors."""
-    return [error for outcome in wiring(**core).carry_out(hosts, remove=remove) for error in outcome.errors]
+    return [error for outcome in new_installer(**core).carry_out(hosts, remove=remove) for error in outcome.errors]
 
 
 def load(path):
@@ -89,7 +89,7 @@ def test_every_agent_gets_the_server_with_the_environment(home):
     assert own == OWN_HOOK
     words = [f"REFLECTD_HOME={variables['REFLECTD_HOME']}", COMMAND, "hook", "claude-code"]
     assert shlex.split(ours["hooks"][0]["command"])[1:] == words
-    assert detection.unwired(Paths.from_environment()) == []
+    assert detection.unconnected(Paths.from_environment()) == []
 
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
@@ -99,25 +99,25 @@ def test_setup_can_be_repeated_follows_a_move_and_is_undone_byte_for_byte(home, 
     write(home, {name: mark + text.replace("\n", newline) for name, text in files.items()})
     before = snapshot(home)
     assert run() == []
-    wired = snapshot(home)
-    assert not any(outcome.changes for outcome in wiring().carry_out(HOSTS, remove=False))
+    connected = snapshot(home)
+    assert not any(outcome.changes for outcome in new_installer().carry_out(HOSTS, remove=False))
     assert "sk-private" not in (Paths.from_environment().state / "setup.json").read_text()
     if files:
-        assert wired[CODEX].startswith(before[CODEX])
-        assert wired[OPENCODE].count(b"\n") == wired[OPENCODE].count(newline.encode())
+        assert connected[CODEX].startswith(before[CODEX])
+        assert connected[OPENCODE].count(b"\n") == connected[OPENCODE].count(newline.encode())
     move_to(monkeypatch, "/new place/reflectd")
-    assert not any(wiring().check(host)["ok"] for host in HOSTS)
+    assert not any(new_installer().check(host)["ok"] for host in HOSTS)
     assert run() == []
-    assert all(wiring().check(host)["ok"] for host in HOSTS)
+    assert all(new_installer().check(host)["ok"] for host in HOSTS)
     assert not any(COMMAND.encode() in data for data in snapshot(home).values() if data)
     assert run(remove=True) == []
     assert snapshot(home) == before
 
 
-def test_notes_with_old_mac_line_ends_are_wired_once(home):
+def test_notes_with_old_mac_line_ends_are_connected_once(home):
     write(home, {".claude/CLAUDE.md": "# Notes\rBe brief.\r"})
     run()
-    assert wiring().check("claude-code")["ok"]
+    assert new_installer().check("claude-code")["ok"]
 
 
 def test_removal_keeps_what_the_person_added_since(home):
@@ -219,7 +219,7 @@ def test_a_file_that_cannot_be_edited_is_named_and_the_other_agents_go_on(home, 
     (error,) = run()
     assert name in error and cause in error
     assert (home / name).read_text() == text
-    assert detection.unwired(Paths.from_environment()) == ["claude-code"]
+    assert detection.unconnected(Paths.from_environment()) == ["claude-code"]
 
 
 def test_instructions_go_where_they_hide_none_of_the_persons(home):
@@ -263,18 +263,18 @@ def test_codex_trust_is_recognised_and_lost_when_the_hook_changes(home, monkeypa
     monkeypatch.setattr(known.CODEX, "hook_events", {"PostToolUse": "Bash"})
     move_to(monkeypatch, "/usr/bin/reflectd")
     run(["codex"])
-    assert wiring().check("codex")["remedy"] == codex.ADVICE
+    assert new_installer().check("codex")["remedy"] == codex.ADVICE
     with (home / CODEX).open("a") as file:
         # As Codex 0.177.3 computes it.
         digest = "sha256:04a302d3627ed752432f2dc2a1c3e654f6d4af82cf0711b5424c5b74c5b2e6e7"
         file.write(f'[hooks.state."{home}/.codex/hooks.json:post_tool_use:0:0"]\ntrusted_hash = "{digest}"\n')
-    assert wiring().check("codex")["remedy"] == ""
+    assert new_installer().check("codex")["remedy"] == ""
     move_to(monkeypatch, "/opt/reflectd")
     run(["codex"])
-    assert wiring().check("codex")["remedy"] == codex.ADVICE
+    assert new_installer().check("codex")["remedy"] == codex.ADVICE
 
 
-def test_the_commands_lead_from_unwired_to_wired(machine):
+def test_the_commands_lead_from_unconnected_to_connected(machine):
     def finding(status):
         return next(each for each in machine.json("doctor", status=status)["findings"] if each["check"] == "codex")
 
@@ -335,7 +335,7 @@ def test_a_list_that_was_empty_keeps_what_the_person_added(home):
 def test_copies_of_claude_codes_hooks_are_replaced_and_removed(home, host, file, is_set_up):
     write(home, {file: (CASES / "codex-imported-claude-hooks/in/hooks.json").read_text()})
     if is_set_up:
-        assert not wiring().check(host)["ok"] and run([host]) == []
+        assert not new_installer().check(host)["ok"] and run([host]) == []
         text = (home / file).read_text()
         assert (text.count("hook claude-code"), text.count(f"hook {host}")) == (0, len(known.HOSTS[host].hook_events))
     assert run(remove=True) == [] and "reflectd" not in (home / file).read_text()
@@ -346,10 +346,10 @@ def test_copies_of_claude_codes_hooks_are_replaced_and_removed(home, host, file,
 )
 def test_hooks_in_codexs_other_file_are_pointed_out(home, command, advice):
     run(["codex"])
-    assert "config.toml" not in wiring().check("codex")["remedy"]
+    assert "config.toml" not in new_installer().check("codex")["remedy"]
     inline = (CASES / "codex-hooks-in-two-files/in/config.toml").read_text().replace("echo hello", command)
     write(home, {CODEX: inline})
-    assert run(["codex"]) == [] and advice in wiring().check("codex")["remedy"]
+    assert run(["codex"]) == [] and advice in new_installer().check("codex")["remedy"]
 
 
 def test_copilot_can_still_run_commands_once_reflectd_has_gone(home, monkeypatch):
@@ -361,8 +361,11 @@ def test_copilot_can_still_run_commands_once_reflectd_has_gone(home, monkeypatch
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_one_agents_setup_touches_only_its_own_files(home, host):
-    assert run([host]) == [] and wiring().check(host)["ok"]
-    assert detection.installed(Paths.from_environment()) == [host] and detection.unwired(Paths.from_environment()) == []
+    assert run([host]) == [] and new_installer().check(host)["ok"]
+    assert (
+        detection.installed(Paths.from_environment()) == [host]
+        and detection.unconnected(Paths.from_environment()) == []
+    )
     assert run([host], remove=True) == [] and snapshot(home) == {}
 
 
@@ -378,7 +381,7 @@ def test_one_agents_setup_touches_only_its_own_files(home, host):
 def test_doctor_names_a_setting_that_switches_reflectd_off(home, host, file, settings, advice):
     write(home, {file: json.dumps(settings)})
     assert run([host]) == []
-    assert advice in wiring().check(host)["remedy"]
+    assert advice in new_installer().check(host)["remedy"]
 
 
 def test_removal_names_hooks_that_the_person_copied_into_codexs_settings(home):

@@ -1,4 +1,4 @@
-"""The real agents, wired by a plain `reflectd setup`, against a scripted model. Run by `make test-agents`."""
+"""The real agents, connected by a plain `reflectd setup`, against a scripted model. Run by `make test-agents`."""
 
 import json
 import os

@@ -56,7 +56,7 @@ def call(container, server, name, **arguments):
     return json.loads(reply)["result"]["content"][0]["text"]
 
 
-def test_setup_remote_wires_every_host_to_the_port(pair):
+def test_setup_remote_connects_every_host_to_the_port(pair):
     desk, container = pair
     home, token = container.home, {"REFLECT_MCP_WORKER_TOKEN": desk.tokens["REFLECT_MCP_WORKER_TOKEN"]}
     assert "wants a token" in container.run("setup", "codex", "--remote", URL).stdout
