@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import apsw
 import pytest
@@ -290,14 +291,18 @@ def test_a_stop_and_a_verdict_are_read_and_the_notes_are_not(host_set):
 
 
 @pytest.mark.parametrize("host_set", ["copilot-1.0.102", "gemini-0.72.0", "pi-1.10.0"])
-def test_a_reading_that_starts_at_a_turns_position_meets_that_turn_again(host_set):
-    for conversation in conversations(discovery.given_places([HOSTS / host_set])):
+def test_a_reading_that_starts_at_a_turns_position_meets_that_turn_again(host_set, tmp_path):
+    for conversation in conversations(discovery.given_places([shutil.copytree(HOSTS / host_set, tmp_path / "copy")])):
+        # A cursor is honoured only in a file that has grown since it was read.
+        file, earlier = Path(conversation.path), ReadCursor()
+        lines = file.read_bytes().splitlines(keepends=True)
+        file.write_bytes(lines[0])
+        list(registry.read(conversation, earlier))
+        file.write_bytes(b"".join(lines))
         whole = list(registry.read(conversation, ReadCursor()))
         assert len({entry.key for entry in whole}) == len(whole)
         for entry in whole:
-            cursor = ReadCursor(entry.position, 1)
-            with open(conversation.path, "rb") as file:
-                cursor.check = jsonl._check(file, 1)
+            cursor = ReadCursor(entry.position, earlier.end, check=earlier.check)
             keys = {each.key for each in registry.read(conversation, cursor)}
             assert cursor.start == entry.position and entry.key in keys and keys <= {each.key for each in whole}
 

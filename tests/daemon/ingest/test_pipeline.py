@@ -10,7 +10,7 @@ import pytest
 from reflectd.config.errors import ReflectdError
 from reflectd.config.settings import Core, Settings, Sources
 from reflectd.daemon.history.project_identity import identify
-from reflectd.daemon.ingest import worker, worker_client, worker_pool
+from reflectd.daemon.ingest import worker, worker_pool
 from reflectd.daemon.ingest.pipeline import IDLE_SECONDS, IngestPipeline
 from reflectd.store.days import DAY, day_of
 from reflectd.store.log.identity import Identity
@@ -60,20 +60,22 @@ def machine(tmp_path):
 def workers(monkeypatch):
     """The worker processes that were started."""
     started = []
-    spawn = worker_client._spawn
+    spawn = asyncio.create_subprocess_exec
 
-    async def recording():
-        started.append(await spawn())
-        return started[-1]
+    async def recording(*command, **options):
+        process = await spawn(*command, **options)
+        if worker.__name__ in command:
+            started.append(process)
+        return process
 
-    monkeypatch.setattr(worker_client, "_spawn", recording)
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", recording)
     return started
 
 
 @pytest.fixture
 def two_workers(monkeypatch, workers):
     monkeypatch.setattr(worker_pool, "SECOND_WORKER_FROM", 2)
-    monkeypatch.setattr(worker_pool, "_cores", lambda: 2)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
     return workers
 
 

@@ -1,7 +1,9 @@
 import os
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import apsw
 import pytest
 
 from reflectd.daemon.runtime.pacing import wait_for_checkpoint
@@ -12,7 +14,21 @@ PAGES = 20
 
 
 @pytest.fixture
-def database(tmp_path, monkeypatch):
+def disk(monkeypatch):
+    """While this event is cleared, a checkpoint in the background waits, as it would for a slow disk."""
+    ready = threading.Event()
+    ready.set()
+
+    class Waiting(ThreadPoolExecutor):
+        def submit(self, work):
+            return super().submit(lambda: ready.wait() and work())
+
+    monkeypatch.setattr("reflectd.store.db.file_guard.ThreadPoolExecutor", Waiting)
+    return ready
+
+
+@pytest.fixture
+def database(disk, tmp_path, monkeypatch):
     monkeypatch.setattr(anchoring, "CHECKPOINT_PAGES", PAGES)
     monkeypatch.setattr(anchoring, "MAX_LOG_PAGES", 2 * PAGES)
     database = Database.open(tmp_path / "reflectd.db")
@@ -41,9 +57,9 @@ def test_a_writer_that_never_pauses_keeps_the_log_short_and_the_anchor_holding(d
     assert database.value("SELECT count(*) FROM filler") == 30 * PAGES and database.damage() is None
 
 
-async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(database):
-    file_guard, disk = database.file_guard(), threading.Event()
-    file_guard._thread.submit(disk.wait)
+async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(database, disk):
+    file_guard = database.file_guard()
+    disk.clear()
     before = database.path.stat().st_size
     write(database, PAGES)
     write(database)
@@ -54,11 +70,11 @@ async def test_a_commit_does_not_wait_for_the_checkpoint_but_a_bulk_writer_does(
 
 
 @pytest.mark.parametrize("put", [shutil.move, shutil.copyfile])
-def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(database, tmp_path, put):
-    file_guard, disk = database.file_guard(), threading.Event()
+def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(database, disk, tmp_path, put):
+    file_guard = database.file_guard()
     other = shutil.copy(database.path, tmp_path / "other.db")
     content = other.read_bytes()
-    file_guard._thread.submit(disk.wait)
+    disk.clear()
     write(database, PAGES)
     put(other, database.path)
     os.utime(database.path, (0, 0))  # the file system's clock may not have ticked
@@ -68,8 +84,10 @@ def test_a_file_put_in_place_before_a_checkpoint_is_noticed_and_left_alone(datab
 
 
 def test_every_connection_that_checkpoints_asks_macos_for_a_full_flush(tmp_path):
+    earlier = apsw.connections()
     database = Database.open(tmp_path / "reflectd.db")
     guard = database.file_guard()
-    assert [each.pragma("checkpoint_fullfsync") for each in (database.connection, guard._copier)] == [1, 1]
+    connections = [each for each in apsw.connections() if each not in earlier]
+    assert [each.pragma("checkpoint_fullfsync") for each in connections] == [1, 1]
     guard.stop()
     database.close()
