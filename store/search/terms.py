@@ -10,7 +10,7 @@ _UNSPACED = re.compile(
     "[\u0e01-\u0e4e\u3005\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f]+"
 )
 _WORD = re.compile(r"[^\W_]+")
-_LANGUAGE_SUFFIX = re.compile(r"(?<![^\W_])([cfg])(\+\+|#)")
+_LANGUAGE_SUFFIX = re.compile(r"([cfg])(?<![^\W_].)(\+\+|#)")  # the letter comes first, which is far quicker to find
 
 _STOPWORDS = """
     a about after again all also am an and any are as at be because been before being but by can could d did do
