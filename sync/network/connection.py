@@ -111,8 +111,10 @@ class Connection:
         count = bisect(totals, self._slice_bytes) or 1
         started = time.perf_counter()
         self.session.admit(count, verified)
-        fitting = totals[count - 1] * SLICE_S / max(time.perf_counter() - started, 1e-6)
-        self._slice_bytes = min(fitting, 2 * self._slice_bytes, MAX_SLICE_BYTES)
+        took = max(time.perf_counter() - started, 1e-6)
+        # A slice that was short for want of records says little, since much of its time was the commit.
+        if count < len(totals) or took > SLICE_S:
+            self._slice_bytes = min(totals[count - 1] * SLICE_S / took, 2 * self._slice_bytes, MAX_SLICE_BYTES)
 
     async def _keep_alive(self) -> None:
         # On a slow link the peer's ping is stuck behind the batch that it is sending, so answer unasked.

@@ -20,7 +20,8 @@ from reflectd.store.log.records import BadRecord, Kind, Record
 from reflectd.store.model import crdt
 from reflectd.store.model.lesson_document import Content, read_content
 
-MIN_RECORDS = 200  # fewer are done before a worker would have started
+# The smallest batches for which the worker is started, and for which one that is running is used.
+MIN_RECORDS, MIN_RECORDS_IF_RUNNING = 200, 16
 IDLE_S = 3.0  # after which the worker ends, and frees its memory
 REPLY_TIMEOUT_S = 5.0
 
@@ -40,9 +41,13 @@ class Verifier:
         self._public_keys = public_keys
         self._process: asyncio.subprocess.Process | None = None
 
+    @property
+    def _is_running(self) -> bool:
+        return self._process is not None and self._process.returncode is None
+
     async def check(self, batch: Sequence[bytes]) -> AsyncIterator[tuple[int, Verified]]:
         """Yield, part by part, how many records at the end are still to be checked, and which have just passed."""
-        if len(batch) < MIN_RECORDS:
+        if len(batch) < (MIN_RECORDS_IF_RUNNING if self._is_running else MIN_RECORDS):
             return
         done, received = 0, b""
         try:
@@ -61,7 +66,7 @@ class Verifier:
             await self.close()
 
     async def _ask(self, batch: Sequence[bytes]) -> asyncio.StreamReader:
-        if self._process is None or self._process.returncode is not None:
+        if not self._is_running:
             # -P keeps the working directory, which may be anybody's repository, off the import path.
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", __name__),
@@ -69,7 +74,7 @@ class Verifier:
                 stdout=asyncio.subprocess.PIPE,
                 limit=1 << 20,
             )
-        assert self._process.stdin and self._process.stdout
+        assert self._process and self._process.stdin and self._process.stdout
         self._process.stdin.write(msgspec.json.encode((self._public_keys(), batch)) + b"\n")
         return self._process.stdout
 
