@@ -138,7 +138,7 @@ def first_sync(source, newcomer):
         joining = pool.submit(
             newcomer.call, "devices/join", code=invitation["code"], address=invitation["addresses"][0]
         )
-        eventually(lambda: ours.value("SELECT max(rowid) FROM lessons") == lessons, PATIENCE_S)
+        eventually(lambda: ours.value("SELECT max(rowid) FROM lessons") == lessons, PATIENCE_S, longest_pause=0.02)
         lessons_s = time.perf_counter() - started
         found = [lesson["id"] for lesson in newcomer.call("lessons/search", text=title)]
         early_events = ours.value("SELECT count(*) FROM events")

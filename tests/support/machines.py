@@ -26,14 +26,14 @@ _WITHOUT_DEADLINE = (
 )
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=30, longest_pause=0.5):
     """The first true value of `condition()`."""
     start, waited = time.monotonic(), 0.0
     while not (value := condition()):
         # The time is that before the last try, so one stall of the machine cannot fail a test.
         assert waited < seconds, f"still false after {seconds} s"
         # Asking may start a process, so a long wait asks less often.
-        time.sleep(min(0.01 + waited / 5, 0.5))
+        time.sleep(min(0.01 + waited / 5, longest_pause))
         waited = time.monotonic() - start
     return value
 
