@@ -33,7 +33,7 @@ Mark = Literal["", "pin", "drop"]
 _LessonId = Annotated[str, Meta(pattern=r"^([0-9a-f]{32})?\Z")]
 
 # Plain keys and their types. "" clears a pointer, and as a project it means global.
-_PLAIN_KEYS: dict[str, Any] = {
+PLAIN_KEYS: dict[str, Any] = {
     "title": str,
     "body": str,
     "project": Annotated[str, Meta(pattern=r"^([0-9a-f]{16})?\Z")],
@@ -198,7 +198,7 @@ def read_content(document: Values) -> Content | None:
         return None
     first, edits = inits[0], _in_effect(read_edits(document))
     draft = first.draft
-    plain = {key: getattr(draft, key) for key in _PLAIN_KEYS if hasattr(draft, key)} | _plain(document)
+    plain = {key: getattr(draft, key) for key in PLAIN_KEYS if hasattr(draft, key)} | _plain(document)
     plain["project"] = plain["project"] or None
     plain["stops"] = tuple(plain["stops"].splitlines()) if "stops" in plain else None
     tags = dict.fromkeys(draft.tags, True) | _flags(document, "tag/")
@@ -253,9 +253,9 @@ def _source_order(source: Source) -> tuple[float, str]:
 
 def _plain(document: Values) -> dict[str, Any]:
     found = {}
-    for key in _PLAIN_KEYS.keys() & document.keys():
+    for key in PLAIN_KEYS.keys() & document.keys():
         try:
-            found[key] = msgspec.convert(document[key], _PLAIN_KEYS[key])
+            found[key] = msgspec.convert(document[key], PLAIN_KEYS[key])
         except msgspec.ValidationError:
             continue
     return found

@@ -86,7 +86,7 @@ class StrengthCache:
                 self._recompute(survivor, policy, today)
 
     def of_new_lesson(self) -> dict[str, object]:
-        """The columns of a lesson with no past. Usually right, which spares `recompute` moving it in its indexes."""
+        """The columns of a lesson with no past. Usually right, so `recompute` seldom has to write it again."""
         return {"as_of": day_of(self._clock()), "strength": self._policy.get().base_strength}
 
     def _recompute(self, survivor: str, policy: Policy, today: int) -> None:

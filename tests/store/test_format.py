@@ -11,7 +11,7 @@ from automerge.core import ROOT, Document
 from reflectd.store.log.ledger import Topic
 from reflectd.store.model import ids
 from reflectd.store.model.drafts import Draft, Entity, Relation, Source
-from reflectd.store.model.lesson_document import _PLAIN_KEYS, Edit, Init
+from reflectd.store.model.lesson_document import PLAIN_KEYS, Edit, Init
 from tests.support.stores import WEBSHOP, Clock, new_store, view
 from tests.system.convergence.cluster import identity_of
 
@@ -73,5 +73,5 @@ def test_the_published_records_have_the_documented_layout():
 
 def test_the_page_names_every_key_and_field():
     fields = [name for shape in (Init, Edit, Draft, Source, Entity, Relation) for name in shape.__struct_fields__]
-    wanted = [*(f"`{name}`" for name in (*_PLAIN_KEYS, *fields)), *(f"`{topic}/" for topic in Topic)]
+    wanted = [*(f"`{name}`" for name in (*PLAIN_KEYS, *fields)), *(f"`{topic}/" for topic in Topic)]
     assert [name for name in wanted if name not in PAGE] == []
