@@ -40,6 +40,7 @@ class ErrorJson(TypedDict):
 class BadgeJson(TypedDict):
     errors: int
     lessons: int
+    paused: bool
 
 
 class RunJson(TypedDict):

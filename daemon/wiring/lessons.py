@@ -31,7 +31,7 @@ def attach(services: Services, registry: Registry, matcher: Matcher) -> None:
             LessonOperations(store, lookup, matcher, presenter, Authoring(store, lookup), details),
             ReviewOperations(store.lessons, review, history, lookup, presenter),
             BulkOperations(store.editor, history, lookup, presenter),
-            ErrorOperations(store.errors, store.lessons, services.bus),
+            ErrorOperations(store.errors, store.lessons, services.pause, services.bus),
             PolicyOperations(store.policy),
             ExchangeOperations(store, lookup, Export(store, presenter)),
         ]

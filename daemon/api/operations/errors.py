@@ -7,6 +7,7 @@ from reflectd.config.errors import ReflectdError
 from reflectd.config.replies.status import BadgeJson, ErrorJson
 from reflectd.daemon.api.rpc import Endpoint
 from reflectd.daemon.runtime.event_bus import EventBus
+from reflectd.daemon.runtime.pause import Pause
 from reflectd.store.lessons.queries import Lessons
 from reflectd.store.local.error_log import ErrorLog, Severity
 
@@ -15,6 +16,7 @@ from reflectd.store.local.error_log import ErrorLog, Severity
 class ErrorOperations:
     _errors: ErrorLog
     _lessons: Lessons
+    _pause: Pause
     _bus: EventBus
 
     def endpoints(self) -> list[Endpoint]:
@@ -33,6 +35,7 @@ class ErrorOperations:
         return {
             "errors": self._errors.unacknowledged(),
             "lessons": counts.get("active", 0) + counts.get("core", 0),
+            "paused": self._pause.is_on,
         }
 
     def acknowledge(self, errors: tuple[str, ...] = ()) -> int:
