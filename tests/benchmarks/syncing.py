@@ -32,7 +32,7 @@ def rows(work):
         busy_bytes = reconnection_bytes(desk, laptop, desk.some_lessons(NEW_EVENTS))
         trips = _round_trips(desk, laptop)
     yield _against_one_file(work, program, verdict_s)
-    yield _against_many_files(work, program, first.lessons_s)
+    yield _against_many_files(work, program, store, first.lessons_s)
     yield Row(
         "Lessons usable before the events arrive",
         f"searched with {first.events_by_then:,} events there; all in {first.whole_s:.0f} s, {first.megabytes:.0f} MB",
@@ -65,17 +65,26 @@ def _against_one_file(work, program, verdict_s):
     )
 
 
-def _against_many_files(work, program, lessons_s):
+def _against_many_files(work, program, store, earlier_s):
+    """Our few seconds depend far more on the machine's drift than its minutes do, so they are the median of three."""
+    before_s = _lessons_seconds(work, store)
     with ethernet(work) as network:
         files_s, arrived = _first_sync_of_files(program, network)
+    fastest_s, lessons_s, slowest_s = sorted([earlier_s, before_s, _lessons_seconds(work, store)])
     is_whole = arrived == LESSONS
     outcome = "" if is_whole else f", when it was stopped with {arrived:,} files"
     return Row(
         f"First sync of {LESSONS:,} lessons, against Syncthing",
-        f"{lessons_s:.1f} s: {files_s / lessons_s:.1f}× faster than its {files_s:.0f} s{outcome}",
+        f"{lessons_s:.1f} s ({fastest_s:.1f} to {slowest_s:.1f}): "
+        f"{files_s / lessons_s:.1f}× faster than its {files_s:.0f} s{outcome}",
         "20× faster",
         files_s >= 20 * lessons_s or (False if is_whole else None),
     )
+
+
+def _lessons_seconds(work, store):
+    with ethernet(work) as network:
+        return first_sync(Peer(network, "desk", store), Peer(network, "laptop")).lessons_s
 
 
 def _round_trips(*peers):
