@@ -36,18 +36,13 @@ class LessonProjector:
         self._strengths = strengths
 
     def project(self, lessons: set[str], new: Sequence[Record] = ()) -> None:
-        """A lesson whose only record is among the `new` ones is not loaded again if that record has its content."""
+        """A lesson is not loaded if its only record is among the `new` ones, and came from a peer with its content."""
         written: dict[int, Content] = {}
         standing = self._strengths.of_new_lesson()
-        known = {record.change: record.content for record in new}
+        known = {record.header.document.hex(): record.content for record in new if record.content}
         for lesson in sorted(lessons):
-            shared, local = self._logs.changes_by_log(lesson)
-            content = known.get(shared[0]) if len(shared) == 1 and not local else None
-            is_local = False
-            if content is None:
-                content = read_content(document := crdt.read(shared + local))
-                # A peer may learn the same lesson later. What was created here still stays here.
-                is_local = bool(local) and read_inits(document) != read_inits(crdt.read(shared))
+            is_known = lesson in known and self._count_records(lesson) == 1
+            content, is_local = (known[lesson], False) if is_known else self._read(lesson)
             if content is None:
                 self._drop(lesson)
             else:
@@ -56,6 +51,17 @@ class LessonProjector:
         # Last and together: FTS5 writes out a segment whenever a statement with a trigger follows its insert.
         for number, content in sorted(written.items()):
             self._index_text(number, content)
+
+    def _count_records(self, lesson: str) -> int:
+        sql = "SELECT count(*) FROM both_logs WHERE document = unhex(?) AND kind = ?"
+        return int(self._db.value(sql, lesson, Kind.LESSON))
+
+    def _read(self, lesson: str) -> tuple[Content | None, bool]:
+        """Its content, and whether it is local."""
+        shared, local = self._logs.changes_by_log(lesson)
+        document = crdt.read(shared + local)
+        # A peer may learn the same lesson later. What was created here still stays here.
+        return read_content(document), bool(local) and read_inits(document) != read_inits(crdt.read(shared))
 
     def _write(self, lesson: str, content: Content, is_local: bool, standing: dict[str, object]) -> int:
         target = content.merged_into or content.superseded_by

@@ -10,6 +10,7 @@ import logging
 import select
 import signal
 import sys
+from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 
 import msgspec
@@ -20,10 +21,11 @@ from reflectd.store.log.records import BadRecord, Kind, Record
 from reflectd.store.model import crdt
 from reflectd.store.model.lesson_document import Content, read_content
 
-# The smallest batches for which the worker is started, and for which one that is running is used.
-MIN_RECORDS, MIN_RECORDS_IF_RUNNING = 200, 16
+# The smallest batch that starts the worker, and the smallest that is given to it.
+STARTING_RECORDS, MIN_RECORDS = 200, 16
 IDLE_S = 3.0  # after which the worker ends, and frees its memory
 REPLY_TIMEOUT_S = 5.0
+BUFFER_BYTES = 1 << 20  # room for the findings of a whole batch, so that the worker can run ahead
 
 # A request is one line: the authors' public keys, and the records. Each record gets a line in reply: false if it is
 # not verified, and otherwise its content, or null.
@@ -35,48 +37,37 @@ logger = logging.getLogger(__name__)
 
 
 class Verifier:
-    """The daemon's end. A large batch starts the worker if none is running."""
+    """The daemon's end. A large batch starts the worker, which is ready by the time the next one comes."""
 
     def __init__(self, public_keys: Callable[[], list[bytes]]) -> None:
         self._public_keys = public_keys
-        self._process: asyncio.subprocess.Process | None = None
-
-    @property
-    def _is_running(self) -> bool:
-        return self._process is not None and self._process.returncode is None
+        self._process: Process | None = None
 
     async def check(self, batch: Sequence[bytes]) -> AsyncIterator[tuple[int, Verified]]:
         """Yield, part by part, how many records at the end are still to be checked, and which have just passed."""
-        if len(batch) < (MIN_RECORDS_IF_RUNNING if self._is_running else MIN_RECORDS):
-            return
-        done, received = 0, b""
         try:
-            replies = await self._ask(batch)
-            while done < len(batch):
-                async with asyncio.timeout(REPLY_TIMEOUT_S):
-                    if not (more := await replies.read(1 << 20)):
-                        raise EOFError("it ended")
-                lines, _, received = (received + more).rpartition(b"\n")
-                findings = _FINDINGS.decode_lines(lines)
-                part = zip(batch[done:], findings, strict=False)
-                done += len(findings)
-                yield len(batch) - done, {data: each for data, each in part if not isinstance(each, bool)}
+            if self._process is None or self._process.returncode is not None:
+                self._process = await _start_worker() if len(batch) >= STARTING_RECORDS else None
+            elif len(batch) >= MIN_RECORDS:
+                async for part in self._ask(self._process, batch):
+                    yield part
         except (OSError, EOFError, msgspec.DecodeError) as error:
             logger.warning("the worker that verifies records failed, so this batch takes longer: %r", error)
             await self.close()
 
-    async def _ask(self, batch: Sequence[bytes]) -> asyncio.StreamReader:
-        if not self._is_running:
-            # -P keeps the working directory, which may be anybody's repository, off the import path.
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", __name__),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                limit=1 << 20,
-            )
-        assert self._process and self._process.stdin and self._process.stdout
-        self._process.stdin.write(msgspec.json.encode((self._public_keys(), batch)) + b"\n")
-        return self._process.stdout
+    async def _ask(self, worker: Process, batch: Sequence[bytes]) -> AsyncIterator[tuple[int, Verified]]:
+        assert worker.stdin and worker.stdout
+        worker.stdin.write(msgspec.json.encode((self._public_keys(), batch)) + b"\n")
+        done, unfinished = 0, b""
+        while done < len(batch):
+            async with asyncio.timeout(REPLY_TIMEOUT_S):
+                if not (received := await worker.stdout.read(BUFFER_BYTES)):
+                    raise EOFError("it ended")
+            lines, _, unfinished = (unfinished + received).rpartition(b"\n")
+            findings = _FINDINGS.decode_lines(lines)
+            part = zip(batch[done:], findings, strict=False)
+            done += len(findings)
+            yield len(batch) - done, {data: each for data, each in part if not isinstance(each, bool)}
 
     async def close(self) -> None:
         process, self._process = self._process, None
@@ -84,6 +75,12 @@ class Verifier:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()
             await process.communicate()
+
+
+async def _start_worker() -> Process:
+    # -P keeps the working directory, which may be anybody's repository, off the import path.
+    command = (sys.executable, "-P", "-m", __name__)
+    return await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, limit=BUFFER_BYTES)
 
 
 def _examine(data: bytes, keys: Mapping[bytes, bytes]) -> _Finding:
