@@ -32,6 +32,7 @@ def rows(work):
 def at_rest(work, subject):
     """The medians of `/match` and of the model alone. Each query is asked once, and the two take turns."""
     model, matching, embedding = embedder(work), [], []
+    subject.call("lessons/search", text="rest")  # waits for the strengths that a daemon works out after its start
     for query in dict.fromkeys(prompts()):
         embedding.append(seconds(model._vector, query[: Core().match_query_max_chars]))
         matching.append(seconds(subject.match, query))
