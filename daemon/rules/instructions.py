@@ -54,9 +54,10 @@ _SETS_A_TASK = pattern(
      (?:(?:an?|the|this|these|me) |\w+\.$)"""
 )
 _EXPLANATION = pattern(r"(?:it|its|they|that|because|otherwise|the reason|last time|CI)\b")
-_NAMED_SUBJECT = re.compile(
-    r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?|comes? from) "
-)
+_NAMED_SUBJECT = re.compile(r"(?:[Tt]he )?(`[^`]+`|\S*[\w*][./]\S*|\w+s(?= are generated))(?: \w+)? (?:is|are|gets?) ")
+# In "api.go comes from `make proto`, so never edit it", the command is not what might be edited.
+_MADE_BY_COMMAND = re.compile(r"(?:[Tt]he )?(?P<made>`[^`]+`|\S*[\w*][./]\S*)?.*\b(?:from|by) `[^` ]+ [^`]+`")
+_EDITS = pattern(r"\b(?:edit|change|modify|write|touch|commit) (?:it|them)\b")
 _COMPLAINT = pattern(
     r"^(?:we|I) (?:always|never) .*\b(?:(?:that's|that is|which is) (?:the |a )?(?:problem|issue|bad|wrong))"
 )
@@ -223,7 +224,7 @@ def _read(clause: str, before: str, qualifiers: Qualifiers) -> _Statement | None
     if _COMPLAINT.search(clause):
         return None
     has_subject = _NAMED_SUBJECT.match(before)
-    name = _antecedent(before, is_plural="them" in text.split()) if has_subject or _PRONOUN.search(text) else None
+    name = _antecedent(before, text) if has_subject or _PRONOUN.search(text) else None
     if name and not stands_alone(title_of(text)):
         text = _PRONOUN.sub(lambda _: name, text, count=1)
         reason = reason or (before if has_subject else "")
@@ -235,14 +236,14 @@ def _read(clause: str, before: str, qualifiers: Qualifiers) -> _Statement | None
     return _continued_in_clause(_Statement(instruction, qualifiers, reason, "", 0))
 
 
-def _antecedent(before: str, *, is_plural: bool) -> str | None:
-    """What "it" stands for, if the words before name exactly one thing."""
+def _antecedent(before: str, order: str) -> str | None:
+    """What "it" in the order stands for, if the words before name exactly one thing."""
     if subject := _NAMED_SUBJECT.match(before):
         return subject[1]
+    if _EDITS.search(order) and (origin := _MADE_BY_COMMAND.match(before)):
+        return origin["made"]
     names = re.findall(r"`[^`]+`", before) or tools_in(before)
-    # In "the client comes from `make proto`, so never edit it", the name is only where the thing comes from.
-    is_origin = re.search(r"\b(?:from|by) `", before)
-    return names[0] if len(names) == 1 and not is_plural and not is_origin else None
+    return names[0] if len(names) == 1 and "them" not in order.split() else None
 
 
 def _continued_in_clause(statement: _Statement) -> _Statement:
