@@ -23,5 +23,5 @@ def _line() -> str:
     except DaemonDown:
         return "reflectd ⚠ down"
     lessons, errors = int(badge["lessons"]), int(badge["errors"])
-    state = "paused" if badge.get("paused") else f"{lessons:,} lesson{'' if lessons == 1 else 's'}"
-    return f"reflectd {state}" + (f" ⚠{errors}" if errors else "")
+    line = f"reflectd {lessons:,} lesson{'' if lessons == 1 else 's'}"
+    return line + (", paused" if badge.get("paused") else "") + (f" ⚠{errors}" if errors else "")

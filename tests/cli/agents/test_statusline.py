@@ -16,7 +16,7 @@ def test_it_counts_lessons_and_unacknowledged_errors_and_shows_a_pause(machine):
     machine.run("errors", "ack")
     assert machine.run("statusline").stdout == "reflectd 1 lesson\n"
     machine.run("pause")
-    assert machine.run("statusline").stdout == "reflectd paused\n"
+    assert machine.run("statusline").stdout == "reflectd 1 lesson, paused\n"
 
 
 @pytest.mark.parametrize("ailment", ["frozen", "dripping", "binary", "an order to block"])
