@@ -25,7 +25,6 @@ async def settle(strengths: StrengthCache, at_most: float = math.inf) -> int:
 
     It gives way to a first sync, whose events outdate lessons faster than they can be settled.
     """
-    strengths = strengths
     total, floods, pace = 0, strengths.floods, Pace()
     while total < at_most and strengths.floods == floods and (settled := strengths.settle(SETTLED_PER_STEP)):
         total += settled

@@ -36,7 +36,7 @@ class LessonProjector:
         self._strengths = strengths
 
     def project(self, lessons: set[str], new: Sequence[Record] = ()) -> None:
-        """A lesson is not loaded if its only record is among the `new` ones, and came from a peer with its content."""
+        """If a lesson's only record is among the `new` ones and has been read already, that content is used."""
         written: dict[int, Content] = {}
         standing = self._strengths.of_new_lesson()
         known = {record.header.document.hex(): record.content for record in new if record.content}

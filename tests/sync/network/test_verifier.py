@@ -4,11 +4,15 @@ import signal
 import pytest
 
 from reflectd.store.log.records import Kind, Record
+from reflectd.store.model import crdt
 from reflectd.store.model.drafts import Draft
+from reflectd.store.model.lesson_document import read_content
 from reflectd.sync.network import verifier
 from reflectd.sync.protocol import session
 from tests.support.loopback import Peer, converge, eventually
 from tests.support.stores import new_store
+
+PROJECT = "0123456789abcdef"
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +61,9 @@ async def passed(worker, batch):
     return {data: content async for _, part in worker.check(batch) for data, content in part.items()}
 
 
-async def test_a_first_sync_leaves_most_signatures_to_the_worker_and_gives_the_same_lessons(peers, monkeypatch):
+async def test_a_first_sync_leaves_most_signatures_to_the_worker_and_gives_the_same_lessons(
+    peers, workers, monkeypatch
+):
     desk, laptop = peers
     checked_here, is_signed_by = [], Record.is_signed_by
     monkeypatch.setattr(Record, "is_signed_by", lambda self, key: checked_here.append(self) or is_signed_by(self, key))
@@ -65,6 +71,8 @@ async def test_a_first_sync_leaves_most_signatures_to_the_worker_and_gives_the_s
     await converge(desk, laptop)
     assert projected(laptop) == projected(desk)
     assert sum(record.header.kind == Kind.LESSON for record in checked_here) < 30
+    await laptop.stop()
+    assert workers and None not in [each.returncode for each in workers]
 
 
 async def test_only_records_that_a_known_author_signed_pass():
@@ -132,3 +140,16 @@ async def test_an_edit_and_its_creation_in_one_batch_are_merged():
     assert [content.title for content in verified.values() if content] == ["Use npm"]
     laptop.log.admit(batch, keys.get, verified=verified)
     assert laptop.lessons.get(lesson).title == "Use pnpm"
+
+
+def test_a_peers_copy_that_was_read_already_leaves_a_local_lesson_local():
+    desk, laptop = new_store(), new_store()
+    for store in (desk, laptop):
+        store.projects.register(PROJECT, "shop")
+    laptop.projects.set_local(PROJECT, True)
+    for store in (desk, laptop):
+        store.upserter.learn(Draft("Use pnpm", project=PROJECT))
+    [record] = desk.log.of_kind(Kind.LESSON)
+    verified = {record.encode(): read_content(crdt.read([record.change]))}
+    assert laptop.log.admit(verified, lambda _: desk.log.identity.public_key, verified=verified).added
+    assert laptop.database.column("SELECT is_local FROM lessons") == [1]
