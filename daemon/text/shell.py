@@ -101,14 +101,18 @@ def is_machine_specific(word: str) -> bool:
     return bool(_MACHINE_SPECIFIC.match(word))
 
 
-@lru_cache(maxsize=256)
 def invocations(command: str, limit: int = MAX_COMMAND_CHARS) -> tuple[Invocation, ...]:
     """Every program of a command line, in the order written: in chains, pipes, subshells, loops and substitutions."""
+    return _invocations(command[:limit])  # cut first, so that callers with different limits share the cache
+
+
+@lru_cache(maxsize=256)
+def _invocations(command: str) -> tuple[Invocation, ...]:
     found = []
     exported: dict[str, str] = {}
     assigned: dict[str, str] = {}
     directory = sourced = ""
-    for node in _commands(command[:limit]):
+    for node in _commands(command):
         if node.type == "variable_assignment":
             assigned |= _split_variables([_word(node)])[0]
             continue
