@@ -9,7 +9,8 @@ import time
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
+from typing import NamedTuple
 
 import apsw
 
@@ -22,6 +23,7 @@ from tests.support.machines import Machine
 TRANSCRIPTS = os.environ.get("BENCH_TRANSCRIPTS")
 BYTES = 10**9
 PROJECTS = 40
+RUNS = 3
 REPEATS = 21
 CONSTANT = 1.1  # the most that memory may grow after the first tenth
 
@@ -44,22 +46,15 @@ def rows(work, size=BYTES):
     history = _history(work, size)
     files = [str(path) for path in history.rglob("*") if path.is_file()]
     _parse(files)  # so that both find the files in the page cache
-    parse_s = _seconds(lambda: _parse(files))
-    with tempfile.TemporaryDirectory(dir=work, prefix="history") as root:
-        machine = _machine(root, history)
-        try:
-            reader = _Reader(machine)
-            read_s = _seconds(reader.read_all)
-            timings = [(_seconds(reader.read_nothing), _seconds(lambda: _stat(history))) for _ in range(REPEATS)]
-        finally:
-            machine.kill()
-    again_s, stat_s = map(median, zip(*timings, strict=True))
+    runs = sorted((_measure(work, history, files) for _ in range(RUNS)), key=lambda run: run.ratio)
+    reader, read_s, parse_s, again_s, stat_s = middle = runs[RUNS // 2]
     early, late = max(reader.megabytes[: len(reader.megabytes) // 10 + 1]), max(reader.megabytes)
     yield Row(
         f"Reading {size / 1e9:g} GB of history without a model",
-        f"{read_s:.1f} s for {reader.conversations:,} conversations; parsing {parse_s:.1f} s: {read_s / parse_s:.1f}×",
+        f"{read_s:.1f} s for {reader.conversations:,} conversations; parsing {parse_s:.1f} s: "
+        f"{middle.ratio:.1f}× ({runs[0].ratio:.1f} to {runs[-1].ratio:.1f})",
         "at most 4×",
-        read_s <= 4 * parse_s,
+        middle.ratio <= 4,
     )
     with tempfile.TemporaryDirectory(dir=work, prefix="history") as root:
         machine = _machine(root, _history(work, size // 10))
@@ -85,6 +80,33 @@ def rows(work, size=BYTES):
         "at most 3×",
         again_s <= 3 * stat_s,
     )
+
+
+class _Run(NamedTuple):
+    reader: "_Reader"
+    read_s: float
+    parse_s: float
+    again_s: float
+    stat_s: float
+
+    @property
+    def ratio(self):
+        return self.read_s / self.parse_s
+
+
+def _measure(work, history, files):
+    """One reading by a new daemon. Parsing is timed before and after it, since the machine's speed drifts."""
+    parse_times = [_seconds(lambda: _parse(files))]
+    with tempfile.TemporaryDirectory(dir=work, prefix="history") as root:
+        machine = _machine(root, history)
+        try:
+            reader = _Reader(machine)
+            read_s = _seconds(reader.read_all)
+            timings = [(_seconds(reader.read_nothing), _seconds(lambda: _stat(history))) for _ in range(REPEATS)]
+        finally:
+            machine.kill()
+    parse_times.append(_seconds(lambda: _parse(files)))
+    return _Run(reader, read_s, mean(parse_times), *map(median, zip(*timings, strict=True)))
 
 
 def _machine(root, history):
