@@ -12,6 +12,7 @@ from reflectd.store.store import Store
 
 REMEMBERED = 200
 PER_STEP = 5
+CHECKED_PER_STEP = 100
 
 Reversal = Callable[[], object]  # undoes an effect outside the lessons' documents
 
@@ -103,6 +104,8 @@ class UndoHistory:
 
     async def drop_forgotten(self) -> None:
         """Drop the changes to forgotten lessons, since an edit holds the text that it replaced."""
-        for decision in self._decisions:
-            left = {lesson.id for lesson in self._store.lessons.many(decision.lessons)}
-            decision.changes = [change for change in decision.changes if change.lesson in left]
+        for decision in list(self._decisions):
+            gone: set[str] = set()
+            async for step in in_steps(decision.lessons, CHECKED_PER_STEP):
+                gone |= set(step) - {lesson.id for lesson in self._store.lessons.many(step)}
+            decision.changes = [change for change in decision.changes if change.lesson not in gone]

@@ -55,7 +55,8 @@ class DeferredWork:
             await self._wanted.wait()
             await self._pause()
             try:
-                await self.scrub()
+                # One pass only: a long `forget` always has more, and its next write schedules another.
+                await self._scrub_once()
                 await self.refresh()
             except Exception as error:
                 self._reporter.report_exception("upkeep", error)
@@ -87,14 +88,20 @@ class DeferredWork:
 
     async def scrub(self) -> bool:
         """Erase forgotten text from this device's files. Returns whether none is left."""
-        async with self._scrubbing:
-            while (pending := self._store.erasure.pending_scrub()) is not None:
-                pace = Pace()
-                for _ in self._store.erasure.mentions.erase():
-                    await pace.yield_to_requests()
-                if not await self._attempt(self._erasers):
-                    self._store.database.empty_log()
-                    return False
-                if not self._store.erasure.finish_scrub(pending):
-                    return False
+        while self._store.erasure.pending_scrub() is not None:
+            if not await self._scrub_once():
+                return False
         return True
+
+    async def _scrub_once(self) -> bool:
+        """Erase what was forgotten before this call. Returns whether that succeeded."""
+        async with self._scrubbing:
+            if (pending := self._store.erasure.pending_scrub()) is None:
+                return True
+            pace = Pace()
+            for _ in self._store.erasure.mentions.erase():
+                await pace.yield_to_requests()
+            if not await self._attempt(self._erasers):
+                self._store.database.empty_log()
+                return False
+            return self._store.erasure.finish_scrub(pending)
