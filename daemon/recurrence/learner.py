@@ -129,11 +129,13 @@ class RecurrenceLearner:
         store = self._store
         # The embedder is asked beforehand, since nothing may be awaited in a transaction.
         similar_pairs = await requests.semantic_matches(store, batch, self._cosines)
-        with store.database.transaction():
-            # Something may have been forgotten meanwhile.
-            for sighted in (each for each in batch if store.sightings.holds([each.sighting.id])):
+        pace = Pace()
+        # Something may have been forgotten meanwhile.
+        for sighted in (each for each in batch if store.sightings.holds([each.sighting.id])):
+            with store.database.transaction():
                 self._request(sighted, requests.neighbours(store, sighted, similar_pairs))
                 store.sightings.settle(sighted.sighting.id, sighted.keys(sighted.sighting.project))
+            await pace.yield_to_requests()
 
     def _request(self, sighted: RequestSighting, near: list[RequestSighting]) -> None:
         held = self._lesson(requests.known_lesson(near))

@@ -14,6 +14,7 @@ import msgspec
 from reflectd.daemon.lessons.candidates import Candidate, is_rough
 from reflectd.daemon.lessons.evidence import EvidenceKind
 from reflectd.daemon.rules.requests import Request
+from reflectd.daemon.runtime.pacing import Pace
 from reflectd.daemon.text.comparison import compare
 from reflectd.daemon.text.safety import is_unsafe
 from reflectd.daemon.text.vocabulary import category_of, first_word, is_about_practice, shortened, tools_in
@@ -58,12 +59,15 @@ class RequestSighting(NamedTuple):
 
 async def semantic_matches(store: Store, batch: Sequence[RequestSighting], cosines: Cosines) -> set[tuple[str, str]]:
     """The pairs of clauses that share too few words to decide, but have similar embeddings."""
-    pairs = {
-        (sighted.request.clause, other.request.clause)
-        for number, sighted in enumerate(batch)
-        for other in (*_earlier(store, sighted), *batch[:number])
-        if _share_some_words(sighted, other) and not _share_most_words(sighted, other)
-    }
+    pairs: set[tuple[str, str]] = set()
+    pace = Pace()
+    for number, sighted in enumerate(batch):
+        pairs.update(
+            (sighted.request.clause, other.request.clause)
+            for other in (*_earlier(store, sighted), *batch[:number])
+            if _share_some_words(sighted, other) and not _share_most_words(sighted, other)
+        )
+        await pace.yield_to_requests()
     scores = await cosines(list(pairs)) if pairs else []
     return {pair for pair, score in zip(pairs, scores, strict=True) if score >= MIN_COSINE}
 
